@@ -1,0 +1,17 @@
+"""Feeds training loops from MXNet RecordIO files. These names give NumPy arrays."""
+
+from . import recordio, transforms
+from .datasets.record_datasets import ImageRecordDataset, RecordFileDataset
+from .errors import RecordError
+from .loading.loader import DataLoader
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DataLoader",
+    "ImageRecordDataset",
+    "RecordError",
+    "RecordFileDataset",
+    "recordio",
+    "transforms",
+]

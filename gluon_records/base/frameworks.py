@@ -1,0 +1,57 @@
+"""What the core needs from an array library, so that only the adapters import one."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Callable
+
+from .types import Array
+
+
+class Framework:
+    """NumPy's own case. An adapter derives from it and exposes an instance as `_FRAMEWORK`."""
+
+    can_pin = False
+
+    def wrap(self, array: Array) -> Any:
+        """Make the framework's array. It may share `array`'s memory, which the caller gives up."""
+        return array
+
+    def unwrap(self, value: Any) -> Array:
+        return value
+
+    def reclaim(self) -> None:
+        """Let go of the wrapped arrays that the framework has finished with."""
+
+    def pin(self, value: Any, device_id: int) -> Any:
+        return value
+
+    def seed(self, seed: int) -> None:
+        """Seed the framework's own generator."""
+
+    def worker_setup(self) -> Callable[[], Any] | None:
+        """A picklable function that gives a worker the calling thread's settings."""
+        return None
+
+
+NUMPY = Framework()
+
+# An adapter is imported only once an array of its framework turns up.
+_ADAPTERS = {"mxnet": "gluon_records.gluon"}
+
+
+def framework_of(value: Any) -> Framework:
+    """The framework that `value` is an array of, or NumPy for everything else."""
+    adapter = _ADAPTERS.get(type(value).__module__.partition(".")[0])
+    if adapter and hasattr(type(value), "__array_priority__"):
+        return importlib.import_module(adapter)._FRAMEWORK
+    return NUMPY
+
+
+def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
+    """Apply `change` to all that plain lists, tuples and dicts hold."""
+    if type(value) in (list, tuple):
+        return type(value)(map_leaves(change, item) for item in value)
+    if type(value) is dict:
+        return {key: map_leaves(change, item) for key, item in value.items()}
+    return change(value)

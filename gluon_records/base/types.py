@@ -1,0 +1,36 @@
+"""Type aliases, and the checks of arguments that every layer makes."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from typing import Any, Callable, Union, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+FilePath = Union[str, "os.PathLike[str]"]
+
+# Makes an uninitialised array of a shape and dtype.
+Allocator = Callable[[tuple[int, ...], np.dtype[Any]], Array]
+
+# Runs a function here and on idle threads, at most so many in all, and waits for them.
+# The function has to take its work from a source that all its runs share.
+Together = Callable[[Callable[[], None], int], None]
+
+
+def alone(work: Callable[[], None], most: int) -> None:
+    work()
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, numbers.Real) or value != value // 1 or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(cast(float, value))
+
+
+def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value

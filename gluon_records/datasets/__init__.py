@@ -1,0 +1,1 @@
+"""Datasets, their views, and the layouts of their labels."""

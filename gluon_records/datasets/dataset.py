@@ -1,0 +1,109 @@
+"""Gluon's dataset methods, on top of a pipeline that a loader can look into."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator
+from typing import Any, Callable, ClassVar
+
+import numpy as np
+
+from ..base.frameworks import NUMPY, Framework
+from ..base.types import Array, whole_number
+from ..transforms.chain import stream_for
+from .pipeline import Fetch, Pipeline
+
+
+class Dataset:
+    """Any number of threads and processes may read one at once. Its methods return views."""
+
+    _framework: ClassVar[Framework] = NUMPY
+    _view_type: ClassVar[type[View]]
+    _pipeline: Pipeline
+
+    def __len__(self) -> int:
+        return len(self._pipeline)
+
+    def __getitem__(self, idx: int) -> Any:
+        pipeline, index = self._pipeline, operator.index(idx)
+        if not -len(pipeline) <= index < len(pipeline):
+            raise IndexError(f"index {index} is outside a dataset of {len(pipeline):,} samples")
+        fetch = Fetch(pipeline, np.array([index % len(pipeline)]), stream_for(pipeline.steps))
+        return fetch.finish(0, fetch.load(0), for_user=True)
+
+    def __iter__(self) -> Iterator[Any]:
+        # Python's own fallback would take an IndexError in a transform for the end.
+        for index in range(len(self)):
+            yield self[index]
+
+    @property
+    def keys(self) -> Array:
+        """Each sample's key in its file's index."""
+        return self._column("keys")
+
+    def _column(self, name: str) -> Array:
+        column, rows = getattr(self._pipeline.source, name), self._pipeline.rows
+        return column if rows is None else column[rows.array]
+
+    def transform(self, fn: Callable[..., Any], lazy: bool = True) -> View:
+        """Apply `fn(*sample)`. Built-in steps change the image and leave the label alone."""
+        return self._view(pipeline_of(self).then(fn, whole=True), lazy)
+
+    def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> View:
+        """Apply `fn` to each sample's first item. Unless `lazy`, now and once, into memory."""
+        return self._view(pipeline_of(self).then(fn, whole=False), lazy)
+
+    def filter(self, fn: Callable[[Any], bool]) -> View:
+        """Keep the samples for which `fn(sample)` is true. This decodes all of them, now.
+
+        To choose by label alone, `sample(np.flatnonzero(dataset.labels == 3))` is far quicker.
+        """
+        return self.sample(index for index, sample in enumerate(self) if fn(sample))
+
+    def shard(self, num_shards: int, index: int) -> View:
+        """Part number `index` of `num_shards` consecutive ones, whose lengths differ by 0 or 1."""
+        size, extra = divmod(len(self), whole_number("num_shards", num_shards, 1))
+        if whole_number("index", index, 0) >= num_shards:
+            raise ValueError(f"index must be below num_shards ({num_shards}), not {index}")
+        start = size * index + min(index, extra)
+        return self.sample(np.arange(start, start + size + (index < extra)))
+
+    def take(self, count: int | None) -> View:
+        """The first `count` samples, or all if there are fewer."""
+        count = len(self) if count is None else min(whole_number("count", count, 0), len(self))
+        return self.sample(np.arange(count))
+
+    def sample(self, sampler: Iterable[int]) -> View:
+        """The samples that one pass over `sampler` names."""
+        pipeline = pipeline_of(self)
+        indices = sampler if isinstance(sampler, np.ndarray) else list(sampler)
+        return self._view(pipeline.choose(pipeline.checked(indices)))
+
+    def _view(self, pipeline: Pipeline, lazy: bool = True) -> View:
+        view = self._view_type(pipeline)
+        return view if lazy else self._view_type(Pipeline(list(view), self._framework))
+
+
+class View(Dataset):
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+
+    @property
+    def labels(self) -> Array:
+        """Each sample's label in its file, whatever the transforms make of it."""
+        return self._column("labels")
+
+
+Dataset._view_type = View
+
+
+def pipeline_of(dataset: Any) -> Pipeline:
+    """A subclass with its own `__getitem__` or `__len__` is never bypassed."""
+    kind = type(dataset)
+    if not isinstance(dataset, Dataset):
+        if not hasattr(kind, "__len__") or not hasattr(kind, "__getitem__"):
+            raise TypeError(f"a dataset needs __len__ and __getitem__, which {kind.__name__} lacks")
+        return Pipeline(dataset)
+    if kind.__getitem__ is Dataset.__getitem__ and kind.__len__ is Dataset.__len__:
+        return dataset._pipeline
+    return Pipeline(dataset, dataset._framework)

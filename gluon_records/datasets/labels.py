@@ -1,0 +1,77 @@
+"""The image headers of a batch of payloads, parsed all at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..base.types import Array
+from ..records.header import HEADER, HEADER_DTYPE, NOT_IMAGES, header_problem
+from ..records.reader import Payloads
+
+# Enough of a payload for its header and first label.
+HEAD_SIZE = HEADER.size + 4
+
+
+def _gather(block: Array, starts: Array, size: int) -> Array:
+    if not len(block):
+        return np.zeros((len(starts), size), np.uint8)
+    return block.take(starts[:, None] + np.arange(size), mode="clip")
+
+
+class Headers:
+    """`problems` maps a slot to (problem, remedy). Such a slot's label and span mean nothing."""
+
+    def __init__(self, payloads: Payloads) -> None:
+        self._payloads = payloads
+        heads = _gather(payloads.block, payloads.starts, HEADER.size).view(HEADER_DTYPE)[:, 0]
+        self._scalars = heads["label"]
+        self.counts = heads["flag"].astype(np.int64)
+        self.image_sizes = payloads.lengths - HEADER.size - 4 * self.counts
+        self.sound = self.image_sizes >= 0
+        self.problems: dict[int, tuple[str, str]] = {}
+        for slot in np.flatnonzero(~self.sound).tolist():
+            problem = header_problem(int(self.counts[slot]), int(payloads.lengths[slot]))
+            self.problems[slot] = str(problem), f"The record is damaged. {NOT_IMAGES}"
+            self.counts[slot] = 0
+
+    def image_spans(self) -> Array:
+        ends = self._payloads.starts + self._payloads.lengths
+        return np.stack([ends - self.image_sizes, ends], axis=1) * self.sound[:, None]
+
+    def _vectors(self, starts: Array, count: int) -> Array:
+        return _gather(self._payloads.block, starts + HEADER.size, 4 * count).view("<f4")
+
+    def labels(self, kind: str) -> Array:
+        """As (n,) or (n, k), or as an array of objects where the labels differ in shape."""
+        if kind == "class":
+            return self._classes()
+        if not self.counts.any():
+            return self._scalars.copy()
+        starts, widest = self._payloads.starts, int(self.counts.max())
+        if (self.counts[self.sound] == widest).all():
+            return self._vectors(starts, widest)
+        ragged = np.empty(len(starts), object)
+        for slot, count in enumerate(self.counts.tolist()):
+            vector = self._vectors(starts[slot : slot + 1], count)[0]
+            ragged[slot] = vector if count else self._scalars[slot]
+        return ragged
+
+    def _classes(self) -> Array:
+        first = np.where(self.counts, self._vectors(self._payloads.starts, 1)[:, 0], self._scalars)
+        with np.errstate(invalid="ignore"):
+            classes = first.astype(np.int64)
+            for slot in np.flatnonzero((classes != first) & self.sound).tolist():
+                self.problems[slot] = (
+                    f"has the label {first[slot]!s}, which is no class number",
+                    "Open the dataset with label='stored' to get labels as they are.",
+                )
+        return classes
+
+
+def join_labels(parts: list[Array]) -> Array:
+    if len({(part.shape[1:], part.dtype) for part in parts}) == 1:
+        return np.concatenate(parts)
+    ragged = np.empty(sum(map(len, parts)), object)
+    for slot, label in enumerate(label for part in parts for label in part):
+        ragged[slot] = label
+    return ragged

@@ -1,0 +1,61 @@
+"""Errors about data, and the way they name a record."""
+
+from __future__ import annotations
+
+import sys
+from typing import NamedTuple, Union
+
+Key = Union[int, str]
+
+COPY_AGAIN = "Copy it again, or keep the sound records with: gluon-records reindex {path}"
+LEAVE_OUT = "Pack the record again, or let the DataLoader replace it with on_error='skip'."
+
+
+class RecordError(Exception):
+    """Base of every data error. `key` and `offset` are None where no one record is at fault."""
+
+    def __init__(
+        self,
+        message: str,
+        path: str | None = None,
+        key: Key | None = None,
+        offset: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.path = path
+        self.key = key
+        self.offset = offset
+
+
+class BadRecordError(RecordError):
+    """One record is unusable and others may be sound: the only error that a loader skips."""
+
+
+class Place(NamedTuple):
+    """Where a record lies."""
+
+    path: str
+    key: Key | None
+    offset: int
+
+    def __str__(self) -> str:
+        if self.key is None:
+            return f"{self.path}: the record at byte {self.offset:,}"
+        return f"{self.path}: record {self.key!r} (byte {self.offset:,})"
+
+    def error(self, problem: str, remedy: str = LEAVE_OUT) -> BadRecordError:
+        return BadRecordError(f"{self} {problem}.\n{remedy}", *self)
+
+
+def file_error(path: str, problem: str, remedy: str) -> RecordError:
+    return RecordError(f"{path} {problem}.\n{remedy}", path)
+
+
+def annotate(error: BaseException, note: str) -> None:
+    """Make a traceback show `note`, and leave the error's type as the caller expects it."""
+    if sys.version_info >= (3, 11):
+        error.add_note(note)
+    elif len(error.args) <= 1 and type(error).__str__ is BaseException.__str__:
+        error.args = (f"{error}\n{note}",)
+    else:
+        error.__cause__ = error.__cause__ or RuntimeError(note)

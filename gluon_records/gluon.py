@@ -1,0 +1,133 @@
+"""The datasets and the DataLoader, giving MXNet NDArrays."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, Callable
+
+import numpy as np
+
+from . import native
+from .base.frameworks import Framework
+from .base.types import Array
+from .datasets import dataset as _dataset
+from .datasets import record_datasets
+from .loading import loader, stock
+from .loading.assembly import Assembler
+from .loading.order import choose_order
+
+__all__ = ["DataLoader", "ImageRecordDataset", "RecordFileDataset", "batched"]
+
+if int(np.__version__.partition(".")[0]) > 1:
+    raise ImportError(
+        f"MXNet does not work with NumPy {np.__version__}. Install gluon_records with its mxnet "
+        "extra, which brings NumPy 1, or import the NumPy loader from gluon_records itself."
+    )
+if "bool" not in vars(np):
+    vars(np)["bool"] = bool  # MXNet uses it, and NumPy 1.24 to 1.26 lack it
+
+try:
+    import mxnet as mx
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"gluon_records.gluon needs MXNet ({error}). Install gluon_records with its mxnet extra, "
+        "or import the NumPy loader from gluon_records itself.",
+        name=error.name,
+    ) from error
+
+_DLPACK_CODES = {"i": 0, "u": 1, "f": 2}
+# The nearest of MXNet's types that holds every value.
+_WIDER = {"int16": np.int32, "uint16": np.int32, "uint32": np.int64, "uint64": np.int64}
+
+
+class _MXNet(Framework):
+    can_pin = True
+
+    def wrap(self, array: Array) -> Any:
+        array = np.require(array, _WIDER.get(array.dtype.name), ["C", "A", "W"])
+        numpy_like = mx.util.is_np_array()
+        if not (native.core and array.ndim and array.size and array.dtype.kind in _DLPACK_CODES):
+            return (mx.np if numpy_like else mx.nd).array(array, dtype=array.dtype, ctx=mx.cpu())
+        # Not nd.from_numpy: its deleter takes the GIL, which deadlocks a later fork.
+        self.reclaim()
+        tensor = ctypes.c_void_p(native.core.lend(array, _DLPACK_CODES[array.dtype.kind]))
+        handle = ctypes.c_void_p()
+        mx.base.check_call(mx.base._LIB.MXNDArrayFromDLPackEx(tensor, False, ctypes.byref(handle)))
+        return (mx.np.ndarray if numpy_like else mx.nd.NDArray)(handle=handle)
+
+    def unwrap(self, value: Any) -> Array:
+        return value.asnumpy()
+
+    def reclaim(self) -> None:
+        if native.core:
+            native.core.reclaim()
+
+    def pin(self, value: Any, device_id: int) -> Any:
+        is_array = isinstance(value, mx.nd.NDArray)
+        return value.copyto(mx.cpu_pinned(device_id)) if is_array else value
+
+    def seed(self, seed: int) -> None:
+        mx.random.seed(seed, ctx=mx.cpu())
+
+    def worker_setup(self) -> Callable[[], Any]:
+        return partial(mx.util.set_np, shape=mx.util.is_np_shape(), array=mx.util.is_np_array())
+
+    def __reduce__(self) -> str:
+        return "_FRAMEWORK"
+
+
+_FRAMEWORK = _MXNet()
+
+
+# MXNet's plain Dataset is the base: MXNet 2 bypasses the __getitem__ of its record datasets.
+class _View(_dataset.View, mx.gluon.data.Dataset):  # type: ignore[misc]
+    _framework = _FRAMEWORK
+
+
+_View._view_type = _View
+
+
+class RecordFileDataset(record_datasets.RecordFileDataset, mx.gluon.data.Dataset):  # type: ignore[misc]
+    """`gluon_records.RecordFileDataset`, as a Gluon dataset."""
+
+    _framework = _FRAMEWORK
+    _view_type = _View
+
+
+class ImageRecordDataset(record_datasets.ImageRecordDataset, RecordFileDataset):
+    """`gluon_records.ImageRecordDataset`, with NDArrays for images."""
+
+
+class DataLoader(loader.DataLoader):
+    """`gluon_records.DataLoader`, with NDArrays on cpu(0) that use the decoded memory itself."""
+
+    _framework = _FRAMEWORK
+
+
+def batched(
+    dataset: Any,
+    batch_size: int | None = None,
+    shuffle: bool = False,
+    sampler: Iterable[Any] | None = None,
+    last_batch: str | None = None,
+    batch_sampler: Iterable[Sequence[Any]] | None = None,
+    batchify_fn: Callable[[list[Any]], Any] | None = None,
+    *,
+    seed: int | None = None,
+) -> dict[str, Any]:
+    """The arguments that make the stock loader's workers decode whole batches.
+
+    `mx.gluon.data.DataLoader(**batched(train, 64, shuffle=True), num_workers=2)` gives the batches
+    that our loader would for that seed.
+    """
+    assembler = Assembler(_dataset.pipeline_of(dataset), _FRAMEWORK, batchify_fn)
+    order = choose_order(
+        assembler.pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed
+    )
+    return {
+        "dataset": stock.Batches(assembler),
+        "batch_sampler": stock.Tokens(order),
+        "batchify_fn": stock.only_item,
+    }

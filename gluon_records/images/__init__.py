@@ -1,0 +1,1 @@
+"""From encoded bytes to pixels: the plan, and its native and OpenCV executors."""

@@ -1,0 +1,132 @@
+"""What an encoded image says about itself, read without decoding it."""
+
+from __future__ import annotations
+
+import re
+import struct
+from typing import NamedTuple
+
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_JPEG_BARE = {0x01, *range(0xD0, 0xDA)}
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TIFF_INTEGERS = {3: "H", 4: "I", 16: "Q"}
+_WIDTH, _HEIGHT, _ORIENTATION = 256, 257, 274
+
+
+class ImageError(Exception):
+    """The message completes a sentence that starts with the record's name."""
+
+
+class Description(NamedTuple):
+    format: str
+    width: int
+    height: int
+    orientation: int = 1  # EXIF's, from 1 to 8
+    complete: bool = True  # False for a JPEG without its end marker
+
+
+def describe(data: bytes) -> Description | None:
+    """None for a format whose header is not known here."""
+    if not data:
+        raise ImageError("holds no image")
+    try:
+        if data.startswith(b"\xff\xd8"):
+            return _jpeg(data)
+        if data.startswith(b"\x89PNG"):
+            return _png(data)
+        if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+            return _webp(data)
+        if data.startswith(b"BM"):
+            width, height = struct.unpack_from("<HH" if data[14] == 12 else "<ii", data, 18)
+            return Description("BMP", width, abs(height))
+        if data.startswith(b"GIF8"):
+            return Description("GIF", *struct.unpack_from("<HH", data, 6))
+        if data.startswith(_TIFF_STARTS):
+            tags = _tiff_tags(data)
+            return Description("TIFF", tags[_WIDTH][0], tags[_HEIGHT][0], _orientation(data))
+    except (struct.error, LookupError, OverflowError):
+        raise ImageError("holds an image whose header is damaged or cut short") from None
+    return None
+
+
+def _jpeg(data: bytes) -> Description:
+    at, size, orientation = 2, None, None
+    while found := _JPEG_MARKER.search(data, at):
+        at, marker = found.end(), data[found.end() - 1]
+        if marker in _JPEG_BARE:
+            continue
+        if marker == 0xDA and size:
+            complete = data.rfind(b"\xff\xd9", at) >= 0
+            return Description("JPEG", size[1], size[0], orientation or 1, complete)
+        (length,) = struct.unpack_from(">H", data, at)
+        if marker in _JPEG_FRAMES:
+            size = size or struct.unpack_from(">HH", data, at + 3)
+        elif marker == 0xE1 and data.startswith(b"Exif\0", at + 2):
+            orientation = orientation or _orientation(data[at + 2 : at + length])
+        at += length
+    raise LookupError
+
+
+def _png(data: bytes) -> Description:
+    at, orientation = 8, 1
+    while at + 8 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, at)
+        if kind == b"eXIf":
+            orientation = _orientation(data[at + 8 : at + 8 + length])
+        at += 12 + length
+    width, height = struct.unpack_from(">II", data, 16)
+    return Description("PNG", width, height, orientation)
+
+
+def _webp(data: bytes) -> Description:
+    if data[12:16] == b"VP8 ":
+        width, height = struct.unpack_from("<HH", data, 26)
+        return Description("WebP", width & 0x3FFF, height & 0x3FFF)
+    if data[12:16] == b"VP8L":
+        (bits,) = struct.unpack_from("<I", data, 21)
+        return Description("WebP", (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1)
+    at, orientation = 12, 1
+    while at + 8 <= len(data):
+        kind, length = struct.unpack_from("<4sI", data, at)
+        if kind == b"EXIF":
+            orientation = _orientation(data[at + 8 : at + 8 + length])
+        at += 8 + length + length % 2
+    width, height = (
+        int.from_bytes(edge, "little") for edge in struct.unpack_from("3s3s", data, 24)
+    )
+    return Description("WebP", width + 1, height + 1, orientation)
+
+
+def _tiff_tags(data: bytes) -> dict[int, tuple[int, int, str]]:
+    """The first directory's single integers: tag to (value, position, struct format)."""
+    order, big = "<" if data.startswith(b"II") else ">", b"+" in data[2:4]
+    pointer, counter = (order + "Q", order + "Q") if big else (order + "I", order + "H")
+    entry = struct.Struct(order + ("HHQ" if big else "HHI"))
+    (at,) = struct.unpack_from(pointer, data, 8 if big else 4)
+    (count,) = struct.unpack_from(counter, data, at)
+    at += struct.calcsize(counter)
+    tags: dict[int, tuple[int, int, str]] = {}
+    for _ in range(count):
+        tag, kind, values = entry.unpack_from(data, at)
+        at += entry.size
+        if values == 1 and kind in _TIFF_INTEGERS:
+            form = order + _TIFF_INTEGERS[kind]
+            tags.setdefault(tag, (struct.unpack_from(form, data, at)[0], at, form))
+        at += struct.calcsize(pointer)
+    return tags
+
+
+def _orientation(exif: bytes) -> int:
+    """Broken EXIF data is common, and says nothing about the pixels."""
+    try:
+        value = _tiff_tags(exif.removeprefix(b"Exif\0\0"))[_ORIENTATION][0]
+    except (struct.error, LookupError, OverflowError):
+        return 1
+    return value if 1 <= value <= 8 else 1
+
+
+def without_tiff_orientation(data: bytes) -> bytes:
+    """OpenCV turns a TIFF as its tag says, whatever flags it is given."""
+    _, at, form = _tiff_tags(data)[_ORIENTATION]
+    return data[:at] + struct.pack(form, 1) + data[at + struct.calcsize(form) :]

@@ -1,0 +1,108 @@
+"""The executor for all that the extension does not do: other formats, and arrays."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ..base.types import Array
+from .formats import Description, ImageError, without_tiff_orientation
+from .plan import Values
+
+_RESIZABLE = tuple(map(np.dtype, (np.uint8, np.uint16, np.int16, np.float32, np.float64)))
+_SAME_SIZE = {1: np.uint8, 2: np.int16, 4: np.int32, 8: np.float64}
+
+
+def imdecode(data: Array, flags: int, kind: str = "an image") -> Array:
+    try:
+        image = cv2.imdecode(data, flags)
+    except cv2.error:
+        image = None
+    if image is None:
+        raise ImageError(f"holds {kind} that cannot be decoded: it is damaged or cut short")
+    return image
+
+
+def decode(data: bytes, description: Description | None, flag: int) -> Array:
+    """HWC and RGB, as stored: no EXIF rotation."""
+    flags = flag if flag < 0 else flag | cv2.IMREAD_IGNORE_ORIENTATION
+    if description is None:
+        try:
+            image = imdecode(np.frombuffer(data, np.uint8), flags)
+        except ImageError:
+            raise ImageError(f"holds no known kind of image: it starts {data[:12]!r}") from None
+    else:
+        if not description.complete:
+            raise ImageError("holds a JPEG that is cut short: its end marker is missing")
+        if description.format == "TIFF" and description.orientation != 1:
+            data = without_tiff_orientation(data)
+        image = imdecode(np.frombuffer(data, np.uint8), flags, f"a {description.format}")
+        if image.shape[:2] != (description.height, description.width):
+            raise ImageError(f"holds a {description.format} whose header contradicts its pixels")
+    image = image.reshape(*image.shape[:2], -1)
+    if flag >= 0 and (image.dtype != np.uint8 or image.shape[2] != 1 + 2 * flag):
+        raise ImageError("holds an image that OpenCV can decode only with flag=-1")
+    if image.shape[2] in (3, 4):
+        code = cv2.COLOR_BGR2RGB if image.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
+        if image.dtype in (np.uint8, np.uint16, np.float32):
+            return cv2.cvtColor(image, code, dst=image)
+        return np.ascontiguousarray(image[..., [2, 1, 0, 3][: image.shape[2]]])
+    return image
+
+
+def upright(image: Array, orientation: int) -> Array:
+    """Turn stored pixels as EXIF says."""
+    if orientation > 4:
+        image = image.transpose(1, 0, 2)
+    across, down = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
+    return np.ascontiguousarray(_flipped(image, across, down))
+
+
+def _flipped(image: Array, across: int, down: int) -> Array:
+    if across and image.dtype in _RESIZABLE and image.shape[2] <= 4 and image.size:
+        # NumPy copies a reversed axis of pixels value by value.
+        image, across = cv2.flip(image, 1).reshape(image.shape), False
+    return image[:: -1 if down else 1, :: -1 if across else 1]
+
+
+def _resized(image: Array, width: int, height: int, interpolation: int) -> Array:
+    if image.dtype not in _RESIZABLE:
+        result = _resized(image.astype(np.float64), width, height, interpolation)
+        return (result if image.dtype.kind == "f" else result.round()).astype(image.dtype)
+    # Some of OpenCV's filters stop at four channels.
+    groups = [
+        cv2.resize(image[..., c : c + 4], (width, height), interpolation=interpolation)
+        for c in range(0, image.shape[2], 4)
+    ]
+    return np.dstack(groups) if len(groups) > 1 else groups[0].reshape(height, width, -1)
+
+
+def move_pixels(image: Array, packed: Array, interpolation: int) -> Array:
+    """Carry out one row of `Plan.packed()` on an HWC array. The result may be a view of it."""
+    start, size, source_flip, scaled, keep_start, keep, flip, margin, full = packed.T.tolist()
+
+    def window(start: list[int], size: list[int]) -> tuple[slice, slice]:
+        return slice(start[1], start[1] + size[1]), slice(start[0], start[0] + size[0])
+
+    image = _flipped(image[window(start, size)], *source_flip)
+    if scaled != size:
+        image = _resized(image, scaled[0], scaled[1], interpolation)
+    image = _flipped(image[window(keep_start, keep)], *flip)
+    if keep == full:
+        return image
+    padded = np.zeros((full[1], full[0], image.shape[2]), image.dtype)
+    padded[window(margin, keep)] = image
+    return padded
+
+
+def store(levels: Array, values: Values, out: Array) -> None:
+    """Write an HWC uint8 image to `out`, through the table and in the layout of `values`."""
+    target = out.transpose(1, 2, 0) if values.planar else out
+    if values.table is None:
+        target[...] = levels
+        return
+    # A look-up only copies bits, so a type that OpenCV knows can stand in for any of its size.
+    bits = _SAME_SIZE[out.itemsize]
+    for channel, table in enumerate(values.table.view(bits)):
+        plane = cv2.extractChannel(levels, channel)
+        target.view(bits)[..., channel] = cv2.LUT(plane, table)

@@ -1,0 +1,103 @@
+"""What is to be done to the geometry of a run of images, worked out from their sizes alone."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.types import Array
+
+BILINEAR = 1
+
+
+class CannotPlan(ValueError):
+    """The edit does not fit this plan. It may fit a fresh one, once this one is carried out."""
+
+
+class Plan(NamedTuple):
+    """For each image: cut the source window, flip it, resample it, cut again, flip, pad.
+
+    The first nine fields are int64 arrays of (images, 2), x before y. An edit returns a new plan
+    that gives the very pixels of the old one followed by that edit.
+    """
+
+    source_start: Array
+    source_size: Array
+    source_flip: Array
+    scaled_size: Array
+    keep_start: Array
+    keep_size: Array
+    flip: Array
+    margin: Array  # zeros before the kept window
+    size: Array
+    interpolation: Array  # OpenCV's code, for each image
+    # Once values have been changed, pixels may be moved but no new ones made.
+    move_only: bool = False
+
+    @classmethod
+    def identity(cls, sizes: Array) -> Plan:
+        zero = np.zeros_like(sizes)
+        return cls(zero, sizes, zero, sizes, zero, sizes, zero, zero, sizes, zero[:, 0] + BILINEAR)
+
+    def packed(self) -> Array:
+        """As (images, 2, 9), which is the C code's gr_plan."""
+        return np.ascontiguousarray(np.array(self[:9], np.int64).transpose(1, 2, 0))
+
+    def crop(self, start: Array, size: Array) -> Plan:
+        """What lies outside the image becomes zeros."""
+        end = start + size
+        if self.move_only and ((start < 0) | (end > self.size)).any():
+            raise CannotPlan("padding after a change of values")
+        kept_end = self.margin + self.keep_size
+        low = np.minimum(np.maximum(start, self.margin), kept_end)
+        high = np.maximum(np.minimum(end, kept_end), low)
+        return self._replace(
+            keep_start=self.keep_start + np.where(self.flip, kept_end - high, low - self.margin),
+            keep_size=high - low,
+            margin=(low - start) * (high > low),
+            size=end - start + np.zeros_like(low),
+        )
+
+    def mirror(self, chosen: Array) -> Plan:
+        """`chosen` is a boolean for each image and axis."""
+        after = self.size - self.margin - self.keep_size
+        return self._replace(flip=self.flip ^ chosen, margin=np.where(chosen, after, self.margin))
+
+    def resize(self, size: Array, interpolation: Array | int) -> Plan:
+        changed = (size != self.size).any(axis=1)
+        if not changed.any():
+            return self
+        busy = (self.scaled_size != self.source_size) | (self.keep_size != self.size)
+        if self.move_only or busy[changed].any():
+            raise CannotPlan("resampling after resampling, padding or a change of values")
+        size, zero = size + np.zeros_like(self.size), np.zeros_like(self.size)
+        resized = Plan(
+            *(self.source_start + self.keep_start, self.keep_size, self.flip, size),
+            *(zero, size, zero, zero, size),
+            interpolation + zero[:, 0],
+        )
+        if changed.all():
+            return resized
+        return Plan._make(
+            [
+                *(np.where(changed[:, None], new, old) for new, old in zip(resized[:9], self[:9])),
+                np.where(changed, resized.interpolation, self.interpolation),
+                False,
+            ]
+        )
+
+
+class Values(NamedTuple):
+    """What becomes of 8-bit levels. `table` is (channels, 256), or None to keep them."""
+
+    table: Array | None = None
+    planar: bool = False
+
+    @property
+    def dtype(self) -> np.dtype[np.generic]:
+        return np.dtype(np.uint8) if self.table is None else self.table.dtype
+
+    def shape(self, size: Array, channels: int) -> tuple[int, ...]:
+        width, height = size.tolist()
+        return (channels, height, width) if self.planar else (height, width, channels)

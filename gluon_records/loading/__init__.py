@@ -1,0 +1,1 @@
+"""From a dataset to batches: the order of samples, the pools of workers, and the DataLoader."""

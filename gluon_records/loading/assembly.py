@@ -1,0 +1,148 @@
+"""Making one batch. The same code runs in the caller, in a thread and in a worker process."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from ..base.draws import Draws, hashed
+from ..base.frameworks import NUMPY, Framework, map_leaves
+from ..base.types import Allocator, Array, Together, alone
+from ..datasets.pipeline import Fetch, Pipeline
+from ..errors import BadRecordError, RecordError
+from .collate import collate, marked
+from .order import Task
+
+_TRIES = 100
+_REPLACEMENT_STEP = 1 << 30  # draws that no transform makes
+
+
+class Assembled(NamedTuple):
+    batch: Any
+    indices: Array
+    pad: int
+    skipped: list[BadRecordError]
+
+
+class Assembler(NamedTuple):
+    pipeline: Pipeline
+    framework: Framework
+    batchify: Callable[[list[Any]], Any] | None = None
+    skip: bool = False
+
+    @property
+    def builtin(self) -> bool:
+        return self.pipeline.builtin and self.batchify is None
+
+    def assemble(self, task: Task, empty: Allocator, together: Together = alone) -> Assembled:
+        fetch = Fetch(self.pipeline, task.indices, task.streams)
+        stacked = None if self.batchify else fetch.stack(empty, together)
+        if stacked and not stacked[1]:
+            return Assembled(stacked[0], task.indices, task.pad, [])
+        if stacked:
+            samples, failures = list(zip(*stacked[0])), stacked[1]
+        else:
+            samples, failures = self._one_by_one(fetch, len(task.indices), together)
+
+        indices = task.indices.copy()
+        skipped: list[BadRecordError] = []
+        for slot, error in sorted(failures.items()):
+            if not self.skip:
+                raise error
+            skipped.append(error)
+            indices[slot], samples[slot] = self._replacement(task, slot, skipped)
+        if self.batchify:
+            batch = self.batchify(samples)
+        else:
+            batch = collate(samples, empty, lambda slot: self.pipeline.name(indices[slot]))
+        return Assembled(batch, indices, task.pad, skipped)
+
+    def _one_by_one(
+        self, fetch: Fetch, count: int, together: Together
+    ) -> tuple[list[Any], dict[int, BadRecordError]]:
+        samples: list[Any] = [None] * count
+        failures: dict[int, BadRecordError] = {}
+        crashes: dict[int, Exception] = {}
+        slots = iter(range(count))
+
+        def work() -> None:
+            while not crashes and (slot := next(slots, None)) is not None:
+                try:
+                    try:
+                        item = fetch.load(slot)
+                    except BadRecordError as error:
+                        failures[slot] = error
+                    else:
+                        samples[slot] = fetch.finish(slot, item, self.batchify is not None)
+                except Exception as error:
+                    crashes[slot] = error
+
+        together(work, count)
+        if crashes:
+            raise crashes.pop(min(crashes))
+        return samples, failures
+
+    def _replacement(self, task: Task, slot: int, skipped: list[BadRecordError]) -> tuple[Any, Any]:
+        """Drawn with the bad sample's own luck, so that a run can be repeated."""
+        stream, first_error = task.streams[slot : slot + 1], skipped[-1]
+        count = len(self.pipeline if task.spares is None else task.spares)
+        picks = (Draws(stream, _REPLACEMENT_STEP).uniform(_TRIES)[0] * count).astype(np.int64)
+        candidates = picks if task.spares is None else task.spares[picks]
+        for attempt in range(_TRIES):
+            fetch = Fetch(self.pipeline, candidates[attempt : attempt + 1], stream)
+            try:
+                item = fetch.load(0)
+            except BadRecordError as error:
+                skipped.append(error)
+            else:
+                return candidates[attempt], fetch.finish(0, item, self.batchify is not None)
+        raise RecordError(
+            f"{first_error}\nNone of {_TRIES} other samples could be read in its place, so there "
+            f"is too much damage to skip. See how much with: gluon-records verify",
+            *(first_error.path, first_error.key, first_error.offset),
+        )
+
+    def deliver(self, made: Assembled, pin_device: int | None = None) -> Any:
+        """The batch as the user gets it. Call this in the consuming thread."""
+        batch = made.batch if self.batchify else map_leaves(self._wrap, made.batch)
+        if pin_device is not None:
+            batch = map_leaves(lambda leaf: self.framework.pin(leaf, pin_device), batch)
+        return marked(batch, made.indices, made.pad)
+
+    def _wrap(self, leaf: Any) -> Any:
+        numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf"
+        return self.framework.wrap(leaf) if numeric else leaf
+
+    def worker_setup(self) -> Callable[[], Any] | None:
+        """Gives a worker the settings that the user's code would have in this thread."""
+        if self.builtin:
+            return None
+        return self.pipeline.framework.worker_setup() or self.framework.worker_setup()
+
+    def seed_globals(self, task: Task, frameworks: bool = True) -> None:
+        """Make the generators that the user's code draws from depend on the batch alone."""
+        if self.builtin:
+            return
+        seeds = (hashed(task.streams[0], np.arange(3)) >> np.uint64(33)).tolist()
+        random.seed(seeds[0])
+        np.random.seed(seeds[1])
+        for framework in {self.framework, self.pipeline.framework} if frameworks else {NUMPY}:
+            framework.seed(seeds[2])
+
+    @contextmanager
+    def borrowed_globals(self, task: Task) -> Iterator[None]:
+        """For the caller's own process, whose generators are left as they were found."""
+        if self.builtin:
+            yield
+            return
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        self.seed_globals(task, frameworks=False)  # a framework's state cannot be put back
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

@@ -1,0 +1,212 @@
+"""The DataLoader."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, Callable, ClassVar, TypeVar
+
+from ..base.cores import usable_cores
+from ..base.frameworks import NUMPY, Framework
+from ..base.types import one_of, whole_number
+from ..datasets.dataset import Dataset, pipeline_of
+from ..errors import RecordError
+from .assembly import Assembled, Assembler
+from .buffers import BufferPool
+from .feed import Feed
+from .order import choose_order
+from .processes import ProcessPool
+from .skips import Skips, default_budget
+from .threads import ThreadPool
+
+_Self = TypeVar("_Self", bound="DataLoader")
+_PREFETCH = 3
+
+
+class DataLoader:
+    """Batches of `dataset`, with the arguments of Gluon's DataLoader.
+
+    A batch is the caller's for as long as it, or any view of it, is kept. One `seed` gives the
+    same batches at any number of workers, and new ones in each epoch.
+
+    last_batch: "keep", "discard", "rollover", or "pad", which fills it and sets `batch.pad`.
+    num_workers: by default the usable cores for our datasets, and 0 (the caller) for any other.
+    thread_pool: by default threads if all is built in, and processes if the user's Python runs.
+    timeout: how many seconds to wait for a batch from the workers.
+    auto_reload: start on the first batches now, and on each epoch's as the one before ends.
+    seed: by default drawn from `numpy.random`.
+    on_error: "raise", or "skip" to put a good sample in the place of each unreadable one.
+    max_skipped: more bad records than this end the run. By default 1% of all, and at least 10.
+    """
+
+    _framework: ClassVar[Framework] = NUMPY
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        sampler: Iterable[Any] | None = None,
+        last_batch: str | None = None,
+        batch_sampler: Iterable[Sequence[Any]] | None = None,
+        batchify_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int | None = None,
+        pin_memory: bool = False,
+        pin_device_id: int = 0,
+        prefetch: int | None = None,
+        thread_pool: bool | None = None,
+        timeout: float | None = 120,
+        auto_reload: bool = False,
+        *,
+        seed: int | None = None,
+        on_error: str = "raise",
+        max_skipped: int | None = None,
+    ) -> None:
+        self._dataset, self._batch_size = dataset, batch_size
+        pipeline = pipeline_of(dataset)
+        skip = one_of("on_error", on_error, ("raise", "skip")) == "skip"
+        self._assembler = Assembler(pipeline, self._framework, batchify_fn, skip)
+        self._order = choose_order(
+            pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed, skip
+        )
+        budget = default_budget(len(pipeline)) if max_skipped is None else max_skipped
+        self._skips = Skips(whole_number("max_skipped", budget, 0))
+
+        if num_workers is None:
+            num_workers = usable_cores() if isinstance(dataset, Dataset) else 0
+        self._workers = whole_number("num_workers", max(num_workers, 0), 0)
+        self._threaded = self._assembler.builtin if thread_pool is None else thread_pool
+        if prefetch is None:
+            # Threads can share a batch. A process needs one of its own.
+            prefetch = _PREFETCH if self._threaded else self._workers + _PREFETCH - 1
+        self._prefetch = whole_number("prefetch", max(prefetch, 0), 0)
+        if timeout is not None and not timeout > 0:
+            raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+        self._timeout = timeout
+        if pin_memory and not self._framework.can_pin:
+            warnings.warn("pin_memory has no effect on NumPy batches", stacklevel=2)
+        self._pin_device = pin_device_id if pin_memory else None
+        self._auto_reload = auto_reload
+
+        self._epoch = 0
+        self._running: object | None = None  # stands for the newest iterator, until it ends
+        self._pool: ThreadPool | None = None
+        self._ahead: Feed | None = None
+        self._buffers = self._new_buffers()
+        self._reload()
+
+    @property
+    def dataset(self) -> Any:
+        return self._dataset
+
+    @property
+    def batch_size(self) -> int | None:
+        return self._batch_size
+
+    @property
+    def epoch(self) -> int:
+        """The epoch under way, from 0, or else the next. Setting it chooses the next."""
+        return self._epoch
+
+    @epoch.setter
+    def epoch(self, epoch: int) -> None:
+        self._epoch, self._running = whole_number("epoch", epoch, 0), None
+
+    @property
+    def skipped(self) -> list[RecordError]:
+        """One error for each bad record that has been replaced."""
+        return list(self._skips.errors.values())
+
+    def __len__(self) -> int:
+        return self._order.count(self._epoch)
+
+    def __iter__(self) -> Epoch:
+        if self._running is not None:
+            self._epoch += 1
+        feed, self._ahead, self._running = self._feed(self._epoch), None, object()
+        return Epoch(self, feed, self._running)
+
+    def close(self) -> None:
+        """End the workers and free the buffers. Batches stay valid, and iterating starts anew."""
+        if self._pool is not None:
+            self._pool.close()
+        self._pool, self._ahead, self._buffers = None, None, self._new_buffers()
+        self._framework.reclaim()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pool": None, "_ahead": None, "_buffers": self._new_buffers()}
+
+    def _new_buffers(self) -> BufferPool:
+        return BufferPool(most_idle=2 * self._prefetch + 4)
+
+    def _live_pool(self) -> ThreadPool:
+        if self._pool is None or not self._pool.usable:
+            kind = ThreadPool if self._threaded else ProcessPool
+            self._pool = kind(self._assembler, self._workers, self._buffers)
+        return self._pool
+
+    def _feed(self, epoch: int) -> Feed:
+        if self._ahead is not None and self._ahead.epoch == epoch:
+            return self._ahead
+        return Feed(epoch, self._order.tasks(epoch))
+
+    def _look_ahead(self, epoch: int, depth: int) -> None:
+        self._ahead = self._feed(epoch)
+        self._ahead.fill(self._live_pool(), depth)
+
+    def _reload(self) -> None:
+        if self._auto_reload and self._workers:
+            self._look_ahead(self._epoch, self._prefetch)
+
+    def _top_up(self, feed: Feed, newest: bool, least: int = 0) -> None:
+        room = feed.fill(self._live_pool(), max(self._prefetch, least))
+        # The user's sampler or code may change between epochs, so only ours runs on.
+        if room > least and newest and self._order.predictable and self._assembler.builtin:
+            self._look_ahead(feed.epoch + 1, room - least)
+
+    def _make(self, feed: Feed, newest: bool) -> Assembled | None:
+        if self._workers == 0:
+            task = feed.next_task()
+            if task is None:
+                return None
+            with self._assembler.borrowed_globals(task):
+                return self._assembler.assemble(task, self._buffers.empty)
+        if feed.drained:
+            return None
+        self._top_up(feed, newest, least=1)
+        made = feed.take(self._timeout)
+        self._top_up(feed, newest)
+        return made
+
+    def _next_batch(self, feed: Feed, token: object) -> Any:
+        self._framework.reclaim()
+        try:
+            made = self._make(feed, newest=token is self._running)
+        except StopIteration as error:
+            raise RuntimeError("The dataset or a transform raised StopIteration") from error
+        if made is None:
+            if token is self._running:
+                self._epoch, self._running = self._epoch + 1, None
+                self._reload()
+            raise StopIteration
+        self._skips.note(made.skipped)
+        return self._assembler.deliver(made, self._pin_device)
+
+
+class Epoch:
+    """One pass over a loader. Several may be open at once, each in one thread at a time."""
+
+    def __init__(self, loader: DataLoader, feed: Feed, token: object) -> None:
+        self._loader, self._feed, self._token = loader, feed, token
+
+    def __iter__(self) -> Epoch:
+        return self
+
+    def __next__(self) -> Any:
+        return self._loader._next_batch(self._feed, self._token)

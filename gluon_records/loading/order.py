@@ -1,0 +1,205 @@
+"""Which samples each batch of an epoch holds, and their luck."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.draws import digest, hashed
+from ..base.types import Array, one_of, whole_number
+from ..datasets.pipeline import Pipeline
+
+LAST_BATCH = ("keep", "discard", "rollover", "pad")
+_SORTED_UP_TO = 1 << 16
+_ROUNDS = 8
+_BLOCK = 1 << 12
+_SPARES = 256
+
+
+class Task(NamedTuple):
+    """One batch. `spares` may replace bad samples; None stands for the whole dataset."""
+
+    indices: Array
+    streams: Array
+    pad: int = 0
+    spares: Array | None = None
+
+
+class Shuffle:
+    """A permutation that can be looked into anywhere, and needs no memory if it is long."""
+
+    def __init__(self, length: int, key: np.uint64) -> None:
+        self._length = length
+        self._keys = hashed(key, np.arange(_ROUNDS))
+        self._table = None
+        # A Feistel network on a few bits favours some orders.
+        if length <= _SORTED_UP_TO:
+            self._table = np.argsort(hashed(key, np.arange(length)))
+
+    def __getitem__(self, positions: Array) -> Array:
+        if self._table is not None:
+            return self._table[positions]
+        values = self._encipher(positions.astype(np.uint64))
+        while len(outside := np.flatnonzero(values >= self._length)):
+            values[outside] = self._encipher(values[outside])
+        return values.astype(np.int64)
+
+    def _encipher(self, values: Array) -> Array:
+        bits = (self._length - 1).bit_length()
+        low_bits, high_bits = np.uint64(bits // 2), np.uint64(bits - bits // 2)
+        halves = [values >> low_bits, values & np.uint64((1 << bits // 2) - 1)]
+        for number, key in enumerate(self._keys):
+            side = number % 2
+            spare_bits = np.uint64(64) - (low_bits if side else high_bits)
+            halves[side] ^= hashed(key, halves[1 - side]) >> spare_bits
+        return halves[0] << low_bits | halves[1]
+
+
+def _streams(seed: int, epoch: int, positions: Array) -> Array:
+    return hashed(digest("samples", seed, epoch), positions)
+
+
+class OwnOrder:
+    """Sequential or shuffled. An epoch depends on its number and on nothing that came before."""
+
+    predictable = True
+
+    def __init__(
+        self, pipeline: Pipeline, seed: int, batch_size: int, last_batch: str, shuffle: bool
+    ) -> None:
+        self._pipeline, self._seed, self._shuffle = pipeline, seed, shuffle
+        self._batch_size, self._last_batch = batch_size, last_batch
+
+    def _extent(self, epoch: int, length: int) -> tuple[int, int]:
+        """The epoch's positions. Negative ones roll over from before; those past the end pad."""
+        size = self._batch_size
+        if self._last_batch == "keep":
+            return 0, length
+        if self._last_batch == "pad":
+            return 0, length + -length % size
+        carried = epoch * length % size if self._last_batch == "rollover" else 0
+        return -carried, length - (carried + length) % size
+
+    def count(self, epoch: int) -> int:
+        return len(range(*self._extent(epoch, len(self._pipeline)), self._batch_size))
+
+    def tasks(self, epoch: int) -> Iterator[Task]:
+        length, size = len(self._pipeline), self._batch_size
+        start, end = self._extent(epoch, length)
+        shuffles: dict[int, Shuffle] = {}
+        step = size * -(-_BLOCK // size)
+        for first in range(start, end, step):
+            positions = np.arange(first, min(first + step, end))
+            earlier, indices = np.minimum(positions // length, 0), positions % length
+            for shift in np.unique(earlier).tolist() if self._shuffle else ():
+                if shift not in shuffles:
+                    shuffles[shift] = Shuffle(length, digest("order", self._seed, epoch + shift))
+                indices[earlier == shift] = shuffles[shift][indices[earlier == shift]]
+            streams = _streams(self._seed, epoch, positions)
+            for at in range(0, len(positions), size):
+                pad = max(0, min(first + at + size, end) - length)
+                yield Task(indices[at : at + size].copy(), streams[at : at + size], pad)
+
+
+class SamplerOrder:
+    """The order of the user's sampler or batch sampler, as it comes."""
+
+    predictable = False
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        seed: int,
+        sampler: Any,
+        batch_size: int | None,
+        last_batch: str,
+        spares: bool,
+    ) -> None:
+        """Without `batch_size`, the sampler yields whole batches."""
+        self._pipeline, self._seed, self._sampler = pipeline, seed, sampler
+        self._batch_size, self._last_batch, self._spares = batch_size, last_batch, spares
+        self._carried: dict[int, list[Any]] = {}
+
+    def count(self, epoch: int) -> int:
+        if self._batch_size is None:
+            return len(self._sampler)
+        whole, rest = divmod(
+            len(self._sampler) + len(self._carried.get(epoch, ())), self._batch_size
+        )
+        return whole + (rest > 0 and self._last_batch in ("keep", "pad"))
+
+    def _batches(self, epoch: int) -> Iterator[tuple[list[Any], int]]:
+        size = self._batch_size
+        if size is None:
+            yield from ((list(batch), 0) for batch in self._sampler)
+            return
+        indices, first = chain(self._carried.get(epoch, ()), self._sampler), None
+        while batch := list(islice(indices, size)):
+            first, missing = first or batch, size - len(batch)
+            if not missing or self._last_batch == "keep":
+                yield batch, 0
+            elif self._last_batch == "pad":
+                yield batch + [first[i % len(first)] for i in range(missing)], missing
+            elif self._last_batch == "rollover":
+                self._carried = {epoch: self._carried.get(epoch, []), epoch + 1: batch}
+
+    def _checked(self, batch: list[Any]) -> Array:
+        if not batch:
+            raise ValueError("batch_sampler gave an empty batch")
+        if self._pipeline.rows is not None or self._pipeline.reads_records:
+            return self._pipeline.checked(batch)
+        # Another's dataset may take any kind of key.
+        integers = all(isinstance(index, (int, np.integer)) for index in batch)
+        return np.fromiter(batch, np.int64 if integers else object, len(batch))
+
+    def tasks(self, epoch: int) -> Iterator[Task]:
+        batches: Iterable[tuple[Array, int]]
+        batches = ((self._checked(batch), pad) for batch, pad in self._batches(epoch))
+        spares = None
+        if self._spares:
+            # Only what the sampler itself gives: it may be keeping a validation set apart.
+            early: list[tuple[Array, int]] = []
+            for batch in batches:
+                early.append(batch)
+                if sum(len(indices) for indices, _ in early) >= _SPARES:
+                    break
+            spares = np.concatenate([indices for indices, _ in early]) if early else None
+            batches = chain(early, batches)
+        position = 0
+        for indices, pad in batches:
+            streams = _streams(self._seed, epoch, position + np.arange(len(indices)))
+            yield Task(indices, streams, pad, spares)
+            position += len(indices)
+
+
+def choose_order(
+    pipeline: Pipeline,
+    batch_size: int | None,
+    shuffle: bool,
+    sampler: Any,
+    last_batch: str | None,
+    batch_sampler: Any,
+    seed: int | None,
+    spares: bool = False,
+) -> OwnOrder | SamplerOrder:
+    """Checks the arguments by Gluon's rules."""
+    seed = int(np.random.randint(2**31)) if seed is None else whole_number("seed", seed, 0)
+    if batch_sampler is not None:
+        if batch_size is not None or shuffle or sampler is not None or last_batch is not None:
+            raise ValueError(
+                "batch_sampler decides the batches: leave out batch_size, shuffle, sampler and "
+                "last_batch"
+            )
+        return SamplerOrder(pipeline, seed, batch_sampler, None, "keep", spares)
+    if batch_size is None:
+        raise ValueError("give batch_size, or else batch_sampler")
+    batch_size = whole_number("batch_size", batch_size, 1)
+    last_batch = one_of("last_batch", last_batch or "keep", LAST_BATCH)
+    if sampler is None:
+        return OwnOrder(pipeline, seed, batch_size, last_batch, bool(shuffle))
+    if shuffle:
+        raise ValueError("sampler decides the order: leave out shuffle")
+    return SamplerOrder(pipeline, seed, sampler, batch_size, last_batch, spares)

@@ -1,0 +1,146 @@
+"""Worker processes, for pipelines that run the user's Python. A thread here drives each one."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import weakref
+from collections.abc import Sequence
+from functools import partial
+from multiprocessing.process import BaseProcess
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, Callable
+
+import numpy as np
+
+from ..base.shared_memory import AnonymousFile
+from . import worker
+from .assembly import Assembled, Assembler
+from .buffers import BufferPool
+from .order import Task
+from .threads import Runner, ThreadPool, WorkerError
+from .transport import Arena, Failure
+
+_started: weakref.WeakSet[BaseProcess] = weakref.WeakSet()
+
+
+def _disown_workers() -> None:
+    """Or multiprocessing's exit handler, run by a child of os.fork, would end the parent's."""
+    getattr(multiprocessing.process, "_children", set()).difference_update(_started)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_workers)
+
+
+class _Cargo:
+    """What a worker needs. A forked one inherits it; for a spawned one it goes in the shared file.
+
+    In multiprocessing's own pipe, a large pickle blocks the parent for good if the child dies
+    before reading it, as it does in a script without a `__main__` guard.
+    """
+
+    def __init__(self, contents: Any, arena: Arena | None = None) -> None:
+        self.contents, self._arena = contents, arena
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        assert self._arena is not None
+        try:
+            data = np.frombuffer(bytes(ForkingPickler.dumps(self.contents)), np.uint8)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise TypeError(
+                f"Worker processes start by {multiprocessing.get_start_method()!r} here, so the "
+                f"dataset, its transforms and batchify_fn must be picklable: {error}. "
+                "Define them at the top of a module, or pass thread_pool=True."
+            ) from error
+        self._arena.span(0, len(data))[:] = data
+        return _Cargo, (worker.Shipped(len(data)),)
+
+
+class _Worker:
+    def __init__(self, assembler: Assembler, buffers: BufferPool) -> None:
+        self._buffers = buffers
+        self._arena = Arena(AnonymousFile.create())
+        self._stopped = False
+        # Asked this way, multiprocessing still lets the user call set_start_method afterwards.
+        method = multiprocessing.get_start_method(allow_none=True)
+        context: Any = multiprocessing.get_context(
+            method or multiprocessing.get_all_start_methods()[0]
+        )
+        self._connection, theirs = context.Pipe()
+        cargo = _Cargo((assembler, assembler.worker_setup()), self._arena)
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        self.process: BaseProcess = context.Process(
+            target=worker.main,
+            args=(theirs, self._arena.file, cargo, on_main_thread),
+            name="gluon_records",
+            daemon=True,
+        )
+        # A daemon may not have children lest they outlive it, which ours do not.
+        current = multiprocessing.current_process()
+        was_daemon, current.daemon = current.daemon, False
+        try:
+            self.process.start()
+        finally:
+            current.daemon = was_daemon
+            theirs.close()
+        _started.add(self.process)
+
+    def run(self, task: Task) -> Callable[[], Assembled]:
+        try:
+            self._connection.send(task)
+            while not self._connection.poll(0.25):
+                if self._stopped:
+                    raise EOFError
+            reply = self._connection.recv()
+        except (EOFError, OSError):
+            raise WorkerError(f"Worker process {self.process.pid} is out of reach") from None
+        if isinstance(reply, Failure):
+            raise reply.error()
+        buffers = self._arena.copy_out(reply, self._buffers.empty)
+        return partial(pickle.loads, reply.pickled, buffers=buffers)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.process.kill()
+        self.process.join(1)
+
+
+def _obituary(process: BaseProcess, code: int) -> str:
+    if code >= 0:
+        return (
+            f"Worker process {process.pid} exited with code {code}.\nSee what it printed. Unless "
+            "workers are forked, the script needs `if __name__ == '__main__':` around its work."
+        )
+    name = f"signal {-code}"
+    with contextlib.suppress(ValueError):
+        name = f"{signal.Signals(-code).name} ({name})"
+    advice = (
+        "If nobody killed it, memory ran out: lower num_workers, prefetch or batch_size."
+        if -code == 9
+        else "If native code in a transform crashed, num_workers=0 will show where."
+    )
+    return f"Worker process {process.pid} was killed by {name}.\n{advice}"
+
+
+class ProcessPool(ThreadPool):
+    def _runners(
+        self, assembler: Assembler, workers: int, buffers: BufferPool
+    ) -> Sequence[tuple[Runner, None]]:
+        # All are started before the first thread is, so that a fork copies none in mid-step.
+        self._workers = []
+        for _ in range(workers):
+            self._workers.append(_Worker(assembler, buffers))
+            self._cleanups.append(self._workers[-1].stop)
+        return [(one.run, None) for one in self._workers]
+
+    def check(self, patience: float = 0) -> None:
+        for one in self._workers:
+            if patience:
+                one.process.join(patience / len(self._workers))
+            if (code := one.process.exitcode) is not None:
+                raise WorkerError(_obituary(one.process, code)) from None

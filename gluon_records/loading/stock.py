@@ -1,0 +1,51 @@
+"""Whole batches for a loader that can only fetch one item at a time.
+
+Its batch sampler yields a single token for each batch, and the dataset turns that into the batch.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ..base.draws import set_salt
+from .assembly import Assembler
+from .buffers import BufferPool
+from .order import OwnOrder, SamplerOrder, Task
+
+
+class Tokens:
+    """Counts the epochs. A token carries its luck, because workers never hear of a new epoch."""
+
+    def __init__(self, order: OwnOrder | SamplerOrder) -> None:
+        self._order = order
+        self._next_epoch = 0
+
+    def __len__(self) -> int:
+        return self._order.count(self._next_epoch)
+
+    def __iter__(self) -> Iterator[list[Task]]:
+        self._next_epoch += 1
+        return ([task] for task in self._order.tasks(self._next_epoch - 1))
+
+
+class Batches:
+    def __init__(self, assembler: Assembler) -> None:
+        self._assembler = assembler
+        self._buffers = BufferPool(most_idle=4)
+        self._home = os.getpid()
+
+    def __len__(self) -> int:
+        return len(self._assembler.pipeline)
+
+    def __getitem__(self, task: Task) -> Any:
+        if os.getpid() != self._home:
+            set_salt(0)
+            self._assembler.seed_globals(task)
+        self._assembler.framework.reclaim()
+        return self._assembler.deliver(self._assembler.assemble(task, self._buffers.empty))
+
+
+def only_item(items: list[Any]) -> Any:
+    return items[0]

@@ -1,0 +1,90 @@
+"""What runs inside a worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import cv2
+
+from ..base.draws import set_salt
+from ..base.shared_memory import AnonymousFile
+from ..errors import annotate
+from .transport import Arena, Failure, Parcel
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Shipped(NamedTuple):
+    """Stands for a pickle of this size, at the start of the shared file."""
+
+    size: int
+
+
+def main(connection: Connection, file: AnonymousFile, cargo: Any, lasting_parent: bool) -> None:
+    _leave_parent(lasting_parent)
+    arena = Arena(file)
+    failure: Failure | None = None
+    try:
+        if isinstance(cargo.contents, Shipped):
+            assembler, setup = pickle.loads(arena.span(0, cargo.contents.size).tobytes())
+        else:
+            assembler, setup = cargo.contents
+        if setup:
+            setup()
+    except Exception as error:
+        annotate(
+            error, "While unpickling the dataset in a worker: define it in an importable module"
+        )
+        failure = Failure(error)
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            task = connection.recv()
+            reply: Parcel | Failure | None = failure
+            arena.reset()
+            if reply is None:
+                try:
+                    assembler.seed_globals(task)
+                    reply = arena.pack(assembler.assemble(task, arena.empty))
+                except BaseException as error:
+                    reply = Failure(error)
+            _flush_prints()
+            connection.send(reply)
+
+
+def _flush_prints() -> None:
+    """A worker is ended by a kill, which would lose them."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+def _leave_parent(lasting_parent: bool) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # not the parent's checkpoint handler
+    gc.freeze()  # the parent's garbage is not ours to finalise, nor its pages to copy
+    cv2.setNumThreads(0)  # 1 hangs in a forked child, once the parent has used OpenCV's threads
+    set_salt(0)  # every batch is seeded here
+    # The kernel's signal reaches even a worker that is stuck with the GIL. But it comes when the
+    # thread that started the worker ends, so it suits only the main one.
+    if lasting_parent and sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    parent, first_parent_id = multiprocessing.parent_process(), os.getppid()
+    assert parent is not None
+    # The parent's other children may hold its end of the sentinel open.
+    while parent.is_alive() and os.getppid() == first_parent_id:
+        parent.join(0.25)
+    os._exit(1)

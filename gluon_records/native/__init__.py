@@ -1,0 +1,30 @@
+"""The C extension, where it could be built. `core` is None elsewhere."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import _core as core
+elif os.environ.get("GLUON_RECORDS_NATIVE") == "0":
+    core = None
+else:
+    try:
+        import gluon_records.native._core as core
+    except ImportError as error:
+        core = None
+        # Workers inherit the setting, so that the warning comes once for the whole job.
+        os.environ["GLUON_RECORDS_NATIVE"] = "0"
+        warnings.warn(
+            f"gluon_records is running on OpenCV alone, without its fast JPEG decoder ({error}). "
+            "To get it, install a C compiler and libjpeg-turbo's headers (Debian and Ubuntu: "
+            "apt install build-essential python3-dev libjpeg-dev), then install gluon_records "
+            "again with pip's --force-reinstall --no-deps --no-cache-dir. "
+            "GLUON_RECORDS_NATIVE=0 silences this warning.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+
+__all__ = ["core"]

@@ -1,0 +1,44 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+# Every array is C-contiguous. Spans, plans, offsets, sizes and counts are int64.
+_Array = NDArray[Any]
+
+MESSAGE_SIZE: int
+LIBJPEG_TURBO: str
+
+def probe(block: _Array, spans: _Array, found: _Array, messages: _Array, /) -> None:
+    """Write width, height and components, or a message, for each span that starts as a JPEG."""
+
+def render(
+    block: _Array,
+    spans: _Array,
+    plans: _Array,
+    channels: int,
+    planar: bool,
+    table: _Array | None,
+    out: _Array,
+    messages: _Array,
+    cursor: _Array,
+    /,
+) -> None:
+    """Render each span that is not empty into its row of `out`, or write its message.
+
+    Threads that pass the same `cursor`, a zero at first, share the images between them.
+    """
+
+def use_vectors(wanted: bool, /) -> bool:
+    """Choose the vector kernels or the portable ones, and say whether the former are in use."""
+
+def read_spans(fd: int, offsets: _Array, sizes: _Array, block: _Array, got: _Array, /) -> None:
+    """Read the spans into `block`, back to back, and note in `got` how much of each came."""
+
+def parse_index(text: bytes, keys: _Array, offsets: _Array, /) -> int:
+    """Parse lines of two plain numbers and return their count, or -1 at any other line."""
+
+def lend(array: _Array, type_code: int, /) -> int:
+    """Return the address of a DLManagedTensor that keeps `array` alive until it is deleted."""
+
+def reclaim() -> None:
+    """Let go of the lent arrays whose tensors have been deleted."""

@@ -1,0 +1,102 @@
+/* The two loops of the record layer that are too slow in Python. */
+#include "bindings.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#define MAX_DIGITS 18 /* so that a number cannot overflow */
+
+static int64_t read_fully(int fd, char *target, int64_t size, int64_t offset)
+{
+    int64_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(fd, target + done, (size_t)(size - done), (off_t)(offset + done));
+        if (got > 0)
+            done += got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
+}
+
+GR_BINDING(read_spans)
+{
+    int fd;
+    Py_buffer offsets, sizes, block, got;
+    if (!PyArg_ParseTuple(args, "iy*y*w*w*", &fd, &offsets, &sizes, &block, &got))
+        return NULL;
+    bool sound = sizes.len == offsets.len && got.len == offsets.len;
+    Py_BEGIN_ALLOW_THREADS
+    int64_t at = 0;
+    for (Py_ssize_t i = 0; sound && i < offsets.len / 8; i++) {
+        const int64_t size = ((const int64_t *)sizes.buf)[i];
+        sound = size >= 0 && size <= block.len - at;
+        if (sound) {
+            ((int64_t *)got.buf)[i] =
+                read_fully(fd, (char *)block.buf + at, size, ((const int64_t *)offsets.buf)[i]);
+            at += size;
+        }
+    }
+    Py_END_ALLOW_THREADS
+    return gr_finish(sound, (Py_buffer *[]){&offsets, &sizes, &block, &got, NULL});
+}
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+static bool is_line_end(char c)
+{
+    return c == '\n' || c == '\r';
+}
+
+/* Reads a number and the blanks after it. */
+static bool parse_number(const char **at, const char *end, int64_t *number)
+{
+    const char *start = *at, *p = start;
+    int64_t value = 0;
+    for (; p < end && *p >= '0' && *p <= '9'; p++) {
+        if (p - start == MAX_DIGITS)
+            return false;
+        value = value * 10 + (*p - '0');
+    }
+    if (p == start)
+        return false;
+    while (p < end && is_blank(*p))
+        p++;
+    *number = value;
+    *at = p;
+    return true;
+}
+
+static Py_ssize_t parse_lines(const char *at, const char *end, int64_t *keys, int64_t *offsets,
+                              Py_ssize_t room)
+{
+    for (Py_ssize_t count = 0;; count++) {
+        while (at < end && (is_blank(*at) || is_line_end(*at)))
+            at++;
+        if (at == end)
+            return count;
+        if (count == room || !parse_number(&at, end, keys + count) ||
+            !parse_number(&at, end, offsets + count) || (at < end && !is_line_end(*at)))
+            return -1;
+    }
+}
+
+GR_BINDING(parse_index)
+{
+    Py_buffer text, keys, offsets;
+    if (!PyArg_ParseTuple(args, "y*w*w*", &text, &keys, &offsets))
+        return NULL;
+    Py_ssize_t count, room = (keys.len < offsets.len ? keys.len : offsets.len) / 8;
+    Py_BEGIN_ALLOW_THREADS
+    count = parse_lines(text.buf, (const char *)text.buf + text.len, keys.buf, offsets.buf, room);
+    Py_END_ALLOW_THREADS
+    PyBuffer_Release(&text);
+    PyBuffer_Release(&keys);
+    PyBuffer_Release(&offsets);
+    return PyLong_FromSsize_t(count);
+}

@@ -1,0 +1,116 @@
+#include "kernels.h"
+
+static bool vectors;
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#define HAVE_AVX2 1
+#include <immintrin.h>
+
+/* The pixel pairs of columns 0, 1, 4 and 5, as R R G G B B X X with the two columns side by side. */
+__attribute__((target("avx2"))) static inline __m256i load_pairs(const uint8_t *row,
+                                                                 const int32_t *offsets)
+{
+#define PAIR(i) _mm_loadl_epi64((const __m128i *)(row + offsets[i]))
+    __m128i low = _mm_unpacklo_epi64(PAIR(0), PAIR(1)), high = _mm_unpacklo_epi64(PAIR(4), PAIR(5));
+#undef PAIR
+    __m256i by_channel = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+    return _mm256_shuffle_epi8(_mm256_inserti128_si256(_mm256_castsi128_si256(low), high, 1),
+                               by_channel);
+}
+
+__attribute__((target("avx2"))) static void blend_rgbx_avx2(const uint8_t *row,
+                                                            const gr_columns *columns,
+                                                            int16_t *planes)
+{
+    const size_t count = columns->count;
+    const int32_t *offsets = columns->offsets;
+    const int16_t *weights = columns->weights;
+    const __m256i zero = _mm256_setzero_si256();
+    for (size_t x = 0; x < count; x += GR_LANES) {
+        __m256i a = load_pairs(row, offsets + x), b = load_pairs(row, offsets + x + 2);
+        __m256i red_green = _mm256_unpacklo_epi32(a, b), blue = _mm256_unpackhi_epi32(a, b);
+        __m256i weight = _mm256_loadu_si256((const __m256i *)(weights + 2 * x));
+#define BLEND(pairs) _mm256_srai_epi32(_mm256_madd_epi16(pairs, weight), 4)
+        red_green = _mm256_packs_epi32(BLEND(_mm256_unpacklo_epi8(red_green, zero)),
+                                       BLEND(_mm256_unpackhi_epi8(red_green, zero)));
+        blue = _mm256_packs_epi32(BLEND(_mm256_unpacklo_epi8(blue, zero)), zero);
+#undef BLEND
+        red_green = _mm256_permute4x64_epi64(red_green, 0xD8);
+        blue = _mm256_permute4x64_epi64(blue, 0xD8);
+        _mm_storeu_si128((__m128i *)(planes + x), _mm256_castsi256_si128(red_green));
+        _mm_storeu_si128((__m128i *)(planes + count + x), _mm256_extracti128_si256(red_green, 1));
+        _mm_storeu_si128((__m128i *)(planes + 2 * count + x), _mm256_castsi256_si128(blue));
+    }
+}
+#endif
+
+bool gr_use_vectors(bool wanted)
+{
+#ifdef HAVE_AVX2
+    vectors = wanted && __builtin_cpu_supports("avx2");
+#else
+    (void)wanted;
+#endif
+    return vectors;
+}
+
+static inline void blend_portably(const uint8_t *row, const gr_columns *columns, int channels,
+                                  int pixel_size, int16_t *restrict planes)
+{
+    for (size_t x = 0; x < columns->count; x++) {
+        const uint8_t *pixel = row + columns->offsets[x];
+        int left = columns->weights[2 * x], right = columns->weights[2 * x + 1];
+        for (int c = 0; c < channels; c++)
+            planes[c * columns->count + x] =
+                (int16_t)((pixel[c] * left + pixel[pixel_size + c] * right) >> 4);
+    }
+}
+
+void gr_blend_columns(const uint8_t *row, const gr_columns *columns, int channels, int16_t *planes)
+{
+    if (channels == 1)
+        blend_portably(row, columns, 1, 1, planes);
+#ifdef HAVE_AVX2
+    else if (vectors)
+        blend_rgbx_avx2(row, columns, planes);
+#endif
+    else
+        blend_portably(row, columns, 3, 4, planes);
+}
+
+void gr_blend_rows(const int16_t *upper, const int16_t *lower, const int16_t weights[2],
+                   size_t count, uint8_t *restrict levels)
+{
+    const int16_t above = weights[0], below = weights[1];
+    for (size_t i = 0; i < count; i++) {
+        int16_t sum = (int16_t)((int16_t)(upper[i] * above >> 16) +
+                                (int16_t)(lower[i] * below >> 16) + 2);
+        levels[i] = (uint8_t)(sum >> 2);
+    }
+}
+
+#define LOOK_UP(type)                                                                              \
+    do {                                                                                           \
+        const type *restrict values = table;                                                       \
+        type *restrict target = out;                                                               \
+        if (step == 1)                                                                             \
+            for (size_t i = 0; i < count; i++)                                                     \
+                target[i] = values[levels[i]];                                                     \
+        else                                                                                       \
+            for (size_t i = 0; i < count; i++)                                                     \
+                target[i * step] = values[levels[i]];                                              \
+    } while (0)
+
+void gr_look_up(const uint8_t *restrict levels, size_t count, const void *table, size_t item_size,
+                size_t step, void *out)
+{
+    if (item_size == 4)
+        LOOK_UP(uint32_t);
+    else if (item_size == 1)
+        LOOK_UP(uint8_t);
+    else if (item_size == 2)
+        LOOK_UP(uint16_t);
+    else
+        LOOK_UP(uint64_t);
+}

@@ -1,0 +1,32 @@
+/* Row arithmetic. It rounds as OpenCV's 8-bit bilinear resize does, at every instruction set. */
+#ifndef GR_KERNELS_H
+#define GR_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GR_WEIGHT_ONE 2048
+/* Rows of columns and of blended values are padded to a multiple of this. */
+#define GR_LANES 8
+
+typedef struct {
+    int32_t *offsets; /* bytes from the row's start to each column's left pixel */
+    int16_t *weights; /* two for each column: the left pixel's and its neighbour's */
+    size_t count;
+} gr_columns;
+
+/* Turns the vector kernels on, where the processor has them, or off. Returns their state. */
+bool gr_use_vectors(bool wanted);
+
+/* Blends a grey or RGBX row into one plane of `columns->count` values for each channel. */
+void gr_blend_columns(const uint8_t *row, const gr_columns *columns, int channels,
+                      int16_t *planes);
+void gr_blend_rows(const int16_t *upper, const int16_t *lower, const int16_t weights[2],
+                   size_t count, uint8_t *levels);
+
+/* Writes table[level] to every `step`-th item of `out`. */
+void gr_look_up(const uint8_t *levels, size_t count, const void *table, size_t item_size,
+                size_t step, void *out);
+
+#endif

@@ -1,0 +1,34 @@
+/* Carries out one image's plan: decode the box, resample, flip, pad, look up, store. */
+#ifndef GR_RENDER_H
+#define GR_RENDER_H
+
+#include "jpeg.h"
+
+/* The fields of Plan in images/plan.py, in their order, for one axis of one image. */
+typedef struct {
+    int64_t source_start, source_size, source_flip, scaled_size;
+    int64_t keep_start, keep_size, flip, margin, size;
+} gr_axis;
+
+typedef struct {
+    gr_axis x, y;
+} gr_plan;
+
+typedef struct {
+    int channels;         /* 1 or 3 */
+    bool planar;          /* CHW, not HWC */
+    const uint8_t *table; /* 256 items for each channel, or NULL to store the levels themselves */
+    size_t item_size;     /* 1, 2, 4 or 8 */
+} gr_output;
+
+typedef struct {
+    gr_scratch pixels, rows;
+} gr_workspace;
+
+/* Whether the plan is consistent and fills exactly `out_size` bytes. */
+bool gr_plan_fits(const gr_plan *plan, const gr_output *output, size_t out_size);
+
+bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_output *output,
+               uint8_t *out, gr_workspace *workspace, char *message);
+
+#endif

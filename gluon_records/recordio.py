@@ -1,0 +1,225 @@
+"""A stand-in for `mxnet.recordio` that needs no MXNet and writes the same bytes."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Callable, TypeVar
+
+import cv2
+import numpy as np
+
+from .base.types import Array, FilePath, one_of
+from .errors import LEAVE_OUT, RecordError
+from .images.formats import ImageError
+from .images.opencv import imdecode
+from .records.checks import check_kind
+from .records.file import RecordFile, absolute
+from .records.framing import read_record
+from .records.header import IRHeader, pack, unpack
+from .records.index import read_index, rebuild
+from .records.reader import read_indexed
+from .records.writer import Writer
+
+__all__ = [
+    "IRHeader",
+    "MXIndexedRecordIO",
+    "MXRecordIO",
+    "pack",
+    "pack_img",
+    "unpack",
+    "unpack_img",
+]
+
+_Self = TypeVar("_Self", bound="MXRecordIO")
+
+
+class MXRecordIO:
+    """Reads ("r") or writes ("w") records in order. "w" empties the file, as `open` does.
+
+    A forked reader goes on from its parent's position and disturbs nobody. An unpickled one starts
+    at the first record. A writer refuses both.
+    """
+
+    def __init__(self, uri: FilePath, flag: str) -> None:
+        self.uri = absolute(uri)
+        self.flag = one_of("flag", flag, ("r", "w"))
+        self.writable = flag == "w"
+        self.is_open = False
+        self.open()
+
+    def open(self) -> None:
+        if self.is_open and self.writable:
+            self._handle.check_owner()
+        self.close()
+        self._handle: Any = self._open_writer() if self.writable else self._open_reader()
+        self._position = 0
+        self._locks: dict[int, threading.Lock] = {}
+        self.is_open = True
+
+    def _open_writer(self) -> Writer:
+        return Writer(self.uri)
+
+    def _open_reader(self) -> RecordFile:
+        file = RecordFile(self.uri)
+        if file.size:
+            check_kind(file, indexed=True)
+        return file
+
+    def close(self) -> None:
+        if self.is_open:
+            handle, self._handle, self.is_open = self._handle, None, False
+            if self.writable:
+                handle.close()
+
+    def reset(self) -> None:
+        """Go back to the first record. For a writer, that empties the file."""
+        self.open()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _use(self, flag: str) -> Any:
+        if not self.is_open:
+            raise ValueError(f"{self.uri} is closed; call open() first")
+        if flag != self.flag:
+            raise ValueError(f"{self.uri} was opened with {self.flag!r}; this call needs {flag!r}")
+        return self._handle
+
+    def write(self, buf: bytes) -> None:
+        self._use("w").write(_as_bytes(buf))
+
+    def read(self) -> bytes | None:
+        """The next record, or None after the last."""
+        file = self._use("r")
+        # One lock for each process: a fork may have copied the parent's while it was held.
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
+            payload = None
+            if self._position != file.size:
+                payload, _, self._position = read_record(file, self._position)
+            file.check_unchanged()
+        return payload
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.writable:
+            raise TypeError(
+                f"the writer of {self.uri} cannot be pickled or copied: a second one would empty "
+                "the file. Send the records to the process that writes, or give each its own file."
+            )
+        reloaded = ("_handle", "_locks", "_index", "idx", "keys")
+        return {name: value for name, value in self.__dict__.items() if name not in reloaded}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, is_open=False)
+        if state["is_open"]:
+            self.open()
+
+
+class MXIndexedRecordIO(MXRecordIO):
+    """Reads or writes records by key. Any threads and processes may call `read_idx` at once."""
+
+    def __init__(
+        self, idx_path: FilePath, uri: FilePath, flag: str, key_type: Callable[[Any], Any] = int
+    ) -> None:
+        self.idx_path = absolute(idx_path)
+        self.key_type = key_type
+        super().__init__(uri, flag)
+
+    def _open_writer(self) -> Writer:
+        self.keys, self.idx = [], {}
+        return Writer(self.uri, self.idx_path)
+
+    def _open_reader(self) -> RecordFile:
+        file = super()._open_reader()
+        self._index = read_index(self.idx_path, self.uri, text_keys=self.key_type is not int)
+        if self.key_type is int and self._index.keys.dtype.kind == "U":
+            for key in self._index.keys.tolist():
+                if not key.lstrip("+-").isdecimal():
+                    raise RecordError(
+                        f"{self.idx_path} has the key {key!r}, which is no integer.\n"
+                        f"Pass key_type=str, or {rebuild(self.uri)}",
+                        self.idx_path,
+                        key,
+                    )
+        self.__dict__.pop("keys", None)
+        self.__dict__.pop("idx", None)
+        return file
+
+    # Both are made on first use, because they cost many times what the flat index does.
+    @cached_property
+    def keys(self) -> list[Any]:
+        """The keys in the index's order. The list is the caller's to shuffle."""
+        return list(map(self.key_type, self._index.keys.tolist()))
+
+    @cached_property
+    def idx(self) -> dict[Any, int]:
+        """The byte offset of each key."""
+        return dict(
+            zip(map(self.key_type, self._index.keys.tolist()), self._index.offsets.tolist())
+        )
+
+    def _offset(self, key: Any) -> int:
+        if key not in self.idx:
+            raise KeyError(f"{self.idx_path} has no key {key!r}; see .keys for those it has")
+        if self.idx[key] < 0:
+            raise RecordError(
+                f"{self.idx_path} puts record {key!r} at byte {self.idx[key]}, which is "
+                f"impossible.\nCorrect the line, or {rebuild(self.uri)}",
+                self.uri,
+                key,
+                self.idx[key],
+            )
+        return self.idx[key]
+
+    def seek(self, idx: Any) -> None:
+        """Make `read` go on at the record with this key."""
+        self._use("r")
+        self._position = self._offset(idx)
+
+    def tell(self) -> int:
+        """The byte offset of the next record."""
+        handle = self._use(self.flag)
+        return handle.position if self.writable else self._position
+
+    def read_idx(self, idx: Any) -> bytes:
+        file = self._use("r")
+        payload, _, self._position = read_indexed(file, self._index.offsets, self._offset(idx), idx)
+        return payload
+
+    def write_idx(self, idx: Any, buf: bytes) -> None:
+        key = self.key_type(idx)
+        self.idx[key] = self._use("w").write(_as_bytes(buf), key)
+        self.keys.append(key)
+
+
+def _as_bytes(buf: Any) -> bytes:
+    if isinstance(buf, str):
+        raise TypeError("a record is bytes, not str; pass text.encode()")
+    return buf if isinstance(buf, bytes) else memoryview(buf).tobytes()
+
+
+def pack_img(header: Sequence[Any], img: Array, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
+    """Encode a BGR image after `header`. For PNG, `quality` is the compression level, up to 9."""
+    options = {
+        ".jpg": [cv2.IMWRITE_JPEG_QUALITY, quality],
+        ".jpeg": [cv2.IMWRITE_JPEG_QUALITY, quality],
+        ".png": [cv2.IMWRITE_PNG_COMPRESSION, min(quality, 9)],
+    }.get(img_fmt.lower(), [])
+    done, encoded = cv2.imencode(img_fmt, img, options)
+    if not done:
+        raise ValueError(f"a {img.dtype} image of shape {img.shape} cannot be stored as {img_fmt}")
+    return pack(header, encoded.tobytes())
+
+
+def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Array]:
+    """The header and the BGR image. `iscolor` is a flag of `cv2.imdecode`."""
+    header, encoded = unpack(s)
+    try:
+        return header, imdecode(np.frombuffer(encoded, np.uint8), iscolor)
+    except ImageError as error:
+        raise RecordError(f"The record with id {header.id} {error}.\n{LEAVE_OUT}") from None

@@ -1,0 +1,1 @@
+"""The .rec and .idx formats. This layer knows nothing of pixels."""

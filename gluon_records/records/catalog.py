@@ -1,0 +1,130 @@
+"""The records of one or more files, numbered from 0."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, Callable, Optional, Union
+
+import numpy as np
+
+from ..base.shared_memory import SharedArray, starting_a_process
+from ..base.types import Array, FilePath
+from ..errors import Place, file_error
+from .file import RecordFile, absolute
+from .framing import LENGTH_MASK
+from .index import Index
+from .reader import Payloads, open_indexed, read_indexed, read_rows
+
+Paths = Union[FilePath, Sequence[FilePath]]
+
+# Gives the rows of a file's index that are samples. It has to be picklable.
+Selector = Optional[Callable[[RecordFile, Index], Index]]
+
+
+def _listed(paths: Paths) -> list[str]:
+    if isinstance(paths, (str, bytes, os.PathLike)):
+        return [absolute(paths)]
+    return [absolute(path) for path in paths]
+
+
+def _joined(columns: list[Array]) -> SharedArray:
+    if len({column.dtype.kind for column in columns}) > 1:
+        columns[:] = [column.astype(str) for column in columns]
+    joined = columns[0] if len(columns) == 1 else np.concatenate(columns)
+    columns.clear()  # keeps the peak of memory down
+    return SharedArray(joined)
+
+
+class Catalog:
+    """Never changes, so threads and forked processes share it as it is.
+
+    A spawned process maps the index. Any other pickle holds absolute paths, and reads it again.
+    """
+
+    def __init__(self, paths: Paths, indexes: Paths | None = None, select: Selector = None) -> None:
+        rec_paths = _listed(paths)
+        index_paths = None if indexes is None else _listed(indexes)
+        if not rec_paths:
+            raise ValueError("the list of .rec files is empty; check the pattern that made it")
+        if index_paths is not None and len(index_paths) != len(rec_paths):
+            raise ValueError(
+                f"index= names {len(index_paths)} files for {len(rec_paths)} .rec files; "
+                "give one for each, in the same order"
+            )
+        self._recipe = rec_paths, index_paths, select
+        self.files: list[RecordFile] = []
+        keys, offsets = [], []
+        for number, path in enumerate(rec_paths):
+            file, index = open_indexed(path, index_paths[number] if index_paths else None)
+            if select:
+                index = select(file, index)
+            self.files.append(file)
+            keys.append(index.keys)
+            offsets.append(index.offsets)
+        del index
+        self._firsts = [0, *accumulate(map(len, offsets))]
+        self._keys, self._offsets = _joined(keys), _joined(offsets)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if starting_a_process():
+            return super().__reduce_ex__(protocol)
+        return _reopen, (self._recipe, self._extents())
+
+    def _extents(self) -> list[tuple[int, int]]:
+        counts = np.diff(self._firsts).tolist()
+        return [(count, file.size) for count, file in zip(counts, self.files)]
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    @property
+    def keys(self) -> Array:
+        return self._keys.array
+
+    def _index(self, number: int) -> Index:
+        rows = slice(self._firsts[number], self._firsts[number + 1])
+        return Index(self._keys.array[rows], self._offsets.array[rows], None)
+
+    def place(self, row: int) -> Place:
+        file = self.files[bisect_right(self._firsts, row) - 1]
+        return Place(file.path, self.keys[row].item(), int(self._offsets.array[row]))
+
+    def read_one(self, row: int) -> bytes:
+        number = bisect_right(self._firsts, row) - 1
+        index, row = self._index(number), row - self._firsts[number]
+        offset = int(index.offsets[row])
+        return read_indexed(self.files[number], index.offsets, offset, index.key(row))[0]
+
+    def read(self, rows: Array, limit: int = LENGTH_MASK) -> Payloads:
+        """The payloads of `rows`, or their first `limit` bytes."""
+        if len(self.files) == 1:
+            return read_rows(self.files[0], self._index(0), rows, limit)
+        numbers = np.searchsorted(self._firsts, rows, side="right") - 1
+        starts, lengths = np.empty((2, len(rows)), np.int64)
+        blocks, size, failures = [], 0, {}
+        for number in np.unique(numbers).tolist():
+            slots = np.flatnonzero(numbers == number)
+            part = read_rows(
+                self.files[number], self._index(number), rows[slots] - self._firsts[number], limit
+            )
+            starts[slots], lengths[slots] = part.starts + size, part.lengths
+            failures.update({int(slots[slot]): error for slot, error in part.failures.items()})
+            blocks.append(part.block)
+            size += len(part.block)
+        return Payloads(np.concatenate(blocks), starts, lengths, failures)
+
+
+def _reopen(recipe: tuple[Any, ...], extents: list[tuple[int, int]]) -> Catalog:
+    catalog = Catalog(*recipe)
+    for file, then, now in zip(catalog.files, extents, catalog._extents()):
+        if then != now:
+            raise file_error(
+                file.path,
+                f"had {then[0]:,} records in {then[1]:,} bytes when the dataset was pickled, "
+                f"and has {now[0]:,} in {now[1]:,} now",
+                "Restore the file and its index, or open the dataset afresh.",
+            )
+    return catalog

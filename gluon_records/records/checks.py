@@ -1,0 +1,154 @@
+"""The cheap checks that are made when a file is opened as a dataset.
+
+Damage to one record is left for the read that meets it, so that a loader can skip it.
+"""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+
+from ..base.types import Array
+from ..errors import BadRecordError, RecordError, file_error
+from .file import RecordFile
+from .framing import (
+    FIRST,
+    FRAME,
+    LENGTH_BITS,
+    MAGIC,
+    MAGIC_BYTES,
+    CutShortError,
+    copy_again,
+    record_end,
+)
+from .index import Index, line_number, rebuild
+
+_UNPACK = "Unpack it, and open the .rec file that is inside."
+_DOWNLOAD = "The download failed or needs a login. Download the file again."
+_IMPOSTORS = [
+    (0, b"version https://git-lfs", "a Git LFS pointer", "Fetch the data with: git lfs pull"),
+    (0, b"PK\x03\x04", "a zip archive", _UNPACK),
+    (0, b"\x1f\x8b", "a gzip archive", _UNPACK),
+    (0, b"BZh", "a bzip2 archive", _UNPACK),
+    (0, b"\xfd7zXZ", "an xz archive", _UNPACK),
+    (0, b"\x28\xb5\x2f\xfd", "a zstd archive", _UNPACK),
+    (0, b"7z\xbc\xaf", "a 7-Zip archive", _UNPACK),
+    (0, b"Rar!", "a RAR archive", _UNPACK),
+    (257, b"ustar", "a tar archive", _UNPACK),
+    (0, b"<!DOCTYPE", "a web page", _DOWNLOAD),
+    (0, b"<!doctype", "a web page", _DOWNLOAD),
+    (0, b"<html", "a web page", _DOWNLOAD),
+]
+
+
+def spread(count: int, most: int) -> Array:
+    """At most `most` rows, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+
+
+def check_kind(file: RecordFile, indexed: bool) -> None:
+    """Refuse what is no .rec file. With an index, a strange start may be one damaged record."""
+    start = file.read(0, 512)
+    if start.startswith(MAGIC_BYTES):
+        return
+    if not start:
+        raise file_error(file.path, "is empty", "Copy or pack it again.")
+    for offset, signature, kind, remedy in _IMPOSTORS:
+        if start.startswith(signature, offset):
+            raise file_error(file.path, f"is {kind}, not a RecordIO file", remedy)
+    if not indexed or file.path.endswith((".idx", ".lst")):
+        raise file_error(
+            file.path,
+            f"is not a RecordIO file: it starts with {start[:16]!r}",
+            "Give the path of a .rec file. If this is one, its start is damaged: copy it again.",
+        )
+
+
+def check_index(file: RecordFile, index: Index) -> None:
+    if len(index.offsets) == 0:
+        raise file_error(str(index.path), "is empty", f"Delete it, or {rebuild(file.path)}")
+    _check_possible(file, index)
+    _check_belonging(file, index)
+    last = int(index.offsets.argmax())
+    if index.offsets[last] >= file.size:
+        raise _line_error(
+            file,
+            index,
+            int((index.offsets >= file.size).argmax()),
+            f"but {file.path} ends at byte {file.size:,}",
+            copy_again(file.path, "The file is cut short, or that offset is wrong"),
+        )
+    _check_end(file, index, last)
+
+
+def _line_error(file: RecordFile, index: Index, row: int, problem: str, remedy: str) -> RecordError:
+    key, offset = index.key(row), int(index.offsets[row])
+    return RecordError(
+        f"{index.path} line {line_number(str(index.path), row):,} puts record {key!r} at byte "
+        f"{offset:,}, {problem}.\n{remedy}",
+        file.path,
+        key,
+        offset,
+    )
+
+
+def _check_possible(file: RecordFile, index: Index) -> None:
+    offsets = index.offsets
+    if offsets.min() < 0 or np.bitwise_or.reduce(offsets) % 4:
+        raise _line_error(
+            file,
+            index,
+            int(((offsets < 0) | (offsets % 4 != 0)).argmax()),
+            "which is impossible: records start at 0 or later, on a multiple of 4",
+            f"Correct or remove the line, or {rebuild(file.path)}",
+        )
+
+
+def _starts_record(file: RecordFile, offset: int) -> bool:
+    head = file.read(offset, FRAME.size)
+    if len(head) < FRAME.size:
+        return MAGIC_BYTES.startswith(head[:4])
+    magic, word = FRAME.unpack(head)
+    return magic == MAGIC and word >> LENGTH_BITS <= FIRST
+
+
+def _check_belonging(file: RecordFile, index: Index) -> None:
+    # Every index fits every file at byte 0.
+    rows = [row for row in spread(len(index.offsets), 48) if 0 < index.offsets[row] < file.size]
+    rows.sort(key=lambda row: index.offsets[row])
+    sound = [_starts_record(file, int(index.offsets[row])) for row in rows]
+    if rows and (2 * sum(sound) < len(sound) or not any(sound[-3:])):
+        raise _line_error(
+            file,
+            index,
+            rows[sound.index(False)],
+            f"but no record of {file.path} starts there, nor at {sound.count(False) - 1} more of "
+            f"the {len(sound)} offsets tried",
+            "The index belongs to another file, or much of this one is damaged. "
+            f"Name the right one with index=, copy the file again, or {rebuild(file.path)}",
+        )
+
+
+def _check_end(file: RecordFile, index: Index, last: int) -> None:
+    try:
+        end = record_end(file, int(index.offsets[last]), index.key(last))
+    except CutShortError:
+        raise
+    except BadRecordError:
+        return
+    if end == file.size:
+        return
+    try:
+        record_end(file, end)
+    except CutShortError:
+        raise
+    except BadRecordError:
+        rest = "that are not records"
+    else:
+        rest = "of records that will not be read"
+    warnings.warn(
+        f"{index.path} stops before the end of {file.path}: {file.size - end:,} bytes {rest} "
+        f"follow its last one. Unless it is meant to list a subset, {rebuild(file.path)}",
+        stacklevel=2,
+    )

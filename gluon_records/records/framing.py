@@ -1,0 +1,98 @@
+"""How one payload is cut into framed parts, and read back."""
+
+from __future__ import annotations
+
+import shlex
+import struct
+from collections.abc import Iterator
+
+from ..errors import COPY_AGAIN, BadRecordError, Key, Place
+from .file import RecordFile
+
+MAGIC = 0xCED7230A
+MAGIC_BYTES = struct.pack("<I", MAGIC)
+FRAME = struct.Struct("<II")
+LENGTH_BITS = 29
+LENGTH_MASK = (1 << LENGTH_BITS) - 1
+WHOLE, FIRST, MIDDLE, LAST = range(4)
+
+
+def copy_again(path: str, cause: str) -> str:
+    return f"{cause}. {COPY_AGAIN.format(path=shlex.quote(path))}"
+
+
+def frame(payload: bytes) -> bytes:
+    """The bytes that stand for `payload` in a .rec file."""
+    if len(payload) > LENGTH_MASK:
+        raise ValueError(
+            f"a record holds at most {LENGTH_MASK:,} bytes, not {len(payload):,}. "
+            "Split it into several records."
+        )
+    parts, start = [], 0
+    at = payload.find(MAGIC_BYTES)
+    while at >= 0:
+        if at % 4 == 0:
+            parts.append(payload[start:at])
+            start = at + 4
+        at = payload.find(MAGIC_BYTES, at + 4)
+    parts.append(payload[start:])
+    flags = [FIRST, *[MIDDLE] * (len(parts) - 2), LAST] if len(parts) > 1 else [WHOLE]
+    pieces = []
+    for flag, part in zip(flags, parts):
+        pieces += [FRAME.pack(MAGIC, flag << LENGTH_BITS | len(part)), part, bytes(-len(part) % 4)]
+    return b"".join(pieces)
+
+
+class CutShortError(BadRecordError):
+    """The file ends inside this record."""
+
+
+def _parts(file: RecordFile, offset: int, key: Key | None) -> Iterator[tuple[int, int]]:
+    """The start and length of each part's data, checked against the file's size."""
+    place = Place(file.path, key, offset)
+    at, expected = offset, (WHOLE, FIRST)
+    while True:
+        head = file.read(at, FRAME.size)
+        magic, word = FRAME.unpack(head) if len(head) == FRAME.size else (MAGIC, expected[0] << 29)
+        flag, length = word >> LENGTH_BITS, word & LENGTH_MASK
+        if magic != MAGIC or flag not in expected:
+            file.check_unchanged()
+            raise place.error(
+                "does not start with a RecordIO frame"
+                if at == offset
+                else f"breaks off at byte {at:,}, where its next part should start",
+                copy_again(file.path, "The file is damaged, or the index is another file's"),
+            )
+        end = at + FRAME.size + length + -length % 4
+        if end > file.size or len(head) < FRAME.size:
+            file.check_unchanged()
+            raise CutShortError(
+                f"{place} needs {end - offset:,} bytes, but the file ends after "
+                f"{max(0, file.size - offset):,}.\n"
+                + copy_again(file.path, "The file is cut short"),
+                *place,
+            )
+        yield at + FRAME.size, length
+        if flag in (WHOLE, LAST):
+            return
+        at, expected = end, (MIDDLE, LAST)
+
+
+def record_end(file: RecordFile, offset: int, key: Key | None = None) -> int:
+    """Where the next record would start. Only the frames are read."""
+    *_, (start, length) = _parts(file, offset, key)
+    return start + length + -length % 4
+
+
+def read_record(
+    file: RecordFile, offset: int, key: Key | None = None, limit: int = LENGTH_MASK
+) -> tuple[bytes, int, int]:
+    """A payload's first `limit` bytes, its whole length, and where the next record would start."""
+    pieces, total, end = [], -4, offset
+    for start, length in _parts(file, offset, key):
+        total += 4
+        if total <= limit + 4:
+            pieces.append(file.read(start, max(0, min(length, limit - total))))
+        total += length
+        end = start + length + -length % 4
+    return MAGIC_BYTES.join(pieces)[:limit], total, end

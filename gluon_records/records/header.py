@@ -1,0 +1,76 @@
+"""The header that stands before the encoded image in an image record."""
+
+from __future__ import annotations
+
+import numbers
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import RecordError
+
+HEADER = struct.Struct("<IfQQ")
+HEADER_DTYPE = np.dtype([("flag", "<u4"), ("label", "<f4"), ("id", "<u8"), ("id2", "<u8")])
+EXACT_INTEGERS = 1 << 24
+
+NOT_IMAGES = (
+    "If the file holds protobuf or other records that are not images, read their bytes with "
+    "RecordFileDataset."
+)
+
+
+class IRHeader(NamedTuple):
+    """`flag` counts the values of a vector label, and is 0 for a scalar one."""
+
+    flag: int
+    label: Any
+    id: int
+    id2: int
+
+
+def header_problem(flag: int, length: int) -> str | None:
+    """Why a payload of `length` bytes cannot be an image record, if it cannot."""
+    if length < HEADER.size:
+        return f"has {length} bytes, too few for the {HEADER.size} of an image header"
+    if HEADER.size + 4 * flag > length:
+        return f"has an image header that promises {flag:,} labels in only {length:,} bytes"
+    return None
+
+
+def _check_exact(label: Any) -> None:
+    if isinstance(label, (list, tuple)):
+        for value in label:
+            _check_exact(value)
+    elif isinstance(label, np.ndarray) and label.dtype.kind in "iu":
+        _check_exact(label.tolist())
+    elif isinstance(label, numbers.Integral):
+        value = int(label)
+        if abs(value) > EXACT_INTEGERS and int(np.float32(value)) != value:
+            raise ValueError(
+                f"the label {value:,} would be stored as {int(np.float32(value)):,}: labels are "
+                f"float32, which holds every integer only up to {EXACT_INTEGERS:,}. Keep it in "
+                "the header's id2 or split it into two labels, or pass a float to accept rounding."
+            )
+
+
+def pack(header: Sequence[Any], s: bytes) -> bytes:
+    """Put `header`, which is (flag, label, id, id2), before `s`. The label decides the flag."""
+    _, label, first_id, second_id = header
+    _check_exact(label)
+    if isinstance(label, numbers.Number):
+        return HEADER.pack(0, label, first_id, second_id) + s
+    labels = np.asarray(label, "<f4")
+    return HEADER.pack(labels.size, 0, first_id, second_id) + labels.tobytes() + s
+
+
+def unpack(s: bytes) -> tuple[IRHeader, bytes]:
+    """Split a record into its header and the rest. A vector label is a float32 array."""
+    problem = header_problem(int.from_bytes(s[:4], "little"), len(s))
+    if problem:
+        raise RecordError(f"The record {problem}.\n{NOT_IMAGES}")
+    header = IRHeader(*HEADER.unpack_from(s))
+    if header.flag:
+        header = header._replace(label=np.frombuffer(s, "<f4", header.flag, HEADER.size))
+    return header, s[HEADER.size + 4 * header.flag :]

@@ -1,0 +1,133 @@
+"""Reading an .idx file into flat arrays."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import shlex
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import native
+from ..base.types import Array
+from ..errors import Key, RecordError, file_error
+
+_CHUNK = 1 << 20
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_INT64 = range(-(2**63), 2**63)
+
+
+class Index(NamedTuple):
+    """Keys are int64 or strings, offsets int64. `path` is None where the frames were scanned."""
+
+    keys: Array
+    offsets: Array
+    path: str | None
+
+    def key(self, row: int) -> Key:
+        return self.keys[row].item()
+
+
+def rebuild(rec_path: str) -> str:
+    return f"rebuild the index with: gluon-records reindex {shlex.quote(rec_path)}"
+
+
+def _encoding(path: str) -> str:
+    with open(path, "rb") as file:
+        start = file.read(2)
+    return "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
+def _lines(path: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    with open(path, encoding=_encoding(path), errors="surrogateescape") as file:
+        try:
+            for number, line in enumerate(file, 1):
+                if text := line.strip():
+                    yield number, text
+        except UnicodeError:
+            raise file_error(path, "is not whole UTF-16 text", "Save it as UTF-8.") from None
+
+
+def line_number(path: str, row: int) -> int:
+    return next(islice(_lines(path), row, None))[0]
+
+
+def _parse_plain(path: str) -> tuple[Array, Array] | None:
+    """The usual index, of unsigned numbers alone, at the speed of C. None for any other."""
+    if not native.core:
+        return None
+    columns = array("q"), array("q")
+    keys, offsets = np.empty((2, _CHUNK // 4 + 64), np.int64)
+    with open(path, "rb") as file:
+        if file.read(3) != codecs.BOM_UTF8:
+            file.seek(0)
+        while text := file.read(_CHUNK):
+            rest = file.readline(128)
+            count = native.core.parse_index(text + rest, keys, offsets)
+            if count < 0 or len(rest) == 128:
+                return None
+            columns[0].frombytes(keys[:count].tobytes())
+            columns[1].frombytes(offsets[:count].tobytes())
+    return np.frombuffer(columns[0], np.int64), np.frombuffer(columns[1], np.int64)
+
+
+def _parse_any(path: str, rec_path: str, text_keys: bool) -> tuple[Array, Array]:
+    numbers, offsets, names = array("q"), array("q"), []
+    for number, line in _lines(path):
+        fields = [field.strip() for field in line.split("\t" if "\t" in line else None)]
+        fields = [field for field in fields if field]
+        if len(fields) != 2 or not _is_int64(fields[1]):
+            if line.startswith("version https://git-lfs"):
+                raise file_error(path, "is a Git LFS pointer", "Fetch the data with: git lfs pull")
+            raise file_error(
+                path,
+                f"line {number:,} is {line[:60]!r}, not a key and a byte offset with a tab between",
+                f"Correct or remove the line, or {rebuild(rec_path)}",
+            )
+        offsets.append(int(fields[1]))
+        if text_keys:
+            names.append(fields[0])
+        elif _is_int64(fields[0]):
+            numbers.append(int(fields[0]))
+        else:
+            return _parse_any(path, rec_path, text_keys=True)
+    keys = np.array(names, str) if text_keys else np.frombuffer(numbers, np.int64)
+    return keys, np.frombuffer(offsets, np.int64)
+
+
+def _is_int64(text: str) -> bool:
+    return _INTEGER.fullmatch(text) is not None and int(text) in _INT64
+
+
+def repeated_key(keys: Array) -> Key | None:
+    if (keys[1:] > keys[:-1]).all():
+        return None
+    if keys.dtype.kind == "i" and keys.min() >= 0 and keys.max() < 4 * len(keys):
+        # Marking is many times quicker than sorting, for keys that are merely shuffled.
+        seen = np.zeros(keys.max() + 1, bool)
+        seen[keys] = True
+        if np.count_nonzero(seen) == len(keys):
+            return None
+    ordered = np.sort(keys)
+    repeats = ordered[1:] == ordered[:-1]
+    return ordered[repeats.argmax()].item() if repeats.any() else None
+
+
+def read_index(path: str, rec_path: str, text_keys: bool = False) -> Index:
+    """Keys are integers where all of them can be, unless `text_keys` is set."""
+    keys, offsets = (not text_keys and _parse_plain(path)) or _parse_any(path, rec_path, text_keys)
+    key = repeated_key(keys)
+    if key is not None:
+        first, second = (line_number(path, row) for row in np.flatnonzero(keys == key)[:2])
+        raise RecordError(
+            f"{path} has the duplicate key {key!r}, on lines {first:,} and {second:,}.\n"
+            f"Give each record a key of its own, or {rebuild(rec_path)}",
+            path,
+            key,
+        )
+    return Index(keys, offsets, path)

@@ -1,0 +1,102 @@
+"""Reading indexed records, one or a batch at a time."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.types import Array
+from ..errors import BadRecordError, Key, Place
+from .checks import check_index, check_kind
+from .file import RecordFile
+from .framing import FRAME, LENGTH_MASK, MAGIC, MAGIC_BYTES, copy_again, read_record
+from .index import Index, read_index
+from .scan import scan
+
+_MAGIC = np.frombuffer(MAGIC_BYTES, np.uint8)
+_WORD = np.arange(4)
+
+
+class Payloads(NamedTuple):
+    """Payload i, or its first bytes, starts at `block[starts[i]]`. A failed one has length 0."""
+
+    block: Array
+    starts: Array
+    lengths: Array
+    failures: dict[int, BadRecordError]
+
+
+def index_beside(path: str) -> str:
+    return os.path.splitext(path)[0] + ".idx"
+
+
+def open_indexed(path: str, index_path: str | None) -> tuple[RecordFile, Index]:
+    """Without `index_path`, use the .idx beside the file, or else scan the frames."""
+    file = RecordFile(path)
+    if index_path is None and os.path.lexists(index_beside(path)):
+        index_path = index_beside(path)
+    check_kind(file, indexed=index_path is not None)
+    if index_path is None:
+        index = scan(file)
+    else:
+        index = read_index(index_path, path)
+        check_index(file, index)
+    file.check_unchanged()
+    return file, index
+
+
+def read_indexed(
+    file: RecordFile, offsets: Array, offset: int, key: Key, limit: int = LENGTH_MASK
+) -> tuple[bytes, int, int]:
+    """As `read_record`, but sure of the length, which nothing in the format itself protects."""
+    payload, length, end = read_record(file, offset, key, limit)
+    follower = file.read(end, 4)
+    file.check_unchanged()
+    # A record is not to blame for a damaged neighbour, a hole, or bytes after the last one.
+    if (
+        follower not in (MAGIC_BYTES, b"", bytes(4))
+        and end not in offsets
+        and offset < offsets.max()
+    ):
+        raise Place(file.path, key, offset).error(
+            f"claims {length:,} bytes, but no record starts after that many",
+            copy_again(file.path, "The file is damaged"),
+        )
+    return payload, length, end
+
+
+def read_rows(file: RecordFile, index: Index, rows: Array, limit: int = LENGTH_MASK) -> Payloads:
+    """Two runs of reads, without the GIL. Only odd records go one by one."""
+    offsets = index.offsets[rows]
+    frames, got = file.read_spans(offsets, np.full(len(rows), FRAME.size, np.int64))
+    magic, lengths = frames.view("<u4").reshape(-1, 2).T.astype(np.int64)
+    padded = lengths + -lengths % 4
+    # A part flag makes the length word too large, which sends such records the slow way.
+    usual = (got == FRAME.size) & (magic == MAGIC) & (lengths <= LENGTH_MASK)
+    usual &= offsets + (FRAME.size + 4) + padded <= file.size
+
+    # With a whole payload comes the next record's magic word, which confirms the length.
+    sizes = usual * (padded + 4 if limit == LENGTH_MASK else np.minimum(lengths, limit))
+    block, got = file.read_spans(offsets + FRAME.size, sizes)
+    file.check_unchanged()
+    ends = sizes.cumsum()
+    starts = ends - sizes
+    usual &= got == sizes
+    if limit == LENGTH_MASK and len(block):
+        usual &= (block.take(ends[:, None] - 4 + _WORD, mode="clip") == _MAGIC).all(axis=1)
+
+    pieces, size, failures = [block], len(block), {}
+    for slot in np.flatnonzero(~usual).tolist():
+        key = index.key(rows[slot])
+        try:
+            payload, length, _ = read_indexed(file, index.offsets, int(offsets[slot]), key, limit)
+        except BadRecordError as error:
+            failures[slot], payload, length = error, b"", 0
+        starts[slot], lengths[slot] = size, length
+        pieces.append(np.frombuffer(payload, np.uint8))
+        size += len(payload)
+    return Payloads(
+        block if size == len(block) else np.concatenate(pieces), starts, lengths, failures
+    )

@@ -1,0 +1,107 @@
+"""Writing a .rec file and its index."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import threading
+
+from ..errors import Key, RecordError, file_error
+from .framing import frame
+
+
+def _write_all(file: io.FileIO, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[file.write(view) :]
+
+
+class Writer:
+    """Unbuffered: a failure shows at the write that met it, and a forked child has nothing to
+    flush a second time. Threads may share a writer; processes may not."""
+
+    def __init__(self, path: str, index_path: str | None = None) -> None:
+        self.path = path
+        self.position = 0
+        self._index_size = 0
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        self._failed = False
+        self._keys: set[str] = set()
+        self._files: list[io.FileIO] = []
+        # The index is emptied first, so that an old one never stands beside new records.
+        for name in filter(None, (index_path, path)):
+            self._files.insert(0, io.FileIO(name, "w"))
+
+    def check_owner(self) -> None:
+        if os.getpid() != self._pid:
+            raise RuntimeError(
+                f"the writer of {self.path} belongs to process {self._pid}, not to another "
+                "process. Send the records to that one, or give each process its own file."
+            )
+
+    def write(self, payload: bytes, key: Key | None = None) -> int:
+        """Append a record, index it if it has a key, and return its offset."""
+        self.check_owner()
+        record = frame(payload)
+        with self._lock:
+            self._check_whole()
+            offset = self.position
+            line = b"" if key is None else self._index_line(key, offset)
+            try:
+                _write_all(self._files[0], record)
+                _write_all(self._files[-1], line)
+            except BaseException as error:
+                self._mark_incomplete()
+                if isinstance(error, OSError):
+                    raise OSError(
+                        error.errno,
+                        f"{error.strerror}. The file is incomplete: make room and write it again",
+                        self.path,
+                    ) from None
+                raise
+            self.position += len(record)
+            self._index_size += len(line)
+            if key is not None:
+                self._keys.add(str(key))
+        return offset
+
+    def _index_line(self, key: Key, offset: int) -> bytes:
+        text = str(key)
+        if text in self._keys:
+            raise RecordError(
+                f"{self.path} already has a record with the duplicate key {key!r}.\n"
+                "Give each record a key of its own.",
+                self.path,
+                key,
+            )
+        if not text or text != text.strip() or any(mark in text for mark in "\t\r\n"):
+            raise ValueError(
+                f"the key {key!r} would not survive in the index of {self.path}. Use a key that is "
+                "not empty, with no tab or line break in it and no space around it."
+            )
+        return f"{text}\t{offset}\n".encode(errors="surrogateescape")
+
+    def _mark_incomplete(self) -> None:
+        """End the file inside a frame, which every reader refuses. It takes no disk space."""
+        self._failed = True
+        with contextlib.suppress(OSError):
+            try:
+                self._files[0].truncate(self.position + 4)
+            except OSError:
+                self._files[0].truncate(max(0, self.position - 4))
+        for index in self._files[1:]:
+            with contextlib.suppress(OSError):
+                index.truncate(self._index_size)
+
+    def _check_whole(self) -> None:
+        if self._failed:
+            raise file_error(self.path, "is incomplete: an earlier write failed", "Write it again.")
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()
+
+    def __del__(self) -> None:
+        self.close()

@@ -1,0 +1,117 @@
+"""Running steps on an image that is already an array."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from ..base.draws import loose_stream
+from ..base.frameworks import Framework, framework_of
+from ..base.types import Array
+from ..images import opencv
+from .planner import fuse
+from .steps import Compose, flatten, is_builtin
+from .tensor import Normalize, ToTensor
+
+_MOST_CHANNELS = 4
+
+
+def leading_builtins(steps: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(takewhile(is_builtin, steps))
+
+
+def stream_for(steps: Sequence[Any]) -> Array:
+    """Leaves `numpy.random` alone unless a step will draw."""
+    if any(getattr(step, "_is_random", False) for step in steps):
+        return loose_stream()
+    return np.zeros(1, np.uint64)
+
+
+def call(step: Any, image: Any) -> Any:
+    """What `Step.__call__` does."""
+    steps, framework = flatten(step), framework_of(image)
+    stream = stream_for(steps)
+    if isinstance(step, Compose):
+        return ImageInProgress(image, framework).run(steps, 0, stream).given()
+    # Directly, or a subclass that has just called us would be called again.
+    return framework.wrap(_run_builtins(steps, 0, framework.unwrap(image), stream, None)[0])
+
+
+class ImageInProgress:
+    """Keeps an image as NumPy between built-in steps, and converts it only for the user's."""
+
+    def __init__(self, value: Any, framework: Framework, planar: bool | None = None) -> None:
+        """With `planar` given, `value` is a NumPy array of ours, and that is its layout."""
+        self.value, self._framework = value, framework
+        self._planar, self._ours = planar, planar is not None
+
+    def given(self) -> Any:
+        """The image as the user's code should get it."""
+        return self._framework.wrap(self.value) if self._ours else self.value
+
+    def run(self, steps: Sequence[Any], number: int, stream: Array) -> ImageInProgress:
+        done = 0
+        while done < len(steps):
+            builtins = leading_builtins(steps[done:])
+            if builtins:
+                array = framework_of(self.value).unwrap(self.value)
+                self.value, self._planar = _run_builtins(
+                    builtins, number + done, array, stream, self._planar, self._ours
+                )
+            else:
+                self.value = steps[done](self.given())
+            self._ours = bool(builtins)
+            done += len(builtins) or 1
+        return self
+
+
+def _looks_planar(shape: tuple[int, ...], steps: Sequence[Any], last_known: bool | None) -> bool:
+    """The user's code may have changed the layout, so the shape has the first word."""
+    if any(isinstance(step, ToTensor) for step in steps):
+        return False
+    first, last = shape[0] <= _MOST_CHANNELS, shape[2] <= _MOST_CHANNELS
+    if first != last:
+        return first
+    return isinstance(steps[0], Normalize) if last_known is None else last_known
+
+
+def _run_builtins(
+    steps: Sequence[Any],
+    number: int,
+    image: Any,
+    stream: Array,
+    planar: bool | None,
+    certain: bool = False,
+) -> tuple[Array, bool]:
+    """A new array, and whether it is CHW."""
+    image = np.asarray(image)
+    if image.ndim not in (2, 3, 4) or image.dtype.kind not in "biuf" or image.size == 0:
+        raise ValueError(
+            f"{type(steps[0]).__name__} needs an image (HW, HWC or CHW) or a batch of them, not "
+            f"{image.dtype} of shape {image.shape}. Check what the step before it returns."
+        )
+    if image.ndim == 4:
+        results = [_run_builtins(steps, number, one, stream, planar, certain) for one in image]
+        return np.stack([result for result, _ in results]), results[0][1]
+    if image.ndim == 2:
+        result, planar = _run_builtins(steps, number, image[..., None], stream, False, True)
+        has_channels = any(isinstance(step, ToTensor) for step in steps)
+        return result if has_channels else result[..., 0], planar
+
+    planar = bool(planar) if certain else _looks_planar(image.shape, steps, planar)
+    while steps:
+        pixels = image.transpose(1, 2, 0) if planar else image
+        run = fuse(steps, number, np.array([pixels.shape[1::-1]], np.int64), stream, planar)
+        moved = opencv.move_pixels(pixels, run.plan.packed()[0], int(run.plan.interpolation[0]))
+        if moved.dtype == np.uint8 and moved.shape[2] <= _MOST_CHANNELS:
+            values = run.values(moved.shape[2])
+            image = np.empty(values.shape(run.plan.size[0], moved.shape[2]), values.dtype)
+            opencv.store(moved, values, image)
+        else:
+            converted = run.convert(moved)
+            image = np.array(converted.transpose(2, 0, 1) if run.planar else converted, order="C")
+        steps, number, planar = steps[run.length :], number + run.length, run.planar
+    return image, planar

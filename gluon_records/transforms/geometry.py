@@ -1,0 +1,197 @@
+"""Steps that crop, resize and flip. Each edits the plans of a whole run of images at once."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Union
+
+import numpy as np
+
+from ..base.draws import Draws
+from ..base.types import Array, one_of, whole_number
+from ..images.plan import BILINEAR, CannotPlan, Plan
+from .steps import Geometric
+
+Size = Union[int, Sequence[int]]
+
+_CUBIC, _AREA, _AUTOMATIC, _RANDOM = 2, 3, 9, 10
+_TRIES = 10
+
+
+def _pair(size: Size) -> tuple[int, int]:
+    edges = list(size) if isinstance(size, (Sequence, np.ndarray)) else [size, size]
+    if len(edges) != 2:
+        raise ValueError(f"size must be one number or (width, height), not {size!r}")
+    return whole_number("size", edges[0], 1), whole_number("size", edges[1], 1)
+
+
+def _range(name: str, bounds: Sequence[float]) -> tuple[float, float]:
+    if len(bounds) != 2 or min(bounds) < 0 or max(bounds) == 0:
+        raise ValueError(f"{name} must be two positive numbers, (low, high), not {bounds!r}")
+    return float(bounds[0]), float(bounds[1])
+
+
+def _below(limit: Array, uniform: Array) -> Array:
+    """A whole number from 0 up to, but without, `limit`."""
+    return (uniform * limit).astype(np.int64)
+
+
+def _centre_box(image: Array, size: tuple[int, int]) -> tuple[Array, Array]:
+    """The central box of `size`, shrunk in proportion where the image is smaller."""
+    width, height = image.T
+    across = np.where(height < size[1], size[0] * height / size[1], size[0])
+    down = np.minimum(height, size[1])
+    down = np.where(width < across, down * width / across, down)
+    box = np.maximum(np.stack([np.minimum(across, width), down], axis=1).astype(np.int64), 1)
+    return (image - box) // 2, box
+
+
+class _Resampling(Geometric):
+    def __init__(self, interpolation: int) -> None:
+        codes = (0, 1, 2, 3, 4, _AUTOMATIC, _RANDOM)
+        self._interpolation = one_of("interpolation", interpolation, codes)
+        if interpolation == _RANDOM:
+            self._is_random = True
+
+    def _resize(self, plan: Plan, size: Array, draws: Draws) -> Plan:
+        code = self._interpolation
+        if code == _AUTOMATIC:
+            grows, shrinks = (size > plan.size).all(axis=1), (size < plan.size).all(axis=1)
+            code = np.select([grows, shrinks], [_CUBIC, _AREA], BILINEAR)
+        elif code == _RANDOM:
+            code = _below(np.array(5), draws.uniform(1)[:, 0])
+        return plan.resize(size, code)
+
+
+class Resize(_Resampling):
+    """Resize to `size`. With `keep_ratio` and one number, that is the short edge."""
+
+    def __init__(self, size: Size, keep_ratio: bool = False, interpolation: int = 1) -> None:
+        self._size = _pair(size)
+        self._keep_ratio = keep_ratio and isinstance(size, numbers.Real)
+        super().__init__(interpolation)
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        size = np.array(self._size)
+        if self._keep_ratio:
+            size = plan.size * size // plan.size.min(axis=1, keepdims=True)
+        return self._resize(plan, size, draws)
+
+
+class CenterCrop(_Resampling):
+    """Cut out the centre. A smaller image is cropped to that shape and enlarged."""
+
+    def __init__(self, size: Size, interpolation: int = 1) -> None:
+        self._size = _pair(size)
+        super().__init__(interpolation)
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        cropped = plan.crop(*_centre_box(plan.size, self._size))
+        return self._resize(cropped, np.array(self._size), draws)
+
+
+class CropResize(_Resampling):
+    """Cut out a fixed box, and resize it if `size` is given."""
+
+    def __init__(
+        self,
+        x: int,
+        y: int,
+        width: int,
+        height: int,
+        size: Size | None = None,
+        interpolation: int | None = None,
+    ) -> None:
+        self._corner = whole_number("x", x, 0), whole_number("y", y, 0)
+        self._box = whole_number("width", width, 1), whole_number("height", height, 1)
+        self._size = self._box if size is None else _pair(size)
+        super().__init__(BILINEAR if interpolation is None else interpolation)
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        corner, box = np.array(self._corner), np.array(self._box)
+        outside = (corner + box > plan.size).any(axis=1)
+        if outside.any():
+            width, height = plan.size[outside.argmax()]
+            raise CannotPlan(
+                f"CropResize's box of {box[0]} x {box[1]} at {self._corner} does not fit an image "
+                f"of {width} x {height}. Choose a smaller box, or put Resize before it."
+            )
+        return self._resize(plan.crop(corner, box), np.array(self._size), draws)
+
+
+class RandomResizedCrop(_Resampling):
+    """Cut out a random share of the area (`scale`) in a random shape (`ratio`), and resize it.
+
+    After ten boxes that do not fit, it does as `CenterCrop`.
+    """
+
+    _is_random = True
+
+    def __init__(
+        self,
+        size: Size,
+        scale: float | Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: int = 1,
+    ) -> None:
+        self._size = _pair(size)
+        self._scale = _range("scale", (scale, 1) if isinstance(scale, (int, float)) else scale)
+        self._ratio = _range("ratio", ratio)
+        if min(self._ratio) == 0:
+            raise ValueError(f"ratio must be above 0, not {ratio!r}")
+        super().__init__(interpolation)
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        image, luck = plan.size, draws.uniform(2 * _TRIES + 2)
+        (small, large), (narrow, wide) = self._scale, self._ratio
+        area = (small + (large - small) * luck[:, :_TRIES]) * (image[:, :1] * image[:, 1:])
+        ratio = narrow * (wide / narrow) ** luck[:, _TRIES:-2]
+        boxes = np.rint(np.sqrt([area * ratio, area / ratio])).astype(np.int64)
+        fits = (boxes > 0) & (boxes <= image.T[..., None])
+        fits = fits[0] & fits[1]
+        samples, first = np.arange(len(image)), fits.argmax(axis=1)
+        box, found = boxes[:, samples, first].T, fits[samples, first]
+        corner = _below(image - box + 1, luck[:, -2:])
+        if not found.all():
+            corner[~found], box[~found] = _centre_box(image[~found], self._size)
+        return self._resize(plan.crop(corner, box), np.array(self._size), draws)
+
+
+class RandomCrop(Geometric):
+    """Add `pad` zeros on every side, then cut out `size` at random.
+
+    An image that is still smaller lands at a random place among zeros.
+    """
+
+    _is_random = True
+
+    def __init__(self, size: Size, pad: int = 0) -> None:
+        self._size = _pair(size)
+        self._pad = whole_number("pad", pad, 0)
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        size = np.array(self._size)
+        slack = plan.size + 2 * self._pad - size
+        corner = np.minimum(slack, 0) + _below(np.abs(slack) + 1, draws.uniform(2))
+        return plan.crop(corner - self._pad, size)
+
+
+class _RandomFlip(Geometric):
+    _is_random = True
+    _axes: tuple[bool, bool]
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        return plan.mirror((draws.uniform(1) < 0.5) & np.array(self._axes))
+
+
+class RandomFlipLeftRight(_RandomFlip):
+    """Mirror left and right, half of the time."""
+
+    _axes = True, False
+
+
+class RandomFlipTopBottom(_RandomFlip):
+    """Mirror top and bottom, half of the time."""
+
+    _axes = False, True

@@ -1,0 +1,62 @@
+"""Fusing neighbouring built-in steps into one pass over the pixels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.draws import Draws
+from ..base.types import Array
+from ..images.plan import CannotPlan, Plan, Values
+from .steps import Geometric, Pointwise
+from .tensor import ToTensor
+
+
+class Run(NamedTuple):
+    """The first `length` of some steps, as a plan and then the conversions of values."""
+
+    length: int
+    plan: Plan
+    conversions: tuple[Pointwise, ...]
+    planar: bool
+
+    def convert(self, image: Array) -> Array:
+        for step in self.conversions:
+            image = step._convert(image)
+        return image
+
+    def values(self, channels: int) -> Values:
+        """The conversions as a table, which gives the very numbers that they would."""
+        if not self.conversions:
+            return Values(None, self.planar)
+        levels = np.arange(256, dtype=np.uint8)[:, None].repeat(channels, axis=1)
+        with np.errstate(all="ignore"):  # the images may never hold the levels that overflow
+            return Values(np.ascontiguousarray(self.convert(levels).T), self.planar)
+
+
+def fuse(
+    steps: Sequence[Any], number: int, sizes: Array, streams: Array, planar: bool = False
+) -> Run:
+    """Fuse as many of `steps`, all built-in, as suit every image of `sizes`.
+
+    `number` is the first step's place in the whole pipeline. A step's draws depend on that, and
+    not on where runs happen to end. Raises `CannotPlan` if the first step does not apply.
+    """
+    plan = Plan.identity(sizes)
+    conversions: list[Pointwise] = []
+    for length, step in enumerate(steps):
+        if isinstance(step, Geometric):
+            try:
+                plan = step._edit(plan, Draws(streams, number + length))
+            except CannotPlan:
+                if length == 0:
+                    raise
+                return Run(length, plan, tuple(conversions), planar)
+        else:
+            conversions.append(step)
+            plan = plan._replace(move_only=True)
+            if isinstance(step, ToTensor):
+                planar = step._layout == "CHW"
+    return Run(len(steps), plan, tuple(conversions), planar)

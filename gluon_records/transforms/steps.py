@@ -1,0 +1,78 @@
+"""The kinds of step, and how steps are joined."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Callable
+
+from ..base.draws import Draws
+from ..base.types import Array
+from ..images.plan import Plan
+
+
+class Step:
+    """A built-in transform. It never changes, so threads may share it."""
+
+    _is_random = False
+
+    def __call__(self, image: Any, *labels: Any) -> Any:
+        """Transform one image, or each of a batch. Labels, if any, are passed through."""
+        from .chain import call  # which needs the classes here
+
+        result = call(self, image)
+        return (result, *labels) if labels else result
+
+    def hybridize(self, *args: Any, **kwargs: Any) -> None:
+        """Accepted, so that code written for Gluon's transforms runs. There is nothing to do."""
+
+    def __repr__(self) -> str:
+        settings = (f"{name[1:]}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+
+class Geometric(Step):
+    """Moves pixels without looking at them."""
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        raise NotImplementedError
+
+
+class Pointwise(Step):
+    """Maps each value by itself, so that on 8-bit images it is a table."""
+
+    def _convert(self, image: Array) -> Array:
+        """`image` has its channels last, whatever its layout in memory."""
+        raise NotImplementedError
+
+
+class Compose(Step):
+    """Applies `transforms` in order. Any callable of one image may be among them."""
+
+    def __init__(self, transforms: Iterable[Callable[[Any], Any]]) -> None:
+        self._transforms = tuple(transforms)
+        for step in self._transforms:
+            if not callable(step) or (isinstance(step, type) and issubclass(step, Step)):
+                raise TypeError(f"{step!r} is not a transform; Compose takes steps like ToTensor()")
+
+    def __len__(self) -> int:
+        return len(self._transforms)
+
+    def __iter__(self) -> Iterator[Callable[[Any], Any]]:
+        return iter(self._transforms)
+
+    def __getitem__(self, index: int | slice) -> Callable[[Any], Any]:
+        if isinstance(index, slice):
+            return Compose(self._transforms[index])
+        return self._transforms[index]
+
+
+def is_builtin(step: Any) -> bool:
+    """A subclass with a `__call__` of its own is the user's code, and must really be called."""
+    return isinstance(step, Step) and type(step).__call__ is Step.__call__
+
+
+def flatten(step: Callable[..., Any]) -> tuple[Any, ...]:
+    """What the inherited `__call__` of a step runs."""
+    if not isinstance(step, Compose):
+        return (step,)
+    return tuple(leaf for part in step for leaf in (flatten(part) if is_builtin(part) else (part,)))

@@ -1,0 +1,59 @@
+"""Steps that change the type, scale and layout of an image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..base.types import Array, one_of
+from .steps import Pointwise
+
+
+class ToTensor(Pointwise):
+    """From HWC levels to float32 divided by 255, as "CHW" or "HWC"."""
+
+    def __init__(self, layout: str = "CHW") -> None:
+        self._layout = one_of("layout", layout, ("CHW", "HWC"))
+
+    def _convert(self, image: Array) -> Array:
+        return image.astype(np.float32) / np.float32(255)
+
+
+class Normalize(Pointwise):
+    """(image - mean) / std, with one number for all channels or one for each."""
+
+    def __init__(
+        self, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0
+    ) -> None:
+        self._mean = tuple(np.ravel(mean).astype(float).tolist())
+        self._std = tuple(np.ravel(std).astype(float).tolist())
+        if not np.isfinite(self._mean + self._std).all() or 0 in self._std:
+            raise ValueError(f"mean and std must be finite and std not 0, not {mean!r} and {std!r}")
+
+    def _convert(self, image: Array) -> Array:
+        if image.dtype.kind != "f":
+            raise ValueError(
+                f"Normalize needs floats, not {image.dtype}. Put ToTensor() before it, or Cast() "
+                "if its mean and std are in levels from 0 to 255."
+            )
+        channels = image.shape[-1]
+        if not {len(self._mean), len(self._std)} <= {1, channels}:
+            raise ValueError(
+                f"{self!r} does not fit an image of {channels} channels. "
+                "Give one number, or one for each channel."
+            )
+        return (image - np.array(self._mean, image.dtype)) / np.array(self._std, image.dtype)
+
+
+class Cast(Pointwise):
+    """Change the type, as NumPy's `astype` does."""
+
+    def __init__(self, dtype: Any = "float32") -> None:
+        self._dtype = np.dtype(dtype)
+        if self._dtype.kind not in "biuf" or self._dtype.itemsize > 8:
+            raise ValueError(f"dtype must be a real number type of up to 64 bits, not {dtype!r}")
+
+    def _convert(self, image: Array) -> Array:
+        return image.astype(self._dtype)
