@@ -1,0 +1,75 @@
+# Each target makes the virtual environments that it needs, under .venvs.
+PYTHON ?= python3
+# MXNet needs Python 3.12 or older, and NumPy 1.23 needs 3.11 or older.
+MXNET_PYTHON ?= $(shell for python in $(PYTHON) python3.11 python3.10 python3.9; do \
+	$$python -c 'import sys; sys.exit(sys.version_info >= (3, 12))' 2>/dev/null \
+	&& echo $$python && exit; done; echo $(PYTHON))
+MUTATIONS ?= 100000
+
+MXNET := $(CURDIR)/.venvs/mxnet/bin
+NEWEST := $(CURDIR)/.venvs/newest/bin
+PACKAGING := setup.cfg setup.py pyproject.toml
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# libstdc++ comes first too, or AddressSanitizer cannot pass on OpenCV's exceptions.
+SANITIZED = cd build/sanitized && PYTHONPATH=$$PWD PYTHONMALLOC=malloc \
+	ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=8 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	$(NEWEST)/python
+
+.PHONY: demo test lint bench sanitize fuzz extension sanitized-copy clean
+
+demo: .venvs/mxnet/ready
+	$(MXNET)/python tools/train_gluon.py $(ARGS)
+
+bench: extension
+	$(MXNET)/python tools/benchmark.py $(ARGS)
+
+test: lint extension
+	$(MAKE) fuzz MUTATIONS=4000
+	$(MXNET)/python -c 'import gluon_records.gluon'
+	$(MXNET)/python -m pytest -q -m 'not install'
+	$(NEWEST)/python -m pytest -q
+
+lint: .venvs/newest/ready
+	$(NEWEST)/ruff check .
+	$(NEWEST)/ruff format --check .
+	$(NEWEST)/mypy
+
+sanitize: fuzz
+	$(SANITIZED) -m pytest -q -m 'not install'
+
+# The decoders report every damaged file on stderr, so that is shown only after a failure.
+fuzz: sanitized-copy
+	$(SANITIZED) -m tests.fuzz $(MUTATIONS) 2>fuzz.log || { tail -n 80 fuzz.log; false; }
+
+# Unlike an installation, this fails if the extension cannot be built.
+extension: .venvs/mxnet/ready .venvs/newest/ready
+	sh tools/system_packages.sh
+	GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace
+	GLUON_RECORDS_NATIVE=1 $(NEWEST)/python setup.py -q build_ext --inplace
+
+sanitized-copy: .venvs/newest/ready
+	sh tools/system_packages.sh
+	rm -rf build/sanitized && mkdir -p build/sanitized
+	cp -R gluon_records tests tools docs README.md $(PACKAGING) build/sanitized
+	cd build/sanitized && GLUON_RECORDS_NATIVE=1 CC=gcc LDFLAGS='$(SANITIZERS)' \
+		CFLAGS='$(SANITIZERS) -fno-wrapv -g -Wall -Wextra -Werror' \
+		$(NEWEST)/python setup.py -q build_ext --inplace --force
+
+.venvs/mxnet/ready: $(PACKAGING)
+	@$(MXNET_PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 13) and \
+		"MXNet needs Python 3.9 to 3.12. Name one: make MXNET_PYTHON=python3.11 ...")'
+	$(MXNET_PYTHON) -m venv --clear .venvs/mxnet
+	$(MXNET)/python -m pip install -q --upgrade pip setuptools
+	$(MXNET)/python -m pip install -q -e '.[mxnet,test]'
+	touch $@
+
+.venvs/newest/ready: $(PACKAGING)
+	$(PYTHON) -m venv --clear .venvs/newest
+	$(NEWEST)/python -m pip install -q --upgrade pip setuptools
+	$(NEWEST)/python -m pip install -q -e '.[test,lint]'
+	touch $@
+
+clean:
+	rm -rf .venvs build dist *.egg-info gluon_records/native/*.so

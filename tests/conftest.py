@@ -1,0 +1,58 @@
+import multiprocessing
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gluon_records import native
+
+from .support import numbered_rec
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(params=["native", "opencv"])
+def executor(request, monkeypatch):
+    """Runs a test on both paths. A missing extension fails the test; it does not skip it."""
+    if request.param == "opencv":
+        monkeypatch.setattr(native, "core", None)
+        monkeypatch.setenv("GLUON_RECORDS_NATIVE", "0")
+    else:
+        assert native.core, "the C extension was not built"
+    return request.param
+
+
+@pytest.fixture(params=["fork", "spawn", "forkserver"])
+def start_method(request):
+    before = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method(request.param, force=True)
+    yield request.param
+    multiprocessing.set_start_method(before, force=True)
+
+
+@pytest.fixture
+def forking():
+    before = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method("fork", force=True)
+    yield
+    multiprocessing.set_start_method(before, force=True)
+
+
+@pytest.fixture(scope="session")
+def mx():
+    pytest.importorskip("gluon_records.gluon", reason="needs MXNet", exc_type=ImportError)
+    import mxnet
+
+    return mxnet
+
+
+@pytest.fixture(scope="session")
+def rec(tmp_path_factory):
+    """100 numbered JPEGs of 32 x 32. Tests only read it."""
+    return numbered_rec(tmp_path_factory.mktemp("numbered") / "numbered.rec", 100)

@@ -1,0 +1,128 @@
+"""Feeds mutated images, records and indexes to the loader: python -m tests.fuzz COUNT [SEED].
+
+Each has to give a RecordError, or pixels that depend on nothing but its own bytes.
+`make sanitize` runs this under AddressSanitizer and UBSan.
+"""
+
+import logging
+import random
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from gluon_records import DataLoader, ImageRecordDataset, RecordError, native, recordio
+from gluon_records import transforms as T
+from gluon_records.records.framing import frame
+
+from .images.test_decoding import KINDS, jpeg, many_formats
+from .support import MAGIC, noise, picture
+
+ROUND = 40
+WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xd9", b"\xff\xda", b"\xff\xd0", b"\0\1", MAGIC]
+RECIPES = [
+    [T.RandomResizedCrop((21, 13)), T.RandomFlipLeftRight(), T.ToTensor(), T.Normalize(0.5)],
+    [T.RandomFlipTopBottom(), T.Resize((40, 33)), T.RandomCrop(24, pad=30), T.Cast("float16")],
+    [T.RandomCrop((9, 17))],
+    [T.RandomCrop(1), T.Resize(8), T.Cast("float64")],
+]
+
+
+def originals():
+    sizes = [(1, 1), (17, 9), (50, 41)]
+    jpegs = [
+        jpeg(draw(*size), kind, progressive, restart)
+        for kind in KINDS
+        for size in sizes
+        for draw, progressive, restart in [
+            (noise, False, 0),
+            (picture, True, 0),
+            (picture, False, 2),
+        ]
+    ]
+    return jpegs + list(many_formats().values())
+
+
+def mutated(data, luck):
+    result = bytearray(data)
+    while result == data:
+        for _ in range(luck.choice([1, 1, 2, 5])):
+            # Headers and tables are few bytes, but decide the most.
+            at = luck.randrange(min(len(result), luck.choice([40, 200, 700, 10**6])) + 1)
+            size, word = luck.randint(1, 30), luck.choice(WORDS)
+            span, replacement = luck.choice(
+                [
+                    (1, luck.randbytes(1)),
+                    (
+                        1,
+                        bytes(
+                            [luck.choice([1, 2, 3, 4, 0x11, 0x12, 0x22, 0x31, 0x41, 0xC2, 0xC9])]
+                        ),
+                    ),
+                    (1, bytes(byte ^ 1 << luck.randrange(8) for byte in result[at : at + 1])),
+                    (len(word), word),
+                    (size, b""),
+                    (0, result[at : at + size]),
+                    (luck.choice([size, len(result)]), luck.randbytes(size)),
+                ]
+            )
+            result[at : at + span] = replacement
+    return bytes(result)
+
+
+def one_round(path, images, luck, tally):
+    frames = []
+    for key in range(ROUND):
+        image, header = luck.choice(images), (0, [key] * luck.randrange(3) or key, key, 0)
+        if luck.random() < 0.85:
+            frames.append(frame(recordio.pack(header, mutated(image, luck))))
+        else:
+            record = mutated(frame(recordio.pack(header, image)), luck)
+            frames.append(record + bytes(-len(record) % 4))
+    frames.append(frame(recordio.pack((0, 0, ROUND, 0), images[0])))
+    offsets = np.cumsum([0, *map(len, frames)])
+    index = "".join(f"{key}\t{offsets[key]}\n" for key in range(len(frames))).encode()
+    path.write_bytes(b"".join(frames))
+    for text in (mutated(index, luck), index):
+        path.with_suffix(".idx").write_bytes(text)
+        try:
+            dataset = ImageRecordDataset(
+                path,
+                luck.choice([1, 1, 0]),
+                label="class",
+                exif=luck.random() < 0.3,
+                max_pixels=1 << 20,
+            )
+        except RecordError:
+            dataset = None
+    if dataset is None:
+        tally["files refused"] += 1
+        return
+    dataset = dataset.transform(T.Compose(luck.choice(RECIPES)))
+    runs = []
+    for batch_size in (1, len(frames)):
+        loader = DataLoader(
+            dataset, batch_size, num_workers=0, seed=0, on_error="skip", max_skipped=99
+        )
+        runs.append(np.concatenate([data for data, _ in loader]))
+    assert np.array_equal(*runs), "a sample depends on its neighbours, or on unset memory"
+    tally["refused"] += len(loader.skipped)
+    tally["decoded"] += ROUND - len(loader.skipped)
+
+
+def fuzz(count, seed=0):
+    luck, images, tally = random.Random(seed), originals(), Counter()
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* stops before the end")
+        while tally["refused"] + tally["decoded"] < count:
+            one_round(Path(folder, "fuzz.rec"), images, luck, tally)
+    return tally
+
+
+if __name__ == "__main__":
+    assert native.core, "the C extension was not built"
+    logging.disable()
+    print(dict(fuzz(*map(int, sys.argv[1:]))))

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gluon_records import DataLoader, ImageRecordDataset
+from gluon_records import transforms as T
+from gluon_records.base.frameworks import NUMPY
+from gluon_records.loading.order import _streams
+from gluon_records.transforms.chain import ImageInProgress
+from gluon_records.transforms.planner import fuse
+
+from ..support import decode, encode, noise, write_images
+
+IMAGES = [
+    encode(noise(width, height, width), kind)
+    for width, height, kind in [
+        (50, 37, ".jpg"),
+        (23, 61, ".jpg"),
+        (9, 6, ".jpg"),
+        (40, 40, ".png"),
+    ]
+]
+edges = st.integers(1, 48)
+sizes = st.tuples(edges, edges)
+filters = st.sampled_from([1, 1, 1, 0, 2, 3, 9, 10])
+geometric = st.one_of(
+    st.builds(T.Resize, sizes | st.integers(1, 20), st.booleans(), filters),
+    st.builds(T.CenterCrop, sizes, filters),
+    st.builds(T.RandomResizedCrop, sizes, interpolation=filters),
+    st.builds(T.RandomCrop, sizes, st.integers(0, 30)),
+    st.just(T.RandomFlipLeftRight()),
+    st.just(T.RandomFlipTopBottom()),
+)
+conversions = st.sampled_from(
+    [
+        [],
+        [T.ToTensor()],
+        [T.ToTensor(), T.Normalize((0.4, 0.5, 0.6), (0.2, 0.3, 0.4))],
+        [T.ToTensor("HWC"), T.Normalize(0.5), T.Cast("float16")],
+        [T.Cast("float64"), T.Normalize(127.5, 128)],
+    ]
+)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return write_images(tmp_path_factory.mktemp("fusion") / "a.rec", IMAGES)
+
+
+def one_at_a_time(steps, slot):
+    image, stream = (
+        ImageInProgress(decode(IMAGES[slot]), NUMPY, False),
+        _streams(0, 0, np.arange(4)),
+    )
+    for number, step in enumerate(steps):
+        image.run([step], number, stream[slot : slot + 1])
+    return image.value
+
+
+@settings(max_examples=300)
+@given(st.lists(geometric, max_size=4), conversions, st.lists(geometric, max_size=2))
+def test_fused_steps_equal_the_same_steps_one_at_a_time(path, executor, before, values, after):
+    steps = before + values + after
+    dataset = ImageRecordDataset(path).transform_first(T.Compose(steps))
+    expected = [one_at_a_time(steps, slot) for slot in range(4)]
+    alike = len({image.shape for image in expected}) == 1
+    collate = None if alike else lambda samples: [[image for image, _ in samples]]
+    (batch,) = DataLoader(dataset, 4, seed=0, num_workers=0, batchify_fn=collate)
+    for ours, theirs in zip(batch[0], expected):
+        assert ours.dtype == theirs.dtype
+        assert np.array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("steps", "fused"),
+    [
+        ([T.RandomResizedCrop(224), T.RandomFlipLeftRight(), T.ToTensor(), T.Normalize()], 4),
+        ([T.Resize(256, True), T.CenterCrop(224), T.ToTensor(), T.Cast("float16")], 4),
+        ([T.RandomCrop(32, 4), T.ToTensor(), T.RandomFlipLeftRight(), T.CenterCrop(28)], 4),
+        ([T.Resize(256), T.Resize(224), T.ToTensor()], 1),
+    ],
+)
+def test_the_usual_recipes_are_one_pass(steps, fused):
+    assert (
+        fuse(steps, 0, np.array([[500, 375], [90, 120]]), np.arange(2, dtype="u8")).length == fused
+    )
+
+
+class Inverting(T.Resize):
+    def __call__(self, image):
+        return 255 - super().__call__(image)
+
+
+def test_nothing_is_reordered_across_the_users_code(path, executor):
+    seen = []
+
+    def note(image):
+        seen.append((type(image), image.shape, image.dtype))
+        return image
+
+    steps = [note, T.Resize((12, 10)), note, Inverting(8), T.ToTensor(), note, T.CenterCrop(6)]
+    image, _ = ImageRecordDataset(path).transform_first(T.Compose(steps))[0]
+    assert seen == [
+        (np.ndarray, (37, 50, 3), np.uint8),
+        (np.ndarray, (10, 12, 3), np.uint8),
+        (np.ndarray, (3, 8, 8), np.float32),
+    ]
+    expected = 255 - T.Resize(8)(T.Resize((12, 10))(decode(IMAGES[0])))
+    assert np.array_equal(image, T.ToTensor()(expected[1:7, 1:7]))
+
+
+def test_a_step_that_does_not_suit_one_image_names_that_record(path):
+    dataset = ImageRecordDataset(path).transform_first(T.CropResize(0, 0, 20, 20))
+    with pytest.raises(ValueError, match=r"image of 9 x 6[\s\S]*record 2"):
+        list(DataLoader(dataset, 4))
