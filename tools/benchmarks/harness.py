@@ -111,12 +111,7 @@ def race(
             [sys.executable, "-m", __name__, call],
             capture_output=True,
             text=True,
-            # Without OMP_NUM_THREADS, ImageRecordIter takes only half of the cores.
-            env={
-                **os.environ,
-                "PYTHONPATH": os.pathsep.join(paths),
-                "OMP_NUM_THREADS": str(options.workers),
-            },
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(paths)},
         )
         if done.returncode:
             raise BenchmarkError(f"{name} failed:\n{done.stderr[-2000:]}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -33,6 +34,10 @@ def _recipe(steps: Any) -> Any:
 
 def _epochs(name: str, path: str, batch_size: int, workers: int) -> Callable[[], Iterable[Any]]:
     """A function that gives one epoch's batches of images."""
+    # With it, stock Gluon's workers fight over the cores. Without it, ImageRecordIter takes half.
+    os.environ.pop("OMP_NUM_THREADS", None)
+    if name == "ImageRecordIter":
+        os.environ["OMP_NUM_THREADS"] = str(workers)
     ours: Any = gluon_records
     if has_mxnet():
         mx, ours = import_mxnet(), vars(gluon_records)["gluon"]

@@ -68,7 +68,7 @@ GR_BINDING(render)
         sound = s[i].start == s[i].end || gr_plan_fits(plan + i, &output, image_size);
     if (sound) {
         Py_BEGIN_ALLOW_THREADS
-        gr_workspace workspace = {{NULL, 0}, {NULL, 0}};
+        gr_workspace workspace = {.rows = {NULL, 0}};
         uint64_t i;
         while ((i = __atomic_fetch_add((uint64_t *)cursor.buf, 1, __ATOMIC_RELAXED)) <
                (uint64_t)count)
@@ -76,7 +76,7 @@ GR_BINDING(render)
                 gr_render((const uint8_t *)block.buf + s[i].start, (size_t)(s[i].end - s[i].start),
                           plan + i, &output, (uint8_t *)out.buf + i * image_size, &workspace,
                           (char *)messages.buf + i * GR_MESSAGE_SIZE);
-        free(workspace.pixels.data);
+        gr_release(&workspace.decoder);
         free(workspace.rows.data);
         Py_END_ALLOW_THREADS
     }

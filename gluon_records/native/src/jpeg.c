@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <jpeglib.h>
+#include "huffman.h"
 
 #include <jerror.h>
 
@@ -26,6 +26,7 @@ typedef struct {
     jmp_buf escape;
     char *message;
     bool in_scan, ran_out;
+    bool own_huffman; /* cleared where that decoder gives up */
 } decoder;
 
 bool gr_reserve(gr_scratch *scratch, size_t size)
@@ -36,6 +37,13 @@ bool gr_reserve(gr_scratch *scratch, size_t size)
         scratch->size = scratch->data ? size : 0;
     }
     return scratch->data != NULL;
+}
+
+void gr_release(gr_decoder_memory *memory)
+{
+    free(memory->pixels.data);
+    free(memory->plain.data);
+    free(memory->scan);
 }
 
 static _Noreturn void fail(decoder *d, const char *reason)
@@ -75,6 +83,15 @@ static void on_message(j_common_ptr info, int level)
             return;
     }
     on_error(info);
+}
+
+static _Noreturn void on_irregular_scan(j_decompress_ptr info, bool damaged)
+{
+    decoder *d = (decoder *)info;
+    if (damaged)
+        fail(d, "its scan holds a code that is in no Huffman table");
+    d->own_huffman = false;
+    longjmp(d->escape, 1);
 }
 
 static void on_progress(j_common_ptr info)
@@ -160,7 +177,7 @@ static void read_rows(j_decompress_ptr info, uint8_t *rows, size_t stride, JDIME
     }
 }
 
-static void decode_box(decoder *d, gr_box box, gr_format format, gr_scratch *scratch,
+static void decode_box(decoder *d, gr_box box, gr_format format, gr_decoder_memory *memory,
                        gr_pixels *pixels)
 {
     j_decompress_ptr info = &d->info;
@@ -188,15 +205,17 @@ static void decode_box(decoder *d, gr_box box, gr_format format, gr_scratch *scr
         left = narrow_to(info, box);
         top = (JDIMENSION)box.y;
         count = (JDIMENSION)box.height;
+        if (d->own_huffman)
+            gr_huffman_take_over(info, left, memory, on_irregular_scan);
         if (top > 0)
             jpeg_skip_scanlines(info, top);
     }
 
     /* An aligned row would make libjpeg-turbo store past the cache, just before we read it. */
     size_t stride = ((size_t)info->output_width * info->output_components + 31) & ~(size_t)31;
-    if (!gr_reserve(scratch, stride * count + 64))
+    if (!gr_reserve(&memory->pixels, stride * count + 64))
         fail(d, "there is not enough memory to decode it");
-    uint8_t *rows = scratch->data + 4;
+    uint8_t *rows = memory->pixels.data + 4;
     read_rows(info, rows, stride, count);
 
     /* Filler after a cut decodes without complaint, but does not end where the image does. */
@@ -226,18 +245,29 @@ bool gr_jpeg_probe(const uint8_t *data, size_t size, int64_t width_height_compon
     return true;
 }
 
-bool gr_jpeg_decode(const uint8_t *data, size_t size, gr_box box, gr_format format,
-                    gr_scratch *scratch, gr_pixels *pixels, char *message)
+static bool try_decode(decoder *d, const uint8_t *data, size_t size, gr_box box, gr_format format,
+                       gr_decoder_memory *memory, gr_pixels *pixels)
 {
-    decoder d = {.message = message};
-    if (setjmp(d.escape)) {
-        jpeg_destroy_decompress(&d.info);
+    if (setjmp(d->escape)) {
+        jpeg_destroy_decompress(&d->info);
         return false;
     }
-    read_header(&d, data, size);
-    decode_box(&d, box, format, scratch, pixels);
-    jpeg_destroy_decompress(&d.info);
+    read_header(d, data, size);
+    decode_box(d, box, format, memory, pixels);
+    jpeg_destroy_decompress(&d->info);
     return true;
+}
+
+bool gr_jpeg_decode(const uint8_t *data, size_t size, gr_box box, gr_format format,
+                    gr_decoder_memory *memory, gr_pixels *pixels, char *message)
+{
+    decoder quick = {.message = message, .own_huffman = true};
+    if (try_decode(&quick, data, size, box, format, memory, pixels))
+        return true;
+    if (quick.own_huffman)
+        return false;
+    decoder patient = {.message = message};
+    return try_decode(&patient, data, size, box, format, memory, pixels);
 }
 
 #define TEXT(token) #token

@@ -16,6 +16,14 @@ typedef struct {
 
 bool gr_reserve(gr_scratch *scratch, size_t size);
 
+/* What one thread keeps from one image to the next. It starts as zeros. */
+typedef struct {
+    gr_scratch pixels, plain;
+    struct gr_scan *scan;
+} gr_decoder_memory;
+
+void gr_release(gr_decoder_memory *memory);
+
 typedef struct {
     int64_t x, y, width, height;
 } gr_box;
@@ -33,7 +41,7 @@ typedef struct {
 bool gr_jpeg_probe(const uint8_t *data, size_t size, int64_t width_height_components[3],
                    char *message);
 bool gr_jpeg_decode(const uint8_t *data, size_t size, gr_box box, gr_format format,
-                    gr_scratch *scratch, gr_pixels *pixels, char *message);
+                    gr_decoder_memory *memory, gr_pixels *pixels, char *message);
 
 const char *gr_jpeg_version(void);
 

@@ -1,9 +1,8 @@
 #include "kernels.h"
 
-static bool vectors;
+bool gr_vectors;
 
-#if defined(__x86_64__) && defined(__GNUC__)
-#define HAVE_AVX2 1
+#ifdef GR_X86_VECTORS
 #include <immintrin.h>
 
 /* The pixel pairs of columns 0, 1, 4 and 5, as R R G G B B X X with the two columns side by side. */
@@ -47,12 +46,13 @@ __attribute__((target("avx2"))) static void blend_rgbx_avx2(const uint8_t *row,
 
 bool gr_use_vectors(bool wanted)
 {
-#ifdef HAVE_AVX2
-    vectors = wanted && __builtin_cpu_supports("avx2");
+#ifdef GR_X86_VECTORS
+    gr_vectors = wanted && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+                 __builtin_cpu_supports("bmi2");
 #else
     (void)wanted;
 #endif
-    return vectors;
+    return gr_vectors;
 }
 
 static inline void blend_portably(const uint8_t *row, const gr_columns *columns, int channels,
@@ -71,8 +71,8 @@ void gr_blend_columns(const uint8_t *row, const gr_columns *columns, int channel
 {
     if (channels == 1)
         blend_portably(row, columns, 1, 1, planes);
-#ifdef HAVE_AVX2
-    else if (vectors)
+#ifdef GR_X86_VECTORS
+    else if (gr_vectors)
         blend_rgbx_avx2(row, columns, planes);
 #endif
     else

@@ -16,6 +16,13 @@ typedef struct {
     size_t count;
 } gr_columns;
 
+#if defined(__x86_64__) && defined(__GNUC__)
+#define GR_X86_VECTORS 1
+#endif
+
+/* Whether AVX2 and BMI2 are in use. */
+extern bool gr_vectors;
+
 /* Turns the vector kernels on, where the processor has them, or off. Returns their state. */
 bool gr_use_vectors(bool wanted);
 

@@ -104,12 +104,12 @@ static bool only_crops(const gr_axis *a)
 }
 
 static bool render_crop(const uint8_t *data, size_t size, const gr_plan *plan, int channels,
-                        uint8_t *out, gr_scratch *scratch, char *message)
+                        uint8_t *out, gr_decoder_memory *memory, char *message)
 {
     gr_box box = {plan->x.source_start + plan->x.keep_start,
                   plan->y.source_start + plan->y.keep_start, plan->x.size, plan->y.size};
     gr_pixels pixels;
-    if (!gr_jpeg_decode(data, size, box, channels == 1 ? GR_GREY : GR_RGB, scratch, &pixels,
+    if (!gr_jpeg_decode(data, size, box, channels == 1 ? GR_GREY : GR_RGB, memory, &pixels,
                         message))
         return false;
     size_t row_size = (size_t)(box.width * channels);
@@ -123,7 +123,7 @@ bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_o
 {
     const int channels = output->channels;
     if (!output->table && !output->planar && only_crops(&plan->x) && only_crops(&plan->y))
-        return render_crop(data, size, plan, channels, out, &workspace->pixels, message);
+        return render_crop(data, size, plan, channels, out, &workspace->decoder, message);
 
     const gr_format format = channels == 1 ? GR_GREY : GR_RGBX;
     const size_t width = (size_t)plan->x.size, height = (size_t)plan->y.size;
@@ -143,7 +143,7 @@ bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_o
     find_taps(&plan->x, x_taps, &box.x, &box.width);
     find_taps(&plan->y, y_taps, &box.y, &box.height);
     fill_columns(x_taps, width, format, &columns);
-    if (!gr_jpeg_decode(data, size, box, format, &workspace->pixels, &pixels, message))
+    if (!gr_jpeg_decode(data, size, box, format, &workspace->decoder, &pixels, message))
         return false;
 
     /* A tap's rows are neighbours, so one slot for even and one for odd rows holds both. */

@@ -22,7 +22,8 @@ typedef struct {
 } gr_output;
 
 typedef struct {
-    gr_scratch pixels, rows;
+    gr_decoder_memory decoder;
+    gr_scratch rows;
 } gr_workspace;
 
 /* Whether the plan is consistent and fills exactly `out_size` bytes. */
