@@ -31,6 +31,10 @@ class BadRecordError(RecordError):
     """One record is unusable and others may be sound: the only error that a loader skips."""
 
 
+class InputError(ValueError):
+    """A list, a folder or an option cannot be used as it is. The message says what to do."""
+
+
 class Place(NamedTuple):
     """Where a record lies."""
 

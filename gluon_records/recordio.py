@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Callable, TypeVar
 
-import cv2
 import numpy as np
 
 from .base.types import Array, FilePath, one_of
 from .errors import LEAVE_OUT, RecordError
 from .images.formats import ImageError
-from .images.opencv import imdecode
+from .images.opencv import imdecode, imencode
 from .records.checks import check_kind
 from .records.file import RecordFile, absolute
 from .records.framing import read_record
@@ -205,15 +204,7 @@ def _as_bytes(buf: Any) -> bytes:
 
 def pack_img(header: Sequence[Any], img: Array, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
     """Encode a BGR image after `header`. For PNG, `quality` is the compression level, up to 9."""
-    options = {
-        ".jpg": [cv2.IMWRITE_JPEG_QUALITY, quality],
-        ".jpeg": [cv2.IMWRITE_JPEG_QUALITY, quality],
-        ".png": [cv2.IMWRITE_PNG_COMPRESSION, min(quality, 9)],
-    }.get(img_fmt.lower(), [])
-    done, encoded = cv2.imencode(img_fmt, img, options)
-    if not done:
-        raise ValueError(f"a {img.dtype} image of shape {img.shape} cannot be stored as {img_fmt}")
-    return pack(header, encoded.tobytes())
+    return pack(header, imencode(img, img_fmt, quality))
 
 
 def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Array]:

@@ -13,7 +13,10 @@ LAYERS = [
     "datasets",
     "loading",
     "recordio",
+    "convert",
     "gluon",
+    "cli",
+    "__main__",
 ]
 
 

@@ -196,7 +196,7 @@ def test_a_full_disk_is_an_error_at_the_write(tmp_path):
     with pytest.raises(RecordError, match="earlier write failed"):
         writer.write_idx(1, b"")
     os.remove(tmp_path / "a.idx")
-    with pytest.raises(RecordError, match="cut short"):
+    with pytest.raises(RecordError, match="is empty"):
         RecordFileDataset(tmp_path / "a.rec")
 
 

@@ -9,13 +9,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import index, loaders
+from benchmarks import index, loaders, packing
 from benchmarks.harness import BenchmarkError, machine
 
 from gluon_records import RecordError
 from gluon_records.base.cores import usable_cores
 
-WORKS = {"loaders": loaders.compare, "index": index.compare}
+WORKS = {"loaders": loaders.compare, "index": index.compare, "im2rec": packing.compare}
 
 
 def main() -> None:
@@ -28,7 +28,7 @@ def main() -> None:
         help="a .rec file or a folder of images (default: generated)",
     )
     add("--work", choices=WORKS, default="loaders", help="what to measure (default: loaders)")
-    add("--records", type=int, help="how many to make (default: 3,000; index: 5,000,000)")
+    add("--records", type=int, help="how many to make (default: depends on --work)")
     add("--runs", type=int, default=3, help="of each contender, interleaved (default: 3)")
     add("--workers", type=int, default=usable_cores(), help="default: all cores")
     add("--batch-size", type=int, default=64, help="default: 64")

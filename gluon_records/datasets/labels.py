@@ -38,8 +38,10 @@ class Headers:
         ends = self._payloads.starts + self._payloads.lengths
         return np.stack([ends - self.image_sizes, ends], axis=1) * self.sound[:, None]
 
-    def _vectors(self, starts: Array, count: int) -> Array:
-        return _gather(self._payloads.block, starts + HEADER.size, 4 * count).view("<f4")
+    def vectors(self, count: int, slots: slice = slice(None)) -> Array:
+        """The first `count` values after each header, whatever its flag says."""
+        starts = self._payloads.starts[slots] + HEADER.size
+        return _gather(self._payloads.block, starts, 4 * count).view("<f4")
 
     def labels(self, kind: str) -> Array:
         """As (n,) or (n, k), or as an array of objects where the labels differ in shape."""
@@ -47,17 +49,20 @@ class Headers:
             return self._classes()
         if not self.counts.any():
             return self._scalars.copy()
-        starts, widest = self._payloads.starts, int(self.counts.max())
+        widest = int(self.counts.max())
         if (self.counts[self.sound] == widest).all():
-            return self._vectors(starts, widest)
-        ragged = np.empty(len(starts), object)
+            return self.vectors(widest)
+        ragged = np.empty(len(self.counts), object)
         for slot, count in enumerate(self.counts.tolist()):
-            vector = self._vectors(starts[slot : slot + 1], count)[0]
+            vector = self.vectors(count, slice(slot, slot + 1))[0]
             ragged[slot] = vector if count else self._scalars[slot]
         return ragged
 
+    def first_labels(self) -> Array:
+        return np.where(self.counts, self.vectors(1)[:, 0], self._scalars)
+
     def _classes(self) -> Array:
-        first = np.where(self.counts, self._vectors(self._payloads.starts, 1)[:, 0], self._scalars)
+        first = self.first_labels()
         with np.errstate(invalid="ignore"):
             classes = first.astype(np.int64)
             for slot in np.flatnonzero((classes != first) & self.sound).tolist():

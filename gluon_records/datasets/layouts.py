@@ -18,8 +18,8 @@ _CHUNK = 1 << 16
 
 
 def select_images(layout: str, file: RecordFile, index: Index) -> Index:
-    _check_images(file, index)
-    bound = None if layout == "plain" else _face_bound(file, index)
+    check_headers(file, index)
+    bound = None if layout == "plain" else face_bound(file, index)
     if bound is None:
         if layout == "insightface":
             raise file_error(
@@ -28,8 +28,7 @@ def select_images(layout: str, file: RecordFile, index: Index) -> Index:
                 "Face datasets without one open as they are, with layout='auto'.",
             )
         return index
-    # The bound is a float32, and so is rounded above 2^24. The records near and after it decide.
-    images = (index.keys > 0) & (index.keys < int(bound) - int(np.spacing(bound)))
+    images = surely_images(index.keys, bound)
     doubtful = np.flatnonzero(~images)
     for start in range(0, len(doubtful), _CHUNK):
         rows = doubtful[start : start + _CHUNK]
@@ -39,11 +38,16 @@ def select_images(layout: str, file: RecordFile, index: Index) -> Index:
     return Index(index.keys[images], index.offsets[images], index.path)
 
 
+def surely_images(keys: Array, bound: np.float32) -> Array:
+    """The bound is rounded above 2^24, so of the keys near it only their records can tell."""
+    return (keys > 0) & (keys < int(bound) - int(np.spacing(bound)))
+
+
 def _headers(file: RecordFile, index: Index, rows: Array) -> Headers:
     return Headers(read_rows(file, index, rows, HEADER.size + 8))
 
 
-def _face_bound(file: RecordFile, index: Index) -> np.float32 | None:
+def face_bound(file: RecordFile, index: Index) -> np.float32 | None:
     """The key after the last image's, as an InsightFace header record gives it."""
     rows = np.flatnonzero(index.keys == 0) if index.keys.dtype.kind == "i" else np.empty(0)
     if len(rows) == 0:
@@ -55,13 +59,15 @@ def _face_bound(file: RecordFile, index: Index) -> np.float32 | None:
     return bound if 1 <= bound < 2**62 else np.float32(1)
 
 
-def _check_images(file: RecordFile, index: Index) -> None:
-    rows = spread(len(index.offsets), 8)
-    payloads = read_rows(file, index, rows, HEADER.size)
-    problems = Headers(payloads).problems
-    if len(problems) == len(rows) and 0 not in payloads.failures:
+def holds_headers(file: RecordFile, index: Index) -> bool:
+    """False if a sample of the records is whole, yet none starts with an image header."""
+    payloads = read_rows(file, index, spread(len(index.offsets), 8), HEADER.size)
+    return bool(Headers(payloads).sound.any() or payloads.failures)
+
+
+def check_headers(file: RecordFile, index: Index) -> None:
+    if not holds_headers(file, index):
+        problem, _ = _headers(file, index, np.arange(1)).problems[0]
         raise file_error(
-            file.path,
-            f"does not hold image records: record {index.key(0)!r} {problems[0][0]}",
-            NOT_IMAGES,
+            file.path, f"does not hold image records: record {index.key(0)!r} {problem}", NOT_IMAGES
         )

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..base.types import Allocator, Array, Together
 from ..errors import LEAVE_OUT, BadRecordError
-from ..images.encoded import Decoding, EncodedImages, Renderer, TooLarge
-from ..images.formats import ImageError
+from ..images.encoded import Decoding, EncodedImages, Renderer
+from ..images.formats import ImageError, TooLarge
 from ..images.plan import CannotPlan
 from ..records.catalog import Catalog
 from ..records.header import HEADER

@@ -9,16 +9,12 @@ import numpy as np
 from .. import native
 from ..base.types import Array, Together, alone
 from . import opencv
-from .formats import Description, ImageError, describe
+from .formats import Description, ImageError, TooLarge, describe
 from .plan import BILINEAR, Plan, Values
 
 # Above the largest camera sensors, and 768 MiB of RGB.
 MAX_PIXELS = 1 << 28
 _IMAGES_PER_THREAD = 4
-
-
-class TooLarge(ImageError):
-    """The image may be sound, but is above the pixel limit."""
 
 
 class Decoding(NamedTuple):
@@ -70,6 +66,12 @@ class EncodedImages:
                     self.failures[slot] = error
         self._refuse_sizes()
 
+    @classmethod
+    def of(cls, images: list[bytes], decoding: Decoding) -> EncodedImages:
+        ends = np.cumsum([0, *map(len, images)], dtype=np.int64)
+        spans = np.stack([ends[:-1], ends[1:]], axis=1)
+        return cls(np.frombuffer(b"".join(images), np.uint8), spans, decoding)
+
     def _data(self, slot: int) -> bytes:
         start, end = self._spans[slot]
         return self._block[start:end].tobytes()
@@ -114,6 +116,13 @@ class EncodedImages:
         else:
             image = opencv.decode(self._data(slot), self._descriptions[slot], flag)
         return opencv.upright(image, orientation) if orientation != 1 else image
+
+    def check(self) -> dict[int, ImageError]:
+        """Every failure that decoding would meet. A JPEG's last pixel takes its whole scan."""
+        last_pixel = Plan.identity(np.maximum(self.sizes, 1))
+        last_pixel = last_pixel.crop(last_pixel.size - 1, np.array([1, 1]))
+        out = np.empty((len(self.sizes), 1, 1, self._decoding.channels), np.uint8)
+        return Renderer(self, last_pixel, Values()).render_all(out)
 
     def _render_jpeg(
         self, slot: int, packed: Array, channels: int, values: Values, out: Array

@@ -18,6 +18,14 @@ class ImageError(Exception):
     """The message completes a sentence that starts with the record's name."""
 
 
+class NoImage(ImageError):
+    """There are no bytes at all, as in the bookkeeping records of a face dataset."""
+
+
+class TooLarge(ImageError):
+    """The image may be sound, but is above the pixel limit."""
+
+
 class Description(NamedTuple):
     format: str
     width: int
@@ -29,7 +37,7 @@ class Description(NamedTuple):
 def describe(data: bytes) -> Description | None:
     """None for a format whose header is not known here."""
     if not data:
-        raise ImageError("holds no image")
+        raise NoImage("holds no image")
     try:
         if data.startswith(b"\xff\xd8"):
             return _jpeg(data)
@@ -46,7 +54,7 @@ def describe(data: bytes) -> Description | None:
             tags = _tiff_tags(data)
             return Description("TIFF", tags[_WIDTH][0], tags[_HEIGHT][0], _orientation(data))
     except (struct.error, LookupError, OverflowError):
-        raise ImageError("holds an image whose header is damaged or cut short") from None
+        raise ImageError("holds an image that is damaged or cut short") from None
     return None
 
 
@@ -69,12 +77,15 @@ def _jpeg(data: bytes) -> Description:
 
 
 def _png(data: bytes) -> Description:
-    at, orientation = 8, 1
-    while at + 8 <= len(data):
+    at, orientation, kind = 8, 1, b""
+    # The chunks have to lead to the last one: OpenCV 4.11 allocates whatever a length claims.
+    while kind != b"IEND":
         length, kind = struct.unpack_from(">I4s", data, at)
         if kind == b"eXIf":
             orientation = _orientation(data[at + 8 : at + 8 + length])
         at += 12 + length
+    if at > len(data):
+        raise LookupError
     width, height = struct.unpack_from(">II", data, 16)
     return Description("PNG", width, height, orientation)
 
@@ -107,7 +118,7 @@ def _tiff_tags(data: bytes) -> dict[int, tuple[int, int, str]]:
     (count,) = struct.unpack_from(counter, data, at)
     at += struct.calcsize(counter)
     tags: dict[int, tuple[int, int, str]] = {}
-    for _ in range(count):
+    for _ in range(min(count, (len(data) - at) // (entry.size + struct.calcsize(pointer)))):
         tag, kind, values = entry.unpack_from(data, at)
         at += entry.size
         if values == 1 and kind in _TIFF_INTEGERS:

@@ -23,6 +23,20 @@ def imdecode(data: Array, flags: int, kind: str = "an image") -> Array:
     return image
 
 
+def imencode(bgr: Array, extension: str, quality: int) -> bytes:
+    options = {
+        ".jpg": [cv2.IMWRITE_JPEG_QUALITY, quality],
+        ".jpeg": [cv2.IMWRITE_JPEG_QUALITY, quality],
+        ".png": [cv2.IMWRITE_PNG_COMPRESSION, min(quality, 9)],
+    }.get(extension.lower(), [])
+    done, encoded = cv2.imencode(extension, bgr, options)
+    if not done:
+        raise ValueError(
+            f"a {bgr.dtype} image of shape {bgr.shape} cannot be stored as {extension}"
+        )
+    return encoded.tobytes()
+
+
 def decode(data: bytes, description: Description | None, flag: int) -> Array:
     """HWC and RGB, as stored: no EXIF rotation."""
     flags = flag if flag < 0 else flag | cv2.IMREAD_IGNORE_ORIENTATION

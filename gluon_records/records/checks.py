@@ -95,14 +95,19 @@ def _line_error(file: RecordFile, index: Index, row: int, problem: str, remedy: 
 
 def _check_possible(file: RecordFile, index: Index) -> None:
     offsets = index.offsets
-    if offsets.min() < 0 or np.bitwise_or.reduce(offsets) % 4:
-        raise _line_error(
-            file,
-            index,
-            int(((offsets < 0) | (offsets % 4 != 0)).argmax()),
-            "which is impossible: records start at 0 or later, on a multiple of 4",
-            f"Correct or remove the line, or {rebuild(file.path)}",
-        )
+    if offsets.min() >= 0 and np.bitwise_or.reduce(offsets) % 4 == 0:
+        return
+    # Records lie on multiples of 4, unless bytes were lost or gained before them.
+    odd = np.flatnonzero(offsets % 4)
+    for row in [*np.flatnonzero(offsets < 0)[:1], *odd[spread(len(odd), 48)]]:
+        if not 0 <= offsets[row] < file.size or not _starts_record(file, int(offsets[row])):
+            raise _line_error(
+                file,
+                index,
+                row,
+                "which is impossible: no record starts there",
+                f"Correct or remove the line, or {rebuild(file.path)}",
+            )
 
 
 def _starts_record(file: RecordFile, offset: int) -> bool:
@@ -141,14 +146,14 @@ def _check_end(file: RecordFile, index: Index, last: int) -> None:
         return
     try:
         record_end(file, end)
-    except CutShortError:
-        raise
     except BadRecordError:
-        rest = "that are not records"
+        rest = "that are no whole record follow its last one. The file may be cut short or damaged."
     else:
-        rest = "of records that will not be read"
+        rest = (
+            "of records that will not be read follow its last one. "
+            f"Unless it is meant to list a subset, {rebuild(file.path)}"
+        )
     warnings.warn(
-        f"{index.path} stops before the end of {file.path}: {file.size - end:,} bytes {rest} "
-        f"follow its last one. Unless it is meant to list a subset, {rebuild(file.path)}",
+        f"{index.path} stops before the end of {file.path}: {file.size - end:,} bytes {rest}",
         stacklevel=2,
     )

@@ -15,6 +15,7 @@ FRAME = struct.Struct("<II")
 LENGTH_BITS = 29
 LENGTH_MASK = (1 << LENGTH_BITS) - 1
 WHOLE, FIRST, MIDDLE, LAST = range(4)
+_TRAILERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 
 
 def copy_again(path: str, cause: str) -> str:
@@ -96,3 +97,16 @@ def read_record(
         total += length
         end = start + length + -length % 4
     return MAGIC_BYTES.join(pieces)[:limit], total, end
+
+
+def length_is_credible(file: RecordFile, payload: bytes, end: int) -> bool:
+    """Whether a record really ends at `end`, where its frame says that it does.
+
+    It is not to blame for a hole after it, or for a neighbour that is damaged.
+    """
+    head = file.read(end, FRAME.size)
+    if MAGIC_BYTES.startswith(head[:4]) or head[:4] == bytes(4) or payload.endswith(_TRAILERS):
+        return True
+    length = int.from_bytes(head[4:], "little") & LENGTH_MASK
+    after = end + FRAME.size + length + -length % 4
+    return length > 0 and (after == file.size or file.read(after, 4) == MAGIC_BYTES)

@@ -76,12 +76,16 @@ def _parse_plain(path: str) -> tuple[Array, Array] | None:
     return np.frombuffer(columns[0], np.int64), np.frombuffer(columns[1], np.int64)
 
 
-def _parse_any(path: str, rec_path: str, text_keys: bool) -> tuple[Array, Array]:
+def _parse_any(
+    path: str, rec_path: str, text_keys: bool, strict: bool = True
+) -> tuple[Array, Array]:
     numbers, offsets, names = array("q"), array("q"), []
     for number, line in _lines(path):
         fields = [field.strip() for field in line.split("\t" if "\t" in line else None)]
         fields = [field for field in fields if field]
         if len(fields) != 2 or not _is_int64(fields[1]):
+            if not strict:
+                continue
             if line.startswith("version https://git-lfs"):
                 raise file_error(path, "is a Git LFS pointer", "Fetch the data with: git lfs pull")
             raise file_error(
@@ -95,7 +99,7 @@ def _parse_any(path: str, rec_path: str, text_keys: bool) -> tuple[Array, Array]
         elif _is_int64(fields[0]):
             numbers.append(int(fields[0]))
         else:
-            return _parse_any(path, rec_path, text_keys=True)
+            return _parse_any(path, rec_path, True, strict)
     keys = np.array(names, str) if text_keys else np.frombuffer(numbers, np.int64)
     return keys, np.frombuffer(offsets, np.int64)
 
@@ -116,6 +120,11 @@ def repeated_key(keys: Array) -> Key | None:
     ordered = np.sort(keys)
     repeats = ordered[1:] == ordered[:-1]
     return ordered[repeats.argmax()].item() if repeats.any() else None
+
+
+def salvage_index(path: str) -> Index:
+    """Every line that can be parsed, repeated keys included."""
+    return Index(*(_parse_plain(path) or _parse_any(path, "", False, strict=False)), path)
 
 
 def read_index(path: str, rec_path: str, text_keys: bool = False) -> Index:

@@ -11,7 +11,15 @@ from ..base.types import Array
 from ..errors import BadRecordError, Key, Place
 from .checks import check_index, check_kind
 from .file import RecordFile
-from .framing import FRAME, LENGTH_MASK, MAGIC, MAGIC_BYTES, copy_again, read_record
+from .framing import (
+    FRAME,
+    LENGTH_MASK,
+    MAGIC,
+    MAGIC_BYTES,
+    copy_again,
+    length_is_credible,
+    read_record,
+)
 from .index import Index, read_index
 from .scan import scan
 
@@ -52,14 +60,9 @@ def read_indexed(
 ) -> tuple[bytes, int, int]:
     """As `read_record`, but sure of the length, which nothing in the format itself protects."""
     payload, length, end = read_record(file, offset, key, limit)
-    follower = file.read(end, 4)
+    confirmed = length > limit or length_is_credible(file, payload, end)
     file.check_unchanged()
-    # A record is not to blame for a damaged neighbour, a hole, or bytes after the last one.
-    if (
-        follower not in (MAGIC_BYTES, b"", bytes(4))
-        and end not in offsets
-        and offset < offsets.max()
-    ):
+    if not confirmed and end not in offsets and offset < offsets.max():
         raise Place(file.path, key, offset).error(
             f"claims {length:,} bytes, but no record starts after that many",
             copy_again(file.path, "The file is damaged"),

@@ -9,6 +9,7 @@ from array import array
 import numpy as np
 from tqdm import tqdm
 
+from ..base.types import Array
 from .file import RecordFile
 from .framing import FRAME, LENGTH_MASK, MAGIC, read_record
 from .header import HEADER, header_problem
@@ -30,12 +31,11 @@ def header_id(file: RecordFile, offset: int) -> tuple[int, int]:
     return -1 if header_problem(flag, length) else number, end
 
 
-def keys_from(ids: array[int]) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+def keys_from(ids: Array) -> Array:
     """The header ids where they can serve as keys, and positions otherwise."""
-    keys = np.frombuffer(ids, np.int64)
-    if (keys < 0).any() or repeated_key(keys) is not None:
-        return np.arange(len(keys), dtype=np.int64)
-    return keys
+    if (ids < 0).any() or repeated_key(ids) is not None:
+        return np.arange(len(ids), dtype=np.int64)
+    return ids
 
 
 def scan(file: RecordFile) -> Index:
@@ -54,4 +54,4 @@ def scan(file: RecordFile) -> Index:
             offsets.append(offset)
             progress.update(end - offset)
             offset = end
-    return Index(keys_from(ids), np.frombuffer(offsets, np.int64), None)
+    return Index(keys_from(np.frombuffer(ids, np.int64)), np.frombuffer(offsets, np.int64), None)

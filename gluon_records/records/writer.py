@@ -84,16 +84,11 @@ class Writer:
         return f"{text}\t{offset}\n".encode(errors="surrogateescape")
 
     def _mark_incomplete(self) -> None:
-        """End the file inside a frame, which every reader refuses. It takes no disk space."""
+        """End the file inside its last record, which every reader refuses. It takes no space."""
         self._failed = True
-        with contextlib.suppress(OSError):
-            try:
-                self._files[0].truncate(self.position + 4)
-            except OSError:
-                self._files[0].truncate(max(0, self.position - 4))
-        for index in self._files[1:]:
+        for file, size in zip(self._files, (max(0, self.position - 4), self._index_size)):
             with contextlib.suppress(OSError):
-                index.truncate(self._index_size)
+                file.truncate(size)
 
     def _check_whole(self) -> None:
         if self._failed:

@@ -49,6 +49,7 @@ DAMAGED = {
     "cut webp": encode(noise(96, 96), ".webp")[:-900],
     "cut bmp": encode(noise(96, 96), ".bmp")[:-900],
     "cut tiff": encode(noise(96, 96), ".tiff")[:-900],
+    "png chunk of 4 GB": encode(noise(9, 9), ".png")[:33] + b"\xff\xff\xff\0tEXt" + bytes(99),
     "cut png header": b"\x89PNG\r\n",
 }
 

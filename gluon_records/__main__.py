@@ -1,0 +1,7 @@
+"""python -m gluon_records is the gluon-records command."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

@@ -1,0 +1,56 @@
+"""The gluon-records command. It parses arguments and prints; the work is in `convert`."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+import cv2
+
+from .. import __version__
+from ..errors import InputError, RecordError
+from . import looking, making
+from .parsing import Parser, complain, note
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="gluon-records", description="Make, check and look into .rec files.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    making.add_commands(commands)
+    looking.add_commands(commands)
+    return parser
+
+
+def _prepare_process() -> None:
+    warnings.showwarning = lambda message, *details, **more: note(str(message))
+    cv2.setNumThreads(0)  # there is an image for every core already
+    # The files that OpenCV would log about are reported by name.
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # As an exception, so that half-written output is cleared away.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    _prepare_process()
+    try:
+        status = options.run(options)
+        sys.stdout.flush()
+        return int(status)
+    except (InputError, RecordError) as error:
+        complain(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        name = f"{error.filename}: " if error.filename else ""
+        complain(f"{name}{error.strerror or error}. Check the path and its permissions.")
+    except KeyboardInterrupt:
+        return 130
+    return 1

@@ -1,0 +1,74 @@
+"""What the subcommands share: argument types, and how they speak."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any, Callable, NoReturn
+
+from tqdm import tqdm
+
+from ..convert.work import printable
+from ..images.encoded import MAX_PIXELS
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        complain(f"{message}. See {self.prog} --help.")
+        sys.exit(2)
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    tqdm.write(printable(text), sys.stderr)
+
+
+def complain(text: str) -> None:
+    for line in f"error: {text}".split("\n"):
+        note(line)
+
+
+def between(
+    kind: Callable[[str], Any], low: float, high: float | None = None
+) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if low <= kind(text) and (high is None or kind(text) <= high):
+                return kind(text)
+        except ValueError:
+            pass
+        number = "a whole number" if kind is int else "a number"
+        limits = f"of at least {low}" if high is None else f"from {low} to {high}"
+        raise argparse.ArgumentTypeError(f"{text!r} is not {number} {limits}")
+
+    return parse
+
+
+def add_command(commands: Any, name: str, run: Callable[..., int], summary: str) -> Parser:
+    parser: Parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_workers(parser: Any, flag: str = "--workers") -> None:
+    parser.add_argument(
+        flag, dest="workers", type=between(int, 1, 4096), metavar="N", help="default: all cores"
+    )
+
+
+def add_max_pixels(parser: Any) -> None:
+    parser.add_argument(
+        "--max-pixels",
+        type=between(int, 1),
+        default=MAX_PIXELS,
+        metavar="N",
+        help=f"refuse larger images (default: {MAX_PIXELS:,})",
+    )
+
+
+def chosen(options: argparse.Namespace, fields: tuple[str, ...]) -> dict[str, Any]:
+    """Those of `fields` that the user gave."""
+    return {name: value for name in fields if (value := getattr(options, name, None)) is not None}

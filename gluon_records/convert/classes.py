@@ -1,0 +1,110 @@
+"""The names of labels, kept in NAME.classes.json beside NAME.rec or NAME.lst."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+from .lists.text import readings
+from .work import Note, some
+
+SUFFIX = ".classes.json"
+SHARD = re.compile(r"-\d{5,}-of-\d{5,}$")
+_VERSION = 1
+
+
+class Column(NamedTuple):
+    """One value of the label. `classes` names its numbers, from 0, unless it is a plain number."""
+
+    name: str
+    classes: list[str] | None = None
+
+
+def names_beside(path: Path) -> Path:
+    return path.with_name(SHARD.sub("", path.stem) + SUFFIX)
+
+
+def write_columns(path: Path, columns: list[Column]) -> None:
+    content = {"version": _VERSION, "columns": [column._asdict() for column in columns]}
+    text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+    path.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def read_columns(path: Path) -> list[Column]:
+    """From our file, from the one beside a .rec, or from a text file with one name to a line."""
+    path = names_beside(path) if path.suffix == ".rec" else path
+    text = next(readings(path))[1]
+    if path.suffix != ".json":
+        columns = [Column("class", [line.strip() for line in text.split("\n") if line.strip()])]
+    else:
+        try:
+            content = json.loads(text)
+            columns = [Column(one["name"], one["classes"]) for one in content["columns"]]
+            sound = content["version"] == _VERSION and all(
+                isinstance(name, str)
+                for one in columns
+                for name in [one.name, *(one.classes or [])]
+            )
+        except (ValueError, LookupError, TypeError):
+            sound = False
+        if not sound or not columns:
+            raise InputError(
+                f"{path} is not a class file of version {_VERSION}. Use one that pack wrote, a "
+                "text file with one name to a line, or a newer gluon_records."
+            )
+    for column in columns:
+        names = list(map(_canonical, column.classes or []))
+        if len(set(names)) < len(names):
+            repeated = next(name for name in names if names.count(name) > 1)
+            raise InputError(f"{path} names the class {repeated!r} twice. Make the names distinct.")
+    return columns
+
+
+def columns_beside(path: Path) -> list[Column]:
+    return read_columns(names_beside(path)) if names_beside(path).exists() else []
+
+
+def _canonical(name: str) -> str:
+    return unicodedata.normalize("NFC", name)  # macOS spells accents another way
+
+
+def ordered(names: Iterable[str]) -> list[str]:
+    """Sorted, and as numbers if all are, so that the class "10" does not become number 2."""
+    distinct = sorted(set(map(_canonical, names)))
+    return sorted(distinct, key=int) if all(name.isdecimal() for name in distinct) else distinct
+
+
+def numbered(names: Iterable[str], classes: list[str], source: Path) -> dict[str, int]:
+    known = {_canonical(name): number for number, name in enumerate(classes)}
+    numbers = {name: known.get(_canonical(name), -1) for name in names}
+    if unknown := [name for name, number in numbers.items() if number < 0]:
+        raise InputError(
+            f"{source} has classes that --classes does not name: {some(unknown)}. Correct their "
+            "spelling, or add them at the end of that file's list."
+        )
+    return numbers
+
+
+def class_names(columns: list[Column]) -> list[str]:
+    """Of the first label."""
+    return (columns[0].classes or []) if columns else []
+
+
+def compare_with_neighbours(own: list[Path], columns: list[Column], note: Note) -> None:
+    """Training and validation sets that number their classes differently fail without a sign."""
+    ours = {name: number for number, name in enumerate(class_names(columns))}
+    for path in sorted(set(own[0].parent.glob(f"*{SUFFIX}")) - set(own)):
+        with contextlib.suppress(InputError, OSError):
+            theirs = enumerate(class_names(read_columns(path)))
+            if differing := [name for number, name in theirs if ours.get(name, number) != number]:
+                note(
+                    f"{path} gives other numbers to {some(differing)}. If the two belong together, "
+                    f"run this again with --classes and that file."
+                )
+                return

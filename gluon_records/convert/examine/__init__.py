@@ -1,0 +1,1 @@
+"""Looking into a .rec file. Nothing here changes one."""

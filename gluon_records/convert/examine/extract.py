@@ -1,0 +1,146 @@
+"""Taking a file apart into images and a list that packs back to the same records."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...datasets.layouts import check_headers
+from ...errors import BadRecordError, InputError, RecordError
+from ...images.formats import ImageError, describe
+from ...records.file import RecordFile
+from ...records.header import unpack
+from ...records.index import Index
+from ...records.reader import open_indexed, read_indexed
+from ...records.salvage import problem_of
+from .. import classes
+from ..lists import jsonl
+from ..lists.entries import Entry, Label
+from ..staging import staged
+from ..work import in_order, progress
+from .survey import Finding
+
+_EXTENSIONS = {
+    "JPEG": ".jpg",
+    "PNG": ".png",
+    "WebP": ".webp",
+    "BMP": ".bmp",
+    "TIFF": ".tif",
+    "GIF": ".gif",
+}
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|list)(\..*)?", re.IGNORECASE)
+_RUN = 64
+
+
+class Extracted(NamedTuple):
+    list_path: Path
+    images: int
+    bad: list[Finding]
+
+
+def _safe(text: str) -> str:
+    """One harmless path component, which no shell or spreadsheet takes for more than a name."""
+    short = text.encode(errors="replace")[:120].decode(errors="ignore")
+    name = re.sub(r"[^\w .-]|^[ .-]|[ .]$", "_", short)
+    return f"_{name}" if not name or _RESERVED.fullmatch(name) else name
+
+
+def _class_folders(names: list[str]) -> list[str]:
+    folders = list(map(_safe, names))
+    if len({folder.casefold() for folder in folders}) < len(folders):
+        return [f"{number}_{folder}" for number, folder in enumerate(folders)]
+    return folders
+
+
+def _file_name(row: int, entry: Entry, image: bytes, folders: list[str]) -> str:
+    folder, label = "images", entry.label
+    if isinstance(label, float) and label.is_integer() and 0 <= label < 2**31:
+        folder = folders[int(label)] if label < len(folders) else str(int(label))
+    try:
+        description = describe(image)
+    except ImageError:
+        description = None
+    # The row keeps apart the keys that become one name.
+    stem = str(entry.key) if isinstance(entry.key, int) else f"{row}_{_safe(entry.key)}"
+    return f"{folder}/{stem}{_EXTENSIONS[description.format] if description else '.bin'}"
+
+
+def _extract_run(
+    file: RecordFile, index: Index, out: Path, folders: list[str], rows: range
+) -> list[Entry | Finding]:
+    results: list[Entry | Finding] = []
+    for row in rows:
+        key, offset = index.key(row), int(index.offsets[row])
+        try:
+            header, image = unpack(read_indexed(file, index.offsets, offset, key)[0])
+        except RecordError as error:
+            if error.path and not isinstance(error, BadRecordError):
+                raise
+            problem = (
+                problem_of(error) if isinstance(error, BadRecordError) else "has a damaged header"
+            )
+            results.append(Finding(key, offset, problem))
+            continue
+        label: Label = tuple(header.label.tolist()) if header.flag else header.label
+        entry = Entry(key, label, None, ids=(header.id, header.id2))
+        if image:
+            entry = entry._replace(name=_file_name(row, entry, image, folders))
+            path = out / str(entry.name)
+            path.parent.mkdir(exist_ok=True)
+            with open(path, "xb") as target:
+                target.write(image)
+        results.append(entry)
+    return results
+
+
+def _fits_lst(entry: Entry) -> bool:
+    single = isinstance(entry.label, tuple) and len(entry.label) == 1
+    return entry.name is not None and entry.ids == (entry.key, 0) and not single
+
+
+def _lst_line(entry: Entry) -> str:
+    # Large values in full, or they would read as integers that float32 cannot hold.
+    labels = (
+        f"{value:.1f}" if abs(value) >= 2**24 else np.format_float_positional(value, min_digits=6)
+        for value in np.ravel(np.array(entry.label, np.float32))
+    )
+    return "\t".join([str(entry.key), *labels, str(entry.name)]) + "\n"
+
+
+def extract(path: Path, out: Path, index_path: Path | None, workers: int | None) -> Extracted:
+    """The list is written last, so a folder that has one is complete."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists and is not an empty folder. Choose a new one.")
+    file, index = open_indexed(str(path), str(index_path) if index_path else None)
+    check_headers(file, index)
+    columns, total = classes.columns_beside(path), len(index.offsets)
+    work = partial(_extract_run, file, index, out, _class_folders(classes.class_names(columns)))
+
+    def results() -> Iterator[Entry | Finding]:
+        runs = (range(start, min(start + _RUN, total)) for start in range(0, total, _RUN))
+        with progress("extracting", total) as bar:
+            for run in in_order(work, runs, workers):
+                bar.update(len(run))
+                yield from run
+
+    images, bad, plain = 0, [], True
+    with staged(out / "list") as folder:
+        lists = folder / "list.jsonl", folder / "list.lst"
+        with open(lists[0], "w") as full, open(lists[1], "w", encoding="utf-8") as usual:
+            for result in results():
+                if isinstance(result, Finding):
+                    bad.append(result)
+                    continue
+                images += result.name is not None
+                plain = plain and _fits_lst(result)
+                full.write(jsonl.line_of(result))
+                usual.write(_lst_line(result) if plain else "")
+        lists[not plain].unlink()
+        if columns:
+            classes.write_columns(classes.names_beside(lists[plain]), columns)
+    return Extracted(out / lists[plain].name, images, bad)

@@ -1,0 +1,145 @@
+"""A summary of a file: every label, and a sample of the images."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import native
+from ...base.types import Array
+from ...datasets.labels import HEAD_SIZE, Headers
+from ...datasets.layouts import face_bound, holds_headers, select_images
+from ...images.encoded import Decoding, EncodedImages
+from ...images.formats import describe
+from ...records.checks import spread
+from ...records.file import RecordFile
+from ...records.header import HEADER
+from ...records.index import Index
+from ...records.reader import open_indexed, read_rows
+from ..classes import Column, class_names, columns_beside
+from ..work import progress
+
+_SAMPLE = 200
+_CHUNK = 1 << 13
+
+
+def _extremes(values: Any) -> dict[str, int]:
+    low, middle, high = np.quantile(values, [0, 0.5, 1]).round().astype(int).tolist()
+    return {"min": low, "median": middle, "max": high}
+
+
+def _sample(file: RecordFile, index: Index) -> tuple[dict[str, Any], list[Array]]:
+    """What the sampled images are like, and their labels."""
+    formats: Counter[str] = Counter()
+    sizes, labels = [], []
+    rows = spread(len(index.offsets), _SAMPLE)
+    for row in rows:
+        payloads = read_rows(file, index, row[None])
+        headers = Headers(payloads)
+        ((start, end),) = spans = headers.image_spans()
+        images = EncodedImages(payloads.block, spans, Decoding(max_pixels=2**62))
+        if headers.sound[0]:
+            labels.append(np.ravel(headers.labels("stored")))
+        if images.failures:
+            formats["unreadable"] += 1
+            continue
+        description = describe(payloads.block[start:end].tobytes())
+        formats[description.format if description else "other"] += 1
+        sizes.append([*images.sizes[0], end - start])
+    summary: dict[str, Any] = {"sampled": len(rows), "formats": dict(formats.most_common())}
+    summary.update(zip(("width", "height", "bytes"), map(_extremes, zip(*sizes))))
+    return summary, labels
+
+
+def _is_detection(label: Array) -> bool:
+    if len(label) < 2 or not (2 <= label[0] <= len(label) and 5 <= label[1] < 1000):
+        return False
+    return label[0] % 1 == label[1] % 1 == (len(label) - label[0]) % label[1] == 0
+
+
+def _kind(labels: list[Array], columns: list[Column]) -> str | None:
+    """Only a suggestion: the dialects cannot be told apart for certain."""
+    if not labels or class_names(columns):
+        return None
+    if all(map(_is_detection, labels)) and max(map(len, labels)) >= 7:
+        return "detection"
+    binary = all(
+        len(label) == len(labels[0]) > 1 and np.isin(label, (0, 1)).all() for label in labels
+    )
+    return "multi-label" if binary else None
+
+
+def _tally(file: RecordFile, index: Index, flags: int) -> tuple[Counter[int], Counter[float], int]:
+    """How often each label width and each first value comes, and how many have no label.
+
+    With `flags`, the values counted are the positions of the ones among so many labels.
+    """
+    widths: Counter[int] = Counter()
+    values: Counter[float] = Counter()
+    unreadable, total = 0, len(index.offsets)
+    with progress("reading labels", total) as bar:
+        for start in range(0, total, _CHUNK):
+            rows = np.arange(start, min(start + _CHUNK, total))
+            headers = Headers(read_rows(file, index, rows, max(HEAD_SIZE, HEADER.size + 4 * flags)))
+            widths.update(headers.counts[headers.sound].tolist())
+            if flags:
+                ones = headers.vectors(flags)[headers.counts == flags] == 1
+                values.update(dict(enumerate(ones.sum(axis=0).tolist())))
+            else:
+                values.update(
+                    np.nan_to_num(headers.first_labels()[headers.sound], nan=0.5).tolist()
+                )
+            unreadable += len(rows) - int(headers.sound.sum())
+            bar.update(len(rows))
+    return widths, values, unreadable
+
+
+def _labels(
+    file: RecordFile, index: Index, sampled: list[Array], columns: list[Column]
+) -> dict[str, Any]:
+    kind = _kind(sampled, columns)
+    widths, values, unreadable = _tally(
+        file, index, len(sampled[0]) if kind == "multi-label" else 0
+    )
+    names = [column.name for column in columns] if kind == "multi-label" else class_names(columns)
+    classes = None
+    if kind != "detection" and values and all(float(value).is_integer() for value in values):
+        counts = {**dict.fromkeys(range(len(names)), 0), **{int(v): n for v, n in values.items()}}
+        classes = [
+            {
+                "label": label,
+                "name": names[label] if 0 <= label < len(names) else None,
+                "count": count,
+            }
+            for label, count in sorted(counts.items())
+        ]
+    return {
+        "label_shapes": [[width] if width else [] for width in sorted(widths)],
+        "looks_like": kind,
+        "classes": classes,
+        "balance": _extremes([one["count"] for one in classes]) if classes else None,
+        "unreadable": unreadable,
+    }
+
+
+def info(path: Path, index_path: Path | None) -> dict[str, Any]:
+    """Plain data, fit for JSON."""
+    file, index = open_indexed(str(path), str(index_path) if index_path else None)
+    summary: dict[str, Any] = {
+        "file": str(path),
+        "bytes": file.size,
+        "index": index.path,
+        "records": len(index.offsets),
+        "layout": "not images",
+        "native_decoder": f"libjpeg-turbo {native.core.LIBJPEG_TURBO}" if native.core else None,
+    }
+    if holds_headers(file, index):
+        layout = "plain" if face_bound(file, index) is None else "insightface"
+        index = select_images("auto", file, index)
+        sample, labels = _sample(file, index)
+        summary.update(layout=layout, images=len(index.offsets), sample=sample)
+        summary.update(_labels(file, index, labels, columns_beside(path)))
+    return summary

@@ -1,0 +1,146 @@
+"""Rebuilding an index from the records that are sound."""
+
+from __future__ import annotations
+
+import filecmp
+import shutil
+from itertools import count, zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base.types import Array
+from ...errors import InputError, RecordError
+from ...images.encoded import MAX_PIXELS
+from ...records.file import RecordFile
+from ...records.index import Index, repeated_key, salvage_index
+from ...records.reader import index_beside
+from ...records.scan import keys_from
+from ..staging import staged
+from ..work import Note
+from .survey import Finding, Survey, survey
+
+_LINES_AT_ONCE = 1 << 16
+_PATTERN = 32
+
+
+class Rebuilt(NamedTuple):
+    path: Path
+    records: int
+    lost: list[Finding]
+    changed: bool
+    old_copy: Path | None
+
+
+def _old_index(path: Path, found: Survey, note: Note) -> Index | None:
+    """None if there is none, or if it is another file's."""
+    if not path.exists():
+        return None
+    try:
+        old = salvage_index(str(path))
+    except RecordError:
+        old = Index(np.empty(0, np.int64), np.empty(0, np.int64), None)
+    old = _realigned(old, found)
+    fitting = found.starts_record(old.offsets) | np.isin(
+        old.offsets, [g.offset for g in found.gaps]
+    )
+    # Every index fits at byte 0, and a few offsets may fit by chance.
+    leading = fitting[np.argsort(old.offsets)][:2]
+    if len(fitting) and (leading.all() or 2 * fitting.sum() > len(fitting)):
+        return old
+    note(f"{path} does not fit the file, so its keys were not used.")
+    return None
+
+
+def _realigned(old: Index, found: Survey) -> Index:
+    """Where damage added or removed bytes, the records after it have moved.
+
+    Their lines are moved too, if only one place in the old index has their pattern of lengths.
+    """
+    offsets = old.offsets.copy()
+    ends = [gap.offset for gap in found.gaps[1:]]
+    for gap, end in zip_longest(found.gaps, ends):
+        first = np.searchsorted(found.offsets, gap.end)
+        run = found.offsets[first : first + _PATTERN]
+        run = run if end is None else run[run < end]
+        if np.isin(run, offsets).all():
+            continue
+        later = starts = np.unique(offsets[offsets >= gap.offset])
+        for step in (run[1:] - run[0]).tolist():
+            starts = starts[np.isin(starts + step, later)]
+        if end is None and run[-1] == found.offsets[-1]:
+            starts = starts[starts + (run[-1] - run[0]) == later[-1:].sum()]
+        if len(starts) == 1:
+            moved = offsets >= starts[0]
+            offsets[~moved & (offsets >= gap.end)] = gap.offset
+            offsets[moved] += run[0] - starts[0]
+    return old._replace(offsets=offsets)
+
+
+def _merged(old: Index, offsets: Array, ids: Array, note: Note) -> Index:
+    """The old lines that still hold, and new ones for the other records."""
+    rows = np.flatnonzero(np.isin(old.offsets, offsets))
+    rows = rows[np.sort(np.unique(old.keys[rows], return_index=True)[1])]
+    keys, places = old.keys[rows], old.offsets[rows]
+    extra = ~np.isin(offsets, places)
+    new = ids[extra]
+    if len(new):
+        spelled = new.astype(str) if keys.dtype.kind == "U" else new
+        if (new < 0).any() or repeated_key(new) is not None or np.isin(spelled, keys).any():
+            numbers = [int(key) for key in old.keys.tolist() if str(key).isdecimal()]
+            new = max(numbers, default=-1) + 1 + np.arange(len(new))
+            note(f"{len(new):,} records had no key of their own, and got new ones from {new[0]}.")
+        keys = np.concatenate([keys, new.astype(str) if keys.dtype.kind == "U" else new])
+    in_file_order = (np.diff(places) > 0).all()
+    places = np.concatenate([places, offsets[extra]])
+    order = np.argsort(places) if in_file_order else slice(None)
+    return Index(keys[order], places[order], None)
+
+
+def _losses(found: Survey, old: Index | None, new: Index) -> list[Finding]:
+    problems = {
+        gap.offset: f"{gap.problem} ({gap.end - gap.offset:,} bytes passed over)"
+        for gap in found.gaps
+    }
+    problems.update(found.damaged)
+    named = Index(keys_from(found.ids), found.offsets, None) if old is None else old
+    return found.findings(named, np.flatnonzero(~np.isin(named.keys, new.keys)), problems)
+
+
+def _write(path: Path, index: Index) -> None:
+    with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
+        for start in range(0, len(index.keys), _LINES_AT_ONCE):
+            rows = slice(start, start + _LINES_AT_ONCE)
+            lines = map("{}\t{}\n".format, index.keys[rows].tolist(), index.offsets[rows].tolist())
+            file.writelines(lines)
+
+
+def reindex(path: Path, index_path: Path | None, workers: int | None, note: Note) -> Rebuilt:
+    file = RecordFile(path)
+    target = index_path or Path(index_beside(str(path)))
+    if target.suffix == ".rec" or (target.exists() and target.samefile(path)):
+        raise InputError(
+            f"{target} cannot be the index of {path}. Give the .rec file, and an .idx."
+        )
+    found = survey(file, workers, MAX_PIXELS)
+    sound = ~np.isin(found.offsets, list(found.damaged))
+    if not sound.any():
+        raise InputError(f"{path} holds no sound record, so no index was written. Copy it again.")
+    old = _old_index(target, found, note)
+    if old is None:
+        index = Index(keys_from(found.ids)[sound], found.offsets[sound], None)
+    else:
+        index = _merged(old, found.offsets[sound], found.ids[sound], note)
+
+    copy = None
+    with staged(target) as folder:
+        _write(folder / target.name, index)
+        changed = not (target.exists() and filecmp.cmp(target, folder / target.name, False))
+        if not changed:
+            (folder / target.name).unlink()
+        elif target.exists():
+            names = (target.with_name(f"{target.name}.old{n or ''}") for n in count())
+            copy = next(name for name in names if not name.exists())
+            shutil.copy2(target, copy)
+    return Rebuilt(target, len(index.keys), _losses(found, old, index), changed, copy)

@@ -1,0 +1,66 @@
+"""What every kind of source is turned into."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Union
+
+from ...errors import InputError, Key
+from ..classes import Column
+from .finder import Finder
+
+Label = Union[float, tuple[float, ...]]
+
+
+class Entry(NamedTuple):
+    key: Key
+    label: Label
+    name: str | None  # of the image, as the source spells it; None for a record without one
+    line: int = 0
+    ids: tuple[int, int] | None = None  # the header's, where they are not (key, 0)
+    problem: str | None = None  # known before the image is read
+
+
+def label_of(values: Sequence[float]) -> Label:
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+class Listing(NamedTuple):
+    source: Path
+    entries: list[Entry]
+    finder: Finder
+    columns: list[Column]
+
+
+class Reading(NamedTuple):
+    """The user's answers, where a source can be read in several ways."""
+
+    root: Path | None = None
+    classes: Path | None = None
+    exts: Sequence[str] | None = None
+    text_encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    file_column: str | None = None
+    label_columns: Sequence[str] | None = None
+    names: Sequence[str] = ()
+    empty_as: str | None = None
+
+    def finder(self, source: Path) -> Finder:
+        root = self.root or source.parent
+        if not root.is_dir():
+            raise InputError(f"{root} is not a folder. Name the one that holds the images.")
+        return Finder(root, self.exts)
+
+
+def check_keys(source: Path, entries: list[Entry]) -> None:
+    lines: dict[str, int] = {}
+    for entry in entries:
+        first = lines.setdefault(str(entry.key), entry.line)
+        if first != entry.line:
+            raise InputError(
+                f"{source} lines {first:,} and {entry.line:,} have the same id, {entry.key!r}. "
+                "It becomes the record's key: give each line its own."
+            )

@@ -1,0 +1,49 @@
+"""One JSON object to a record: for what a .lst cannot say, such as text keys or a second id."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from ...errors import InputError
+from ...records.header import pack
+from ..classes import columns_beside
+from ..work import Note
+from .entries import Entry, Listing, Reading, check_keys
+from .text import readings
+
+
+def line_of(entry: Entry) -> str:
+    first_id, second_id = entry.ids or (entry.key, 0)
+    fields = {"key": entry.key, "id": first_id, "id2": second_id, "label": entry.label}
+    return json.dumps({**fields, "file": entry.name}) + "\n"
+
+
+def _entry(line: str, number: int) -> Entry:
+    fields = json.loads(line)
+    key, label, name = fields["key"], fields["label"], fields["file"]
+    if not isinstance(key, (int, str)) or not isinstance(name, (str, type(None))):
+        raise TypeError("key must be an integer or text, and file text or null")
+    ids = fields.get("id", key), fields.get("id2", 0)
+    pack((0, label, *ids), b"")
+    return Entry(
+        key,
+        tuple(map(float, label)) if isinstance(label, list) else float(label),
+        name,
+        number,
+        ids,
+    )
+
+
+def read_jsonl(source: Path, reading: Reading, note: Note) -> Listing:
+    entries = []
+    for number, line in enumerate(next(readings(source, reading.text_encoding))[1].split("\n"), 1):
+        try:
+            entries += [_entry(line, number)] if line.strip() else []
+        except Exception as error:
+            raise InputError(
+                f"{source} line {number:,} is not a record ({error!r}). Write it as "
+                '{"key": 7, "id": 7, "id2": 0, "label": 1.0, "file": "cat.jpg"}.'
+            ) from None
+    check_keys(source, entries)
+    return Listing(source, entries, reading.finder(source), columns_beside(source))

@@ -1,0 +1,166 @@
+"""The labels of a CSV: numbers, 0/1 columns or class names."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from ...errors import InputError
+from ..classes import Column, numbered, ordered, read_columns
+from ..work import Note, some
+from .entries import Entry, Listing, Reading, label_of
+from .numbers import NumberError, Numbers, is_number
+from .table import Table, read_table
+from .text import read_text
+
+_MISSING = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "#value!", "#ref!", "#div/0!", "#name?"}
+_DRESSED_NUMBER = re.compile(r"[-+(\s$€£¥'=\"]*[0-9][0-9.,\s]*[-%$€£¥)\"\s]*")
+_COUNTER_TITLE = re.compile(
+    r"((image|img|file|row)[ _]?)?(id|index|idx|no\.?|nr\.?|#)|row|unnamed: 0"
+)
+_MANY = 10
+
+
+def _label_columns(table: Table, reading: Reading) -> list[int]:
+    width = len(table.titles) or max(len(row.cells) for row in table.rows[:1])
+    for row in table.rows:
+        if len(row.cells) > width and (table.titles or not reading.empty_as):
+            raise InputError(
+                f"{table.source} line {row.line:,} has {len(row.cells)} cells, where the first row "
+                f"has {width}. Put quotes around a cell that holds {table.delimiter!r}, give every "
+                "column a title, or name the separator with --delimiter."
+            )
+    if reading.label_columns:
+        return [table.column(wanted, "--label-columns") for wanted in reading.label_columns]
+    used = {i for row in table.rows for i, cell in enumerate(row.cells) if cell}
+    columns = sorted(used.union(i for i, t in enumerate(table.titles) if t) - {table.file_column})
+    if not columns:
+        raise InputError(
+            f"{table.source} has no column of labels. Add one, or name the separator with "
+            "--delimiter."
+        )
+    for column in columns:
+        if len(columns) > 1 and _identifies_rows(table, column):
+            raise InputError(
+                f"{table.source}: column {table.title(column)!r} differs in every row, and may be "
+                f"an id and no label. Name the labels with --label-columns; the columns are "
+                f"{some(map(table.title, columns), 12)}."
+            )
+    return columns
+
+
+def _identifies_rows(table: Table, column: int) -> bool:
+    cells = [row.cell(column) for row in table.rows]
+    if len(set(cells)) < len(cells):
+        return False
+    if table.titles and (
+        not table.titles[column] or _COUNTER_TITLE.fullmatch(table.titles[column].lower())
+    ):
+        return True
+    counts = cells in [[str(i + first) for i in range(len(cells))] for first in (0, 1)]
+    return len(cells) >= _MANY and (counts or not any(map(is_number, cells)))
+
+
+def _cells(table: Table, column: int, reading: Reading, as_names: bool) -> list[str]:
+    cells = []
+    for row in table.rows:
+        cell = row.cell(column)
+        if not cell or (cell.lower() in _MISSING and not as_names):
+            if reading.empty_as is None:
+                raise InputError(
+                    f"{table.source} line {row.line:,} has no label in column "
+                    f"{table.title(column)!r}: the line is {some(row.cells)}. Fill it in or remove "
+                    "the line, give such cells a value with --empty-as, or choose other columns "
+                    "with --label-columns."
+                )
+            cell = reading.empty_as
+        cells.append(cell)
+    return cells
+
+
+def _holds_names(table: Table, column: int, cells: list[str]) -> bool:
+    """Raises where the cells could be either names or numbers."""
+    lines = {cell: row.line for cell, row in zip(cells[::-1], table.rows[::-1])}
+    words = sorted((cell for cell in lines if not is_number(cell)), key=lines.__getitem__)
+    digits = [cell for cell in lines if _DRESSED_NUMBER.fullmatch(cell)]
+    spellings: dict[str, str] = {}
+    if words and digits:
+        doubt = f"line {lines[words[0]]:,} has {words[0]!r}, which is no plain number"
+    elif twins := [w for w in words if spellings.setdefault(w.casefold(), w) != w]:
+        doubt = (
+            f"line {lines[twins[0]]:,} has {twins[0]!r} beside {spellings[twins[0].casefold()]!r}"
+        )
+    else:
+        return bool(words)
+    raise InputError(
+        f"{table.source}: in column {table.title(column)!r}, {doubt}. Correct it, or take the "
+        f"cells as class names just as they are with --names {column + 1}."
+    )
+
+
+def _matched(table: Table, columns: list[int], given: list[Column]) -> list[int]:
+    """The columns in the order of an earlier run's."""
+    titles = [table.title(column).casefold() for column in columns]
+    if len(given) == len(columns) == 1:
+        return columns
+    if sorted(titles) != sorted(one.name.casefold() for one in given) or len(set(titles)) < len(
+        titles
+    ):
+        raise InputError(
+            f"{table.source} has the labels {some(map(table.title, columns), 12)}, but --classes "
+            f"has {some((one.name for one in given), 12)}. Choose those with --label-columns."
+        )
+    return [columns[titles.index(one.name.casefold())] for one in given]
+
+
+def read_csv(source: Path, reading: Reading, note: Note) -> Listing:
+    finder = reading.finder(source)
+    text = read_text(source, reading.text_encoding, finder.exists, note)
+    table = read_table(source, text, reading, finder, note)
+    for row in table.rows:
+        if any("\n" in cell for cell in row.cells[-1:]) and text.count('"') % 2:
+            raise InputError(
+                f"{source} line {row.line:,} opens a quote that never closes. Close it."
+            )
+    chosen = _label_columns(table, reading)
+    given = read_columns(reading.classes) if reading.classes else []
+    chosen = _matched(table, chosen, given) if given else chosen
+    forced = {table.column(wanted, "--names") for wanted in reading.names}
+    forced |= {column for column, earlier in zip(chosen, given) if earlier.classes}
+
+    cells = {column: _cells(table, column, reading, column in forced) for column in chosen}
+    named = {c for c in chosen if c in forced or _holds_names(table, c, cells[c])}
+    plain = (cell for column in chosen if column not in named for cell in cells[column])
+    numbers = Numbers(plain, table.delimiter, reading.decimal)
+    columns, values = [], []
+    for position, column in enumerate(chosen):
+        classes = None
+        if column in named:
+            classes = (given[position].classes or []) if given else ordered(cells[column])
+            number_of = numbered(dict.fromkeys(cells[column]), classes, source)
+            values.append([float(number_of[cell]) for cell in cells[column]])
+        else:
+            values.append(_numbers(table, column, cells[column], numbers))
+        columns.append(Column(table.title(column), classes))
+    entries = [
+        Entry(key, label_of(labels), row.cell(table.file_column), row.line)
+        for key, (row, labels) in enumerate(zip(table.rows, zip(*values)))
+    ]
+    note(
+        f"{source}: files are in column {table.title(table.file_column)!r}, and labels in "
+        f"{some((column.name for column in columns), 12)}."
+    )
+    return Listing(source, entries, finder, columns)
+
+
+def _numbers(table: Table, column: int, cells: list[str], numbers: Numbers) -> list[float]:
+    values = []
+    for row, cell in zip(table.rows, cells):
+        try:
+            values.append(numbers.value(cell))
+        except NumberError as error:
+            raise InputError(
+                f"{table.source} line {row.line:,}, column {table.title(column)!r}: {cell!r} "
+                f"{error}; or take the column as class names with --names {column + 1}."
+            ) from None
+    return values

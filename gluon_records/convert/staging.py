@@ -1,0 +1,82 @@
+"""Output that appears whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..errors import InputError
+
+
+def _sync(path: Path) -> None:
+    """Until this returns, a full disk or a network share may still fail the write."""
+    with open(path, "rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """The lock dies with its process, so a folder that nobody holds was left by a killed run."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    fd = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another run is writing the same output (in {folder}). Wait for it, or end it."
+            ) from None
+        except OSError:
+            pass  # some network file systems have no locks
+        yield
+    finally:
+        os.close(fd)
+
+
+@contextlib.contextmanager
+def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
+    """A hidden folder whose files are moved to `beside`'s folder if the block succeeds.
+
+    Old .rec files go first and new ones come last, so none ever stands beside another's index or
+    class names. `obsolete` files are deleted with them.
+    """
+    home, folder = beside.parent, beside.with_name(f".{beside.name}.partial")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write in {home}: {error.strerror}. Choose another place."
+        ) from None
+    with _claimed(folder):
+        try:
+            for leftover in folder.iterdir():
+                leftover.unlink()
+            yield folder
+            made = sorted(folder.iterdir(), key=lambda path: (path.suffix == ".rec", path))
+            for path in made:
+                _sync(path)
+                if (home / path.name).is_dir():
+                    raise InputError(f"{home / path.name} is a folder. Choose another name.")
+            doomed = [*obsolete, *(home / path.name for path in made if path.suffix == ".rec")]
+            for path in sorted(doomed, key=lambda path: path.suffix != ".rec"):
+                path.unlink(missing_ok=True)
+            for path in made:
+                os.replace(path, home / path.name)
+        except OSError as error:
+            # The hidden folder's name would only puzzle.
+            name = Path(error.filename).name if isinstance(error.filename, str) else beside.name
+            reason = os.strerror(error.errno) if error.errno else str(error)
+            raise InputError(
+                f"{home / name} was not written: {reason}. Make room or choose another place, "
+                "and run this again."
+            ) from None
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

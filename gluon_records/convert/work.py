@@ -1,0 +1,53 @@
+"""Long work: spread over threads, in order, with a progress bar on a terminal."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Callable, TypeVar
+
+from tqdm import tqdm
+
+from ..base.cores import usable_cores
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+# Takes a remark for the user: something that was decided or left out for them.
+Note = Callable[[str], None]
+
+
+def progress(title: str, total: int, unit: str = " images") -> tqdm[Any]:
+    return tqdm(
+        desc=title, total=total, unit=unit, unit_scale=True, leave=False, disable=None, delay=0.5
+    )
+
+
+def in_order(
+    function: Callable[[_In], _Out], items: Iterable[_In], workers: int | None
+) -> Iterator[_Out]:
+    """As `map`, on threads. Only a few items are in memory at a time."""
+    workers = workers or usable_cores()
+    pending: deque[Future[_Out]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 4 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def some(names: Iterable[Any], most: int = 5) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(repr, listed[:most])) + more
+
+
+def printable(text: str) -> str:
+    """A user's text cannot break a line or steer a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,73 @@
+"""Walking a file that may be damaged, from each whole record to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..errors import BadRecordError, Place
+from .file import RecordFile
+from .framing import MAGIC_BYTES, frame, length_is_credible, read_record
+
+_SEARCH_BLOCK = 1 << 16
+
+
+class Whole(NamedTuple):
+    offset: int
+    end: int
+    payload: bytes
+
+
+class Gap(NamedTuple):
+    """Bytes that belong to no whole record. `problem` is what was wrong with the first of them."""
+
+    offset: int
+    end: int
+    problem: str
+
+
+def problem_of(error: BadRecordError) -> str:
+    """The message without the record's name and the remedy."""
+    name = str(Place(str(error.path), error.key, error.offset or 0))
+    return str(error).removeprefix(name).partition("\n")[0].strip(" .")
+
+
+def _next_magic(file: RecordFile, start: int) -> int:
+    """At any alignment, since damage may have shifted all that follows it."""
+    for at in range(start, file.size, _SEARCH_BLOCK):
+        found = file.read(at, _SEARCH_BLOCK + 3).find(MAGIC_BYTES)
+        if found >= 0:
+            return at + found
+    return file.size
+
+
+def _examine(file: RecordFile, offset: int) -> Whole | str:
+    try:
+        payload, length, end = read_record(file, offset)
+    except BadRecordError as error:
+        return problem_of(error)
+    # A writer would have cut the payload at any frame that it seems to hold.
+    if MAGIC_BYTES in payload and len(frame(payload)) != end - offset:
+        return f"claims {length:,} bytes, but another record starts within them"
+    if not length_is_credible(file, payload, end) and _next_magic(file, offset + 4) < file.size:
+        return f"claims {length:,} bytes, but no record starts after that many"
+    return Whole(offset, end, payload)
+
+
+def walk(file: RecordFile) -> Iterator[Whole | Gap]:
+    """Accounts for every byte, in order."""
+    offset, gap = 0, None
+    while offset < file.size:
+        found = _examine(file, offset)
+        if isinstance(found, str):
+            end = _next_magic(file, offset + 1)
+            gap = gap._replace(end=end) if gap else Gap(offset, end, found)
+            offset = end
+            continue
+        if gap:
+            yield gap
+        offset, gap = found.end, None
+        yield found
+    if gap:
+        yield gap
+    file.check_unchanged()

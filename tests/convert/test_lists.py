@@ -1,0 +1,156 @@
+import json
+
+import numpy as np
+import pytest
+
+from gluon_records import ImageRecordDataset
+
+from ..support import numbered_image, numbers_in
+from .conftest import put
+
+NAMES = ["a.jpg", "sub/b c.jpg", "café.jpg", "кот.jpg", "d.png", "7.jpg"]
+
+
+@pytest.fixture
+def pack(cli, tmp_path):
+    """Packs a list of the NAMES. Returns (image number, label) pairs, or else the error."""
+    for number, name in enumerate(NAMES):
+        put(tmp_path / "images" / name, numbered_image(number))
+
+    def run(text, *flags, name="list.csv", encoding="utf-8", status=0):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        printed = cli("pack", name, "a.rec", "--root", "images", "--force", *flags, status=status)
+        if status:
+            return printed.err
+        return [(numbers_in(x), y.tolist()) for x, y in ImageRecordDataset("a.rec")]
+
+    return run
+
+
+PLAIN = "file,x,y\na.jpg,0.5,1\nsub/b c.jpg,-2,0\ncafé.jpg,1250.25,3\n"
+SEMICOLONS = PLAIN.replace(",", ";").replace("0.5", "0,5").replace("1250.25", "1.250,25")
+LST = "3\t0.5\t1.000000\ta.jpg\n9\t-2\t0\tsub/b c.jpg\n4\t1250.25\t3\tcafé.jpg\n"
+EXPECTED = [(0, [0.5, 1]), (1, [-2, 0]), (2, [1250.25, 3])]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        SEMICOLONS,
+        "sep=;\n" + SEMICOLONS,
+        PLAIN.replace(",", "\t"),
+        PLAIN.replace(",", " , "),
+        PLAIN.replace("\n", "\r\n").rstrip(),
+        PLAIN.replace("\n", ",,\n\n,,,,\n"),
+        '"' + PLAIN.replace(",", '","').replace("\n", '"\n"')[:-1],
+        PLAIN.replace("0.5", '"0,5"'),
+        "My photographs,,\nExported on,Monday,\n\n" + PLAIN,
+        PLAIN.partition("\n")[2],
+        PLAIN.replace("/", "\\"),
+        PLAIN.replace(".jpg", ""),
+        PLAIN.replace("a.jpg", "A.JPG").replace("é", "e\u0301"),
+        "x,y,where\n0.5,TRUE,a.jpg\n\u22122,no,sub/b c\n1.25025e3,3,./café.jpg\n",
+    ],
+)
+def test_a_csv_reads_as_people_save_it(pack, text):
+    assert pack(text) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LST,
+        LST.replace("\t", " \t ").replace("\n", "\r\n\r\n"),
+        LST.replace("\t", "  "),
+        LST.replace("\t", ","),
+        LST.replace("\t", ";").replace("0.", "0,").replace("1.0", "1,0"),
+        LST.replace("sub/b c.jpg", '"sub\\b c"'),
+        "My photographs\nid\tx\ty\tpath\n" + LST,
+    ],
+)
+def test_a_lst_reads_as_people_save_it(pack, text):
+    assert pack(text, name="list.lst") == EXPECTED
+    assert ImageRecordDataset("a.rec").keys.tolist() == [3, 9, 4]
+
+
+@pytest.mark.parametrize(("text", "name"), [(PLAIN, "list.csv"), (LST, "list.lst")])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252", "mac_roman"])
+def test_text_encodings(pack, text, name, encoding):
+    assert pack(text, name=name, encoding=encoding) == EXPECTED
+
+
+def columns(tmp_path):
+    return json.loads((tmp_path / "a.classes.json").read_text(encoding="utf-8"))["columns"]
+
+
+def test_the_files_show_which_code_page_it_is(pack, tmp_path):
+    assert pack("\n".join(["файл;вид", "кот;кошка", "a;ёж"]), encoding="cp1251") == [(3, 0), (0, 1)]
+    assert columns(tmp_path) == [{"name": "вид", "classes": ["кошка", "ёж"]}]
+
+
+def test_multi_label_columns_are_matched_by_name_in_a_second_run(pack, cli, tmp_path):
+    assert pack("ID,cat,dog\n7,1,0\nd,1,1\na,0,1\n") == [(5, [1, 0]), (4, [1, 1]), (0, [0, 1])]
+    assert "2 of 1 dog" in cli("info", "a.rec").out
+    (tmp_path / "a.classes.json").rename(tmp_path / "first.json")
+    assert pack("ID,dog,cat\n7,1,0\n", "--classes", "first.json") == [(5, [0, 1])]
+    assert "but --classes has" in pack("ID,dog\n7,1\n", "--classes", "first.json", status=1)
+
+
+def test_names_and_numbers_mix(pack, tmp_path):
+    text = 'image,kind,weight\na.jpg,"dog, large",30\nd.png,=cat,4.5\n'
+    assert pack(text) == [(0, [1, 30]), (4, [0, 4.5])]
+    assert [column["classes"] for column in columns(tmp_path)] == [["=cat", "dog, large"], None]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "flags", "labels"),
+    [
+        ('f,x\na.jpg,"1,234"\n', "could be 1234 or 1.234", "--decimal ,", [np.float32(1.234)]),
+        ("f;x\na.jpg;1.234\n", "could be 1.234 or 1234", "--decimal ,", [1234]),
+        ("f,x\na.jpg,1\nd.png,A\n", "line 3 has 'A'", "--names x", [0, 1]),
+        ("f,x\na.jpg,50%\nd.png,7%\n", "line 2 has '50%'", "--names x", [0, 1]),
+        ("f,x\na.jpg,cat\nd.png,Cat\n", "'Cat' beside 'cat'", "--names 2", [1, 0]),
+        ("f,x\na.jpg,16777217\n", "does not fit a float32", "--names x", [0]),
+        ("f,x,y\na.jpg,,1\nd.png,1,N/A\n", "line 2 has no label", "--empty-as 0", [[0, 1], [1, 0]]),
+        (",f,x\n0,a.jpg,5\n1,d.png,5\n", "may be an id", "--label-columns x", [5, 5]),
+        ("f,g,x\na.jpg,d.png,5\n", "columns 1, 2", "--file-column f --label-columns x", [5]),
+        ("one,two\nthree,four\na.jpg,5\n", "lines 1, 2 could be", "--header 2", [5]),
+    ],
+)
+def test_what_is_ambiguous_names_the_cause_and_the_flag(pack, text, cause, flags, labels):
+    error = pack(text, status=1)
+    assert cause in error and flags.split()[0] in error
+    assert [label for _, label in pack(text, *flags.split())] == labels
+
+
+def test_a_name_that_fits_two_files_is_not_guessed(pack, tmp_path):
+    put(tmp_path / "images" / "a.png", numbered_image(9))
+    assert "could be a.jpg or a.png" in pack("f,x\na,1\n", status=1)
+    assert pack("f,x\na,1\n", "--exts", "png") == [(9, 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("list.csv", "gone.jpg,1\na.jpg,2\n", "line 1: 'gone.jpg' is not in"),
+        ("list.csv", "gone,1\na,2\n", "line 1: 'gone' is not in"),
+        ("list.csv", "id,kind\ngone,fox\na,cat\n", "line 2: 'gone' is not in"),
+        ("list.csv", "f,x\na.jpg,0,5\n", "line 2 has 3 cells"),
+        ("list.csv", 'f,x\na.jpg,"cat\nd.png,dog\n', "line 2 opens a quote"),
+        ("list.csv", "f,x\nx.jpg,1\n", "--root"),
+        ("list.csv", "f\na.jpg\n", "no column of labels"),
+        ("list.csv", "\n\n", "is empty"),
+        ("list.csv", "PK\x03\x04", "Save the sheet as CSV"),
+        ("list.lst", "0\t1\ta.jpg\n0\t1\td.png\n", "lines 1 and 2 have the same id"),
+        ("list.lst", "0\ta.jpg\n", "line 1 is"),
+        ("list.lst", "-1\t0\ta.jpg\n1\t0\td.png\n", "line 1 is"),
+        ("list.lst", "0\tcat\ta.jpg\n", "line 1: the label 'cat' is not a number"),
+        ("list.lst", "0\t16777217.000000\ta.jpg\n", "does not fit a float32"),
+        ("list.lst", "0\t1\tx.jpg\n", "none of the images"),
+        ("list.lst", "", "lists no images"),
+        ("list.jsonl", '{"key": 1}\n', "line 1 is not a record"),
+    ],
+)
+def test_nothing_is_dropped_or_misread_silently(pack, name, text, message):
+    assert message in pack(text, name=name, status=1)
