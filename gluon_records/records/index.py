@@ -76,13 +76,19 @@ def _parse_plain(path: str) -> tuple[Array, Array] | None:
     return np.frombuffer(columns[0], np.int64), np.frombuffer(columns[1], np.int64)
 
 
+def _fields(line: str) -> list[str]:
+    """With a tab between, a key may hold anything else. A spreadsheet may have added quotes."""
+    fields = line.split("\t") if "\t" in line else line.replace(",", " ").replace(";", " ").split()
+    fields = [field.strip() for field in fields if field.strip()]
+    return [field.strip('"') for field in fields] if line.endswith('"') else fields
+
+
 def _parse_any(
     path: str, rec_path: str, text_keys: bool, strict: bool = True
 ) -> tuple[Array, Array]:
     numbers, offsets, names = array("q"), array("q"), []
     for number, line in _lines(path):
-        fields = [field.strip() for field in line.split("\t" if "\t" in line else None)]
-        fields = [field for field in fields if field]
+        fields = _fields(line)
         if len(fields) != 2 or not _is_int64(fields[1]):
             if not strict:
                 continue

@@ -33,8 +33,9 @@ def path(tmp_path):
         lambda text: text.replace("\t", "   ").encode(),
         lambda text: text.replace("\t", " \t ").replace("\n", "\t\n").encode(),
         lambda text: text.rstrip().encode(),
+        lambda text: ('"' + text.replace("\t", '","').replace("\n", '"\n"')[:-1]).encode(),
     ],
-    ids=["bom", "utf-16", "crlf", "cr", "blank lines", "spaces", "padded", "no last line end"],
+    ids=["bom", "utf-16", "crlf", "cr", "blank lines", "spaces", "padded", "unended", "csv"],
 )
 def test_an_index_opens_as_people_save_it(path, save):
     index = path.with_suffix(".idx")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -55,6 +56,10 @@ class Finder:
         return self._folders[folder]
 
     def find(self, name: str) -> str:
+        if (
+            sys.getfilesystemencoding() == "ascii"
+        ):  # the C locale, where names are UTF-8 all the same
+            name = os.fsdecode(name.encode(errors="surrogateescape"))
         exact = os.path.join(self.root, name)
         if os.path.isfile(exact):
             return exact

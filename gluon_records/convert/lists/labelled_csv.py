@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from pathlib import Path
 
 from ...errors import InputError
@@ -78,18 +79,22 @@ def _cells(table: Table, column: int, reading: Reading, as_names: bool) -> list[
     return cells
 
 
+def _gist(name: str) -> str:
+    """What is left of a name without the differences that are usually slips."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;")
+
+
 def _holds_names(table: Table, column: int, cells: list[str]) -> bool:
     """Raises where the cells could be either names or numbers."""
     lines = {cell: row.line for cell, row in zip(cells[::-1], table.rows[::-1])}
+    lines = {unicodedata.normalize("NFC", cell): line for cell, line in lines.items()}
     words = sorted((cell for cell in lines if not is_number(cell)), key=lines.__getitem__)
     digits = [cell for cell in lines if _DRESSED_NUMBER.fullmatch(cell)]
     spellings: dict[str, str] = {}
     if words and digits:
         doubt = f"line {lines[words[0]]:,} has {words[0]!r}, which is no plain number"
-    elif twins := [w for w in words if spellings.setdefault(w.casefold(), w) != w]:
-        doubt = (
-            f"line {lines[twins[0]]:,} has {twins[0]!r} beside {spellings[twins[0].casefold()]!r}"
-        )
+    elif twins := [w for w in words if spellings.setdefault(_gist(w), w) != w]:
+        doubt = f"line {lines[twins[0]]:,} has {twins[0]!r} beside {spellings[_gist(twins[0])]!r}"
     else:
         return bool(words)
     raise InputError(

@@ -17,6 +17,8 @@ _PLAIN = {
     )
     for point, group in (".,", ",.")
 }
+# The minus sign, and the full-width forms of ASCII.
+_LOOKALIKES = {0x2212: ord("-"), **{0xFEE0 + code: code for code in range(0x21, 0x7F)}}
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -26,7 +28,7 @@ class NumberError(Exception):
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes it a number."""
-    cell = cell.replace("\u2212", "-")
+    cell = cell.translate(_LOOKALIKES)
     return {
         point: float(re.sub(rf"[^-+0-9eE{point}]", "", cell).replace(",", "."))
         for point, pattern in _PLAIN.items()

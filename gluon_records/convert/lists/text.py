@@ -38,6 +38,9 @@ def readings(path: Path, encoding: str | None = None) -> Iterator[tuple[str, str
         )
     encoding = encoding or next((name for mark, name in _MARKS if data.startswith(mark)), None)
     if encoding is None and b"\0" in data:
+        if data.count(0) < len(data) / 10:
+            line = data.count(b"\n", 0, data.index(0)) + 1
+            raise InputError(f"{path} is not text: line {line:,} has a NUL byte. Save it as UTF-8.")
         encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
     try:
         text = data.decode(encoding or "utf-8")
