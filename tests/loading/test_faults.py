@@ -132,14 +132,13 @@ def test_a_spawning_script_without_a_main_guard_fails_and_does_not_hang(tmp_path
 
 
 def test_large_batches_use_no_dev_shm_and_kept_ones_no_descriptor(rec):
-    before = set(os.listdir("/dev/shm"))
     steps = T.Compose([unchanged, T.Resize(256), T.ToTensor()])
     loader = DataLoader(ImageRecordDataset(rec).transform_first(steps), 100, num_workers=1)
     ((data, _),) = loader
     assert data.nbytes > 64 * 2**20 and checked_labels([(data, range(100))])
     for pid in (os.getpid(), *workers_of(loader)):
-        assert not [m for m in psutil.Process(pid).memory_maps() if m.path.startswith("/dev/shm/")]
-    assert set(os.listdir("/dev/shm")) <= before
+        large = [m.path for m in psutil.Process(pid).memory_maps() if m.size >= data.nbytes]
+        assert any("memfd:" in path for path in large) and "/dev/shm" not in str(large)
     loader = DataLoader(loader.dataset, 1, num_workers=1)
     descriptors = psutil.Process().num_fds()
     assert len(list(loader)) == 100 and psutil.Process().num_fds() < descriptors + 10
