@@ -71,6 +71,9 @@ class _MXNet(Framework):
     def seed(self, seed: int) -> None:
         mx.random.seed(seed, ctx=mx.cpu())
 
+    def draw_seed(self) -> int:
+        return int(mx.nd.random.randint(0, 2**31 - 1, shape=(1,), ctx=mx.cpu()).asnumpy()[0])
+
     def worker_setup(self) -> Callable[[], Any]:
         return partial(mx.util.set_np, shape=mx.util.is_np_shape(), array=mx.util.is_np_array())
 
@@ -100,10 +103,24 @@ class ImageRecordDataset(record_datasets.ImageRecordDataset, RecordFileDataset):
     """`gluon_records.ImageRecordDataset`, with NDArrays for images."""
 
 
-class DataLoader(loader.DataLoader):
+# Gluon's Estimator accepts only a subclass of the stock loader.
+class DataLoader(loader.DataLoader, mx.gluon.data.DataLoader):  # type: ignore[misc]
     """`gluon_records.DataLoader`, with NDArrays on cpu(0) that use the decoded memory itself."""
 
     _framework = _FRAMEWORK
+
+    def refresh(self) -> None:
+        """Start on the next epoch's batches now."""
+        self.clean()
+        if self._workers:
+            self._look_ahead(self._epoch + (self._running is not None), self._prefetch)
+
+    def clean(self) -> None:
+        """Drop the batches that were made ahead of their epoch."""
+        self._ahead = None
+
+    def __del__(self) -> None:
+        """The stock loader's would look for a pool of its own kind."""
 
 
 def batched(

@@ -11,12 +11,12 @@ from typing import Any, Callable, TypeVar
 import numpy as np
 
 from .base.types import Array, FilePath, one_of
-from .errors import LEAVE_OUT, RecordError
+from .errors import LEAVE_OUT, Place, RecordError
 from .images.formats import ImageError
 from .images.opencv import imdecode, imencode
 from .records.checks import check_kind
 from .records.file import RecordFile, absolute
-from .records.framing import read_record
+from .records.framing import length_is_credible, read_record, wrong_length
 from .records.header import IRHeader, pack, unpack
 from .records.index import read_index, rebuild
 from .records.reader import read_indexed
@@ -100,7 +100,10 @@ class MXRecordIO:
         with self._locks.setdefault(os.getpid(), threading.Lock()):
             payload = None
             if self._position != file.size:
-                payload, _, self._position = read_record(file, self._position)
+                payload, length, end = read_record(file, self._position)
+                if not length_is_credible(file, payload, end):
+                    raise wrong_length(Place(file.path, None, self._position), length)
+                self._position = end
             file.check_unchanged()
         return payload
 

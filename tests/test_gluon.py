@@ -173,14 +173,14 @@ def test_gluons_compose_samplers_datasets_and_batchify_work_with_ours(mx, rec):
     assert same_batches(gluon.DataLoader(arrays, 4, num_workers=2), data.DataLoader(arrays, 4))
 
 
-def test_gluons_random_transforms_follow_the_seed_in_our_workers(mx, rec):
+def test_gluons_random_transforms_follow_the_seed_at_any_worker_count(mx, rec):
     jitter = mx.gluon.data.vision.transforms.RandomBrightness(0.9)
     dataset = gluon.ImageRecordDataset(rec).sample([0] * 16).transform_first(T.ToTensor("HWC"))
     runs = [
         list(gluon.DataLoader(dataset.transform_first(jitter), 4, seed=0, num_workers=workers))
-        for workers in (1, 3)
+        for workers in (0, 1, 3)
     ]
-    assert same_batches(*runs)
+    assert same_batches(runs[0], runs[1]) and same_batches(runs[0], runs[2])
     assert len({image.tobytes() for data, _ in runs[1] for image in data.asnumpy()}) == 16
 
 
@@ -191,3 +191,24 @@ def test_every_type_reaches_mxnet_with_its_values(dtype):
     values = np.arange(6).reshape(3, 2).astype(dtype)
     (batch,) = gluon.DataLoader(values, 3)
     assert np.array_equal(batch.asnumpy(), values)
+
+
+def test_the_users_mxnet_seed_still_decides_what_the_loop_draws(mx):
+    def draws(seed):
+        mx.random.seed(seed)
+        loader = gluon.DataLoader([(0,)] * 3, 1, seed=0)
+        return [mx.nd.random.uniform().asscalar() for _ in loader]
+
+    assert draws(1) == draws(1) and len({*draws(1), *draws(2)}) == 6
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_gluons_estimator_takes_our_loader(mx, rec):
+    from mxnet.gluon.contrib.estimator import Estimator
+
+    net = mx.gluon.nn.Dense(100)
+    net.initialize()
+    loader = gluon.DataLoader(gluon.ImageRecordDataset(rec).transform_first(AUGMENT), 25)
+    loader.refresh()
+    Estimator(net, mx.gluon.loss.SoftmaxCrossEntropyLoss()).fit(loader, epochs=2)
+    assert loader.epoch == 2 and net.bias.data().abs().sum() > 0

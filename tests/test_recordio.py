@@ -216,3 +216,11 @@ def test_a_file_that_ran_out_of_room_never_looks_whole(tmp_path, room):
     os.remove(tmp_path / "a.idx")
     with pytest.raises(RecordError, match="cut short"):
         RecordFileDataset(tmp_path / "a.rec")
+
+
+def test_a_writer_that_cannot_open_one_file_leaves_the_other(tmp_path):
+    path = write_payloads(tmp_path / "a.rec", [b"kept"])
+    for paths in [(tmp_path / "a.idx", tmp_path / "no/a.rec"), (tmp_path / "no/a.idx", path)]:
+        with pytest.raises(FileNotFoundError):
+            recordio.MXIndexedRecordIO(*paths, "w")
+    assert list(RecordFileDataset(path)) == [b"kept"]

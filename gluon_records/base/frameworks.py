@@ -29,6 +29,10 @@ class Framework:
     def seed(self, seed: int) -> None:
         """Seed the framework's own generator."""
 
+    def draw_seed(self) -> int:
+        """A number from that generator."""
+        return 0
+
     def worker_setup(self) -> Callable[[], Any] | None:
         """A picklable function that gives a worker the calling thread's settings."""
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
-from typing import Any, Callable, Union, cast
+from typing import Any, Callable, Protocol, Union, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,16 @@ FilePath = Union[str, "os.PathLike[str]"]
 # Makes an uninitialised array of a shape and dtype.
 Allocator = Callable[[tuple[int, ...], np.dtype[Any]], Array]
 
-# Runs a function here and on idle threads, at most so many in all, and waits for them.
-# The function has to take its work from a source that all its runs share.
-Together = Callable[[Callable[[], None], int], None]
+
+class Together(Protocol):
+    def __call__(self, work: Callable[[], None], most: int, cancel: Callable[[], None]) -> None:
+        """Run `work` here and on idle threads, at most `most` in all, and wait for them.
+
+        Its runs take their items from one source, which `cancel` empties from any thread.
+        """
 
 
-def alone(work: Callable[[], None], most: int) -> None:
+def alone(work: Callable[[], None], most: int, cancel: Callable[[], None]) -> None:
     work()
 
 

@@ -71,17 +71,29 @@ def _info(options: argparse.Namespace) -> int:
 
 
 def _verify(options: argparse.Namespace) -> int:
-    records, bad = verify.verify(
+    records, bad, unlisted = verify.verify(
         options.file, options.index, options.workers, options.max_pixels, note
     )
     if options.json:
         listed = [finding._asdict() for finding in bad]
-        print(json.dumps({"file": str(options.file), "records": records, "bad": listed}, indent=1))
+        print(
+            json.dumps(
+                {
+                    "file": str(options.file),
+                    "records": records,
+                    "unlisted": unlisted,
+                    "bad": listed,
+                },
+                indent=1,
+            )
+        )
         return bool(bad)
     for finding in bad:
         say(str(finding))
     if not bad:
         say(f"{options.file}: all {records:,} records are sound.")
+    elif all(finding.key is None and finding.offset is not None for finding in bad) and records:
+        say(f"{options.file}: damaged, but outside its {records:,} sound records.")
     elif records:
         say(
             f"{options.file}: {len(bad):,} bad, of {records:,} records. Copy it again, or keep the "

@@ -27,7 +27,7 @@ def note(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    for line in f"error: {text}".split("\n"):
+    for line in f"error: {text}".replace("(index=)", "(--index)").split("\n"):
         note(line)
 
 

@@ -1,4 +1,7 @@
-"""The names of labels, kept in NAME.classes.json beside NAME.rec or NAME.lst."""
+"""The names of labels, kept in NAME.classes.json beside NAME.rec.
+
+A list has a file of its own, such as NAME.lst.classes.json, so neither inherits the other's.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,8 @@ import contextlib
 import json
 import re
 import unicodedata
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +31,9 @@ class Column(NamedTuple):
 
 
 def names_beside(path: Path) -> Path:
-    return path.with_name(SHARD.sub("", path.stem) + SUFFIX)
+    return path.with_name(
+        (SHARD.sub("", path.stem) if path.suffix == ".rec" else path.name) + SUFFIX
+    )
 
 
 def write_columns(path: Path, columns: list[Column]) -> None:
@@ -37,8 +43,8 @@ def write_columns(path: Path, columns: list[Column]) -> None:
 
 
 def read_columns(path: Path) -> list[Column]:
-    """From our file, from the one beside a .rec, or from a text file with one name to a line."""
-    path = names_beside(path) if path.suffix == ".rec" else path
+    """From our file, from that of a .rec or .lst, or from text with one name to a line."""
+    path = names_beside(path) if path.suffix in (".rec", ".lst") else path
     text = next(readings(path))[1]
     if path.suffix != ".json":
         columns = [Column("class", [line.strip() for line in text.split("\n") if line.strip()])]
@@ -67,7 +73,11 @@ def read_columns(path: Path) -> list[Column]:
 
 
 def columns_beside(path: Path) -> list[Column]:
-    return read_columns(names_beside(path)) if names_beside(path).exists() else []
+    try:
+        return read_columns(names_beside(path)) if names_beside(path).exists() else []
+    except InputError as error:
+        warnings.warn(f"No class names are used: {error}", stacklevel=2)
+        return []
 
 
 def _canonical(name: str) -> str:
@@ -96,15 +106,28 @@ def class_names(columns: list[Column]) -> list[str]:
     return (columns[0].classes or []) if columns else []
 
 
+def _disagreements(ours: list[Column], theirs: list[Column]) -> Iterator[str]:
+    """The classes, and the columns, that both know and that have other numbers."""
+    places = {column.name: place for place, column in enumerate(theirs)}
+    for place, column in enumerate(ours):
+        other_place = 0 if len(ours) == len(theirs) == 1 else places.get(column.name)
+        if other_place is None:
+            continue
+        other = theirs[other_place]
+        one_named = (column.classes is None) != (other.classes is None)
+        if other_place != place or (one_named and column.name == other.name):
+            yield column.name
+        numbers = {name: number for number, name in enumerate(other.classes or [])}
+        yield from (n for i, n in enumerate(column.classes or []) if numbers.get(n, i) != i)
+
+
 def compare_with_neighbours(own: list[Path], columns: list[Column], note: Note) -> None:
     """Training and validation sets that number their classes differently fail without a sign."""
-    ours = {name: number for number, name in enumerate(class_names(columns))}
     for path in sorted(set(own[0].parent.glob(f"*{SUFFIX}")) - set(own)):
         with contextlib.suppress(InputError, OSError):
-            theirs = enumerate(class_names(read_columns(path)))
-            if differing := [name for number, name in theirs if ours.get(name, number) != number]:
+            if differing := list(_disagreements(columns, read_columns(path))):
                 note(
                     f"{path} gives other numbers to {some(differing)}. If the two belong together, "
-                    f"run this again with --classes and that file."
+                    "run this again with --classes and that file."
                 )
                 return

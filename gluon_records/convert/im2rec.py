@@ -86,9 +86,11 @@ def make_lists(prefix: Path, root: Path, options: Listmaking, note: Note) -> dic
     if options.shuffle:
         random.Random(_MXNET_SEED).shuffle(entries)
     columns, counts = [classes.Column("class", known)], {}
-    with staged(prefix) as folder:
-        for ending, part in _parts(entries, options):
-            path = folder / f"{prefix.name}{ending}.lst"
+    parts = {f"{prefix.name}{ending}.lst": part for ending, part in _parts(entries, options)}
+    names = [classes.names_beside(prefix.with_name(name)) for name in parts]
+    with staged(prefix, obsolete=names) as folder:
+        for name, part in parts.items():
+            path = folder / name
             lines = (f"{entry.key}\t{entry.label:f}\t{entry.name}\n" for entry in part)
             with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
                 file.writelines(lines)
@@ -97,7 +99,6 @@ def make_lists(prefix: Path, root: Path, options: Listmaking, note: Note) -> dic
             counts[prefix.with_name(path.name)] = len(part)
         _note_replaced(folder, prefix.parent, note)
     if options.recursive:
-        names = list(map(classes.names_beside, counts))
         note(f"The names of the {len(known):,} classes ({some(known)}) are in {names[0]}.")
         classes.compare_with_neighbours(names, columns, note)
     return counts
@@ -107,7 +108,7 @@ def pack_lists(
     prefix: Path, reading: Reading, packing: Packing, pack_label: bool, note: Note
 ) -> dict[Path, int]:
     """Pack every .lst whose path starts with `prefix`. Returns the records in each .rec file."""
-    home = prefix if prefix.is_dir() else prefix.parent
+    home = prefix if any(prefix.glob("*.lst")) else prefix.parent
     paths = sorted(path for path in home.glob("*.lst") if str(path).startswith(str(prefix)))
     if not paths:
         raise InputError(f"no .lst file starts with {prefix}. Make the lists first, with --list.")
@@ -123,7 +124,11 @@ def pack_lists(
     if not outputs:
         raise InputError(f"the lists that start with {prefix} name no images. Make them again.")
     report = home / (prefix.name + SKIPPED_SUFFIX)
-    with staged(home / prefix.name, obsolete=[report]) as folder:
+    names = [classes.names_beside(home / output.name) for output in outputs]
+    with staged(home / prefix.name, obsolete=[report, *names]) as folder:
         counts = write_outputs(outputs, folder, report, packing, note)
+        for path, output in zip(names, outputs):
+            if output.listing.columns:
+                classes.write_columns(folder / path.name, output.listing.columns)
         _note_replaced(folder, home, note)
     return {home / name: count for name, count in counts.items()}

@@ -51,6 +51,12 @@ def read_source(source: Path, reading: Reading, note: Note) -> Listing:
     listing = reader(source, reading, note)
     if not listing.entries:
         raise InputError(f"{source} lists no images. Check that it is the right file.")
+    names = Counter(entry.name for entry in listing.entries if entry.name is not None)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        note(
+            f"{source} lists {some(repeated)} more than once. Each line becomes a record, and a "
+            "split may put them on both sides."
+        )
     return listing
 
 
@@ -96,16 +102,14 @@ def _sharded(stem: str, listing: Listing, entries: list[Entry], shards: int) -> 
     ]
 
 
-def _earlier_files(folder: Path, stems: list[str], source: Path) -> list[Path]:
+def _earlier_files(folder: Path, stems: list[str]) -> list[Path]:
     """What another run wrote under these names, with any number of shards."""
     found = []
     for name in sorted(os.listdir(folder)) if folder.is_dir() else ():
         for suffix in (".rec", ".idx", classes.SUFFIX, SKIPPED_SUFFIX):
             if name.endswith(suffix) and classes.SHARD.sub("", name[: -len(suffix)]) in stems:
                 found.append(folder / name)
-    # NAME.lst and NAME.rec share their class names.
-    own = classes.names_beside(source.absolute()).resolve() if source.suffix in _READERS else None
-    return [path for path in found if path.resolve() != own]
+    return found
 
 
 def pack(
@@ -121,12 +125,18 @@ def pack(
     if out.suffix != ".rec" or classes.SHARD.search(out.stem):
         raise InputError(f"{out} cannot be the output. Give a name like train.rec.")
     stems = [out.stem, f"{out.stem}_val"] if splitting.val_ratio else [out.stem]
-    earlier = _earlier_files(out.parent, stems, source)
+    earlier = _earlier_files(out.parent, stems)
     if earlier and not force:
         raise InputError(
             f"{some(map(str, earlier), 3)} would be replaced. Choose another name, or add --force."
         )
     listing = read_source(source, reading, note)
+    divided = splitting.val_ratio or splitting.shards > 1
+    if divided and any(entry.name is None for entry in listing.entries):
+        raise InputError(
+            f"{source} has a face file's bookkeeping records, which cannot be divided. Remove the "
+            'lines with "file": null, or leave out --val-ratio and --shards.'
+        )
     if splitting.shuffle:
         listing = listing._replace(entries=_shuffled(listing.entries, splitting.seed, "order"))
     parts = (

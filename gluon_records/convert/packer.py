@@ -8,6 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from ..datasets.labels import look_like_boxes
 from ..errors import InputError
 from ..images.encoded import MAX_PIXELS
 from ..images.formats import ImageError, TooLarge, describe
@@ -84,8 +87,11 @@ def write_outputs(
         if names and not any(map(listing.finder.exists, names)):
             raise InputError(
                 f"none of the images of {listing.source} is in {listing.finder.root}; the first is "
-                f"{names[0]!r}. Give the folder that these paths start from as the root."
+                f"{names[0]!r}. The paths must start from the folder that is given as the root."
             )
+        labels = [np.ravel(entry.label) for entry in listing.entries[:100]]
+        if packing.recipe and packing.recipe.center_crop and look_like_boxes(labels):
+            note(f"The labels of {listing.source} look like boxes; --center-crop won't move them.")
     problems: list[str] = []
     counts, turned = {}, 0
     with progress("packing", sum(len(output.entries) for output in outputs)) as bar:

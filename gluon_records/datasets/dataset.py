@@ -42,6 +42,10 @@ class Dataset:
         return self._column("keys")
 
     def _column(self, name: str) -> Array:
+        if not hasattr(self._pipeline.source, name):
+            raise AttributeError(
+                f"this view has no .{name}; take them from the dataset it came from"
+            )
         column, rows = getattr(self._pipeline.source, name), self._pipeline.rows
         return column if rows is None else column[rows.array]
 

@@ -80,3 +80,14 @@ def join_labels(parts: list[Array]) -> Array:
     for slot, label in enumerate(label for part in parts for label in part):
         ragged[slot] = label
     return ragged
+
+
+def look_like_boxes(labels: list[Array]) -> bool:
+    """Whether all are [A, B, A - 2 extras, then B values for each object], with some objects."""
+
+    def fits(label: Array) -> bool:
+        if len(label) < 2 or not (2 <= label[0] <= len(label) and 5 <= label[1] < 1000):
+            return False
+        return label[0] % 1 == label[1] % 1 == (len(label) - label[0]) % label[1] == 0
+
+    return all(map(fits, labels)) and any(len(label) > label[0] for label in labels)

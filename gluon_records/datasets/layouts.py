@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from ..base.types import Array
@@ -9,7 +11,7 @@ from ..errors import file_error
 from ..records.checks import spread
 from ..records.file import RecordFile
 from ..records.header import HEADER, NOT_IMAGES
-from ..records.index import Index
+from ..records.index import Index, rebuild
 from ..records.reader import read_rows
 from .labels import Headers
 
@@ -27,6 +29,8 @@ def select_images(layout: str, file: RecordFile, index: Index) -> Index:
                 "has no InsightFace header record: key 0 with two labels and no image",
                 "Face datasets without one open as they are, with layout='auto'.",
             )
+        if layout == "auto":
+            _warn_of_bookkeeping(file, index)
         return index
     images = surely_images(index.keys, bound)
     doubtful = np.flatnonzero(~images)
@@ -36,6 +40,17 @@ def select_images(layout: str, file: RecordFile, index: Index) -> Index:
         # A damaged record may be an image: it stays, so that reading it says so.
         images[rows] = (headers.image_sizes > 0) | (~headers.sound & (index.keys[rows] <= bound))
     return Index(index.keys[images], index.offsets[images], index.path)
+
+
+def _warn_of_bookkeeping(file: RecordFile, index: Index) -> None:
+    headers = _headers(file, index, spread(len(index.offsets), 8))
+    if ((headers.counts == 2) & (headers.image_sizes == 0)).any():
+        warnings.warn(
+            f"{file.path} has the imageless records of an InsightFace file, but key 0 is not its "
+            "header record, so they are counted as samples. If the index numbers records by "
+            f"position, as rec2idx.py does, delete it; if there is damage, {rebuild(file.path)}",
+            stacklevel=2,
+        )
 
 
 def surely_images(keys: Array, bound: np.float32) -> Array:

@@ -168,9 +168,13 @@ class Renderer:
         failures = dict(images.failures)
         others = iter([s for s in np.flatnonzero(~self._native).tolist() if s not in failures])
         any_native = self._native.any()
+        cursor = np.zeros(1, np.int64)
         if any_native:
-            spans = images._spans * self._native[:, None]
-            messages, cursor = _messages(len(out)), np.zeros(1, np.int64)
+            spans, messages = images._spans * self._native[:, None], _messages(len(out))
+
+        def cancel() -> None:
+            cursor[0] = len(out)
+            list(others)
 
         def work() -> None:
             for slot in others:
@@ -184,5 +188,5 @@ class Renderer:
                     *(values.table, out, messages, cursor),
                 )
 
-        together(work, -(-len(out) // _IMAGES_PER_THREAD))
+        together(work, -(-len(out) // _IMAGES_PER_THREAD), cancel)
         return {**failures, **_jpeg_errors(messages)} if any_native else failures

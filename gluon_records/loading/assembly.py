@@ -10,7 +10,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 
 from ..base.draws import Draws, hashed
-from ..base.frameworks import NUMPY, Framework, map_leaves
+from ..base.frameworks import Framework, map_leaves
 from ..base.types import Allocator, Array, Together, alone
 from ..datasets.pipeline import Fetch, Pipeline
 from ..errors import BadRecordError, RecordError
@@ -81,7 +81,10 @@ class Assembler(NamedTuple):
                 except Exception as error:
                     crashes[slot] = error
 
-        together(work, count)
+        def cancel() -> None:
+            list(slots)
+
+        together(work, count, cancel)
         if crashes:
             raise crashes.pop(min(crashes))
         return samples, failures
@@ -123,6 +126,10 @@ class Assembler(NamedTuple):
             return None
         return self.pipeline.framework.worker_setup() or self.framework.worker_setup()
 
+    @property
+    def _frameworks(self) -> set[Framework]:
+        return {self.framework, self.pipeline.framework}
+
     def seed_globals(self, task: Task, frameworks: bool = True) -> None:
         """Make the generators that the user's code draws from depend on the batch alone."""
         if self.builtin:
@@ -130,19 +137,25 @@ class Assembler(NamedTuple):
         seeds = (hashed(task.streams[0], np.arange(3)) >> np.uint64(33)).tolist()
         random.seed(seeds[0])
         np.random.seed(seeds[1])
-        for framework in {self.framework, self.pipeline.framework} if frameworks else {NUMPY}:
+        for framework in self._frameworks if frameworks else ():
             framework.seed(seeds[2])
 
     @contextmanager
-    def borrowed_globals(self, task: Task) -> Iterator[None]:
-        """For the caller's own process, whose generators are left as they were found."""
+    def borrowed_globals(self, task: Task, frameworks: bool) -> Iterator[None]:
+        """For the caller's own process, whose generators go on as if nothing had drawn from them.
+
+        A framework's state cannot be put back, so it goes on from a seed that it gave itself.
+        """
         if self.builtin:
             yield
             return
         python_state, numpy_state = random.getstate(), np.random.get_state()
-        self.seed_globals(task, frameworks=False)  # a framework's state cannot be put back
+        sequels = {one: one.draw_seed() for one in self._frameworks if frameworks}
+        self.seed_globals(task, frameworks)
         try:
             yield
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)
+            for framework, seed in sequels.items():
+                framework.seed(seed)

@@ -27,7 +27,8 @@ class DataLoader:
     """Batches of `dataset`, with the arguments of Gluon's DataLoader.
 
     A batch is the caller's for as long as it, or any view of it, is kept. One `seed` gives the
-    same batches at any number of workers, and new ones in each epoch.
+    same batches at any number of workers, and new ones in each epoch; but with `thread_pool=True`,
+    the generators that the user's own code draws from are not seeded.
 
     last_batch: "keep", "discard", "rollover", or "pad", which fills it and sets `batch.pad`.
     num_workers: by default the usable cores for our datasets, and 0 (the caller) for any other.
@@ -87,6 +88,7 @@ class DataLoader:
             warnings.warn("pin_memory has no effect on NumPy batches", stacklevel=2)
         self._pin_device = pin_device_id if pin_memory else None
         self._auto_reload = auto_reload
+        self._seeded = seed is not None  # only then is it worth the time to seed a framework
 
         self._epoch = 0
         self._running: object | None = None  # stands for the newest iterator, until it ends
@@ -175,7 +177,7 @@ class DataLoader:
             task = feed.next_task()
             if task is None:
                 return None
-            with self._assembler.borrowed_globals(task):
+            with self._assembler.borrowed_globals(task, frameworks=self._seeded):
                 return self._assembler.assemble(task, self._buffers.empty)
         if feed.drained:
             return None

@@ -7,7 +7,6 @@ import multiprocessing
 import os
 import pickle
 import signal
-import threading
 import weakref
 from collections.abc import Sequence
 from functools import partial
@@ -25,12 +24,14 @@ from .order import Task
 from .threads import Runner, ThreadPool, WorkerError
 from .transport import Arena, Failure
 
-_started: weakref.WeakSet[BaseProcess] = weakref.WeakSet()
+_workers: weakref.WeakSet[_Worker] = weakref.WeakSet()
 
 
 def _disown_workers() -> None:
-    """Or multiprocessing's exit handler, run by a child of os.fork, would end the parent's."""
-    getattr(multiprocessing.process, "_children", set()).difference_update(_started)
+    """A forked child must neither keep its parent's workers alive nor end them as it exits."""
+    for one in _workers:
+        one.lifeline.close()
+        getattr(multiprocessing.process, "_children", set()).discard(one.process)
 
 
 if hasattr(os, "register_at_fork"):
@@ -66,6 +67,7 @@ class _Worker:
         self._buffers = buffers
         self._arena = Arena(AnonymousFile.create())
         self._stopped = False
+        self.task: Task | None = None
         # Asked this way, multiprocessing still lets the user call set_start_method afterwards.
         method = multiprocessing.get_start_method(allow_none=True)
         context: Any = multiprocessing.get_context(
@@ -73,13 +75,14 @@ class _Worker:
         )
         self._connection, theirs = context.Pipe()
         cargo = _Cargo((assembler, assembler.worker_setup()), self._arena)
-        on_main_thread = threading.current_thread() is threading.main_thread()
+        their_lifeline, self.lifeline = context.Pipe(duplex=False)
         self.process: BaseProcess = context.Process(
             target=worker.main,
-            args=(theirs, self._arena.file, cargo, on_main_thread),
+            args=(theirs, self._arena.file, cargo, their_lifeline),
             name="gluon_records",
             daemon=True,
         )
+        _workers.add(self)
         # A daemon may not have children lest they outlive it, which ours do not.
         current = multiprocessing.current_process()
         was_daemon, current.daemon = current.daemon, False
@@ -88,9 +91,10 @@ class _Worker:
         finally:
             current.daemon = was_daemon
             theirs.close()
-        _started.add(self.process)
+            their_lifeline.close()
 
     def run(self, task: Task) -> Callable[[], Assembled]:
+        self.task = task
         try:
             self._connection.send(task)
             while not self._connection.poll(0.25):
@@ -99,6 +103,7 @@ class _Worker:
             reply = self._connection.recv()
         except (EOFError, OSError):
             raise WorkerError(f"Worker process {self.process.pid} is out of reach") from None
+        self.task = None
         if isinstance(reply, Failure):
             raise reply.error()
         buffers = self._arena.copy_out(reply, self._buffers.empty)
@@ -128,14 +133,12 @@ def _obituary(process: BaseProcess, code: int) -> str:
 
 
 class ProcessPool(ThreadPool):
-    def _runners(
-        self, assembler: Assembler, workers: int, buffers: BufferPool
-    ) -> Sequence[tuple[Runner, None]]:
+    def _runners(self, assembler: Assembler, buffers: BufferPool) -> Sequence[tuple[Runner, None]]:
         # All are started before the first thread is, so that a fork copies none in mid-step.
-        self._workers = []
-        for _ in range(workers):
+        self._workers, self._name = [], assembler.pipeline.name
+        for _ in range(self._crew.size):
             self._workers.append(_Worker(assembler, buffers))
-            self._cleanups.append(self._workers[-1].stop)
+            self._crew.on_stop.add(self._workers[-1].stop)
         return [(one.run, None) for one in self._workers]
 
     def check(self, patience: float = 0) -> None:
@@ -143,4 +146,10 @@ class ProcessPool(ThreadPool):
             if patience:
                 one.process.join(patience / len(self._workers))
             if (code := one.process.exitcode) is not None:
-                raise WorkerError(_obituary(one.process, code)) from None
+                message = _obituary(one.process, code)
+                if (task := one.task) is not None:
+                    message += (
+                        f"\nIts batch starts with {self._name(task.indices[0])}, and has the "
+                        f"dataset positions {task.indices.tolist()}."
+                    )
+                raise WorkerError(message) from None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Callable, Optional
+from typing import Any, Callable
 
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
@@ -19,75 +19,121 @@ from .order import Task
 # The result finishes the batch in the consuming thread.
 Job = Future[Callable[[], Assembled]]
 Runner = Callable[[Task], Callable[[], Assembled]]
-_Queue = SimpleQueue[Optional[Callable[[Runner], None]]]
 
-_GRACE_SECONDS = 0.5
+# How long to wait for threads to end. The user's code may be stuck, and is left behind. Ours needs
+# only to finish an image, and a thread still inside OpenCV at exit would abort the process.
+_PATIENCE_WITH_USERS, _PATIENCE_WITH_OURS = 0.5, 10.0
 
 
 class WorkerError(RuntimeError):
     """A worker is gone. The pool that it belonged to is of no more use."""
 
 
+class _Crew:
+    """All that the threads share. It does not refer to the pool, which can therefore be dropped."""
+
+    def __init__(self, size: int, patience: float) -> None:
+        self.size, self._patience, self.pid = size, patience, os.getpid()
+        self.queue: SimpleQueue[Callable[[Runner], None] | None] = SimpleQueue()
+        self.threads: list[threading.Thread] = []
+        self.on_stop: set[Callable[[], None]] = set()
+        self.stopping = False
+
+    def serve(self, runner: Runner, setup: Callable[[], Any] | None) -> None:
+        if setup:
+            setup()
+        while (work := self.queue.get()) and not self.stopping:
+            work(runner)
+            del work
+
+    def together(self, work: Callable[[], None], most: int, cancel: Callable[[], None]) -> None:
+        """Invitations queue behind the waiting batches, so only an idle thread helps."""
+        open_work = [work]
+        helpers: list[Future[None]] = []
+        lock = threading.Lock()
+
+        def help_out(runner: Runner) -> None:
+            with lock:
+                if not open_work:
+                    return
+                shared, done = open_work[0], Future[None]()
+                helpers.append(done)
+            try:
+                shared()
+            except BaseException as error:
+                done.set_exception(error)
+            else:
+                done.set_result(None)
+
+        self.on_stop.add(cancel)
+        for _ in range(min(self.size, most) - 1):
+            self.queue.put(help_out)
+        try:
+            if not self.stopping:
+                work()
+        finally:
+            self.on_stop.discard(cancel)
+            with lock:
+                open_work.clear()
+        for helper in helpers:
+            helper.result()
+        if self.stopping:
+            raise WorkerError("The DataLoader was closed while a batch was being made")
+
+    def stop(self) -> None:
+        """Takes no lock, since the garbage collector may call it in any thread."""
+        if self.pid != os.getpid():
+            return
+        self.stopping = True
+        for _ in self.threads:
+            self.queue.put(None)
+        for action in self.on_stop.copy():
+            action()
+        self.on_stop.clear()
+        deadline = time.monotonic() + self._patience
+        for thread in self.threads if threading.current_thread() not in self.threads else ():
+            thread.join(max(0, deadline - time.monotonic()))
+
+
 class ThreadPool:
     """Runs until it is closed or dropped. A job that nobody holds any more is not started."""
 
     def __init__(self, assembler: Assembler, workers: int, buffers: BufferPool) -> None:
-        self._queue: _Queue = SimpleQueue()
-        self._threads: list[threading.Thread] = []
-        self._cleanups: list[Callable[[], None]] = []
-        self._stopping = threading.Event()
-        self._pid = os.getpid()
-        self.close = weakref.finalize(
-            self, _stop, self._pid, self._queue, self._threads, self._stopping, self._cleanups
-        )
+        crew = _Crew(workers, _PATIENCE_WITH_OURS if assembler.builtin else _PATIENCE_WITH_USERS)
+        self._crew, self.close = crew, weakref.finalize(self, crew.stop)
         try:
-            for runner, setup in self._runners(assembler, workers, buffers):
-                thread = threading.Thread(
-                    target=_serve,
-                    args=(self._queue, self._stopping, runner, setup),
-                    name="gluon_records",
-                    daemon=True,
-                )
+            for duties in self._runners(assembler, buffers):
+                thread = threading.Thread(None, crew.serve, "gluon_records", duties, daemon=True)
                 thread.start()
-                self._threads.append(thread)
+                crew.threads.append(thread)
         except BaseException:
             self.close()
             raise
 
     def _runners(
-        self, assembler: Assembler, workers: int, buffers: BufferPool
+        self, assembler: Assembler, buffers: BufferPool
     ) -> Sequence[tuple[Runner, Callable[[], Any] | None]]:
         """What each thread makes batches with, and what it calls first."""
-        together = partial(_together, self._queue, workers)
+        together = self._crew.together
 
         def run(task: Task) -> Callable[[], Assembled]:
             made = assembler.assemble(task, buffers.empty, together)
             return lambda: made
 
-        return [(run, assembler.worker_setup())] * workers
+        return [(run, assembler.worker_setup())] * self._crew.size
 
     @property
     def usable(self) -> bool:
         """False too in a forked child, which inherits no threads."""
-        return self._pid == os.getpid() and not self._stopping.is_set()
+        return self._crew.pid == os.getpid() and not self._crew.stopping
 
     def submit(self, task: Task) -> Job:
         job: Job = Future()
-        self._queue.put(partial(_run_job, weakref.ref(job), task))
+        self._crew.queue.put(partial(_run_job, weakref.ref(job), task))
         return job
 
     def check(self, patience: float = 0) -> None:
         """Raise `WorkerError` if a worker has died, or does so within `patience` seconds."""
-
-
-def _serve(
-    queue: _Queue, stopping: threading.Event, runner: Runner, setup: Callable[[], Any] | None
-) -> None:
-    if setup:
-        setup()
-    while (work := queue.get()) and not stopping.is_set():
-        work(runner)
-        del work
 
 
 def _run_job(reference: weakref.ref[Job], task: Task, runner: Runner) -> None:
@@ -102,55 +148,3 @@ def _run_job(reference: weakref.ref[Job], task: Task, runner: Runner) -> None:
         if job := reference():
             job.set_result(result)
     job = None  # or the error's traceback would hold its own job
-
-
-def _together(queue: _Queue, workers: int, work: Callable[[], None], most: int) -> None:
-    """Invitations queue behind the waiting batches, so only a thread with nothing to do helps."""
-    open_work = [work]
-    helpers: list[Future[None]] = []
-    lock = threading.Lock()
-
-    def help_out(runner: Runner) -> None:
-        with lock:
-            if not open_work:
-                return
-            shared, done = open_work[0], Future[None]()
-            helpers.append(done)
-        try:
-            shared()
-        except BaseException as error:
-            done.set_exception(error)
-        else:
-            done.set_result(None)
-
-    for _ in range(min(workers, most) - 1):
-        queue.put(help_out)
-    try:
-        work()
-    finally:
-        with lock:
-            open_work.clear()
-    for helper in helpers:
-        helper.result()
-
-
-def _stop(
-    pid: int,
-    queue: _Queue,
-    threads: list[threading.Thread],
-    stopping: threading.Event,
-    cleanups: list[Callable[[], None]],
-) -> None:
-    if pid != os.getpid():
-        return
-    stopping.set()
-    for _ in threads:
-        queue.put(None)
-    for cleanup in cleanups:
-        cleanup()
-    cleanups.clear()
-    # A thread that is stuck in the user's code is left behind rather than waited for.
-    deadline = time.monotonic() + _GRACE_SECONDS
-    for thread in threads:
-        if thread is not threading.current_thread():
-            thread.join(max(0, deadline - time.monotonic()))

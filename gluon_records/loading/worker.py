@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import gc
-import multiprocessing
 import os
 import pickle
 import signal
@@ -21,8 +19,6 @@ from ..base.shared_memory import AnonymousFile
 from ..errors import annotate
 from .transport import Arena, Failure, Parcel
 
-_PR_SET_PDEATHSIG = 1
-
 
 class Shipped(NamedTuple):
     """Stands for a pickle of this size, at the start of the shared file."""
@@ -30,8 +26,9 @@ class Shipped(NamedTuple):
     size: int
 
 
-def main(connection: Connection, file: AnonymousFile, cargo: Any, lasting_parent: bool) -> None:
-    _leave_parent(lasting_parent)
+def main(connection: Connection, file: AnonymousFile, cargo: Any, lifeline: Connection) -> None:
+    _leave_parent()
+    _end_with_parent(lifeline)
     arena = Arena(file)
     failure: Failure | None = None
     try:
@@ -68,23 +65,27 @@ def _flush_prints() -> None:
             stream.flush()
 
 
-def _leave_parent(lasting_parent: bool) -> None:
+def _leave_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # not the parent's checkpoint handler
     gc.freeze()  # the parent's garbage is not ours to finalise, nor its pages to copy
     cv2.setNumThreads(0)  # 1 hangs in a forked child, once the parent has used OpenCV's threads
     set_salt(0)  # every batch is seeded here
-    # The kernel's signal reaches even a worker that is stuck with the GIL. But it comes when the
-    # thread that started the worker ends, so it suits only the main one.
-    if lasting_parent and sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    parent, first_parent_id = multiprocessing.parent_process(), os.getppid()
-    assert parent is not None
-    # The parent's other children may hold its end of the sentinel open.
-    while parent.is_alive() and os.getppid() == first_parent_id:
-        parent.join(0.25)
-    os._exit(1)
+def _end_with_parent(lifeline: Connection) -> None:
+    """Nothing is ever sent on `lifeline`, so it stirs only when the parent's end is closed."""
+    if sys.platform == "linux":
+        import fcntl
+
+        # The kernel's signal reaches even a worker that is stuck with the GIL.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+    def watch() -> None:
+        with contextlib.suppress(OSError):
+            lifeline.poll(None)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import zlib
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, Callable, Optional, Union
 
@@ -13,6 +15,7 @@ import numpy as np
 from ..base.shared_memory import SharedArray, starting_a_process
 from ..base.types import Array, FilePath
 from ..errors import Place, file_error
+from .checks import spread
 from .file import RecordFile, absolute
 from .framing import LENGTH_MASK
 from .index import Index
@@ -71,11 +74,20 @@ class Catalog:
     def __reduce_ex__(self, protocol: Any) -> Any:
         if starting_a_process():
             return super().__reduce_ex__(protocol)
-        return _reopen, (self._recipe, self._extents())
+        return _reopen, (self._recipe, self._fingerprints)
 
-    def _extents(self) -> list[tuple[int, int]]:
-        counts = np.diff(self._firsts).tolist()
-        return [(count, file.size) for count, file in zip(counts, self.files)]
+    @cached_property
+    def _fingerprints(self) -> list[tuple[int, int, int]]:
+        """For each file: its records, its bytes, and a checksum of its index and some headers."""
+        prints = []
+        for number, file in enumerate(self.files):
+            index = self._index(number)
+            checksum = zlib.crc32(index.keys.view(np.uint8).data, zlib.crc32(index.offsets.data))
+            for offset in index.offsets[spread(len(index.offsets), 32)].tolist():
+                checksum = zlib.crc32(file.read(offset, 32), checksum)
+            file.check_unchanged()
+            prints.append((len(index.offsets), file.size, checksum))
+        return prints
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -117,14 +129,14 @@ class Catalog:
         return Payloads(np.concatenate(blocks), starts, lengths, failures)
 
 
-def _reopen(recipe: tuple[Any, ...], extents: list[tuple[int, int]]) -> Catalog:
+def _reopen(recipe: tuple[Any, ...], fingerprints: list[tuple[int, int, int]]) -> Catalog:
     catalog = Catalog(*recipe)
-    for file, then, now in zip(catalog.files, extents, catalog._extents()):
+    for file, then, now in zip(catalog.files, fingerprints, catalog._fingerprints):
         if then != now:
             raise file_error(
                 file.path,
-                f"had {then[0]:,} records in {then[1]:,} bytes when the dataset was pickled, "
-                f"and has {now[0]:,} in {now[1]:,} now",
+                f"holds other records than when the dataset was pickled: it had {then[0]:,} "
+                f"records in {then[1]:,} bytes, and has {now[0]:,} in {now[1]:,} now",
                 "Restore the file and its index, or open the dataset afresh.",
             )
     return catalog

@@ -61,7 +61,7 @@ def check_kind(file: RecordFile, indexed: bool) -> None:
         raise file_error(
             file.path,
             f"is not a RecordIO file: it starts with {start[:16]!r}",
-            "Give the path of a .rec file. If this is one, its start is damaged: copy it again.",
+            copy_again(file.path, "Give the path of a .rec file; if this is one, it is damaged"),
         )
 
 
@@ -131,7 +131,7 @@ def _check_belonging(file: RecordFile, index: Index) -> None:
             f"but no record of {file.path} starts there, nor at {sound.count(False) - 1} more of "
             f"the {len(sound)} offsets tried",
             "The index belongs to another file, or much of this one is damaged. "
-            f"Name the right one with index=, copy the file again, or {rebuild(file.path)}",
+            f"Name the right one (index=), copy the file again, or {rebuild(file.path)}",
         )
 
 

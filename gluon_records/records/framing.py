@@ -6,6 +6,8 @@ import shlex
 import struct
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..errors import COPY_AGAIN, BadRecordError, Key, Place
 from .file import RecordFile
 
@@ -85,6 +87,23 @@ def record_end(file: RecordFile, offset: int, key: Key | None = None) -> int:
     return start + length + -length % 4
 
 
+def wrong_length(
+    place: Place, length: int, sign: str = "no record starts after them"
+) -> BadRecordError:
+    remedy = copy_again(place.path, "The file is damaged")
+    return place.error(f"claims {length:,} bytes, but {sign}", remedy)
+
+
+def _holds_frame(part: bytes) -> bool:
+    """A magic word alone proves nothing: some writers do not cut payloads at them."""
+    words = np.frombuffer(part + bytes(-len(part) % 4), "<u4")
+    for at in np.flatnonzero(words[:-1] == MAGIC).tolist():
+        after = at + 2 + -(-int(words[at + 1] & LENGTH_MASK) // 4)
+        if after == len(words) or (after < len(words) and words[after] == MAGIC):
+            return True
+    return False
+
+
 def read_record(
     file: RecordFile, offset: int, key: Key | None = None, limit: int = LENGTH_MASK
 ) -> tuple[bytes, int, int]:
@@ -94,6 +113,10 @@ def read_record(
         total += 4
         if total <= limit + 4:
             pieces.append(file.read(start, max(0, min(length, limit - total))))
+            if len(pieces[-1]) == length and _holds_frame(pieces[-1]):
+                raise wrong_length(
+                    Place(file.path, key, offset), length, "they hold another record"
+                )
         total += length
         end = start + length + -length % 4
     return MAGIC_BYTES.join(pieces)[:limit], total, end

@@ -16,9 +16,9 @@ from .framing import (
     LENGTH_MASK,
     MAGIC,
     MAGIC_BYTES,
-    copy_again,
     length_is_credible,
     read_record,
+    wrong_length,
 )
 from .index import Index, read_index
 from .scan import scan
@@ -63,10 +63,7 @@ def read_indexed(
     confirmed = length > limit or length_is_credible(file, payload, end)
     file.check_unchanged()
     if not confirmed and end not in offsets and offset < offsets.max():
-        raise Place(file.path, key, offset).error(
-            f"claims {length:,} bytes, but no record starts after that many",
-            copy_again(file.path, "The file is damaged"),
-        )
+        raise wrong_length(Place(file.path, key, offset), length)
     return payload, length, end
 
 

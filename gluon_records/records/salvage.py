@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import BadRecordError, Place
 from .file import RecordFile
-from .framing import MAGIC_BYTES, frame, length_is_credible, read_record
+from .framing import MAGIC_BYTES, length_is_credible, read_record, wrong_length
 
 _SEARCH_BLOCK = 1 << 16
 
@@ -46,11 +46,11 @@ def _examine(file: RecordFile, offset: int) -> Whole | str:
         payload, length, end = read_record(file, offset)
     except BadRecordError as error:
         return problem_of(error)
-    # A writer would have cut the payload at any frame that it seems to hold.
-    if MAGIC_BYTES in payload and len(frame(payload)) != end - offset:
-        return f"claims {length:,} bytes, but another record starts within them"
-    if not length_is_credible(file, payload, end) and _next_magic(file, offset + 4) < file.size:
-        return f"claims {length:,} bytes, but no record starts after that many"
+    if file.read(end, 4) not in (MAGIC_BYTES, b""):
+        following = _next_magic(file, offset + 4)
+        inside = MAGIC_BYTES in payload and following < end
+        if inside or (following < file.size and not length_is_credible(file, payload, end)):
+            return problem_of(wrong_length(Place(file.path, None, offset), length))
     return Whole(offset, end, payload)
 
 

@@ -30,9 +30,13 @@ class Writer:
         self._failed = False
         self._keys: set[str] = set()
         self._files: list[io.FileIO] = []
-        # The index is emptied first, so that an old one never stands beside new records.
-        for name in filter(None, (index_path, path)):
-            self._files.insert(0, io.FileIO(name, "w"))
+        # Nothing is emptied unless both open, and then the index first: an old one must never
+        # stand beside new records.
+        for name in filter(None, (path, index_path)):
+            self._files.append(io.FileIO(name, "a"))
+        for file in reversed(self._files):
+            if os.path.isfile(file.name):
+                file.truncate(0)
 
     def check_owner(self) -> None:
         if os.getpid() != self._pid:
@@ -52,14 +56,14 @@ class Writer:
             try:
                 _write_all(self._files[0], record)
                 _write_all(self._files[-1], line)
-            except BaseException as error:
-                self._mark_incomplete()
-                if isinstance(error, OSError):
-                    raise OSError(
-                        error.errno,
-                        f"{error.strerror}. The file is incomplete: make room and write it again",
-                        self.path,
-                    ) from None
+            except OSError as error:
+                # Inside its last record, so that the file cannot pass for whole. It takes no space.
+                self._failed = True
+                self._cut_at(max(0, offset - 4))
+                message = f"{error.strerror}. The file is incomplete: make room and write it again"
+                raise OSError(error.errno, message, self.path) from None
+            except BaseException:
+                self._cut_at(offset)
                 raise
             self.position += len(record)
             self._index_size += len(line)
@@ -83,10 +87,8 @@ class Writer:
             )
         return f"{text}\t{offset}\n".encode(errors="surrogateescape")
 
-    def _mark_incomplete(self) -> None:
-        """End the file inside its last record, which every reader refuses. It takes no space."""
-        self._failed = True
-        for file, size in zip(self._files, (max(0, self.position - 4), self._index_size)):
+    def _cut_at(self, position: int) -> None:
+        for file, size in zip(self._files, (position, self._index_size)):
             with contextlib.suppress(OSError):
                 file.truncate(size)
 

@@ -68,13 +68,15 @@ class ImageInProgress:
         return self
 
 
-def _looks_planar(shape: tuple[int, ...], steps: Sequence[Any], last_known: bool | None) -> bool:
+def _looks_planar(image: Array, steps: Sequence[Any], last_known: bool | None) -> bool:
     """The user's code may have changed the layout, so the shape has the first word."""
+    first, _, last = image.shape
     if any(isinstance(step, ToTensor) for step in steps):
         return False
-    first, last = shape[0] <= _MOST_CHANNELS, shape[2] <= _MOST_CHANNELS
-    if first != last:
-        return first
+    if first != last and (
+        image.dtype.kind == "f" or (first <= _MOST_CHANNELS) != (last <= _MOST_CHANNELS)
+    ):
+        return first < last
     return isinstance(steps[0], Normalize) if last_known is None else last_known
 
 
@@ -101,7 +103,7 @@ def _run_builtins(
         has_channels = any(isinstance(step, ToTensor) for step in steps)
         return result if has_channels else result[..., 0], planar
 
-    planar = bool(planar) if certain else _looks_planar(image.shape, steps, planar)
+    planar = bool(planar) if certain else _looks_planar(image, steps, planar)
     while steps:
         pixels = image.transpose(1, 2, 0) if planar else image
         run = fuse(steps, number, np.array([pixels.shape[1::-1]], np.int64), stream, planar)

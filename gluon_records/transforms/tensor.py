@@ -7,8 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..base.frameworks import framework_of
 from ..base.types import Array, one_of
 from .steps import Pointwise
+
+
+def _numbers(values: Any) -> tuple[float, ...]:
+    return tuple(np.ravel(framework_of(values).unwrap(values)).astype(float).tolist())
 
 
 class ToTensor(Pointwise):
@@ -27,8 +32,8 @@ class Normalize(Pointwise):
     def __init__(
         self, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0
     ) -> None:
-        self._mean = tuple(np.ravel(mean).astype(float).tolist())
-        self._std = tuple(np.ravel(std).astype(float).tolist())
+        self._mean = _numbers(mean)
+        self._std = _numbers(std)
         if not np.isfinite(self._mean + self._std).all() or 0 in self._std:
             raise ValueError(f"mean and std must be finite and std not 0, not {mean!r} and {std!r}")
 

@@ -260,3 +260,30 @@ def test_show_draws_the_images_asked_for_with_captions(cli, path):
     assert "no image with the key 'x'" in cli("show", path, "--keys", "x", status=1).err
     assert cli("show", path, "-o", "s.png", "--force").out == "s.png: 20 images\n"
     assert caption(np.float32([1, 0.25]), ["cat", "dog"]) == "1 dog 0.25"
+
+
+def test_one_damaged_header_does_not_renumber_the_rest(cli, tmp_path):
+    path = face_file(tmp_path / "a.rec")
+    overwrite(path, offsets_of(path)[3] + 8, bytes(512))
+    path.with_suffix(".idx").unlink()
+    cli("reindex", path)
+    assert opened(path).keys.tolist() == [1, 2, 3, *range(5, 13)]
+    assert "outside its 16 sound records" in cli("verify", path, status=1).out
+
+
+def test_reindex_is_not_misled_by_an_index_that_starts_alike(cli, tmp_path):
+    images = [numbered_image(number, 24 + 8 * number) for number in range(6)]
+    other = write_images(tmp_path / "b.rec", images[:2] + images[3:], keys=[10, 11, 12, 13, 14])
+    path = write_images(tmp_path / "a.rec", images)
+    os.replace(other.with_suffix(".idx"), path.with_suffix(".idx"))
+    assert "0 lost" in cli("reindex", path).out
+    assert opened(path).keys.tolist() == list(range(6))
+
+
+def test_verify_tells_a_cut_index_from_a_subset(cli, path):
+    index = path.with_suffix(".idx")
+    lines = index.read_text().splitlines(keepends=True)
+    index.write_text("".join(lines[::2]))
+    assert json.loads(cli("verify", path, "--json").out)["unlisted"] == 10
+    index.write_text("".join(lines[:5]))
+    assert "stops 15 records early" in cli("verify", path, status=1).out

@@ -130,11 +130,11 @@ def test_extra_labels_are_kept_without_the_flag(cli, pets, tmp_path):
 
 def test_class_numbers_can_be_carried_to_a_second_tree(cli, pets, tmp_path):
     cli("im2rec", "train", pets, "--list", "--recursive")
-    names = json.loads((tmp_path / "train.classes.json").read_text())["columns"][0]["classes"]
+    names = json.loads((tmp_path / "train.lst.classes.json").read_text())["columns"][0]["classes"]
     assert names == ["cat", "dog", "émeu"]
     put(tmp_path / "held" / "dog" / "a.jpg", encode(noise(8, 8)))
     assert "other numbers to 'dog'" in cli("im2rec", "val", "held", "--list", "--recursive").err
-    cli("im2rec", "val", "held", "--list", "--recursive", "--classes", "train.classes.json")
+    cli("im2rec", "val", "held", "--list", "--recursive", "--classes", "train.lst")
     assert (tmp_path / "val.lst").read_text() == "0\t1.000000\tdog/a.jpg\n"
 
 
@@ -163,3 +163,12 @@ def test_the_script_is_the_command(pets, tmp_path):
         command = [sys.executable, ROOT / "tools" / "im2rec.py", tmp_path / "set", pets, *flags]
         subprocess.run(command, check=True)
     assert {image.shape for image, _ in ImageRecordDataset(tmp_path / "set.rec")} == {(16, 16, 3)}
+
+
+def test_class_names_follow_the_list_and_never_outstay_it(cli, pets, tmp_path):
+    cli("im2rec", "pets", pets, "--list", "--recursive")
+    cli("im2rec", "pets", pets)
+    assert "émeu" in cli("info", "pets.rec").out
+    cli("im2rec", "pets", pets / "cat", "--list")
+    cli("im2rec", "pets", pets / "cat")
+    assert not list(tmp_path.glob("*.json"))

@@ -48,6 +48,8 @@ EXPECTED = [(0, [0.5, 1]), (1, [-2, 0]), (2, [1250.25, 3])]
         "My photographs,,\nExported on,Monday,\n\n" + PLAIN,
         PLAIN.partition("\n")[2],
         PLAIN.replace("/", "\\"),
+        PLAIN.removeprefix("file"),
+        PLAIN.replace("sub/", "file,x,y\nsub/"),
         PLAIN.replace("0.5", "\uff10\uff0e\uff15"),
         PLAIN.replace(".jpg", ""),
         PLAIN.replace("a.jpg", "A.JPG").replace("é", "e\u0301"),
@@ -86,7 +88,10 @@ def columns(tmp_path):
 
 
 def test_the_files_show_which_code_page_it_is(pack, tmp_path):
-    assert pack("\n".join(["файл;вид", "кот;кошка", "a;ёж"]), encoding="cp1251") == [(3, 0), (0, 1)]
+    assert pack("\n".join(["файл;вид", "кот;кошка", "a;ёж"]), "--header", 1, encoding="cp1251") == [
+        (3, 0),
+        (0, 1),
+    ]
     assert columns(tmp_path) == [{"name": "вид", "classes": ["кошка", "ёж"]}]
 
 
@@ -117,7 +122,7 @@ def test_names_and_numbers_mix(pack, tmp_path):
         ("f,x,y\na.jpg,,1\nd.png,1,N/A\n", "line 2 has no label", "--empty-as 0", [[0, 1], [1, 0]]),
         (",f,x\n0,a.jpg,5\n1,d.png,5\n", "may be an id", "--label-columns x", [5, 5]),
         ("f,g,x\na.jpg,d.png,5\n", "columns 1, 2", "--file-column f --label-columns x", [5]),
-        ("one,two\nthree,four\na.jpg,5\n", "lines 1, 2 could be", "--header 2", [5]),
+        ("one,two\nthree,four\na.jpg,5\n", "could be on line 1, 2", "--header 2", [5]),
     ],
 )
 def test_what_is_ambiguous_names_the_cause_and_the_flag(pack, text, cause, flags, labels):
@@ -138,6 +143,13 @@ def test_a_name_that_fits_two_files_is_not_guessed(pack, tmp_path):
         ("list.csv", "gone.jpg,1\na.jpg,2\n", "line 1: 'gone.jpg' is not in"),
         ("list.csv", "gone,1\na,2\n", "line 1: 'gone' is not in"),
         ("list.csv", "id,kind\ngone,fox\na,cat\n", "line 2: 'gone' is not in"),
+        ("list.csv", "gone,fox\na,cat\n", "--header 0 for none"),
+        ("list.csv", "id,label\nx_1.jpg,7\n", "--root"),
+        ("list.csv", "id,label\ngone,7\nlost,7\n", "--root"),
+        ("list.csv", 'f,n,x\na.jpg,"dark,0\nd.png,ok,1\n7.jpg,"small",1\n', "line 2 opens a quote"),
+        ("list.csv", "id,tags\na,147 616\nd,776\n", "'147 616', which is no plain number"),
+        ("list.lst", "a.jpg 0\n", "line 1 is"),
+        ("list.lst", "1\ta.jpg\t0\n", "the path comes last"),
         ("list.csv", "f,x\na.jpg,0,5\n", "line 2 has 3 cells"),
         ("list.csv", 'f,x\na.jpg,"cat\nd.png,dog\n', "line 2 opens a quote"),
         ("list.csv", "f,x\nx.jpg,1\n", "--root"),
@@ -157,3 +169,30 @@ def test_a_name_that_fits_two_files_is_not_guessed(pack, tmp_path):
 )
 def test_nothing_is_dropped_or_misread_silently(pack, name, text, message):
     assert message in pack(text, name=name, status=1)
+
+
+def test_numbers_in_a_csv_can_be_given_names(pack, tmp_path):
+    (tmp_path / "names.txt").write_text("zebra\nant\n")
+    assert pack("f,x\na.jpg,1\nd.png,0\n", "--classes", "names.txt") == [(0, 1), (4, 0)]
+    assert columns(tmp_path)[0]["classes"] == ["zebra", "ant"]
+
+
+def test_a_long_run_of_missing_images_can_be_skipped(pack):
+    missing = "".join(f"{number},1\n" for number in range(1000, 1300))
+    assert pack(f"id,label\n{missing}7,5\n", "--skip-bad") == [(5, 5)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "remark"),
+    [
+        ("f,cat,dog\na.jpg,1,0", "f,dog,cat\na.jpg,1,0", "other numbers to 'dog', 'cat'"),
+        ("f,c,k\na.jpg,x,bus\nd.png,x,van", "f,c,k\na.jpg,x,van", "other numbers to 'van'"),
+        ("f,x\na.jpg,maybe\nd.png,no", "f,x\na.jpg,no", "other numbers to 'x'"),
+        ("f,x\na.jpg,1", "f,x\na.jpg,1\na.jpg,2", "more than once"),
+        ("f,x\na.jpg,1", "f,tags\na.jpg,haze|rain", "lists of tags"),
+    ],
+)
+def test_likely_slips_get_a_remark(pack, cli, tmp_path, first, second, remark):
+    pack(first)
+    (tmp_path / "second.csv").write_text(second)
+    assert remark in cli("pack", "second.csv", "b.rec", "--root", "images").err

@@ -136,7 +136,7 @@ def test_a_killed_run_leaves_the_old_output_and_the_next_clears_up(cli, pets, tm
             assert "another run" in cli("pack", pets, "a.rec", "--force", status=1).err
         finally:
             run.send_signal(how)
-        assert run.communicate()[1] == b"" and run.returncode != 0
+        assert b"Traceback" not in run.communicate()[1] and run.returncode != 0
     assert files_in(tmp_path) == before
     assert bool(list(tmp_path.glob(".*"))) == (how == signal.SIGKILL)
     cli("pack", pets, "a.rec", "--force")

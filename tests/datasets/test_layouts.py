@@ -5,7 +5,7 @@ import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, RecordFileDataset, recordio
 
-from ..support import checked_labels, numbered_image, write_images, write_payloads
+from ..support import checked_labels, numbered_image, offsets_of, write_images, write_payloads
 
 
 def face_file(path, first=1, count=12, header_last=False, vector=False):
@@ -57,3 +57,12 @@ def test_a_file_whose_key_0_is_an_image_is_plain(tmp_path, label):
     assert ImageRecordDataset(path).keys.tolist() == list(range(6))
     with pytest.raises(RecordError, match="no InsightFace header record"):
         ImageRecordDataset(path, layout="insightface")
+
+
+def test_a_face_file_that_was_indexed_by_position_gets_a_warning(tmp_path):
+    path = face_file(tmp_path / "a.rec")
+    path.with_suffix(".idx").write_text(
+        "".join(f"{n}\t{at}\n" for n, at in enumerate(offsets_of(path)))
+    )
+    with pytest.warns(UserWarning, match="InsightFace.*rec2idx"):
+        ImageRecordDataset(path)

@@ -100,3 +100,15 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, executor, kind):
 def test_the_pixel_limit_can_be_moved(tmp_path, executor, kind):
     assert_named(tmp_path, encode(noise(100, 97), kind), "100 x 97 pixels", max_pixels=9699)
     assert ImageRecordDataset(tmp_path / "a.rec", max_pixels=9700)[1][0].shape == (97, 100, 3)
+
+
+@pytest.mark.parametrize("data", [GOOD, PROGRESSIVE], ids=["baseline", "progressive"])
+def test_a_scan_that_ends_long_before_its_data_is_damaged(tmp_path, data):
+    rest = data[-900:-700].replace(b"\xff", b"")
+    path = write_images(
+        tmp_path / "a.rec", [data[:-2] + more + data[-2:] for more in (rest, rest[:20], bytes(900))]
+    )
+    dataset = ImageRecordDataset(path)
+    with pytest.raises(RecordError, match="data left over"):
+        dataset[0]
+    assert (dataset[1][0] == dataset[2][0]).all()

@@ -62,7 +62,7 @@ def test_a_mutated_scan_is_refused_or_gives_the_same_pixels(tmp_path):
             continue
         assert np.array_equal(ours, decode(data)), number
         compared += 1
-    assert 500 < compared < 1400
+    assert 400 < compared < 1400
 
 
 def test_legal_oddities_are_left_to_libjpeg(tmp_path):
@@ -77,5 +77,5 @@ def test_a_code_that_is_in_no_table_is_damage(tmp_path):
     data = encode(noise(64, 64))
     at = data.index(b"\xff\xda") + 40
     path = write_images(tmp_path / "a.rec", [data[:at] + b"\1" + b"\xff\0" * 6 + data[at:]])
-    with pytest.raises(RecordError, match="in no Huffman table"):
+    with pytest.raises(RecordError, match="unknown Huffman code"):
         ImageRecordDataset(path)[0]

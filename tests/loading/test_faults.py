@@ -15,7 +15,15 @@ import pytest
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
-from ..support import checked_labels, eventually, run_script, start_script
+from ..support import (
+    checked_labels,
+    encode,
+    eventually,
+    noise,
+    run_script,
+    start_script,
+    write_images,
+)
 
 
 def unchanged(image):
@@ -63,7 +71,7 @@ def test_a_worker_killed_between_batches_is_reported_and_no_batch_is_lost(rec):
     batches = iter(loader)
     first, victim = next(batches), workers_of(loader)[0]
     os.kill(victim, signal.SIGTERM)
-    assert eventually(lambda: gone(victim))
+    loader._pool._workers[0].process.join()
     with pytest.raises(RuntimeError, match="SIGTERM"):
         next(batches)
     assert checked_labels([first, *batches]) == list(range(100))
@@ -108,7 +116,7 @@ def test_an_exception_comes_with_its_traceback_and_record(rec, threads, kind):
 
 
 def test_a_worker_that_exits_is_reported(rec, forking):
-    with pytest.raises(RuntimeError, match="exited with code 3"):
+    with pytest.raises(RuntimeError, match=r"exited with code 3[\s\S]*batch starts with .*record"):
         list(DataLoader(ImageRecordDataset(rec).transform_first(lambda image: os._exit(3)), 10))
 
 
@@ -193,7 +201,7 @@ WAITING = """
 
     def stuck(image):
         os.write(1, b"%d\\n" % os.getpid())
-        if sys.argv[3] == "with the GIL":
+        if "GIL" in sys.argv[3]:
             ctypes.PyDLL(None).sleep(600)
         time.sleep(600)
 
@@ -204,7 +212,7 @@ WAITING = """
     if __name__ == "__main__":
         signal.signal(signal.SIGINT, signal.default_int_handler)
         multiprocessing.set_start_method(sys.argv[2])
-        threading.Thread(target=load).start() if sys.argv[3] == "from a thread" else load()
+        threading.Thread(target=load).start() if "from a" in sys.argv[3] else load()
 """
 
 
@@ -222,8 +230,8 @@ def test_ctrl_c_ends_the_program_and_its_stuck_workers(tmp_path, rec, how):
     [
         ("fork", "with the GIL"),
         ("spawn", "with the GIL"),
-        ("fork", "from a thread"),
-        ("forkserver", "asleep"),
+        ("fork", "with the GIL, from a thread"),
+        ("forkserver", "with the GIL"),
     ],
 )
 def test_no_worker_outlives_a_killed_parent(tmp_path, rec, method, how):
@@ -278,3 +286,19 @@ def test_workers_fork_safely_after_opencv_has_used_its_threads(rec, forking):
     dataset = ImageRecordDataset(rec).take(8).transform_first(blurred)
     dataset[0]
     assert checked_labels(DataLoader(dataset, 2, timeout=20)) == list(range(8))
+
+
+@pytest.mark.parametrize("ending", ["pass", "loader.close(); print(threading.active_count())"])
+def test_threads_in_mid_batch_end_with_the_loader_and_the_program(tmp_path, ending):
+    path = write_images(tmp_path / "a.rec", [encode(noise(1000, 700) // 64, ".png")] * 4)
+    source = f"""
+        import sys, threading, time
+        from gluon_records import DataLoader, ImageRecordDataset, transforms as T
+        dataset = ImageRecordDataset(sys.argv[1]).transform(T.Resize(8, interpolation=3))
+        loader = DataLoader(dataset, batch_sampler=[[0], [1] * 400, [2] * 400], num_workers=2)
+        batches = iter(loader)
+        next(batches)
+        time.sleep(0.3)
+        {ending}
+    """
+    assert run_script(tmp_path, source, path) == ("" if ending == "pass" else "1\n", "")

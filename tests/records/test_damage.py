@@ -200,3 +200,26 @@ def test_a_pickle_notices_another_file_under_its_path(path):
     numbered_rec(path, 21)
     with pytest.raises(RecordError, match=r"had 20 records .* and has 21"):
         pickle.loads(pickled)
+
+
+def test_a_pickle_notices_the_same_records_in_another_order(tmp_path):
+    path = write_payloads(tmp_path / "a.rec", [b"aaaa", b"bbbb"])
+    pickled = pickle.dumps(RecordFileDataset(path).take(1))
+    write_payloads(path, [b"bbbb", b"aaaa"])
+    with pytest.raises(RecordError, match="holds other records"):
+        pickle.loads(pickled)
+
+
+@pytest.mark.parametrize("length", [40, 208])
+def test_raw_readers_do_not_believe_a_wrong_length_either(tmp_path, length):
+    path = write_payloads(tmp_path / "a.rec", [b"x" * 100] * 3)
+    overwrite(path, 4, struct.pack("<I", length))
+    for read in (lambda: RecordFileDataset(path)[0], recordio.MXRecordIO(path, "r").read):
+        with pytest.raises(RecordError, match=f"claims {length} bytes"):
+            read()
+
+
+def test_a_magic_word_that_its_writer_did_not_cut_at_is_data(tmp_path):
+    payload = b"abcd" + MAGIC + b"efghijkl"
+    (tmp_path / "a.rec").write_bytes(MAGIC + struct.pack("<I", 16) + payload)
+    assert list(RecordFileDataset(tmp_path / "a.rec")) == [payload]

@@ -150,3 +150,10 @@ def test_channels_last_tensors():
 def test_mistakes_are_explained(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+@pytest.mark.parametrize(("height", "width", "channels"), [(32, 32, 6), (4, 40, 3), (40, 4, 3)])
+def test_the_layout_of_an_odd_tensor_is_recognised(height, width, channels):
+    for layout, shape in [("CHW", (channels, 2, 20)), ("HWC", (2, 20, channels))]:
+        tensor = T.ToTensor(layout)(noise(width, height, channels=channels))
+        assert T.Resize((20, 2))(tensor).shape == shape

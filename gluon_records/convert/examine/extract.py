@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -112,6 +114,17 @@ def _lst_line(entry: Entry) -> str:
     return "\t".join([str(entry.key), *labels, str(entry.name)]) + "\n"
 
 
+@contextlib.contextmanager
+def _emptied_on_failure(out: Path) -> Iterator[None]:
+    """It was empty before, and has to be for another try."""
+    try:
+        yield
+    except BaseException:
+        for folder in out.glob("[!.]*"):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
 def extract(path: Path, out: Path, index_path: Path | None, workers: int | None) -> Extracted:
     """The list is written last, so a folder that has one is complete."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -129,7 +142,7 @@ def extract(path: Path, out: Path, index_path: Path | None, workers: int | None)
                 yield from run
 
     images, bad, plain = 0, [], True
-    with staged(out / "list") as folder:
+    with _emptied_on_failure(out), staged(out / "list") as folder:
         lists = folder / "list.jsonl", folder / "list.lst"
         with open(lists[0], "w") as full, open(lists[1], "w", encoding="utf-8") as usual:
             for result in results():

@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import native
 from ...base.types import Array
-from ...datasets.labels import HEAD_SIZE, Headers
+from ...datasets.labels import HEAD_SIZE, Headers, look_like_boxes
 from ...datasets.layouts import face_bound, holds_headers, select_images
 from ...images.encoded import Decoding, EncodedImages
 from ...images.formats import describe
@@ -54,17 +54,11 @@ def _sample(file: RecordFile, index: Index) -> tuple[dict[str, Any], list[Array]
     return summary, labels
 
 
-def _is_detection(label: Array) -> bool:
-    if len(label) < 2 or not (2 <= label[0] <= len(label) and 5 <= label[1] < 1000):
-        return False
-    return label[0] % 1 == label[1] % 1 == (len(label) - label[0]) % label[1] == 0
-
-
 def _kind(labels: list[Array], columns: list[Column]) -> str | None:
     """Only a suggestion: the dialects cannot be told apart for certain."""
     if not labels or class_names(columns):
         return None
-    if all(map(_is_detection, labels)) and max(map(len, labels)) >= 7:
+    if look_like_boxes(labels):
         return "detection"
     binary = all(
         len(label) == len(labels[0]) > 1 and np.isin(label, (0, 1)).all() for label in labels

@@ -19,7 +19,7 @@ from ...records.reader import index_beside
 from ...records.scan import keys_from
 from ..staging import staged
 from ..work import Note
-from .survey import Finding, Survey, survey
+from .survey import Finding, Survey, among, survey
 
 _LINES_AT_ONCE = 1 << 16
 _PATTERN = 32
@@ -45,9 +45,9 @@ def _old_index(path: Path, found: Survey, note: Note) -> Index | None:
     fitting = found.starts_record(old.offsets) | np.isin(
         old.offsets, [g.offset for g in found.gaps]
     )
-    # Every index fits at byte 0, and a few offsets may fit by chance.
-    leading = fitting[np.argsort(old.offsets)][:2]
-    if len(fitting) and (leading.all() or 2 * fitting.sum() > len(fitting)):
+    # Before any damage, its own index misses a record only by a slip. Any index fits at byte 0.
+    misses = ~fitting & (old.offsets < (found.gaps[0].offset if found.gaps else found.size))
+    if fitting.sum() >= min(2, len(fitting) or 1) and misses.sum() <= max(1, len(misses) // 10):
         return old
     note(f"{path} does not fit the file, so its keys were not used.")
     return None
@@ -58,23 +58,25 @@ def _realigned(old: Index, found: Survey) -> Index:
 
     Their lines are moved too, if only one place in the old index has their pattern of lengths.
     """
-    offsets = old.offsets.copy()
+    offsets, ordered = old.offsets.copy(), np.unique(old.offsets)
     ends = [gap.offset for gap in found.gaps[1:]]
     for gap, end in zip_longest(found.gaps, ends):
         first = np.searchsorted(found.offsets, gap.end)
         run = found.offsets[first : first + _PATTERN]
         run = run if end is None else run[run < end]
-        if np.isin(run, offsets).all():
+        later = starts = ordered[np.searchsorted(ordered, gap.offset) :]
+        next_line = later[np.searchsorted(later, gap.end) :][:1]
+        if not len(run) or (len(next_line) and found.starts_record(next_line)[0]):
             continue
-        later = starts = np.unique(offsets[offsets >= gap.offset])
         for step in (run[1:] - run[0]).tolist():
-            starts = starts[np.isin(starts + step, later)]
+            starts = starts[among(starts + step, later)]
         if end is None and run[-1] == found.offsets[-1]:
             starts = starts[starts + (run[-1] - run[0]) == later[-1:].sum()]
         if len(starts) == 1:
             moved = offsets >= starts[0]
             offsets[~moved & (offsets >= gap.end)] = gap.offset
             offsets[moved] += run[0] - starts[0]
+            ordered = np.unique(offsets)
     return old._replace(offsets=offsets)
 
 
@@ -104,7 +106,7 @@ def _losses(found: Survey, old: Index | None, new: Index) -> list[Finding]:
         for gap in found.gaps
     }
     problems.update(found.damaged)
-    named = Index(keys_from(found.ids), found.offsets, None) if old is None else old
+    named = new if old is None else old
     return found.findings(named, np.flatnonzero(~np.isin(named.keys, new.keys)), problems)
 
 
@@ -129,7 +131,9 @@ def reindex(path: Path, index_path: Path | None, workers: int | None, note: Note
         raise InputError(f"{path} holds no sound record, so no index was written. Copy it again.")
     old = _old_index(target, found, note)
     if old is None:
-        index = Index(keys_from(found.ids)[sound], found.offsets[sound], None)
+        index = Index(keys_from(found.ids[sound]), found.offsets[sound], None)
+        if not np.array_equal(index.keys, found.ids[sound]):
+            note(f"The records of {path} have no unique header ids, so they were numbered from 0.")
     else:
         index = _merged(old, found.offsets[sound], found.ids[sound], note)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
@@ -35,9 +36,15 @@ class Finding(NamedTuple):
         return f"{name} at byte {self.offset:,} {self.problem}"
 
 
+def among(values: Array, ordered: Array) -> Array:
+    """As `np.isin`, without a pass over `ordered`."""
+    return np.searchsorted(ordered, values, "right") > np.searchsorted(ordered, values, "left")
+
+
 class Survey(NamedTuple):
     """`offsets` and `ids` are those of the whole records. An id is -1 where there is none."""
 
+    size: int
     offsets: Array
     ids: Array
     gaps: list[Gap]
@@ -47,7 +54,7 @@ class Survey(NamedTuple):
     imageless: Array  # offsets of the records that are a header alone
 
     def starts_record(self, offsets: Array) -> Array:
-        return np.isin(offsets, self.offsets)
+        return among(offsets, self.offsets)
 
     def findings(self, index: Index, rows: Array, problems: dict[int, str]) -> list[Finding]:
         """One for each of the index's `rows` and for each other offset in `problems`, in order."""
@@ -60,13 +67,11 @@ class Survey(NamedTuple):
 
     def _problem_at(self, offset: int) -> str:
         """Why no whole record starts here."""
-        for gap in self.gaps:
-            if gap.offset == offset:
-                return gap.problem
-            if gap.offset < offset < gap.end:
-                return f"lies in the damage from byte {gap.offset:,} to {gap.end:,}"
-        end = max([0, *self.offsets[-1:], *(gap.end - 1 for gap in self.gaps[-1:])])
-        if offset > end:
+        before = bisect_left(self.gaps, (offset + 1,))
+        if before and offset < (gap := self.gaps[before - 1]).end:
+            inside = f"lies in the damage from byte {gap.offset:,} to {gap.end:,}"
+            return gap.problem if offset == gap.offset else inside
+        if offset >= self.size:
             return "is not in the file: that is cut short, or the index is wrong"
         return "is not where the index says"
 
@@ -139,4 +144,6 @@ def survey(file: RecordFile, workers: int | None, max_pixels: int) -> Survey:
             bar.update(run[-1].end - done)
             done = run[-1].end
     columns = [np.frombuffer(column, np.int64) for column in (offsets, ids, imageless)]
-    return Survey(columns[0], columns[1], gaps, holds_images, damaged, too_large, columns[2])
+    return Survey(
+        file.size, columns[0], columns[1], gaps, holds_images, damaged, too_large, columns[2]
+    )

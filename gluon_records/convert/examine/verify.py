@@ -21,6 +21,7 @@ from .survey import Finding, Survey, survey
 class Verdict(NamedTuple):
     records: int
     bad: list[Finding]
+    unlisted: int = 0  # whole records that the index leaves out
 
 
 def _problems(file: RecordFile, found: Survey, index: Index) -> dict[int, str]:
@@ -53,14 +54,22 @@ def verify(
         return Verdict(0, [Finding(None, None, str(error).replace("\n", " "))])
     if not found.holds_images and len(found.offsets):
         note(f"{path} does not seem to hold images, so only its frames and index were checked.")
+    unlisted = 0
     if index is None:
         index = Index(keys_from(found.ids), found.offsets, None)
     elif len(index.offsets) == 0:
         bad.append(Finding(None, None, f"{index.path} is empty"))
-    elif unlisted := np.count_nonzero(~np.isin(found.offsets, index.offsets)):
-        note(f"{index.path} leaves out {unlisted:,} of the {len(found.offsets):,} whole records.")
+    else:
+        sound = found.offsets[~np.isin(found.offsets, list(found.damaged))]
+        left_out = sound[~np.isin(sound, index.offsets)]
+        unlisted = len(left_out)
+        # A subset is allowed, but one that is just the file's beginning is a cut index.
+        if unlisted and left_out[0] > index.offsets.max():
+            bad.append(Finding(None, None, f"{index.path} stops {unlisted:,} records early"))
+        elif unlisted:
+            note(f"{index.path} leaves out {unlisted:,} of the {len(sound):,} sound records.")
 
     problems = _problems(file, found, index)
     faulty = np.isin(index.offsets, list(problems)) | ~found.starts_record(index.offsets)
     bad += found.findings(index, np.flatnonzero(faulty), problems)
-    return Verdict(len(index.offsets), bad)
+    return Verdict(len(index.offsets), bad, unlisted)

@@ -93,6 +93,8 @@ def _holds_names(table: Table, column: int, cells: list[str]) -> bool:
     spellings: dict[str, str] = {}
     if words and digits:
         doubt = f"line {lines[words[0]]:,} has {words[0]!r}, which is no plain number"
+        if digits[0] != words[0]:
+            doubt += f", and line {lines[digits[0]]:,} has {digits[0]!r}"
     elif twins := [w for w in words if spellings.setdefault(_gist(w), w) != w]:
         doubt = f"line {lines[twins[0]]:,} has {twins[0]!r} beside {spellings[_gist(twins[0])]!r}"
     else:
@@ -118,20 +120,35 @@ def _matched(table: Table, columns: list[int], given: list[Column]) -> list[int]
     return [columns[titles.index(one.name.casefold())] for one in given]
 
 
+def _holds_class_numbers(table: Table, column: int, earlier: Column) -> bool:
+    """As against the names of `earlier`'s classes. A plain number counts too."""
+    if not earlier.classes:
+        return True
+    numbers = set(map(str, range(len(earlier.classes))))
+    named_by_numbers = any(name.isdecimal() for name in earlier.classes)
+    return not named_by_numbers and all(row.cell(column) in numbers for row in table.rows)
+
+
+def _remark_on_tags(table: Table, column: int, classes: list[str], note: Note) -> None:
+    tags = {tag for name in classes for tag in re.split("[ |;,]+", name)}
+    if len(tags) < len(classes) or any("|" in name for name in classes):
+        note(
+            f"{table.source}: column {table.title(column)!r} looks like lists of tags, but each "
+            "list becomes one class. For multi-label data, give each tag a 0/1 column."
+        )
+
+
 def read_csv(source: Path, reading: Reading, note: Note) -> Listing:
     finder = reading.finder(source)
     text = read_text(source, reading.text_encoding, finder.exists, note)
     table = read_table(source, text, reading, finder, note)
-    for row in table.rows:
-        if any("\n" in cell for cell in row.cells[-1:]) and text.count('"') % 2:
-            raise InputError(
-                f"{source} line {row.line:,} opens a quote that never closes. Close it."
-            )
     chosen = _label_columns(table, reading)
     given = read_columns(reading.classes) if reading.classes else []
     chosen = _matched(table, chosen, given) if given else chosen
     forced = {table.column(wanted, "--names") for wanted in reading.names}
-    forced |= {column for column, earlier in zip(chosen, given) if earlier.classes}
+    forced |= {
+        c for c, earlier in zip(chosen, given) if not _holds_class_numbers(table, c, earlier)
+    }
 
     cells = {column: _cells(table, column, reading, column in forced) for column in chosen}
     named = {c for c in chosen if c in forced or _holds_names(table, c, cells[c])}
@@ -139,9 +156,10 @@ def read_csv(source: Path, reading: Reading, note: Note) -> Listing:
     numbers = Numbers(plain, table.delimiter, reading.decimal)
     columns, values = [], []
     for position, column in enumerate(chosen):
-        classes = None
+        classes = given[position].classes if given else None
         if column in named:
-            classes = (given[position].classes or []) if given else ordered(cells[column])
+            classes = (classes or []) if given else ordered(cells[column])
+            _remark_on_tags(table, column, classes, note)
             number_of = numbered(dict.fromkeys(cells[column]), classes, source)
             values.append([float(number_of[cell]) for cell in cells[column]])
         else:

@@ -54,7 +54,9 @@ def read_lst(source: Path, reading: Reading, note: Note) -> Listing:
         if key and len(cells) >= 3 and int(key[1]) < 2**64:
             rows.append((number, int(key[1]), cells))
             continue
-        names_image = any(finder.looks_like_image(c) or finder.exists(c) for c in cells)
+        names_image = any(
+            finder.looks_like_image(c) or finder.exists(c) for c in cells + line.split()
+        )
         if names_image or key or (rows and not line.startswith("#")):
             raise InputError(
                 f"{source} line {number:,} is {line[:80]!r}, not an id from 0, one or more labels "
@@ -73,7 +75,10 @@ def read_lst(source: Path, reading: Reading, note: Note) -> Listing:
                     float(cell) if cell in ("nan", "inf", "-inf") else numbers.value(cell)
                 )
             except NumberError as error:
-                raise InputError(f"{source} line {number:,}: the label {cell!r} {error}.") from None
+                hint = ": the path comes last, after the labels" if finder.exists(cell) else ""
+                raise InputError(
+                    f"{source} line {number:,}: the label {cell!r} {error}{hint}."
+                ) from None
         entries.append(Entry(identifier, label_of(values), name, number))
     check_keys(source, entries)
     columns = read_columns(reading.classes) if reading.classes else columns_beside(source)

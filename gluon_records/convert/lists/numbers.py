@@ -12,7 +12,7 @@ from ...records.header import EXACT_INTEGERS
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _PLAIN = {
     point: re.compile(
-        rf"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '’\xa0\u202f][0-9]{{3}})+)"  # noqa: RUF001
+        rf"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}'’\xa0\u202f][0-9]{{3}})+)"  # noqa: RUF001
         rf"(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     )
     for point, group in (".,", ",.")

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import InputError
+from ...records.checks import spread
 from ..work import Note, some
 from .entries import Reading
 from .finder import Finder, NotFound
 from .numbers import is_number
 
-_SAMPLE = 200
+_SAMPLE, _TOP = 200, 20
 _FILE_TITLE = re.compile(
     r"(image|img|file|photo|picture)?[ _-]?(id|name|path|file)?s?", re.IGNORECASE
 )
@@ -101,49 +102,99 @@ def _choose_delimiter(source: Path, text: str, finder: Finder) -> str:
     return max("\t;,| ", key=score)
 
 
-def _choose_file_column(source: Path, rows: list[Row], finder: Finder, asked: bool) -> int:
-    files = _files_by_column(rows[:_SAMPLE], finder)
+def _check_quotes(source: Path, text: str, rows: list[Row], delimiter: str, finder: Finder) -> None:
+    """A quote that is left open makes one cell of the lines that follow."""
+    for row in rows:
+        for cell in row.cells:
+            inside = re.split(f"[\n{re.escape(delimiter)}]", cell.partition("\n")[2])
+            if "\n" in cell and (
+                (row is rows[-1] and text.count('"') % 2)
+                or any(
+                    finder.looks_like_image(s) or finder.exists(s) for s in map(str.strip, inside)
+                )
+            ):
+                raise InputError(
+                    f"{source} line {row.line:,} opens a quote that runs on over the next lines. "
+                    "Close it, or double it if it is part of the text."
+                )
+
+
+def _choose_file_column(source: Path, rows: list[Row], finder: Finder, wanted: str | None) -> int:
+    """Numbers in a label column may name files by chance, so extensions and titles come first."""
+    top, width = rows[:_TOP], max(len(row.cells) for row in rows)
+    if wanted is not None:
+        titles = next((r.cells for r in top if wanted.casefold() in map(str.casefold, r.cells)), [])
+        numbered = wanted.isdecimal() and 1 <= int(wanted) <= width
+        return Table(source, "", [] if numbered else titles, rows, 0).column(
+            wanted, "--file-column"
+        )
+    sample = [rows[row] for row in spread(len(rows), _SAMPLE)]
+    columns = range(width)
+    likely = [c for c in columns if any(finder.looks_like_image(row.cell(c)) for row in sample)]
+    likely = likely or [c for c in columns if any(_is_file_title(row.cell(c)) for row in top)]
+    files = {
+        c: found
+        for c, found in _files_by_column(sample, finder).items()
+        if c in (likely or columns)
+    }
     if not files:
         raise InputError(
             f"{source} names no file that is in {finder.root}; its last line has "
-            f"{some(rows[-1].cells)}. Name the folder of the images with --root."
+            f"{some(rows[-1].cells)}. Name the folder that its paths start from with --root, or "
+            "the column of files with --file-column."
         )
     best = max(files, key=lambda column: len(files[column]))
-    rivals = [column + 1 for column in files if len(files[column]) == len(files[best])]
-    if len(rivals) > 1 and not asked:
+    rivals = [
+        c + 1 for c in files if len(files[c]) == len(files[best]) or (c < best and not likely)
+    ]
+    if len(rivals) > 1:
         raise InputError(
-            f"{source} names files in each of the columns {some(rivals)}. Choose with "
+            f"{source} names files in each of the columns {some(sorted(rivals))}. Choose with "
             "--file-column, and name the labels with --label-columns."
         )
     return best
 
 
+def _is_file_title(cell: str) -> bool:
+    return len(cell) > 1 and _FILE_TITLE.fullmatch(cell) is not None
+
+
 def _header_line(source: Path, rows: list[Row], column: int, finder: Finder) -> int:
     """0 if there is none. A first image that is missing must not be taken for a header."""
-    start = next(i for i, row in enumerate(rows) if finder.exists(row.cell(column)))
-    data = rows[start : start + _SAMPLE]
-    above = [row for row in rows[:start] if len(row.cells) > 1 and row.cell(column)]
-    above = [row for row in above if not finder.looks_like_image(row.cell(column))]
-    width = min(len(row.cells) for row in data if finder.exists(row.cell(column)))
-    above = [row for row in above if len(row.cells) >= width] or above
-    if titled := [row for row in above if _FILE_TITLE.fullmatch(row.cell(column))]:
+
+    def names_file(row: Row) -> bool:
+        return finder.looks_like_image(row.cell(column)) or finder.exists(row.cell(column))
+
+    start = next((i for i, row in enumerate(rows) if names_file(row)), 0)
+    data, above = rows[start : start + _SAMPLE], [r for r in rows[:start] if len(r.cells) > 1]
+    above = [row for row in above if len(row.cells) >= len(data[0].cells)] or above
+    if titled := [row for row in above if _is_file_title(row.cell(column))]:
         return titled[-1].line
 
-    def like_data(row: Row) -> bool:
-        return all(
-            cell in {other.cell(i) for other in data}
-            or (is_number(cell) and is_number(data[0].cell(i)))
-            for i, cell in enumerate(row.cells)
+    def is_title(row: Row) -> bool:
+        """Whether it cannot be a row whose image is missing."""
+        words = (
+            not is_number(c) and is_number(data[0].cell(i))
+            for i, c in enumerate(row.cells)
             if i != column
         )
+        return not row.cell(column) or finder.looks_like_image(data[0].cell(column)) or any(words)
 
-    candidates = [row.line for row in above if not like_data(row)]
-    if len(candidates) > 1:
-        raise InputError(
-            f"{source}: each of the lines {some(candidates)} could be its header. Give the number "
-            "of the right one with --header, or --header 0 if there is none."
+    def is_data(row: Row) -> bool:
+        labels = ((i, cell) for i, cell in enumerate(row.cells) if i != column)
+        return not is_title(row) and all(
+            is_number(c) and is_number(data[0].cell(i)) for i, c in labels
         )
-    return candidates[0] if candidates else 0
+
+    candidates = [row for row in above if not is_data(row)]
+    if candidates and (
+        len(candidates) > 1 or not is_title(candidates[0]) or candidates[0] != above[0]
+    ):
+        raise InputError(
+            f"{source}: its header could be on line {some(row.line for row in candidates)}, or it "
+            "could have none. Give the line with --header, or --header 0 for none."
+        )
+    return candidates[0].line if candidates else 0
 
 
 def read_table(source: Path, text: str, reading: Reading, finder: Finder, note: Note) -> Table:
@@ -154,7 +205,8 @@ def read_table(source: Path, text: str, reading: Reading, finder: Finder, note: 
     rows = _rows(source, text, delimiter)
     if not rows:
         raise InputError(f"{source} is empty. List the images in it, with their labels.")
-    column = _choose_file_column(source, rows, finder, asked=reading.file_column is not None)
+    _check_quotes(source, text, rows, delimiter, finder)
+    column = _choose_file_column(source, rows, finder, reading.file_column)
     header = (
         _header_line(source, rows, column, finder) if reading.header is None else reading.header
     )
@@ -162,7 +214,8 @@ def read_table(source: Path, text: str, reading: Reading, finder: Finder, note: 
     if header and not titles:
         raise InputError(f"--header {header}: that line of {source} is empty. Count lines from 1.")
 
-    data = [row for row in rows if row.line > header]
+    # Files that were joined repeat their header.
+    data = [row for row in rows if row.line > header and row.cells != titles]
     while data and len(data[0].cells) == 1 and not _names_image(data[0], finder) and not header:
         header = data.pop(0).line
     if above := [row for row in rows if row.line <= header and row.cells is not titles]:
@@ -174,10 +227,7 @@ def read_table(source: Path, text: str, reading: Reading, finder: Finder, note: 
         note(f"{source}: lines 1 to {above[-1].line:,} are a title: {above[0].cells[0][:60]!r}.")
     if not data:
         raise InputError(f"{source} has no rows below line {header:,}. Check --header.")
-    table = Table(source, delimiter, titles, data, column)
-    if reading.file_column is not None:
-        table = table._replace(file_column=table.column(reading.file_column, "--file-column"))
-    return table
+    return Table(source, delimiter, titles, data, column)
 
 
 def _names_image(row: Row, finder: Finder) -> bool:

@@ -8,6 +8,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
+#define MAX_STRAY_BYTES 32
 /* More than one MCU can consume, so that running out need be noticed only between them. */
 #define SLACK (D_MAX_BLOCKS_IN_MCU * DCTSIZE2 * 4 + 32)
 
@@ -30,6 +31,7 @@ struct gr_scan {
     const uint8_t *plain_end;
     const uint8_t *coded, *coded_end; /* the rest of the file */
     unsigned until_restart, restarts;
+    size_t mcus_left;
     JDIMENSION column, first_column, end_column; /* in MCUs */
     unsigned last_dc[MAX_COMPS_IN_SCAN];
     const gr_table *dc[D_MAX_BLOCKS_IN_MCU], *ac[D_MAX_BLOCKS_IN_MCU];
@@ -41,6 +43,12 @@ static const uint8_t natural_order[DCTSIZE2] = {
     0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,  12, 19, 26, 33, 40, 48,
     41, 34, 27, 20, 13, 6,  7,  14, 21, 28, 35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23,
     30, 37, 44, 51, 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63};
+
+bool gr_leftover_is_damage(const uint8_t *end, size_t size)
+{
+    /* The first few may be the encoder's last bits, before its padding. */
+    return size > MAX_STRAY_BYTES && memcmp(end - size + 8, end - size + 9, size - 9) != 0;
+}
 
 /* Leaves at least 56 bits. A step takes at most 31, so the next peek need not wait for this. */
 INLINE void refill(bit_stream *s)
@@ -79,7 +87,7 @@ static gr_symbol long_symbol(j_decompress_ptr info, const gr_table *table, uint6
 {
     const gr_symbol symbol = gr_long_symbol(table, (uint32_t)(bits >> 48));
     if (!symbol.bits)
-        ((struct gr_scan *)info->client_data)->escape(info, true);
+        ((struct gr_scan *)info->client_data)->escape(info, "its scan holds an unknown Huffman code");
     return symbol;
 }
 
@@ -161,7 +169,7 @@ static void restart(j_decompress_ptr info, struct gr_scan *scan)
 {
     if (bits_left(scan) >= 8 || scan->coded_end - scan->coded < 2 || scan->coded[0] != 0xFF ||
         scan->coded[1] != JPEG_RST0 + (scan->restarts++ & 7))
-        scan->escape(info, false);
+        scan->escape(info, NULL);
     scan->coded += 2;
     start_interval(info, scan);
 }
@@ -195,7 +203,10 @@ INLINE boolean read_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
     }
     scan->stream = s;
     if (UNLIKELY(bits_left(scan) < 0))
-        scan->escape(info, false);
+        scan->escape(info, NULL);
+    if (UNLIKELY(--scan->mcus_left == 0) &&
+        gr_leftover_is_damage(scan->plain_end, (size_t)bits_left(scan) / 8))
+        scan->escape(info, GR_LEFTOVER);
     return TRUE;
 }
 
@@ -245,6 +256,7 @@ void gr_huffman_take_over(j_decompress_ptr info, JDIMENSION left, gr_decoder_mem
     scan->first_column = left / mcu_width;
     scan->end_column = (left + info->output_width + mcu_width - 1) / mcu_width;
     scan->column = scan->restarts = 0;
+    scan->mcus_left = (size_t)info->MCUs_per_row * info->MCU_rows_in_scan;
     scan->escape = escape;
     scan->plain = memory->plain.data;
     scan->coded = info->src->next_input_byte;

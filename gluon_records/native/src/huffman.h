@@ -11,9 +11,14 @@
 
 #include "jpeg.h"
 
-/* Called where the scan is irregular. `damaged` is false if libjpeg may yet make sense of it.
+#define GR_LEFTOVER "its scan has data left over, so part of it was misread"
+
+/* Called where the scan is irregular. `damage` is NULL if libjpeg may yet make sense of it.
  * It must not return. */
-typedef void gr_scan_escape(j_decompress_ptr info, bool damaged);
+typedef void gr_scan_escape(j_decompress_ptr info, const char *damage);
+
+/* Encoders leave a few stray bytes after a scan, or pad it. Damage leaves the rest of the image. */
+bool gr_leftover_is_damage(const uint8_t *end, size_t size);
 
 /* Takes over the scan, if it is of a kind that this decoder knows. Call it after
  * jpeg_start_decompress and jpeg_crop_scanline, which gave `left`, on a source in memory. */

@@ -71,6 +71,9 @@ static void on_message(j_common_ptr info, int level)
         /* Left-over bits before a restart marker mean that the interval was misread. */
         if (info->err->msg_parm.i[1] >= JPEG_RST0 && info->err->msg_parm.i[1] <= JPEG_RST0 + 7)
             break;
+        if (d->in_scan && !d->ran_out &&
+            gr_leftover_is_damage(d->info.src->next_input_byte - 2, (size_t)info->err->msg_parm.i[0]))
+            fail(d, GR_LEFTOVER);
         return;
     case JWRN_ADOBE_XFORM:
     case JWRN_JFIF_MAJOR:
@@ -85,11 +88,11 @@ static void on_message(j_common_ptr info, int level)
     on_error(info);
 }
 
-static _Noreturn void on_irregular_scan(j_decompress_ptr info, bool damaged)
+static _Noreturn void on_irregular_scan(j_decompress_ptr info, const char *damage)
 {
     decoder *d = (decoder *)info;
-    if (damaged)
-        fail(d, "its scan holds a code that is in no Huffman table");
+    if (damage)
+        fail(d, damage);
     d->own_huffman = false;
     longjmp(d->escape, 1);
 }

@@ -22,7 +22,7 @@ static bool within(int64_t start, int64_t size, int64_t limit)
 static bool axis_is_sound(const gr_axis *a)
 {
     return a->source_size > 0 && within(a->source_start, a->source_size, MAX_EDGE) &&
-           a->scaled_size > 0 && a->scaled_size <= MAX_EDGE && a->size > 0 &&
+           a->scaled_size > 0 && a->size > 0 &&
            a->size <= MAX_EDGE && within(a->keep_start, a->keep_size, a->scaled_size) &&
            within(a->margin, a->keep_size, a->size);
 }
