@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gluon_records import native
 from gluon_records.images.plan import Plan
+from gluon_records.records.file import RecordFile
 
 from .fuzz import fuzz
 from .support import encode, noise
@@ -28,3 +31,14 @@ def test_the_extension_trusts_no_argument():
     for arguments in [(plan, out[:7]), (plan, out, 10**6), (plan._replace(margin=plan.size), out)]:
         with pytest.raises(ValueError, match="do not fit"):
             render(*arguments)
+
+
+@given(st.lists(st.tuples(st.integers(0, 21_000), st.integers(0, 600))), st.booleans())
+def test_spans_are_read_as_slices_would_be(tmp_path, executor, spans, ordered):
+    data = noise(100, 200, channels=1).tobytes()
+    (tmp_path / "data").write_bytes(data)
+    spans = sorted(spans) if ordered else spans
+    offsets, sizes = np.array(spans, np.int64).reshape(-1, 2).T.copy()
+    block, got = RecordFile(tmp_path / "data").read_spans(offsets, sizes)
+    for (offset, size), start, count in zip(spans, sizes.cumsum() - sizes, got):
+        assert block[start : start + count].tobytes() == data[offset : offset + size]

@@ -16,7 +16,7 @@ from .. import native
 from ..base.types import Array
 from ..errors import Key, RecordError, file_error
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _INT64 = range(-(2**63), 2**63)
 
@@ -61,19 +61,22 @@ def _parse_plain(path: str) -> tuple[Array, Array] | None:
     """The usual index, of unsigned numbers alone, at the speed of C. None for any other."""
     if not native.core:
         return None
-    columns = array("q"), array("q")
-    keys, offsets = np.empty((2, _CHUNK // 4 + 64), np.int64)
     with open(path, "rb") as file:
+        # Counting first costs less than growing the arrays, whose fresh pages are slow to get.
+        room = 1
+        while text := file.read(_CHUNK):
+            room += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        keys, offsets, done = np.empty(room, np.int64), np.empty(room, np.int64), 0
+        file.seek(0)
         if file.read(3) != codecs.BOM_UTF8:
             file.seek(0)
         while text := file.read(_CHUNK):
             rest = file.readline(128)
-            count = native.core.parse_index(text + rest, keys, offsets)
+            count = native.core.parse_index(text + rest, keys[done:], offsets[done:])
             if count < 0 or len(rest) == 128:
                 return None
-            columns[0].frombytes(keys[:count].tobytes())
-            columns[1].frombytes(offsets[:count].tobytes())
-    return np.frombuffer(columns[0], np.int64), np.frombuffer(columns[1], np.int64)
+            done += count
+    return keys[:done], offsets[:done]
 
 
 def _fields(line: str) -> list[str]:

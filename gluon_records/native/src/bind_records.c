@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <unistd.h>
 
+#define WINDOW_SIZE 8192
 #define MAX_DIGITS 18 /* so that a number cannot overflow */
 
 static int64_t read_fully(int fd, char *target, int64_t size, int64_t offset)
@@ -21,6 +23,31 @@ static int64_t read_fully(int fd, char *target, int64_t size, int64_t offset)
     return done;
 }
 
+/* Small spans that lie close together, like a face file's identities, share one system call. */
+typedef struct {
+    int64_t start, size;
+    char bytes[WINDOW_SIZE];
+} window;
+
+static bool covers(int64_t start, int64_t room, int64_t offset, int64_t size)
+{
+    return start >= 0 && offset >= start && size <= room && offset - start <= room - size;
+}
+
+static int64_t read_span(int fd, window *w, char *target, int64_t size, int64_t offset,
+                         int64_t next_offset)
+{
+    if (!covers(w->start, w->size, offset, size) &&
+        covers(offset, WINDOW_SIZE / 16, next_offset, size)) {
+        w->start = offset;
+        w->size = read_fully(fd, w->bytes, WINDOW_SIZE, offset);
+    }
+    if (!covers(w->start, w->size, offset, size))
+        return read_fully(fd, target, size, offset);
+    memcpy(target, w->bytes + (offset - w->start), (size_t)size);
+    return size;
+}
+
 GR_BINDING(read_spans)
 {
     int fd;
@@ -29,13 +56,14 @@ GR_BINDING(read_spans)
         return NULL;
     bool sound = sizes.len == offsets.len && got.len == offsets.len;
     Py_BEGIN_ALLOW_THREADS
-    int64_t at = 0;
-    for (Py_ssize_t i = 0; sound && i < offsets.len / 8; i++) {
+    const int64_t *offset = offsets.buf, count = offsets.len / 8;
+    window w = {.start = -1};
+    for (int64_t i = 0, at = 0; sound && i < count; i++) {
         const int64_t size = ((const int64_t *)sizes.buf)[i];
         sound = size >= 0 && size <= block.len - at;
         if (sound) {
-            ((int64_t *)got.buf)[i] =
-                read_fully(fd, (char *)block.buf + at, size, ((const int64_t *)offsets.buf)[i]);
+            ((int64_t *)got.buf)[i] = read_span(fd, &w, (char *)block.buf + at, size, offset[i],
+                                                i + 1 < count ? offset[i + 1] : -1);
             at += size;
         }
     }
