@@ -27,6 +27,8 @@ RECIPES = [
     [T.RandomResizedCrop((21, 13)), T.RandomFlipLeftRight(), T.ToTensor(), T.Normalize(0.5)],
     [T.RandomFlipTopBottom(), T.Resize((40, 33)), T.RandomCrop(24, pad=30), T.Cast("float16")],
     [T.RandomCrop((9, 17))],
+    [T.RandomResizedCrop((7, 30), antialias=True), T.RandomCrop(20, pad=25), T.ToTensor()],
+    [T.Resize(19), T.RandomColorJitter(9, 9, 9, 9), T.RandomLighting(1000)],
     [T.RandomCrop(1), T.Resize(8), T.Cast("float64")],
 ]
 

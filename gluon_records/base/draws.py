@@ -48,9 +48,9 @@ class Draws:
         return (hashed(self._streams[:, None], counters) >> _SPARE_BITS) * 2.0**-53
 
 
-def loose_stream() -> Array:
-    """A stream for a sample that no loader of ours asked for. `numpy.random.seed` controls it."""
-    return np.random.randint(2**64, size=1, dtype=np.uint64) ^ np.uint64(_salt)
+def loose_streams(count: int) -> Array:
+    """For samples that no loader of ours asked for. `numpy.random.seed` controls them."""
+    return np.random.randint(2**64, size=count, dtype=np.uint64) ^ np.uint64(_salt)
 
 
 def set_salt(salt: int) -> None:

@@ -103,7 +103,7 @@ class ImageRows:
         try:
             run = fuse(steps, 0, sizes, streams)
         except CannotPlan:
-            return  # the step will say so again, for the very image that it does not suit
+            return  # the steps run one image at a time, and one that suits no image says so then
         self.fused, self.planar = run.length, run.planar
         self._renderer = Renderer(
             self._images, run.plan, run.values(self._source.decoding.channels)

@@ -10,7 +10,7 @@ from .. import native
 from ..base.types import Array, Together, alone
 from . import opencv
 from .formats import Description, ImageError, TooLarge, describe
-from .plan import BILINEAR, Plan, Values
+from .plan import ANTIALIASED, BILINEAR, Plan, Values
 
 # Above the largest camera sensors, and 768 MiB of RGB.
 MAX_PIXELS = 1 << 28
@@ -110,7 +110,8 @@ class EncodedImages:
             size = self.sizes[slot, :: -1 if orientation > 4 else 1]
             channels = 1 if flag == 0 or (flag < 0 and components == 1) else 3
             image = np.empty(Values().shape(size, channels), np.uint8)
-            self._render_jpeg(slot, Plan.identity(size[None]).packed(), channels, Values(), image)
+            plan = Plan.identity(size[None])
+            self._render_jpeg(slot, plan.packed(), plan.tones, channels, Values(), image)
         elif slot in self._decoded:
             image = self._decoded.pop(slot)
         else:
@@ -125,11 +126,11 @@ class EncodedImages:
         return Renderer(self, last_pixel, Values()).render_all(out)
 
     def _render_jpeg(
-        self, slot: int, packed: Array, channels: int, values: Values, out: Array
+        self, slot: int, packed: Array, tones: Array, channels: int, values: Values, out: Array
     ) -> None:
         messages, cursor = _messages(1), np.zeros(1, np.int64)
         native.core.render(
-            *(self._block, self._spans[slot], packed, channels, values.planar, values.table),
+            *(self._block, self._spans[slot], packed, tones, channels, values.planar, values.table),
             *(out, messages, cursor),
         )
         if messages[0, 0]:
@@ -143,7 +144,9 @@ class Renderer:
         self._images, self._plan, self._values = images, plan, values
         self._packed = plan.packed()
         self._channels = images._decoding.channels
-        self._native = (images._components > 0) & (plan.interpolation == BILINEAR)
+        self._native = (images._components > 0) & (
+            (plan.interpolation == BILINEAR) | (plan.interpolation == ANTIALIASED)
+        )
         if images._turned or images.failures:
             self._native[[*images._turned, *images.failures]] = False
 
@@ -156,11 +159,12 @@ class Renderer:
 
     def render(self, slot: int, out: Array) -> None:
         if self._native[slot]:
-            self._images._render_jpeg(slot, self._packed[slot], self._channels, self._values, out)
+            self._images._render_jpeg(
+                slot, self._packed[slot], self._plan.tones[slot], self._channels, self._values, out
+            )
         else:
-            interpolation = int(self._plan.interpolation[slot])
-            moved = opencv.move_pixels(self._images.decode(slot), self._packed[slot], interpolation)
-            opencv.store(moved, self._values, out)
+            levels = opencv.carry_out(self._images.decode(slot), self._plan, slot)
+            opencv.store(levels, self._values, out)
 
     def render_all(self, out: Array, together: Together = alone) -> dict[int, ImageError]:
         """Fill `out`, which has a row for each image. The rows of the failures are left unset."""
@@ -184,8 +188,8 @@ class Renderer:
                     failures[slot] = error
             if any_native:
                 native.core.render(
-                    *(images._block, spans, self._packed, self._channels, values.planar),
-                    *(values.table, out, messages, cursor),
+                    *(images._block, spans, self._packed, self._plan.tones, self._channels),
+                    *(values.planar, values.table, out, messages, cursor),
                 )
 
         together(work, -(-len(out) // _IMAGES_PER_THREAD), cancel)

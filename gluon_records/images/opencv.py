@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from functools import reduce
+from typing import Callable
+
 import cv2
 import numpy as np
 
 from ..base.types import Array
 from .formats import Description, ImageError, without_tiff_orientation
-from .plan import Values
+from .plan import ANTIALIASED, Plan, Values
+from .tones import apply_tones
 
 _RESIZABLE = tuple(map(np.dtype, (np.uint8, np.uint16, np.int16, np.float32, np.float64)))
 _SAME_SIZE = {1: np.uint8, 2: np.int16, 4: np.int32, 8: np.float64}
@@ -79,34 +84,64 @@ def _flipped(image: Array, across: int, down: int) -> Array:
     return image[:: -1 if down else 1, :: -1 if across else 1]
 
 
-def _resized(image: Array, width: int, height: int, interpolation: int) -> Array:
+def _by_opencv(change: Callable[[Array], Array], image: Array) -> Array:
+    """For any type and number of channels: some of OpenCV's filters stop at four."""
     if image.dtype not in _RESIZABLE:
-        result = _resized(image.astype(np.float64), width, height, interpolation)
+        result = _by_opencv(change, image.astype(np.float32 if image.itemsize < 4 else np.float64))
         return (result if image.dtype.kind == "f" else result.round()).astype(image.dtype)
-    # Some of OpenCV's filters stop at four channels.
-    groups = [
-        cv2.resize(image[..., c : c + 4], (width, height), interpolation=interpolation)
-        for c in range(0, image.shape[2], 4)
-    ]
-    return np.dstack(groups) if len(groups) > 1 else groups[0].reshape(height, width, -1)
+    groups = [np.atleast_3d(change(image[..., c : c + 4])) for c in range(0, image.shape[2], 4)]
+    return np.dstack(groups) if len(groups) > 1 else groups[0]
 
 
-def move_pixels(image: Array, packed: Array, interpolation: int) -> Array:
-    """Carry out one row of `Plan.packed()` on an HWC array. The result may be a view of it."""
-    start, size, source_flip, scaled, keep_start, keep, flip, margin, full = packed.T.tolist()
+def warped(image: Array, to_source: list[list[float]]) -> Array:
+    """`to_source` is the affine map from each pixel of the result to its place in `image`."""
+    size, flags = (image.shape[1], image.shape[0]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return _by_opencv(
+        lambda part: cv2.warpAffine(part, np.array(to_source), size, flags=flags), image
+    )
+
+
+def _antialiased_rows(image: Array, count: int) -> Array:
+    """As native/src/antialias.c, along the first axis."""
+    scale = len(image) / count
+    radius, centres = max(scale, 1), (np.arange(count) + 0.5) * scale - 0.5
+    reach = min(math.ceil(2 * radius), len(image))
+    firsts = np.clip(np.floor(centres - radius).astype(int) + 1, 0, len(image) - reach)
+    rows = firsts + np.arange(reach)[:, None]
+    weights = np.maximum(0, 1 - np.abs(rows - centres) / radius)
+    weights = (weights / weights.sum(axis=0)).astype(np.float32)
+    return reduce(np.add, (image[at] * weight[:, None, None] for at, weight in zip(rows, weights)))
+
+
+def _resized(image: Array, width: int, height: int, interpolation: int) -> Array:
+    if interpolation != ANTIALIASED:
+        return _by_opencv(
+            lambda part: cv2.resize(part, (width, height), interpolation=interpolation), image
+        )
+    result = _antialiased_rows(_antialiased_rows(image, height).swapaxes(0, 1), width).swapaxes(
+        0, 1
+    )
+    return np.array(result if image.dtype.kind == "f" else result + 0.5, image.dtype, order="C")
+
+
+def carry_out(image: Array, plan: Plan, slot: int) -> Array:
+    """One image's part of the plan, on an HWC array. The result may be a view of it."""
+    start, size, source_flip, scaled, keep_start, keep, flip, margin, full = (
+        field[slot].tolist() for field in plan[:9]
+    )
 
     def window(start: list[int], size: list[int]) -> tuple[slice, slice]:
         return slice(start[1], start[1] + size[1]), slice(start[0], start[0] + size[0])
 
     image = _flipped(image[window(start, size)], *source_flip)
     if scaled != size:
-        image = _resized(image, scaled[0], scaled[1], interpolation)
+        image = _resized(image, scaled[0], scaled[1], int(plan.interpolation[slot]))
     image = _flipped(image[window(keep_start, keep)], *flip)
-    if keep == full:
-        return image
-    padded = np.zeros((full[1], full[0], image.shape[2]), image.dtype)
-    padded[window(margin, keep)] = image
-    return padded
+    if keep != full:
+        padded = np.full((full[1], full[0], image.shape[2]), plan.fill, image.dtype)
+        padded[window(margin, keep)] = image
+        image = padded
+    return apply_tones(image, plan.tones[slot])
 
 
 def store(levels: Array, values: Values, out: Array) -> None:

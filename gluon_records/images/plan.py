@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.types import Array
+from .tones import KEEP
 
 BILINEAR = 1
+ANTIALIASED = -1  # bilinear, as Pillow does it
 
 
 class CannotPlan(ValueError):
@@ -16,7 +18,7 @@ class CannotPlan(ValueError):
 
 
 class Plan(NamedTuple):
-    """For each image: cut the source window, flip it, resample it, cut again, flip, pad.
+    """For each image: cut the source window, flip it, resample it, cut again, flip, pad, colour.
 
     The first nine fields are int64 arrays of (images, 2), x before y. An edit returns a new plan
     that gives the very pixels of the old one followed by that edit.
@@ -29,26 +31,45 @@ class Plan(NamedTuple):
     keep_start: Array
     keep_size: Array
     flip: Array
-    margin: Array  # zeros before the kept window
+    margin: Array  # padding before the kept window
     size: Array
     interpolation: Array  # OpenCV's code, for each image
+    tones: Array  # float32 (images, count, 4): see tones.py
+    fill: int = 0  # the level of the padding
     # Once values have been changed, pixels may be moved but no new ones made.
     move_only: bool = False
 
     @classmethod
     def identity(cls, sizes: Array) -> Plan:
         zero = np.zeros_like(sizes)
-        return cls(zero, sizes, zero, sizes, zero, sizes, zero, zero, sizes, zero[:, 0] + BILINEAR)
+        axes = zero, sizes, zero, sizes, zero, sizes, zero, zero, sizes
+        return cls(*axes, zero[:, 0] + BILINEAR, np.zeros((len(sizes), 0, 4), np.float32))
 
     def packed(self) -> Array:
-        """As (images, 2, 9), which is the C code's gr_plan."""
-        return np.ascontiguousarray(np.array(self[:9], np.int64).transpose(1, 2, 0))
+        """As (images, 2, 11), which is the C code's gr_plan."""
+        packed = np.empty((len(self.size), 2, 11), np.int64)
+        packed[..., :9] = np.array(self[:9]).transpose(1, 2, 0)
+        packed[..., 9], packed[..., 10] = (self.interpolation == ANTIALIASED)[:, None], self.fill
+        return packed
+
+    def tone(self, tones: Array) -> Plan:
+        return self._replace(tones=np.concatenate([self.tones, tones], axis=1), move_only=True)
+
+    def where(self, chosen: Array, earlier: Plan) -> Plan:
+        """This plan for the `chosen` images, and for the others the one that it was edited from."""
+        tones = self.tones.copy()
+        tones[~chosen, earlier.tones.shape[1] :] = KEEP
+        axes = (np.where(chosen[:, None], new, old) for new, old in zip(self[:9], earlier[:9]))
+        interpolation = np.where(chosen, self.interpolation, earlier.interpolation)
+        return Plan._make([*axes, interpolation, tones, self.fill, self.move_only])
 
     def crop(self, start: Array, size: Array) -> Plan:
-        """What lies outside the image becomes zeros."""
+        """What lies outside the image becomes padding."""
         end = start + size
         if self.move_only and ((start < 0) | (end > self.size)).any():
             raise CannotPlan("padding after a change of values")
+        if self.tones.size and (size != self.size).any():
+            raise CannotPlan("cropping after a change of contrast, which depends on all pixels")
         kept_end = self.margin + self.keep_size
         low = np.minimum(np.maximum(start, self.margin), kept_end)
         high = np.maximum(np.minimum(end, kept_end), low)
@@ -76,16 +97,10 @@ class Plan(NamedTuple):
             *(self.source_start + self.keep_start, self.keep_size, self.flip, size),
             *(zero, size, zero, zero, size),
             interpolation + zero[:, 0],
+            self.tones,
+            self.fill,
         )
-        if changed.all():
-            return resized
-        return Plan._make(
-            [
-                *(np.where(changed[:, None], new, old) for new, old in zip(resized[:9], self[:9])),
-                np.where(changed, resized.interpolation, self.interpolation),
-                False,
-            ]
-        )
+        return resized if changed.all() else resized.where(changed, self)
 
 
 class Values(NamedTuple):

@@ -15,6 +15,7 @@ def render(
     block: _Array,
     spans: _Array,
     plans: _Array,
+    tones: _Array,
     channels: int,
     planar: bool,
     table: _Array | None,
@@ -33,6 +34,9 @@ def use_vectors(wanted: bool, /) -> bool:
 
 def read_spans(fd: int, offsets: _Array, sizes: _Array, block: _Array, got: _Array, /) -> None:
     """Read the spans into `block`, back to back, and note in `got` how much of each came."""
+
+def expect_spans(fd: int, offsets: _Array, sizes: _Array, /) -> None:
+    """Ask the kernel to start reading the spans."""
 
 def parse_index(text: bytes, keys: _Array, offsets: _Array, /) -> int:
     """Parse lines of two plain numbers and return their count, or -1 at any other line."""

@@ -1,9 +1,17 @@
 """Image transforms with Gluon's names, arguments and (width, height) order.
 
-Each can be called on one image, a NumPy array or an NDArray, and returns a new one of that type.
+Each can be called on one image, a NumPy array, NDArray or tensor, and returns a new one alike.
 Given to a dataset, neighbouring steps are fused into the decoding.
 """
 
+from .colour import (
+    RandomBrightness,
+    RandomColorJitter,
+    RandomContrast,
+    RandomHue,
+    RandomLighting,
+    RandomSaturation,
+)
 from .geometry import (
     CenterCrop,
     CropResize,
@@ -13,7 +21,8 @@ from .geometry import (
     RandomResizedCrop,
     Resize,
 )
-from .steps import Compose
+from .rotation import RandomRotation, Rotate
+from .steps import Compose, RandomApply
 from .tensor import Cast, Normalize, ToTensor
 
 __all__ = [
@@ -22,10 +31,19 @@ __all__ = [
     "Compose",
     "CropResize",
     "Normalize",
+    "RandomApply",
+    "RandomBrightness",
+    "RandomColorJitter",
+    "RandomContrast",
     "RandomCrop",
     "RandomFlipLeftRight",
     "RandomFlipTopBottom",
+    "RandomHue",
+    "RandomLighting",
     "RandomResizedCrop",
+    "RandomRotation",
+    "RandomSaturation",
     "Resize",
+    "Rotate",
     "ToTensor",
 ]

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..base.draws import loose_stream
+from ..base.draws import Draws, loose_streams
 from ..base.frameworks import Framework, framework_of
 from ..base.types import Array
 from ..images import opencv
+from .colour import RandomLighting
 from .planner import fuse
-from .steps import Compose, flatten, is_builtin
+from .steps import Compose, RandomApply, Unfused, flatten, is_builtin
 from .tensor import Normalize, ToTensor
 
 _MOST_CHANNELS = 4
@@ -26,7 +27,7 @@ def leading_builtins(steps: Sequence[Any]) -> tuple[Any, ...]:
 def stream_for(steps: Sequence[Any]) -> Array:
     """Leaves `numpy.random` alone unless a step will draw."""
     if any(getattr(step, "_is_random", False) for step in steps):
-        return loose_stream()
+        return loose_streams(1)
     return np.zeros(1, np.uint64)
 
 
@@ -34,7 +35,10 @@ def call(step: Any, image: Any) -> Any:
     """What `Step.__call__` does."""
     steps, framework = flatten(step), framework_of(image)
     stream = stream_for(steps)
-    if isinstance(step, Compose):
+    if isinstance(step, RandomApply):
+        chosen, stream = step._choose(stream, 0)
+        steps = step._steps if chosen[0] else ()
+    if isinstance(step, (Compose, RandomApply)):
         return ImageInProgress(image, framework).run(steps, 0, stream).given()
     # Directly, or a subclass that has just called us would be called again.
     return framework.wrap(_run_builtins(steps, 0, framework.unwrap(image), stream, None)[0])
@@ -106,8 +110,21 @@ def _run_builtins(
     planar = bool(planar) if certain else _looks_planar(image, steps, planar)
     while steps:
         pixels = image.transpose(1, 2, 0) if planar else image
+        if isinstance(steps[0], RandomApply):
+            chosen, own_stream = steps[0]._choose(stream, number)
+            if chosen[0] and steps[0]._steps:
+                image, planar = _run_builtins(steps[0]._steps, 0, image, own_stream, planar, True)
+            steps, number = steps[1:], number + 1
+            continue
+        if isinstance(steps[0], Unfused):
+            pixels = steps[0]._apply(pixels, Draws(stream, number))
+            image = np.array(pixels.transpose(2, 0, 1) if planar else pixels, order="C")
+            steps, number = steps[1:], number + 1
+            continue
+        if planar and isinstance(steps[0], RandomLighting):
+            raise ValueError("RandomLighting adds levels from 0 to 255: put it before ToTensor.")
         run = fuse(steps, number, np.array([pixels.shape[1::-1]], np.int64), stream, planar)
-        moved = opencv.move_pixels(pixels, run.plan.packed()[0], int(run.plan.interpolation[0]))
+        moved = opencv.carry_out(pixels, run.plan, 0)
         if moved.dtype == np.uint8 and moved.shape[2] <= _MOST_CHANNELS:
             values = run.values(moved.shape[2])
             image = np.empty(values.shape(run.plan.size[0], moved.shape[2]), values.dtype)

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..base.draws import Draws
 from ..base.types import Array, one_of, whole_number
-from ..images.plan import BILINEAR, CannotPlan, Plan
-from .steps import Geometric
+from ..images.plan import ANTIALIASED, BILINEAR, CannotPlan, Plan
+from .steps import Planned
 
 Size = Union[int, Sequence[int]]
 
@@ -47,15 +47,18 @@ def _centre_box(image: Array, size: tuple[int, int]) -> tuple[Array, Array]:
     return (image - box) // 2, box
 
 
-class _Resampling(Geometric):
-    def __init__(self, interpolation: int) -> None:
+class _Resampling(Planned):
+    def __init__(self, interpolation: int, antialias: bool) -> None:
         codes = (0, 1, 2, 3, 4, _AUTOMATIC, _RANDOM)
         self._interpolation = one_of("interpolation", interpolation, codes)
+        if antialias and interpolation != BILINEAR:
+            raise ValueError(f"antialias=True needs interpolation=1, not {interpolation}")
+        self._antialias = bool(antialias)
         if interpolation == _RANDOM:
             self._is_random = True
 
     def _resize(self, plan: Plan, size: Array, draws: Draws) -> Plan:
-        code = self._interpolation
+        code = ANTIALIASED if self._antialias else self._interpolation
         if code == _AUTOMATIC:
             grows, shrinks = (size > plan.size).all(axis=1), (size < plan.size).all(axis=1)
             code = np.select([grows, shrinks], [_CUBIC, _AREA], BILINEAR)
@@ -67,10 +70,17 @@ class _Resampling(Geometric):
 class Resize(_Resampling):
     """Resize to `size`. With `keep_ratio` and one number, that is the short edge."""
 
-    def __init__(self, size: Size, keep_ratio: bool = False, interpolation: int = 1) -> None:
+    def __init__(
+        self,
+        size: Size,
+        keep_ratio: bool = False,
+        interpolation: int = 1,
+        *,
+        antialias: bool = False,
+    ) -> None:
         self._size = _pair(size)
         self._keep_ratio = keep_ratio and isinstance(size, numbers.Real)
-        super().__init__(interpolation)
+        super().__init__(interpolation, antialias)
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
         size = np.array(self._size)
@@ -82,9 +92,9 @@ class Resize(_Resampling):
 class CenterCrop(_Resampling):
     """Cut out the centre. A smaller image is cropped to that shape and enlarged."""
 
-    def __init__(self, size: Size, interpolation: int = 1) -> None:
+    def __init__(self, size: Size, interpolation: int = 1, *, antialias: bool = False) -> None:
         self._size = _pair(size)
-        super().__init__(interpolation)
+        super().__init__(interpolation, antialias)
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
         cropped = plan.crop(*_centre_box(plan.size, self._size))
@@ -102,11 +112,13 @@ class CropResize(_Resampling):
         height: int,
         size: Size | None = None,
         interpolation: int | None = None,
+        *,
+        antialias: bool = False,
     ) -> None:
         self._corner = whole_number("x", x, 0), whole_number("y", y, 0)
         self._box = whole_number("width", width, 1), whole_number("height", height, 1)
         self._size = self._box if size is None else _pair(size)
-        super().__init__(BILINEAR if interpolation is None else interpolation)
+        super().__init__(BILINEAR if interpolation is None else interpolation, antialias)
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
         corner, box = np.array(self._corner), np.array(self._box)
@@ -134,13 +146,15 @@ class RandomResizedCrop(_Resampling):
         scale: float | Sequence[float] = (0.08, 1.0),
         ratio: Sequence[float] = (3 / 4, 4 / 3),
         interpolation: int = 1,
+        *,
+        antialias: bool = False,
     ) -> None:
         self._size = _pair(size)
         self._scale = _range("scale", (scale, 1) if isinstance(scale, (int, float)) else scale)
         self._ratio = _range("ratio", ratio)
         if min(self._ratio) == 0:
             raise ValueError(f"ratio must be above 0, not {ratio!r}")
-        super().__init__(interpolation)
+        super().__init__(interpolation, antialias)
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
         image, luck = plan.size, draws.uniform(2 * _TRIES + 2)
@@ -158,7 +172,7 @@ class RandomResizedCrop(_Resampling):
         return self._resize(plan.crop(corner, box), np.array(self._size), draws)
 
 
-class RandomCrop(Geometric):
+class RandomCrop(Planned):
     """Add `pad` zeros on every side, then cut out `size` at random.
 
     An image that is still smaller lands at a random place among zeros.
@@ -177,7 +191,7 @@ class RandomCrop(Geometric):
         return plan.crop(corner - self._pad, size)
 
 
-class _RandomFlip(Geometric):
+class _RandomFlip(Planned):
     _is_random = True
     _axes: tuple[bool, bool]
 

@@ -10,7 +10,8 @@ import numpy as np
 from ..base.draws import Draws
 from ..base.types import Array
 from ..images.plan import CannotPlan, Plan, Values
-from .steps import Geometric, Pointwise
+from .colour import Colour
+from .steps import Planned, Pointwise, RandomApply
 from .tensor import ToTensor
 
 
@@ -36,27 +37,39 @@ class Run(NamedTuple):
             return Values(np.ascontiguousarray(self.convert(levels).T), self.planar)
 
 
+def _edited(step: Any, plan: Plan, streams: Array, number: int, converted: bool) -> Plan:
+    if isinstance(step, RandomApply):
+        chosen, own_streams = step._choose(streams, number)
+        changed = plan
+        for inner_number, inner in enumerate(step._steps):
+            changed = _edited(inner, changed, own_streams, inner_number, converted)
+        return changed.where(chosen, plan)
+    if not isinstance(step, Planned) or (converted and isinstance(step, Colour)):
+        raise CannotPlan("this step needs the pixels")
+    return step._edit(plan, Draws(streams, number))
+
+
 def fuse(
     steps: Sequence[Any], number: int, sizes: Array, streams: Array, planar: bool = False
 ) -> Run:
     """Fuse as many of `steps`, all built-in, as suit every image of `sizes`.
 
     `number` is the first step's place in the whole pipeline. A step's draws depend on that, and
-    not on where runs happen to end. Raises `CannotPlan` if the first step does not apply.
+    not on where runs happen to end. Raises `CannotPlan` if the first step cannot be planned.
     """
     plan = Plan.identity(sizes)
     conversions: list[Pointwise] = []
     for length, step in enumerate(steps):
-        if isinstance(step, Geometric):
-            try:
-                plan = step._edit(plan, Draws(streams, number + length))
-            except CannotPlan:
-                if length == 0:
-                    raise
-                return Run(length, plan, tuple(conversions), planar)
-        else:
+        if isinstance(step, Pointwise):
             conversions.append(step)
             plan = plan._replace(move_only=True)
             if isinstance(step, ToTensor):
                 planar = step._layout == "CHW"
+            continue
+        try:
+            plan = _edited(step, plan, streams, number + length, bool(conversions))
+        except CannotPlan:
+            if length == 0:
+                raise
+            return Run(length, plan, tuple(conversions), planar)
     return Run(len(steps), plan, tuple(conversions), planar)

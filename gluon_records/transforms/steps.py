@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, Callable
 
-from ..base.draws import Draws
+import numpy as np
+
+from ..base.draws import Draws, hashed
 from ..base.types import Array
 from ..images.plan import Plan
 
@@ -30,10 +32,18 @@ class Step:
         return f"{type(self).__name__}({', '.join(settings)})"
 
 
-class Geometric(Step):
-    """Moves pixels without looking at them."""
+class Planned(Step):
+    """Says what is to be done to the pixels, without looking at them."""
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        raise NotImplementedError
+
+
+class Unfused(Step):
+    """Built in, and so safe in threads, but it needs an image to work on."""
+
+    def _apply(self, image: Array, draws: Draws) -> Array:
+        """`image` is HWC, and so is the result."""
         raise NotImplementedError
 
 
@@ -66,8 +76,32 @@ class Compose(Step):
         return self._transforms[index]
 
 
+def probability(name: str, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {value!r}")
+    return value
+
+
+class RandomApply(Step):
+    """Applies `transforms`, one step or a list of them, with the probability `p`."""
+
+    _is_random = True
+
+    def __init__(self, transforms: Any, p: float = 0.5) -> None:
+        self._steps = flatten(Compose([transforms] if callable(transforms) else transforms))
+        self._p = probability("p", p)
+
+    def _choose(self, streams: Array, number: int) -> tuple[Array, Array]:
+        """Which samples get the steps, and the streams that those draw from."""
+        return Draws(streams, number).uniform(1)[:, 0] < self._p, hashed(
+            streams, np.array([number])
+        )
+
+
 def is_builtin(step: Any) -> bool:
     """A subclass with a `__call__` of its own is the user's code, and must really be called."""
+    if isinstance(step, RandomApply) and not all(map(is_builtin, step._steps)):
+        return False
     return isinstance(step, Step) and type(step).__call__ is Step.__call__
 
 

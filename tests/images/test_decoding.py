@@ -86,7 +86,9 @@ def test_every_single_pixel_can_be_decoded_alone(tmp_path, kind):
 
 def test_portable_and_vector_kernels_give_the_same_pixels(tmp_path):
     images = [encode(noise(30 + 7 * n, 90 - 5 * n, n)) for n in range(12)]
-    steps = T.Compose([T.RandomResizedCrop((37, 29)), T.RandomFlipLeftRight(), T.ToTensor()])
+    steps = T.Compose(
+        [T.RandomResizedCrop((37, 29)), T.RandomColorJitter(1, 1, 1, 1), T.ToTensor()]
+    )
     dataset = ImageRecordDataset(write_images(tmp_path / "a.rec", images)).transform_first(steps)
     try:
         assert not native.core.use_vectors(False)

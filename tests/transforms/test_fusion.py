@@ -32,6 +32,11 @@ geometric = st.one_of(
     st.just(T.RandomFlipLeftRight()),
     st.just(T.RandomFlipTopBottom()),
 )
+colour = st.sampled_from(
+    [T.RandomColorJitter(0.4, 0.4, 0.4), T.RandomColorJitter(2, 2, 2, 0.5), T.RandomHue(0.1)]
+)
+simple = geometric | colour | st.just(T.RandomRotation((-30, 30), rotate_with_proba=0.7))
+moves = simple | st.builds(T.RandomApply, st.lists(simple, max_size=2))
 conversions = st.sampled_from(
     [
         [],
@@ -48,9 +53,9 @@ def path(tmp_path_factory):
     return write_images(tmp_path_factory.mktemp("fusion") / "a.rec", IMAGES)
 
 
-def one_at_a_time(steps, slot):
+def one_at_a_time(steps, slot, flag=1):
     image, stream = (
-        ImageInProgress(decode(IMAGES[slot]), NUMPY, False),
+        ImageInProgress(decode(IMAGES[slot], flag), NUMPY, False),
         _streams(0, 0, np.arange(4)),
     )
     for number, step in enumerate(steps):
@@ -59,7 +64,11 @@ def one_at_a_time(steps, slot):
 
 
 @settings(max_examples=300)
-@given(st.lists(geometric, max_size=4), conversions, st.lists(geometric, max_size=2))
+@given(
+    st.lists(moves | st.just(T.RandomLighting(0.3)), max_size=4),
+    conversions,
+    st.lists(moves, max_size=2),
+)
 def test_fused_steps_equal_the_same_steps_one_at_a_time(path, executor, before, values, after):
     steps = before + values + after
     dataset = ImageRecordDataset(path).transform_first(T.Compose(steps))
@@ -78,6 +87,18 @@ def test_fused_steps_equal_the_same_steps_one_at_a_time(path, executor, before, 
         ([T.RandomResizedCrop(224), T.RandomFlipLeftRight(), T.ToTensor(), T.Normalize()], 4),
         ([T.Resize(256, True), T.CenterCrop(224), T.ToTensor(), T.Cast("float16")], 4),
         ([T.RandomCrop(32, 4), T.ToTensor(), T.RandomFlipLeftRight(), T.CenterCrop(28)], 4),
+        (
+            [
+                T.RandomResizedCrop(224, antialias=True),
+                T.RandomFlipLeftRight(),
+                T.RandomColorJitter(0.4, 0.4, 0.4),
+                T.RandomLighting(0.1),
+                T.RandomApply(T.RandomHue(0.1)),
+                T.ToTensor(),
+                T.Normalize(),
+            ],
+            7,
+        ),
         ([T.Resize(256), T.Resize(224), T.ToTensor()], 1),
     ],
 )
@@ -114,3 +135,17 @@ def test_a_step_that_does_not_suit_one_image_names_that_record(path):
     dataset = ImageRecordDataset(path).transform_first(T.CropResize(0, 0, 20, 20))
     with pytest.raises(ValueError, match=r"image of 9 x 6[\s\S]*record 2"):
         list(DataLoader(dataset, 4))
+
+
+@pytest.mark.parametrize("flag", [0, 1])
+@given(
+    st.lists(st.builds(T.RandomCrop, sizes, st.integers(0, 9)), max_size=1), sizes, st.booleans()
+)
+def test_fused_antialiasing_is_within_a_level(path, flag, after, size, flip_first):
+    flips = [T.RandomFlipLeftRight(), T.RandomFlipTopBottom()]
+    resize = [T.RandomResizedCrop(size, antialias=True)]
+    steps = (flips + resize if flip_first else resize + flips) + after
+    dataset = ImageRecordDataset(path, flag).transform_first(T.Compose(steps))
+    ((batch, _),) = DataLoader(dataset, 4, seed=0, num_workers=0)
+    for slot, ours in enumerate(batch):
+        assert np.abs(ours.astype(int) - one_at_a_time(steps, slot, flag)).max() <= 1

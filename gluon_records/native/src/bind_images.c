@@ -49,10 +49,10 @@ static bool output_is_sound(const gr_output *output, const Py_buffer *table)
 
 GR_BINDING(render)
 {
-    Py_buffer block, spans, plans, table, out, messages, cursor;
+    Py_buffer block, spans, plans, tones, table, out, messages, cursor;
     int channels, planar;
-    if (!PyArg_ParseTuple(args, "y*y*y*ipz*w*w*w*", &block, &spans, &plans, &channels, &planar,
-                          &table, &out, &messages, &cursor))
+    if (!PyArg_ParseTuple(args, "y*y*y*y*ipz*w*w*w*", &block, &spans, &plans, &tones, &channels,
+                          &planar, &table, &out, &messages, &cursor))
         return NULL;
     const Py_ssize_t count = spans.len / (Py_ssize_t)sizeof(span);
     const gr_output output = {channels, planar, table.buf,
@@ -60,6 +60,7 @@ GR_BINDING(render)
     const span *s = spans.buf;
     const gr_plan *plan = plans.buf;
     const size_t image_size = count ? (size_t)(out.len / count) : 0;
+    const size_t tone_count = count ? (size_t)(tones.len / count) / sizeof(gr_tone) : 0;
 
     bool sound = output_is_sound(&output, &table) && spans_fit(&spans, count, &block) &&
                  plans.len == count * (Py_ssize_t)sizeof(gr_plan) && cursor.len == 8 &&
@@ -74,14 +75,16 @@ GR_BINDING(render)
                (uint64_t)count)
             if (s[i].start != s[i].end)
                 gr_render((const uint8_t *)block.buf + s[i].start, (size_t)(s[i].end - s[i].start),
-                          plan + i, &output, (uint8_t *)out.buf + i * image_size, &workspace,
+                          plan + i, (const gr_tone *)tones.buf + i * tone_count, tone_count,
+                          &output, (uint8_t *)out.buf + i * image_size, &workspace,
                           (char *)messages.buf + i * GR_MESSAGE_SIZE);
         gr_release(&workspace.decoder);
         free(workspace.rows.data);
+        free(workspace.planes.data);
         Py_END_ALLOW_THREADS
     }
-    return gr_finish(
-        sound, (Py_buffer *[]){&block, &spans, &plans, &table, &out, &messages, &cursor, NULL});
+    return gr_finish(sound, (Py_buffer *[]){&block, &spans, &plans, &tones, &table, &out, &messages,
+                                            &cursor, NULL});
 }
 
 GR_BINDING(use_vectors)

@@ -1,7 +1,8 @@
-/* The two loops of the record layer that are too slow in Python. */
+/* The loops of the record layer that are too slow in Python. */
 #include "bindings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -69,6 +70,23 @@ GR_BINDING(read_spans)
     }
     Py_END_ALLOW_THREADS
     return gr_finish(sound, (Py_buffer *[]){&offsets, &sizes, &block, &got, NULL});
+}
+
+GR_BINDING(expect_spans)
+{
+    int fd;
+    Py_buffer offsets, sizes;
+    if (!PyArg_ParseTuple(args, "iy*y*", &fd, &offsets, &sizes))
+        return NULL;
+    const bool sound = sizes.len == offsets.len;
+#ifdef POSIX_FADV_WILLNEED
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t i = 0; sound && i < offsets.len / 8; i++)
+        posix_fadvise(fd, ((const int64_t *)offsets.buf)[i], ((const int64_t *)sizes.buf)[i],
+                      POSIX_FADV_WILLNEED);
+    Py_END_ALLOW_THREADS
+#endif
+    return gr_finish(sound, (Py_buffer *[]){&offsets, &sizes, NULL});
 }
 
 static bool is_blank(char c)

@@ -11,6 +11,7 @@ GR_BINDING(probe);
 GR_BINDING(render);
 GR_BINDING(use_vectors);
 GR_BINDING(read_spans);
+GR_BINDING(expect_spans);
 GR_BINDING(parse_index);
 GR_BINDING(lend);
 GR_BINDING(reclaim);

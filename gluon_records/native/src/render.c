@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "antialias.h"
 #include "kernels.h"
 
 #define MAX_EDGE (1 << 24)
@@ -91,6 +92,8 @@ static void store_row(const uint8_t *levels, size_t pitch, const gr_plan *plan, 
         if (output->table)
             gr_look_up(levels, width, output->table + c * 256 * output->item_size,
                        output->item_size, step, out + first * output->item_size);
+        else if (step == 1)
+            memcpy(out + first, levels, width);
         else
             for (size_t x = 0; x < width; x++)
                 out[first + x * step] = levels[x];
@@ -118,20 +121,22 @@ static bool render_crop(const uint8_t *data, size_t size, const gr_plan *plan, i
     return true;
 }
 
-bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_output *output,
-               uint8_t *out, gr_workspace *workspace, char *message)
+bool gr_out_of_memory(char *message)
+{
+    snprintf(message, GR_MESSAGE_SIZE, "there is not enough memory to resize it");
+    return false;
+}
+
+static bool render_bilinear(const uint8_t *data, size_t size, const gr_plan *plan,
+                            const gr_output *output, uint8_t *out, gr_workspace *workspace,
+                            char *message)
 {
     const int channels = output->channels;
-    if (!output->table && !output->planar && only_crops(&plan->x) && only_crops(&plan->y))
-        return render_crop(data, size, plan, channels, out, &workspace->decoder, message);
-
     const gr_format format = channels == 1 ? GR_GREY : GR_RGBX;
     const size_t width = (size_t)plan->x.size, height = (size_t)plan->y.size;
     const size_t pitch = (width + GR_LANES - 1) / GR_LANES * GR_LANES, values = pitch * channels;
-    if (!gr_reserve(&workspace->rows, (width + height) * sizeof(tap) + 8 * pitch + 5 * values)) {
-        snprintf(message, GR_MESSAGE_SIZE, "there is not enough memory to resize it");
-        return false;
-    }
+    if (!gr_reserve(&workspace->rows, (width + height) * sizeof(tap) + 8 * pitch + 5 * values))
+        return gr_out_of_memory(message);
     tap *x_taps = (tap *)workspace->rows.data, *y_taps = x_taps + width;
     gr_columns columns = {.offsets = (int32_t *)(y_taps + height), .count = pitch};
     columns.weights = (int16_t *)(columns.offsets + pitch);
@@ -160,5 +165,42 @@ bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_o
                       blended + (size_t)(rows[1] & 1) * values, y_taps[y].weights, values, levels);
         store_row(levels, pitch, plan, y, output, out);
     }
+    return true;
+}
+
+static void fill_padding(const gr_plan *plan, int channels, uint8_t *planes)
+{
+    const gr_axis *x = &plan->x, *y = &plan->y;
+    for (int64_t row = 0; row < channels * y->size; row++, planes += x->size) {
+        const int64_t down = row % y->size - y->margin;
+        const int64_t kept = down >= 0 && down < y->keep_size ? x->keep_size : 0;
+        memset(planes, (uint8_t)x->fill, (size_t)x->margin);
+        memset(planes + x->margin + kept, (uint8_t)x->fill, (size_t)(x->size - x->margin - kept));
+    }
+}
+
+bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_tone *tones,
+               size_t tone_count, const gr_output *output, uint8_t *out, gr_workspace *workspace,
+               char *message)
+{
+    const int channels = output->channels;
+    if (!tone_count && !plan->x.antialias && !plan->x.fill) {
+        if (!output->table && !output->planar && only_crops(&plan->x) && only_crops(&plan->y))
+            return render_crop(data, size, plan, channels, out, &workspace->decoder, message);
+        return render_bilinear(data, size, plan, output, out, workspace, message);
+    }
+    /* Contrast needs the whole image's mean, so these go through an image of levels. */
+    const size_t width = (size_t)plan->x.size, area = width * (size_t)plan->y.size;
+    if (!gr_reserve(&workspace->planes, area * channels))
+        return gr_out_of_memory(message);
+    uint8_t *planes = workspace->planes.data;
+    const gr_output levels = {channels, true, NULL, 1};
+    if (plan->x.antialias ? !gr_render_antialiased(data, size, plan, channels, planes, workspace, message)
+                          : !render_bilinear(data, size, plan, &levels, planes, workspace, message))
+        return false;
+    fill_padding(plan, channels, planes);
+    gr_apply_tones(tones, tone_count, planes, area, channels);
+    for (size_t y = 0; y < (size_t)plan->y.size; y++)
+        store_row(planes + y * width, area, plan, y, output, out);
     return true;
 }

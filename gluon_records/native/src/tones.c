@@ -1,0 +1,116 @@
+#include "tones.h"
+
+#include <math.h>
+
+#include "kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+/* Keeps a result that should be a whole level from falling just under it. */
+#define GR_NUDGE 0.0009765625f
+
+/* Truncates, as Gluon does. Python keeps the values far inside an int's range. */
+INLINE uint8_t level_of(float value)
+{
+    const int level = (int)value;
+    return (uint8_t)(level < 0 ? 0 : level > 255 ? 255 : level);
+}
+
+INLINE void scale(uint8_t *levels, size_t count, float factor, float offset)
+{
+    for (size_t i = 0; i < count; i++)
+        levels[i] = level_of(levels[i] * factor + offset);
+}
+
+INLINE double mean_of(const uint8_t *levels, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t start = 0; start < count; start += 1 << 16) {
+        uint32_t part = 0;
+        for (size_t i = start, end = count - start < 1 << 16 ? count : start + (1 << 16); i < end; i++)
+            part += levels[i];
+        sum += part;
+    }
+    return (double)sum / (double)count;
+}
+
+INLINE void saturate(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict b, size_t count,
+                     float factor)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float grey = r[i] * 0.299f + g[i] * 0.587f + b[i] * 0.114f;
+        const float rest = grey * (1.f - factor) + GR_NUDGE;
+        r[i] = level_of(r[i] * factor + rest);
+        g[i] = level_of(g[i] * factor + rest);
+        b[i] = level_of(b[i] * factor + rest);
+    }
+}
+
+/* `angle` is the hue's distance from the channel's own, in sixths of a turn from 0 to 18. */
+INLINE uint8_t hue_level(float angle, int low, int range)
+{
+    const int rise = (int)((fabsf(angle - (float)(6 * ((int)angle / 6)) - 3.f) - 1.f) * range + GR_NUDGE);
+    return (uint8_t)(low + (rise < 0 ? 0 : rise > range ? range : rise));
+}
+
+INLINE void turn_hue(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict b, size_t count,
+                     float sixths)
+{
+    for (size_t i = 0; i < count; i++) {
+        const int red = r[i], green = g[i], blue = b[i];
+        int high = red > green ? red : green, low = red < green ? red : green;
+        high = blue > high ? blue : high;
+        low = blue < low ? blue : low;
+        const int range = high - low;
+        const int position = high == red     ? green - blue + 6 * range
+                             : high == green ? blue - red + 2 * range
+                                             : red - green + 4 * range;
+        const float angle = (float)position / (float)(range + !range) + sixths;
+        r[i] = hue_level(angle, low, range);
+        g[i] = hue_level(angle + 4.f, low, range);
+        b[i] = hue_level(angle + 2.f, low, range);
+    }
+}
+
+INLINE void apply(const gr_tone *tones, size_t count, uint8_t *r, size_t pixels, int channels)
+{
+    uint8_t *g = r + (channels == 3 ? pixels : 0), *b = g + (channels == 3 ? pixels : 0);
+    for (const gr_tone *tone = tones; tone < tones + count; tone++) {
+        const float value = tone->values[0];
+        if (tone->kind == GR_BRIGHTNESS)
+            scale(r, pixels * channels, value, 0.f);
+        else if (tone->kind == GR_CONTRAST) {
+            double grey = mean_of(r, pixels);
+            if (channels == 3)
+                grey = grey * 0.299 + mean_of(g, pixels) * 0.587 + mean_of(b, pixels) * 0.114;
+            scale(r, pixels * channels, value, (float)grey * (1.f - value) + GR_NUDGE);
+        } else if (channels != 3)
+            continue;
+        else if (tone->kind == GR_SATURATION)
+            saturate(r, g, b, pixels, value);
+        else if (tone->kind == GR_HUE)
+            turn_hue(r, g, b, pixels, value);
+        else if (tone->kind == GR_SHIFT)
+            for (int c = 0; c < 3; c++)
+                scale(r + c * pixels, pixels, 1.f, tone->values[c]);
+    }
+}
+
+#ifdef GR_X86_VECTORS
+__attribute__((target("avx2"))) static void apply_avx2(const gr_tone *tones, size_t count,
+                                                       uint8_t *planes, size_t pixels, int channels)
+{
+    apply(tones, count, planes, pixels, channels);
+}
+#endif
+
+void gr_apply_tones(const gr_tone *tones, size_t count, uint8_t *planes, size_t pixels,
+                    int channels)
+{
+#ifdef GR_X86_VECTORS
+    if (gr_vectors) {
+        apply_avx2(tones, count, planes, pixels, channels);
+        return;
+    }
+#endif
+    apply(tones, count, planes, pixels, channels);
+}
