@@ -5,6 +5,8 @@ MXNET_PYTHON ?= $(shell for python in $(PYTHON) python3.11 python3.10 python3.9;
 	$$python -c 'import sys; sys.exit(sys.version_info >= (3, 12))' 2>/dev/null \
 	&& echo $$python && exit; done; echo $(PYTHON))
 MUTATIONS ?= 100000
+# For the CPU build, set PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
+TORCH ?= torch==2.13.0
 
 MXNET := $(CURDIR)/.venvs/mxnet/bin
 NEWEST := $(CURDIR)/.venvs/newest/bin
@@ -68,7 +70,7 @@ sanitized-copy: .venvs/newest/ready
 .venvs/newest/ready: $(PACKAGING)
 	$(PYTHON) -m venv --clear .venvs/newest
 	$(NEWEST)/python -m pip install -q --upgrade pip setuptools
-	$(NEWEST)/python -m pip install -q -e '.[test,lint]'
+	$(NEWEST)/python -m pip install -q -e '.[test,lint]' $(TORCH) albumentations
 	touch $@
 
 clean:

@@ -17,8 +17,9 @@ from .datasets import record_datasets
 from .loading import loader, stock
 from .loading.assembly import Assembler
 from .loading.order import choose_order
+from .loading.record_iter import parse_options
 
-__all__ = ["DataLoader", "ImageRecordDataset", "RecordFileDataset", "batched"]
+__all__ = ["DataLoader", "ImageRecordDataset", "ImageRecordIter", "RecordFileDataset", "batched"]
 
 if int(np.__version__.partition(".")[0]) > 1:
     raise ImportError(
@@ -121,6 +122,62 @@ class DataLoader(loader.DataLoader, mx.gluon.data.DataLoader):  # type: ignore[m
 
     def __del__(self) -> None:
         """The stock loader's would look for a pool of its own kind."""
+
+
+class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
+    """`mx.io.ImageRecordIter` on our loader. `pad` counts the last batch's filler."""
+
+    def __init__(self, **options: Any) -> None:
+        chosen = parse_options(options)
+        super().__init__(chosen.batch_size)
+        flag, index = int(chosen.data_shape[0] == 3), chosen.path_imgidx or None
+        self._dataset = ImageRecordDataset(chosen.path_imgrec, flag, index=index)
+        self._loader = DataLoader(
+            self._dataset.transform_first(chosen.steps()),
+            chosen.batch_size,
+            chosen.shuffle,
+            last_batch="pad",
+            num_workers=chosen.preprocess_threads,
+            seed=chosen.seed,
+            shard=(chosen.part_index, chosen.num_parts),
+        )
+        self._label_width = chosen.label_width
+        label_shape = (chosen.batch_size, chosen.label_width)[: 1 + (chosen.label_width > 1)]
+        self.provide_data = [mx.io.DataDesc("data", (chosen.batch_size, *chosen.data_shape))]
+        self.provide_label = [mx.io.DataDesc("softmax_label", label_shape)]
+        self._batches: loader.Epoch | None = None
+        self._batch: Any = None
+
+    def reset(self) -> None:
+        self._batches = None
+
+    def iter_next(self) -> bool:
+        self._batches = self._batches or iter(self._loader)
+        self._batch = next(self._batches, None)
+        return self._batch is not None
+
+    def next(self) -> Any:
+        if not self.iter_next():
+            raise StopIteration
+        return mx.io.DataBatch([self.getdata()], [self.getlabel()], self.getpad(), self.getindex())
+
+    def getdata(self) -> Any:
+        return self._batch[0]
+
+    def getlabel(self) -> Any:
+        label = self._batch[1]
+        if label.size != self.batch_size * self._label_width:
+            raise ValueError(
+                f"{self._dataset.filename} has {label.size // self.batch_size} labels to a record, "
+                f"but label_width is {self._label_width}. Set it to that number."
+            )
+        return label.reshape(self.provide_label[0].shape)
+
+    def getindex(self) -> Array:
+        return self._dataset.keys[self._batch.indices]
+
+    def getpad(self) -> int:
+        return self._batch.pad
 
 
 def batched(

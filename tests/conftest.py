@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +16,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it goes online
 
 
 @pytest.fixture(params=["native", "opencv"])

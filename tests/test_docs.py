@@ -29,6 +29,8 @@ def test_the_examples_run(page, tmp_path, request):
     program = examples_of(page)
     if "gluon_records.gluon" in program:
         request.getfixturevalue("mx")
+    if "gluon_records.torch" in program:
+        pytest.importorskip("torch")
     for number in range(20):
         for folder in ("photos", "held_out"):
             put(

@@ -64,6 +64,7 @@ def test_our_classes_take_gluons_arguments_in_gluons_order(mx, rec):
     pairs += [
         (getattr(T, n), getattr(data.vision.transforms, n)) for n in T.__all__ if n != "RandomCrop"
     ]
+    assert len(pairs) == 21
     for ours, theirs in pairs:
         names = [
             name

@@ -15,6 +15,7 @@ LAYERS = [
     "recordio",
     "convert",
     "gluon",
+    "torch",
     "cli",
     "__main__",
 ]
@@ -40,7 +41,7 @@ def test_imports_go_one_way_and_only_adapters_import_a_framework():
         for names in imports_of(path):
             if names[0] == "gluon_records" and names[1] != "__version__":
                 assert LAYERS.index(names[1]) <= LAYERS.index(layer), (path, names)
-            assert names[0] not in ("mxnet", "torch") or layer == "gluon", path
+            assert names[0] not in ("mxnet", "torch") or layer in ("gluon", "torch"), path
             assert names[0] != "cv2" or layer != "records", path
 
 

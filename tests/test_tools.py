@@ -47,5 +47,16 @@ def test_every_contender_of_the_benchmark_runs(rec, tmp_path, work, source, peer
 
 
 def test_the_benchmarks_table_on_generated_images():
-    out = tool("benchmark", "--records", 8, "--runs", 1, "--only", "gluon_records")
+    out = tool(
+        "benchmark",
+        "--records",
+        8,
+        "--runs",
+        1,
+        "--cold",
+        "--only",
+        "gluon_records",
+        "no-read-ahead",
+    )
+    assert re.search(r"\nno-read-ahead .* x", out)
     assert re.search(r"images/s.*CPU us/image.*peak MiB.*\ngluon_records +[\d,.]+ \(", out)

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -32,12 +33,15 @@ def main() -> None:
     add("--runs", type=int, default=3, help="of each contender, interleaved (default: 3)")
     add("--workers", type=int, default=usable_cores(), help="default: all cores")
     add("--batch-size", type=int, default=64, help="default: 64")
+    add("--cold", action="store_true", help="read from the disk: the one that TMPDIR is on")
     add("--only", nargs="+", metavar="NAME", help="run only the contenders with these names")
     add("--json", action="store_true", help="print every run's figures, instead of a table")
     options = parser.parse_args()
     for name in ("records", "runs", "workers", "batch_size"):
         if getattr(options, name) is not None and getattr(options, name) < 1:
             parser.error(f"--{name.replace('_', '-')} must be at least 1")
+    if options.cold and (options.work != "loaders" or not hasattr(os, "posix_fadvise")):
+        parser.error("--cold is for --work loaders, on Linux")
     try:
         with tempfile.TemporaryDirectory() as folder:
             report = WORKS[options.work](options, Path(folder))

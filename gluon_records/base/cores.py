@@ -6,10 +6,24 @@ import math
 import os
 from pathlib import Path
 
+from .cluster import local_ranks
 
-def usable_cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.ceil(min(allowed or 1, container_quota(Path("/sys/fs/cgroup")))))
+
+def _allowed(pid: int) -> int:
+    try:
+        return len(os.sched_getaffinity(pid))
+    except (AttributeError, OSError):
+        return os.cpu_count() or 1
+
+
+def usable_cores(sharers: int = 1) -> int:
+    """A launcher that pins each of the `sharers` has divided its own cores among them already."""
+    machine = min(max(_allowed(0), _allowed(os.getppid())), container_quota(Path("/sys/fs/cgroup")))
+    return max(1, min(_allowed(0), math.ceil(machine) // sharers))
+
+
+def default_workers() -> int:
+    return usable_cores(local_ranks())
 
 
 def container_quota(root: Path) -> float:

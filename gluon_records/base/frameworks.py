@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import importlib
+import sys
+from functools import lru_cache
 from typing import Any, Callable
 
+from . import draws
 from .types import Array
 
 
@@ -33,6 +36,13 @@ class Framework:
         """A number from that generator."""
         return 0
 
+    def loose_streams(self, count: int) -> Array:
+        """The luck of samples that no loader of ours asked for."""
+        return draws.loose_streams(count)
+
+    def use_one_thread(self) -> None:
+        """Called in a worker process."""
+
     def worker_setup(self) -> Callable[[], Any] | None:
         """A picklable function that gives a worker the calling thread's settings."""
         return None
@@ -41,15 +51,27 @@ class Framework:
 NUMPY = Framework()
 
 # An adapter is imported only once an array of its framework turns up.
-_ADAPTERS = {"mxnet": "gluon_records.gluon"}
+_ADAPTERS = {"mxnet": "gluon_records.gluon", "torch": "gluon_records.torch"}
+
+
+@lru_cache(maxsize=256)
+def _framework_for(kind: type) -> Framework:
+    for base in kind.__mro__ if hasattr(kind, "__array_priority__") else ():
+        if adapter := _ADAPTERS.get(base.__module__.partition(".")[0]):
+            return importlib.import_module(adapter)._FRAMEWORK
+    return NUMPY
 
 
 def framework_of(value: Any) -> Framework:
     """The framework that `value` is an array of, or NumPy for everything else."""
-    adapter = _ADAPTERS.get(type(value).__module__.partition(".")[0])
-    if adapter and hasattr(type(value), "__array_priority__"):
-        return importlib.import_module(adapter)._FRAMEWORK
-    return NUMPY
+    kind: type = type(value)
+    return _framework_for(kind)
+
+
+def loaded_frameworks() -> list[Framework]:
+    """Those that the program has imported, and that the user's code may therefore draw from."""
+    adapters = [adapter for name, adapter in _ADAPTERS.items() if sys.modules.get(name)]
+    return [importlib.import_module(adapter)._FRAMEWORK for adapter in adapters]
 
 
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..base.frameworks import NUMPY, Framework
 from ..base.types import Array, whole_number
-from ..transforms.chain import stream_for
 from .pipeline import Fetch, Pipeline
 
 
@@ -28,7 +27,7 @@ class Dataset:
         pipeline, index = self._pipeline, operator.index(idx)
         if not -len(pipeline) <= index < len(pipeline):
             raise IndexError(f"index {index} is outside a dataset of {len(pipeline):,} samples")
-        fetch = Fetch(pipeline, np.array([index % len(pipeline)]), stream_for(pipeline.steps))
+        fetch = Fetch(pipeline, np.array([index % len(pipeline)]), pipeline.loose_streams(1))
         return fetch.finish(0, fetch.load(0), for_user=True)
 
     def __iter__(self) -> Iterator[Any]:

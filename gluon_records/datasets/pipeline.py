@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from operator import getitem
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from ..base.clock import Clock
 from ..base.frameworks import NUMPY, Framework
 from ..base.shared_memory import SharedArray
 from ..base.types import Allocator, Array, Together
 from ..errors import BadRecordError, annotate
-from ..transforms.chain import ImageInProgress, leading_builtins
+from ..transforms.chain import ImageInProgress, leading_builtins, streams_for
 from ..transforms.steps import flatten, is_builtin
 from .sources import ImageRows, ImageSource, RecordSource
 
@@ -83,6 +85,14 @@ class Pipeline:
             )
         return array.astype(np.int64) + length * (array < 0)
 
+    def loose_streams(self, count: int) -> Array:
+        return streams_for(self.steps, self.framework, count)
+
+    def expect(self, indices: Array) -> None:
+        """These samples will be wanted soon."""
+        if self.reads_records:
+            self.source.catalog.expect(self.source_rows(indices))
+
     def name(self, index: Any) -> str:
         if self.reads_records:
             return str(self.source.catalog.place(self.source_rows(index)))
@@ -92,13 +102,17 @@ class Pipeline:
 class Fetch:
     """The work on some samples. Each is loaded, and then finished; threads may share the slots."""
 
-    def __init__(self, pipeline: Pipeline, indices: Array, streams: Array) -> None:
+    def __init__(
+        self, pipeline: Pipeline, indices: Array, streams: Array, clock: Clock | None = None
+    ) -> None:
+        self._clock = clock or Clock()
         self._pipeline, self._indices, self._streams = pipeline, indices, streams
         self._rows = pipeline.source_rows(indices)
         self._images: ImageRows | None = None
         if isinstance(pipeline.source, ImageSource):
             steps = leading_builtins(pipeline.stages[0].steps) if pipeline.stages else ()
-            self._images = ImageRows(pipeline.source, self._rows, steps, streams)
+            self._images = ImageRows(pipeline.source, self._rows, steps, streams, self._clock)
+        self.fused = self._images.fused if self._images else 0
 
     def stack(
         self, empty: Allocator, together: Together
@@ -106,15 +120,23 @@ class Fetch:
         """Decode straight into [images, labels], where decoding is all that there is to do."""
         if self._images is None or self._images.fused < len(self._pipeline.steps):
             return None
-        stacked = self._images.stack(empty, together)
+
+        def timed(work: Callable[[], None], most: int, cancel: Callable[[], None]) -> None:
+            together(lambda: self._clock.timed("decoding", work), most, cancel)
+
+        stacked = self._images.stack(empty, timed)
         return stacked and ([stacked[0], self._images.labels], stacked[1])
 
     def load(self, slot: int) -> Any:
         """Runs no transform of the user's, so a `BadRecordError` from here is about this sample."""
         if self._images is not None:
-            return self._images.image(slot), self._images.labels[slot]
+            return self._clock.timed("decoding", self._images.image, slot), self._images.labels[
+                slot
+            ]
         try:
-            return self._pipeline.source[self._rows.item(slot)]
+            return self._clock.timed(
+                "reading", getitem, self._pipeline.source, self._rows.item(slot)
+            )
         except BadRecordError:
             raise
         except Exception as error:
@@ -124,7 +146,8 @@ class Fetch:
     def finish(self, slot: int, item: Any, for_user: bool) -> Any:
         """Apply the transforms. Unless `for_user`, our own result may be left as NumPy."""
         try:
-            return self._transform(item, self._streams[slot : slot + 1], for_user)
+            stream = self._streams[slot : slot + 1]
+            return self._clock.timed("transforms", self._transform, item, stream, for_user)
         except Exception as error:
             annotate(error, f"While transforming {self._pipeline.name(self._indices[slot])}")
             raise

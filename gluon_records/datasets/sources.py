@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base.clock import Clock
 from ..base.types import Allocator, Array, Together
 from ..errors import LEAVE_OUT, BadRecordError
 from ..images.encoded import Decoding, EncodedImages, Renderer
@@ -79,10 +80,14 @@ class ImageRows:
     """
 
     def __init__(
-        self, source: ImageSource, rows: Array, steps: Sequence[Any], streams: Array
+        self, source: ImageSource, rows: Array, steps: Sequence[Any], streams: Array, clock: Clock
     ) -> None:
         self._source, self._rows = source, rows
-        payloads = source.catalog.read(rows)
+        payloads = clock.timed("reading", source.catalog.read, rows)
+        clock.timed("decoding", self._prepare, payloads, steps, streams)
+
+    def _prepare(self, payloads: Payloads, steps: Sequence[Any], streams: Array) -> None:
+        source, rows = self._source, self._rows
         headers = Headers(payloads)
         self.labels = headers.labels(source.label)
         self._images = EncodedImages(payloads.block, headers.image_spans(), source.decoding)

@@ -9,8 +9,9 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from ..base.clock import Clock
 from ..base.draws import Draws, hashed
-from ..base.frameworks import Framework, map_leaves
+from ..base.frameworks import Framework, loaded_frameworks, map_leaves
 from ..base.types import Allocator, Array, Together, alone
 from ..datasets.pipeline import Fetch, Pipeline
 from ..errors import BadRecordError, RecordError
@@ -26,6 +27,8 @@ class Assembled(NamedTuple):
     indices: Array
     pad: int
     skipped: list[BadRecordError]
+    seconds: dict[str, float]
+    fused: int
 
 
 class Assembler(NamedTuple):
@@ -39,10 +42,13 @@ class Assembler(NamedTuple):
         return self.pipeline.builtin and self.batchify is None
 
     def assemble(self, task: Task, empty: Allocator, together: Together = alone) -> Assembled:
-        fetch = Fetch(self.pipeline, task.indices, task.streams)
+        clock = Clock()
+        if task.upcoming is not None:
+            clock.timed("reading", self.pipeline.expect, task.upcoming)
+        fetch = Fetch(self.pipeline, task.indices, task.streams, clock)
         stacked = None if self.batchify else fetch.stack(empty, together)
         if stacked and not stacked[1]:
-            return Assembled(stacked[0], task.indices, task.pad, [])
+            return Assembled(stacked[0], task.indices, task.pad, [], clock.seconds(), fetch.fused)
         if stacked:
             samples, failures = list(zip(*stacked[0])), stacked[1]
         else:
@@ -56,10 +62,12 @@ class Assembler(NamedTuple):
             skipped.append(error)
             indices[slot], samples[slot] = self._replacement(task, slot, skipped)
         if self.batchify:
-            batch = self.batchify(samples)
+            batch = clock.timed("collation", self.batchify, samples)
         else:
-            batch = collate(samples, empty, lambda slot: self.pipeline.name(indices[slot]))
-        return Assembled(batch, indices, task.pad, skipped)
+            batch = clock.timed(
+                "collation", collate, samples, empty, lambda slot: self.pipeline.name(indices[slot])
+            )
+        return Assembled(batch, indices, task.pad, skipped, clock.seconds(), fetch.fused)
 
     def _one_by_one(
         self, fetch: Fetch, count: int, together: Together
@@ -126,10 +134,6 @@ class Assembler(NamedTuple):
             return None
         return self.pipeline.framework.worker_setup() or self.framework.worker_setup()
 
-    @property
-    def _frameworks(self) -> set[Framework]:
-        return {self.framework, self.pipeline.framework}
-
     def seed_globals(self, task: Task, frameworks: bool = True) -> None:
         """Make the generators that the user's code draws from depend on the batch alone."""
         if self.builtin:
@@ -137,7 +141,7 @@ class Assembler(NamedTuple):
         seeds = (hashed(task.streams[0], np.arange(3)) >> np.uint64(33)).tolist()
         random.seed(seeds[0])
         np.random.seed(seeds[1])
-        for framework in self._frameworks if frameworks else ():
+        for framework in loaded_frameworks() if frameworks else ():
             framework.seed(seeds[2])
 
     @contextmanager
@@ -150,7 +154,7 @@ class Assembler(NamedTuple):
             yield
             return
         python_state, numpy_state = random.getstate(), np.random.get_state()
-        sequels = {one: one.draw_seed() for one in self._frameworks if frameworks}
+        sequels = {one: one.draw_seed() for one in loaded_frameworks() if frameworks}
         self.seed_globals(task, frameworks)
         try:
             yield

@@ -22,8 +22,9 @@ class BatchTimeout(TimeoutError, multiprocessing.TimeoutError):
 class Feed:
     """One epoch's batches, in order. Dropping it drops those that are under way."""
 
-    def __init__(self, epoch: int, tasks: Iterator[Task]) -> None:
+    def __init__(self, epoch: int, tasks: Iterator[Task], position: int | None = None) -> None:
         self.epoch = epoch
+        self.position = position  # after the last batch given out; None at the epoch's start
         self._tasks: Iterator[Task] | None = tasks
         self._sampler_error: Exception | None = None
         self._pending: deque[tuple[Task, Job]] = deque()
@@ -46,6 +47,7 @@ class Feed:
         if task is None and self._sampler_error:
             error, self._sampler_error = self._sampler_error, None
             raise error
+        self.position = task.reached if task else self.position
         return task
 
     @property
@@ -86,7 +88,7 @@ class Feed:
         except (WorkerError, BatchTimeout):
             pool.close()
             raise
-        self._pending.popleft()
+        self.position = self._pending.popleft()[0].reached
         try:
             return job.result()()
         finally:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import time
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Callable, ClassVar, TypeVar
 
-from ..base.cores import usable_cores
+from ..base.cores import default_workers
 from ..base.frameworks import NUMPY, Framework
 from ..base.types import one_of, whole_number
 from ..datasets.dataset import Dataset, pipeline_of
 from ..errors import RecordError
+from . import state
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
 from .feed import Feed
-from .order import choose_order
+from .order import OwnOrder, choose_order
 from .processes import ProcessPool
 from .skips import Skips, default_budget
+from .stats import Meter, Stats
 from .threads import ThreadPool
 
 _Self = TypeVar("_Self", bound="DataLoader")
@@ -35,9 +38,10 @@ class DataLoader:
     thread_pool: by default threads if all is built in, and processes if the user's Python runs.
     timeout: how many seconds to wait for a batch from the workers.
     auto_reload: start on the first batches now, and on each epoch's as the one before ends.
-    seed: by default drawn from `numpy.random`.
+    seed: by default drawn from `numpy.random`; with `shard`, 0.
     on_error: "raise", or "skip" to put a good sample in the place of each unreadable one.
     max_skipped: more bad records than this end the run. By default 1% of all, and at least 10.
+    shard: (rank, world_size), or "auto" to ask the launcher. `batch_size` is for one rank.
     """
 
     _framework: ClassVar[Framework] = NUMPY
@@ -62,19 +66,20 @@ class DataLoader:
         seed: int | None = None,
         on_error: str = "raise",
         max_skipped: int | None = None,
+        shard: tuple[int, int] | str | None = None,
     ) -> None:
         self._dataset, self._batch_size = dataset, batch_size
         pipeline = pipeline_of(dataset)
         skip = one_of("on_error", on_error, ("raise", "skip")) == "skip"
         self._assembler = Assembler(pipeline, self._framework, batchify_fn, skip)
         self._order = choose_order(
-            pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed, skip
+            pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed, skip, shard
         )
         budget = default_budget(len(pipeline)) if max_skipped is None else max_skipped
         self._skips = Skips(whole_number("max_skipped", budget, 0))
 
         if num_workers is None:
-            num_workers = usable_cores() if isinstance(dataset, Dataset) else 0
+            num_workers = default_workers() if isinstance(dataset, Dataset) else 0
         self._workers = whole_number("num_workers", max(num_workers, 0), 0)
         self._threaded = self._assembler.builtin if thread_pool is None else thread_pool
         if prefetch is None:
@@ -85,13 +90,15 @@ class DataLoader:
             raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
         self._timeout = timeout
         if pin_memory and not self._framework.can_pin:
-            warnings.warn("pin_memory has no effect on NumPy batches", stacklevel=2)
+            warnings.warn("pin_memory has no effect on this kind of batch", stacklevel=2)
         self._pin_device = pin_device_id if pin_memory else None
         self._auto_reload = auto_reload
         self._seeded = seed is not None  # only then is it worth the time to seed a framework
 
         self._epoch = 0
+        self._position: int | None = None  # in that epoch; None at its start
         self._running: object | None = None  # stands for the newest iterator, until it ends
+        self._meter = Meter()
         self._pool: ThreadPool | None = None
         self._ahead: Feed | None = None
         self._buffers = self._new_buffers()
@@ -112,7 +119,11 @@ class DataLoader:
 
     @epoch.setter
     def epoch(self, epoch: int) -> None:
-        self._epoch, self._running = whole_number("epoch", epoch, 0), None
+        if epoch != self._epoch or self._running is not None:
+            self._move_to(whole_number("epoch", epoch, 0))
+
+    def _move_to(self, epoch: int, position: int | None = None) -> None:
+        self._epoch, self._position, self._running = epoch, position, None
 
     @property
     def skipped(self) -> list[RecordError]:
@@ -120,13 +131,29 @@ class DataLoader:
         return list(self._skips.errors.values())
 
     def __len__(self) -> int:
-        return self._order.count(self._epoch)
+        return self._order.steps(self._epoch)
 
     def __iter__(self) -> Epoch:
         if self._running is not None:
-            self._epoch += 1
+            self._move_to(self._epoch + 1)
         feed, self._ahead, self._running = self._feed(self._epoch), None, object()
+        self._meter.pause()
         return Epoch(self, feed, self._running)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the newest iterator is, as plain data that is the same on every rank."""
+        return state.save(self._order, self._epoch, self._position)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Make the next `iter()` go on from there, with that run's seed."""
+        self._order, epoch, position = state.restore(self._order, state_dict)
+        self._move_to(epoch, position)
+        self._ahead, self._seeded = None, True
+        self._reload()
+
+    def stats(self) -> Stats:
+        """Speed, waiting and the split of the work so far. Print it for advice."""
+        return self._meter.stats(self._assembler.pipeline.steps, self._workers)
 
     def close(self) -> None:
         """End the workers and free the buffers. Batches stay valid, and iterating starts anew."""
@@ -154,9 +181,10 @@ class DataLoader:
         return self._pool
 
     def _feed(self, epoch: int) -> Feed:
-        if self._ahead is not None and self._ahead.epoch == epoch:
+        start = self._position if epoch == self._epoch else None
+        if self._ahead is not None and (self._ahead.epoch, self._ahead.position) == (epoch, start):
             return self._ahead
-        return Feed(epoch, self._order.tasks(epoch))
+        return Feed(epoch, self._order.tasks(epoch, start), start)
 
     def _look_ahead(self, epoch: int, depth: int) -> None:
         self._ahead = self._feed(epoch)
@@ -169,7 +197,12 @@ class DataLoader:
     def _top_up(self, feed: Feed, newest: bool, least: int = 0) -> None:
         room = feed.fill(self._live_pool(), max(self._prefetch, least))
         # The user's sampler or code may change between epochs, so only ours runs on.
-        if room > least and newest and self._order.predictable and self._assembler.builtin:
+        if (
+            room > least
+            and newest
+            and isinstance(self._order, OwnOrder)
+            and self._assembler.builtin
+        ):
             self._look_ahead(feed.epoch + 1, room - least)
 
     def _make(self, feed: Feed, newest: bool) -> Assembled | None:
@@ -187,14 +220,20 @@ class DataLoader:
         return made
 
     def _next_batch(self, feed: Feed, token: object) -> Any:
+        asked, newest = time.perf_counter(), token is self._running
         self._framework.reclaim()
         try:
-            made = self._make(feed, newest=token is self._running)
+            made = self._make(feed, newest)
         except StopIteration as error:
             raise RuntimeError("The dataset or a transform raised StopIteration") from error
+        except Exception:  # which uses up its batch; Ctrl-C does not
+            self._position = feed.position if newest else self._position
+            raise
+        self._position = feed.position if newest else self._position
+        self._meter.note(asked, made)
         if made is None:
-            if token is self._running:
-                self._epoch, self._running = self._epoch + 1, None
+            if newest:
+                self._move_to(self._epoch + 1)
                 self._reload()
             raise StopIteration
         self._skips.note(made.skipped)

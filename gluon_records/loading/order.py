@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.cluster import rank_and_size
 from ..base.draws import digest, hashed
 from ..base.types import Array, one_of, whole_number
 from ..datasets.pipeline import Pipeline
@@ -17,15 +18,21 @@ _SORTED_UP_TO = 1 << 16
 _ROUNDS = 8
 _BLOCK = 1 << 12
 _SPARES = 256
+_READ_AHEAD = 4  # batches
 
 
 class Task(NamedTuple):
-    """One batch. `spares` may replace bad samples; None stands for the whole dataset."""
+    """One batch. `spares` may replace bad samples; None stands for the whole dataset.
+
+    `upcoming` are samples to ask the disk for now. `reached` is the epoch's position after it.
+    """
 
     indices: Array
     streams: Array
     pad: int = 0
     spares: Array | None = None
+    upcoming: Array | None = None
+    reached: int | None = None
 
 
 class Shuffle:
@@ -62,52 +69,65 @@ def _streams(seed: int, epoch: int, positions: Array) -> Array:
     return hashed(digest("samples", seed, epoch), positions)
 
 
-class OwnOrder:
-    """Sequential or shuffled. An epoch depends on its number and on nothing that came before."""
+class OwnOrder(NamedTuple):
+    """Sequential or shuffled. An epoch depends on its number and on nothing that came before.
 
-    predictable = True
+    The ranks take an epoch's positions in turn. So whatever their number, after each step they
+    have had all positions up to some point. Negative ones roll over from the epoch before, and
+    those past its end are filler.
+    """
 
-    def __init__(
-        self, pipeline: Pipeline, seed: int, batch_size: int, last_batch: str, shuffle: bool
-    ) -> None:
-        self._pipeline, self._seed, self._shuffle = pipeline, seed, shuffle
-        self._batch_size, self._last_batch = batch_size, last_batch
+    pipeline: Pipeline
+    seed: int
+    batch_size: int
+    last_batch: str
+    shuffle: bool
+    rank: int = 0
+    ranks: int = 1
+    anchor: tuple[int, int] = (0, 0)  # an epoch, and a position in it at which a step began
 
-    def _extent(self, epoch: int, length: int) -> tuple[int, int]:
-        """The epoch's positions. Negative ones roll over from before; those past the end pad."""
-        size = self._batch_size
-        if self._last_batch == "keep":
-            return 0, length
-        if self._last_batch == "pad":
-            return 0, length + -length % size
-        carried = epoch * length % size if self._last_batch == "rollover" else 0
-        return -carried, length - (carried + length) % size
+    def start(self, epoch: int) -> int:
+        if self.last_batch != "rollover":
+            return 0
+        since, position = self.anchor if epoch > self.anchor[0] else (0, 0)
+        return -(((epoch - since) * len(self.pipeline) - position) % (self.batch_size * self.ranks))
 
-    def count(self, epoch: int) -> int:
-        return len(range(*self._extent(epoch, len(self._pipeline)), self._batch_size))
+    def _end(self, start: int) -> int:
+        length, step = len(self.pipeline), self.batch_size * self.ranks
+        if self.last_batch in ("keep", "pad"):
+            return length + (start - length) % (step if self.last_batch == "pad" else self.ranks)
+        return length - (length - start) % step
 
-    def tasks(self, epoch: int) -> Iterator[Task]:
-        length, size = len(self._pipeline), self._batch_size
-        start, end = self._extent(epoch, length)
+    def steps(self, epoch: int) -> int:
+        start = self.start(epoch)
+        return len(range(start, self._end(start), self.batch_size * self.ranks))
+
+    def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
+        length, size, step = len(self.pipeline), self.batch_size, self.batch_size * self.ranks
+        start = self.start(epoch) if start is None else start
+        end, block = self._end(start), step * max(_BLOCK // size, 4 * _READ_AHEAD)
         shuffles: dict[int, Shuffle] = {}
-        step = size * -(-_BLOCK // size)
-        for first in range(start, end, step):
-            positions = np.arange(first, min(first + step, end))
+        for first in range(start, end, block):
+            positions = np.arange(first + self.rank, min(first + block, end), self.ranks)
             earlier, indices = np.minimum(positions // length, 0), positions % length
-            for shift in np.unique(earlier).tolist() if self._shuffle else ():
+            for shift in np.unique(earlier).tolist() if self.shuffle else ():
                 if shift not in shuffles:
-                    shuffles[shift] = Shuffle(length, digest("order", self._seed, epoch + shift))
+                    shuffles[shift] = Shuffle(length, digest("order", self.seed, epoch + shift))
                 indices[earlier == shift] = shuffles[shift][indices[earlier == shift]]
-            streams = _streams(self._seed, epoch, positions)
+            streams = _streams(self.seed, epoch, positions)
             for at in range(0, len(positions), size):
-                pad = max(0, min(first + at + size, end) - length)
-                yield Task(indices[at : at + size].copy(), streams[at : at + size], pad)
+                batch, ahead = slice(at, at + size), at + size * _READ_AHEAD
+                yield Task(
+                    indices[batch].copy(),
+                    streams[batch],
+                    pad=int(np.count_nonzero(positions[batch] >= length)),
+                    upcoming=indices[ahead if at else 0 : ahead + size],
+                    reached=min(first + (at + size) * self.ranks, length),
+                )
 
 
 class SamplerOrder:
     """The order of the user's sampler or batch sampler, as it comes."""
-
-    predictable = False
 
     def __init__(
         self,
@@ -123,7 +143,7 @@ class SamplerOrder:
         self._batch_size, self._last_batch, self._spares = batch_size, last_batch, spares
         self._carried: dict[int, list[Any]] = {}
 
-    def count(self, epoch: int) -> int:
+    def steps(self, epoch: int) -> int:
         if self._batch_size is None:
             return len(self._sampler)
         whole, rest = divmod(
@@ -155,7 +175,7 @@ class SamplerOrder:
         integers = all(isinstance(index, (int, np.integer)) for index in batch)
         return np.fromiter(batch, np.int64 if integers else object, len(batch))
 
-    def tasks(self, epoch: int) -> Iterator[Task]:
+    def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
         batches: Iterable[tuple[Array, int]]
         batches = ((self._checked(batch), pad) for batch, pad in self._batches(epoch))
         spares = None
@@ -171,7 +191,7 @@ class SamplerOrder:
         position = 0
         for indices, pad in batches:
             streams = _streams(self._seed, epoch, position + np.arange(len(indices)))
-            yield Task(indices, streams, pad, spares)
+            yield Task(indices, streams, pad, spares, upcoming=indices)
             position += len(indices)
 
 
@@ -184,8 +204,16 @@ def choose_order(
     batch_sampler: Any,
     seed: int | None,
     spares: bool = False,
+    shard: Any = None,
 ) -> OwnOrder | SamplerOrder:
     """Checks the arguments by Gluon's rules."""
+    if shard is not None:
+        if sampler is not None or batch_sampler is not None:
+            raise ValueError(
+                "shard needs one order on all ranks, which a sampler does not promise. Leave out "
+                "shard if the sampler divides the work; or use shuffle=True on dataset.sample(...)."
+            )
+        seed = 0 if seed is None else seed
     seed = int(np.random.randint(2**31)) if seed is None else whole_number("seed", seed, 0)
     if batch_sampler is not None:
         if batch_size is not None or shuffle or sampler is not None or last_batch is not None:
@@ -199,7 +227,9 @@ def choose_order(
     batch_size = whole_number("batch_size", batch_size, 1)
     last_batch = one_of("last_batch", last_batch or "keep", LAST_BATCH)
     if sampler is None:
-        return OwnOrder(pipeline, seed, batch_size, last_batch, bool(shuffle))
+        return OwnOrder(
+            pipeline, seed, batch_size, last_batch, bool(shuffle), *rank_and_size(shard)
+        )
     if shuffle:
         raise ValueError("sampler decides the order: leave out shuffle")
     return SamplerOrder(pipeline, seed, sampler, batch_size, last_batch, spares)

@@ -23,7 +23,7 @@ class Tokens:
         self._next_epoch = 0
 
     def __len__(self) -> int:
-        return self._order.count(self._next_epoch)
+        return self._order.steps(self._next_epoch)
 
     def __iter__(self) -> Iterator[list[Task]]:
         self._next_epoch += 1

@@ -12,11 +12,10 @@ import threading
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-import cv2
-
 from ..base.draws import set_salt
 from ..base.shared_memory import AnonymousFile
 from ..errors import annotate
+from . import libraries
 from .transport import Arena, Failure, Parcel
 
 
@@ -27,6 +26,7 @@ class Shipped(NamedTuple):
 
 
 def main(connection: Connection, file: AnonymousFile, cargo: Any, lifeline: Connection) -> None:
+    gc.disable()
     _leave_parent()
     _end_with_parent(lifeline)
     arena = Arena(file)
@@ -38,11 +38,15 @@ def main(connection: Connection, file: AnonymousFile, cargo: Any, lifeline: Conn
             assembler, setup = cargo.contents
         if setup:
             setup()
+        libraries.use_one_thread()
+        libraries.share_generators()
     except Exception as error:
         annotate(
-            error, "While unpickling the dataset in a worker: define it in an importable module"
+            error, "While starting a worker. Unless it is forked, your code must be importable"
         )
         failure = Failure(error)
+    gc.freeze()  # the parent's garbage is not ours to finalise, nor its pages to copy
+    gc.enable()
     with contextlib.suppress(EOFError, OSError):
         while True:
             task = connection.recv()
@@ -68,8 +72,6 @@ def _flush_prints() -> None:
 def _leave_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # not the parent's checkpoint handler
-    gc.freeze()  # the parent's garbage is not ours to finalise, nor its pages to copy
-    cv2.setNumThreads(0)  # 1 hangs in a forked child, once the parent has used OpenCV's threads
     set_salt(0)  # every batch is seeded here
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import zlib
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Callable, Optional, Union
@@ -19,7 +19,7 @@ from .checks import spread
 from .file import RecordFile, absolute
 from .framing import LENGTH_MASK
 from .index import Index
-from .reader import Payloads, open_indexed, read_indexed, read_rows
+from .reader import Payloads, expect_rows, open_indexed, read_indexed, read_rows
 
 Paths = Union[FilePath, Sequence[FilePath]]
 
@@ -74,10 +74,10 @@ class Catalog:
     def __reduce_ex__(self, protocol: Any) -> Any:
         if starting_a_process():
             return super().__reduce_ex__(protocol)
-        return _reopen, (self._recipe, self._fingerprints)
+        return _reopen, (self._recipe, self.fingerprints)
 
     @cached_property
-    def _fingerprints(self) -> list[tuple[int, int, int]]:
+    def fingerprints(self) -> list[tuple[int, int, int]]:
         """For each file: its records, its bytes, and a checksum of its index and some headers."""
         prints = []
         for number, file in enumerate(self.files):
@@ -104,6 +104,17 @@ class Catalog:
         file = self.files[bisect_right(self._firsts, row) - 1]
         return Place(file.path, self.keys[row].item(), int(self._offsets.array[row]))
 
+    def _by_file(self, rows: Array) -> Iterator[tuple[RecordFile, Index, Array, Array]]:
+        """Each file that has some of `rows`, its index, their slots, and their rows in it."""
+        numbers = np.searchsorted(self._firsts, rows, side="right") - 1
+        for number in np.unique(numbers).tolist():
+            slots = np.flatnonzero(numbers == number)
+            yield self.files[number], self._index(number), slots, rows[slots] - self._firsts[number]
+
+    def expect(self, rows: Array) -> None:
+        for file, index, _, own_rows in self._by_file(rows):
+            expect_rows(file, index, own_rows)
+
     def read_one(self, row: int) -> bytes:
         number = bisect_right(self._firsts, row) - 1
         index, row = self._index(number), row - self._firsts[number]
@@ -114,14 +125,10 @@ class Catalog:
         """The payloads of `rows`, or their first `limit` bytes."""
         if len(self.files) == 1:
             return read_rows(self.files[0], self._index(0), rows, limit)
-        numbers = np.searchsorted(self._firsts, rows, side="right") - 1
         starts, lengths = np.empty((2, len(rows)), np.int64)
         blocks, size, failures = [], 0, {}
-        for number in np.unique(numbers).tolist():
-            slots = np.flatnonzero(numbers == number)
-            part = read_rows(
-                self.files[number], self._index(number), rows[slots] - self._firsts[number], limit
-            )
+        for file, index, slots, own_rows in self._by_file(rows):
+            part = read_rows(file, index, own_rows, limit)
             starts[slots], lengths[slots] = part.starts + size, part.lengths
             failures.update({int(slots[slot]): error for slot, error in part.failures.items()})
             blocks.append(part.block)
@@ -131,7 +138,7 @@ class Catalog:
 
 def _reopen(recipe: tuple[Any, ...], fingerprints: list[tuple[int, int, int]]) -> Catalog:
     catalog = Catalog(*recipe)
-    for file, then, now in zip(catalog.files, fingerprints, catalog._fingerprints):
+    for file, then, now in zip(catalog.files, fingerprints, catalog.fingerprints):
         if then != now:
             raise file_error(
                 file.path,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import threading
@@ -133,3 +134,13 @@ class RecordFile:
             got[slot] = len(data)
             at += size
         return block, got
+
+    def expect_spans(self, offsets: Array, sizes: Array) -> None:
+        """Ask the kernel to start reading the spans, all at once, where it can be asked."""
+        handle = self._open()
+        if native.core:
+            native.core.expect_spans(handle.fd, offsets, sizes)
+        elif hasattr(os, "posix_fadvise"):
+            with contextlib.suppress(OSError):
+                for offset, size in zip(offsets.tolist(), sizes.tolist()):
+                    os.posix_fadvise(handle.fd, offset, size, os.POSIX_FADV_WILLNEED)

@@ -67,6 +67,13 @@ def read_indexed(
     return payload, length, end
 
 
+def expect_rows(file: RecordFile, index: Index, rows: Array) -> None:
+    """A record usually ends where the next line's starts. Elsewhere, guess an average one."""
+    offsets, average = index.offsets[rows], min(file.size // len(index.offsets), 1 << 20)
+    sizes = index.offsets[np.minimum(rows + 1, len(index.offsets) - 1)] - offsets
+    file.expect_spans(offsets, np.where((sizes > 0) & (sizes <= 16 * average), sizes, average) + 4)
+
+
 def read_rows(file: RecordFile, index: Index, rows: Array, limit: int = LENGTH_MASK) -> Payloads:
     """Two runs of reads, without the GIL. Only odd records go one by one."""
     offsets = index.offsets[rows]

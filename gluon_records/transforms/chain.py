@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.draws import Draws, loose_streams
+from ..base.draws import Draws
 from ..base.frameworks import Framework, framework_of
 from ..base.types import Array
 from ..images import opencv
@@ -24,17 +24,17 @@ def leading_builtins(steps: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(takewhile(is_builtin, steps))
 
 
-def stream_for(steps: Sequence[Any]) -> Array:
-    """Leaves `numpy.random` alone unless a step will draw."""
+def streams_for(steps: Sequence[Any], framework: Framework, count: int = 1) -> Array:
+    """Leaves the global generators alone unless a step will draw."""
     if any(getattr(step, "_is_random", False) for step in steps):
-        return loose_streams(1)
-    return np.zeros(1, np.uint64)
+        return framework.loose_streams(count)
+    return np.zeros(count, np.uint64)
 
 
 def call(step: Any, image: Any) -> Any:
     """What `Step.__call__` does."""
     steps, framework = flatten(step), framework_of(image)
-    stream = stream_for(steps)
+    stream = streams_for(steps, framework)
     if isinstance(step, RandomApply):
         chosen, stream = step._choose(stream, 0)
         steps = step._steps if chosen[0] else ()

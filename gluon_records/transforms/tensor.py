@@ -17,13 +17,18 @@ def _numbers(values: Any) -> tuple[float, ...]:
 
 
 class ToTensor(Pointwise):
-    """From HWC levels to float32 divided by 255, as "CHW" or "HWC"."""
+    """From HWC levels to float32 divided by 255, as "CHW" or "HWC". "uint8" keeps the levels."""
 
-    def __init__(self, layout: str = "CHW") -> None:
+    def __init__(self, layout: str = "CHW", dtype: Any = "float32") -> None:
+        self._dtype = one_of("dtype", np.dtype(dtype).name, ("float32", "float16", "uint8"))
         self._layout = one_of("layout", layout, ("CHW", "HWC"))
 
     def _convert(self, image: Array) -> Array:
-        return image.astype(np.float32) / np.float32(255)
+        if self._dtype != "uint8":
+            return (image.astype(np.float32) / np.float32(255)).astype(self._dtype, copy=False)
+        if image.dtype != np.uint8:
+            raise ValueError(f"ToTensor(dtype='uint8') would lose values of a {image.dtype} image")
+        return image
 
 
 class Normalize(Pointwise):

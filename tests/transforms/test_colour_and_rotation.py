@@ -107,11 +107,8 @@ def test_antialiasing_matches_pillow(tmp_path, executor, size):
 @pytest.mark.parametrize("layout", ["CHW", "HWC"])
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
 def test_every_output_type_and_layout(rec, executor, dtype, layout):
-    levels = [T.Normalize(0, 1 / 255.001)] if dtype == "uint8" else []
     dataset = ImageRecordDataset(rec).take(3)
-    ((batch, _),) = DataLoader(
-        dataset.transform(T.Compose([T.ToTensor(layout), *levels, T.Cast(dtype)])), 3
-    )
-    expected = np.stack([image for image, _ in dataset]) / (1 if levels else 255)
+    ((batch, _),) = DataLoader(dataset.transform(T.ToTensor(layout, dtype)), 3)
+    expected = np.stack([image for image, _ in dataset]) / (1 if dtype == "uint8" else 255)
     assert batch.dtype == dtype and batch.flags.c_contiguous
     np.testing.assert_allclose(np.moveaxis(batch, 1 + layout.index("C"), 3), expected, atol=1e-3)

@@ -14,11 +14,13 @@ import psutil
 
 import gluon_records
 from gluon_records import recordio
+from gluon_records.datasets.pipeline import Pipeline
 
 from .harness import BenchmarkError, Contender, Figures, Report, has_mxnet, import_mxnet, race
 from .images import repeated
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+NO_READ_AHEAD = "no-read-ahead"
 CONTENDERS = [
     Contender("gluon_records", needs_mxnet=False),
     Contender("gluon.batched"),
@@ -106,13 +108,25 @@ def _arrived(batch: Any) -> int:
     return len(batch)
 
 
-def measure(name: str, path: str, batch_size: int, workers: int) -> Figures:
+def _evict(path: str) -> None:
+    """Drop the file from the page cache, once the loader has stopped reading ahead."""
+    time.sleep(0.5)
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def measure(name: str, path: str, batch_size: int, workers: int, cold: bool) -> Figures:
+    if name == NO_READ_AHEAD:
+        Pipeline.expect = lambda self, indices: None  # type: ignore[method-assign]
     epoch, peak = _epochs(name, path, batch_size, workers), 0
     # Reading the memory maps is slow, so that is done in the epoch that warms up.
     for batch in epoch():
         _arrived(batch)
         peak = max(peak, _memory())
     del batch
+    if cold:
+        _evict(path)
     cpu, start = _cpu_seconds(), time.perf_counter()
     images = sum(map(_arrived, epoch()))
     seconds, cpu = time.perf_counter() - start, _cpu_seconds() - cpu
@@ -146,5 +160,9 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
         f"float32 NCHW {'NDArray' if has_mxnet() else 'NumPy'}, "
         f"batch {options.batch_size}, {options.workers} workers"
     )
+    contenders = CONTENDERS
+    if options.cold:
+        work += "; from the disk, not the page cache"
+        contenders = [CONTENDERS[0], Contender(NO_READ_AHEAD, needs_mxnet=False), *CONTENDERS[1:]]
     settings = {"path": str(path), "batch_size": options.batch_size, "workers": options.workers}
-    return Report(work, race(measure, CONTENDERS, options, **settings))
+    return Report(work, race(measure, contenders, options, cold=options.cold, **settings))

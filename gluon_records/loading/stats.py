@@ -1,0 +1,103 @@
+"""Where a loader's time goes, and what to do about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from .. import native
+from ..base.cores import default_workers
+from ..transforms.steps import is_builtin
+from .assembly import Assembled
+
+_STAGES = ("reading", "decoding", "transforms", "collation")
+_WORTH_ACTING_ON = 0.1
+_REMEDIES = {
+    "reading": "Put the files on a faster or local disk, or pack them smaller with --resize.",
+    "decoding": "Pack the images smaller (gluon-records pack --resize), or use more cores.",
+    "transforms": "Use built-in steps where you can, and crop before your own code runs.",
+    "collation": "Make the samples smaller, or leave out batchify_fn.",
+}
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Since the loader was made, without the time between epochs.
+
+    `waiting` is the share of the loop's time that went on waiting for batches. `seconds` adds up
+    all workers' time in reading, decoding (with the fused steps), other transforms and collation.
+    """
+
+    images: int
+    images_per_second: float
+    waiting: float
+    seconds: dict[str, float]
+    fused: tuple[str, ...]
+    unfused: tuple[str, ...]
+    workers: int
+
+    @property
+    def limit(self) -> str:
+        """One of the keys of `seconds`, or "training loop"."""
+        busiest = max(self.seconds, key=self.seconds.__getitem__)
+        return busiest if self.waiting >= _WORTH_ACTING_ON else "training loop"
+
+    def _advice(self) -> str:
+        if self.limit not in _REMEDIES:
+            return "A faster loader would gain little."
+        advice = _REMEDIES[self.limit]
+        if self.limit == "decoding" and not native.core:
+            advice = "Install the native decoder: this is running on OpenCV."
+        if self.workers < default_workers():
+            advice += f" Raise num_workers from {self.workers} to {default_workers()}."
+        return advice
+
+    def __str__(self) -> str:
+        if not self.images:
+            return "No batch has been delivered yet."
+        total = sum(self.seconds.values())
+        shares = (f"{kind} {spent / total:.0%}" for kind, spent in self.seconds.items())
+        return (
+            f"{self.images:,} images at {self.images_per_second:,.0f} images/s; the loop waited "
+            f"{self.waiting:.0%} of its time.\n"
+            f"Work: {', '.join(shares)} ({total / self.images * 1e3:.2f} ms an image).\n"
+            f"Fused into decoding: {', '.join(self.fused) or 'nothing'}. "
+            f"Not fused: {', '.join(self.unfused) or 'nothing'}.\n"
+            f"The limit is the {self.limit}. {self._advice()}"
+        )
+
+
+def _name(step: Any) -> str:
+    name = getattr(step, "__name__", type(step).__name__)
+    return name if is_builtin(step) else f"{name} (yours)"
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._images, self._waited, self._elapsed = 0, 0.0, 0.0
+        self._seconds = dict.fromkeys(_STAGES, 0.0)
+        self._fused: int | None = None
+        self._handed_over: float | None = None
+
+    def pause(self) -> None:
+        self._handed_over = None
+
+    def note(self, asked: float, made: Assembled | None) -> None:
+        """The loop asked for a batch at that time, and gets `made` now."""
+        now = perf_counter()
+        self._waited += now - asked
+        self._elapsed += now - (self._handed_over or asked)
+        self._handed_over = now if made else None
+        if made:
+            self._images += len(made.indices)
+            self._fused = made.fused if self._fused is None else min(self._fused, made.fused)
+            for kind, spent in made.seconds.items():
+                self._seconds[kind] += spent
+
+    def stats(self, steps: list[Any], workers: int) -> Stats:
+        names, fused, elapsed = tuple(map(_name, steps)), self._fused or 0, self._elapsed or 1
+        return Stats(
+            *(self._images, self._images / elapsed, self._waited / elapsed, dict(self._seconds)),
+            *(names[:fused], names[fused:], workers),
+        )

@@ -1,0 +1,110 @@
+"""The datasets and the DataLoader, giving PyTorch tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+
+from .base.frameworks import Framework
+from .base.types import Array, alone
+from .datasets import dataset as _dataset
+from .datasets import record_datasets
+from .datasets.pipeline import Fetch
+from .loading import loader
+
+try:
+    import torch
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"gluon_records.torch needs PyTorch ({error}). Install gluon_records with its torch extra, "
+        "or import the NumPy loader from gluon_records itself.",
+        name=error.name,
+    ) from error
+
+__all__ = ["DataLoader", "ImageRecordDataset", "RecordFileDataset"]
+
+
+class _Torch(Framework):
+    def wrap(self, array: Array) -> Any:
+        return torch.from_numpy(np.require(array, requirements=["C", "A", "W"]))
+
+    def unwrap(self, value: Any) -> Array:
+        return value.detach().cpu().numpy()
+
+    def seed(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed would reach for the GPUs
+
+    def draw_seed(self) -> int:
+        return int(torch.randint(2**62, (), device="cpu"))
+
+    def loose_streams(self, count: int) -> Array:
+        # PyTorch seeds its own workers' generators, so torch.manual_seed repeats a run.
+        return torch.randint(2**63 - 1, (count,), device="cpu").numpy().view(np.uint64)
+
+    def use_one_thread(self) -> None:
+        torch.set_num_threads(1)
+
+    def __reduce__(self) -> str:
+        return "_FRAMEWORK"
+
+
+_FRAMEWORK = _Torch()
+
+
+class _Dataset(_dataset.Dataset, torch.utils.data.Dataset):  # type: ignore[misc]
+    _framework = _FRAMEWORK
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        """The stock loader calls this, so its workers decode whole batches."""
+        pipeline = _dataset.pipeline_of(self)
+        fetch = Fetch(pipeline, pipeline.checked(indices), pipeline.loose_streams(len(indices)))
+        stacked = fetch.stack(np.empty, alone)
+        if stacked is None:
+            return [fetch.finish(slot, fetch.load(slot), True) for slot in range(len(indices))]
+        (images, labels), failures = stacked
+        if failures:
+            raise failures[min(failures)]
+        return list(zip(_FRAMEWORK.wrap(images), labels))
+
+
+class _View(_dataset.View, _Dataset):
+    pass
+
+
+_Dataset._view_type = _View
+
+
+class RecordFileDataset(record_datasets.RecordFileDataset, _Dataset):
+    """`gluon_records.RecordFileDataset`, as a PyTorch dataset."""
+
+
+class ImageRecordDataset(record_datasets.ImageRecordDataset, RecordFileDataset):
+    """`gluon_records.ImageRecordDataset`, with tensors for images: HWC until `ToTensor`."""
+
+
+class DataLoader(loader.DataLoader):
+    """`gluon_records.DataLoader`, with tensors that use the decoded memory itself.
+
+    `drop_last` and `collate_fn` are PyTorch's names for `last_batch="discard"` and `batchify_fn`.
+    """
+
+    _framework = _FRAMEWORK
+
+    def __init__(
+        self,
+        *arguments: Any,
+        drop_last: bool = False,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        **options: Any,
+    ) -> None:
+        for alias, name, value in [
+            ("drop_last", "last_batch", "discard" if drop_last else None),
+            ("collate_fn", "batchify_fn", collate_fn),
+        ]:
+            if value is not None:
+                if options.get(name) not in (None, value):
+                    raise ValueError(f"{alias} and {name} mean the same; give only one of them")
+                options[name] = value
+        super().__init__(*arguments, **options)
