@@ -66,15 +66,14 @@ def shaken(image):
     return image + torch.rand(1) * (torch.ones(300, 300) @ torch.ones(300, 300)).mean()
 
 
-def test_torch_code_is_a_step_and_follows_our_seed(rec):
+def test_torch_code_is_a_step_and_follows_our_seed(rec, forking):
     steps = T.Compose([T.ToTensor(), shaken, T.CenterCrop(8)])
     dataset = ours.ImageRecordDataset(rec).sample([0] * 12).transform_first(steps)
     runs = [list(ours.DataLoader(dataset, 3, seed=0, num_workers=n)) for n in (0, 1, 3)]
     assert same_batches(runs[0], runs[1]) and same_batches(runs[0], runs[2])
     assert len({image.numpy().tobytes() for data, _ in runs[2] for image in data}) == 12
     threads = dataset.take(1).transform(lambda *sample: (torch.get_num_threads(),))
-    if sys.version_info < (3, 14):  # where a lambda reaches the workers by fork
-        assert next(iter(ours.DataLoader(threads, 1)))[0].tolist() == [1]
+    assert next(iter(ours.DataLoader(threads, 1)))[0].tolist() == [1]
 
 
 def test_torchs_samplers_and_collation(rec):

@@ -62,8 +62,8 @@ bool gr_render_antialiased(const uint8_t *data, size_t size, const gr_plan *plan
     const gr_axis *x = &plan->x, *y = &plan->y;
     const gr_format format = channels == 1 ? GR_GREY : GR_RGBX;
     filter across = {.reach = reach_of(x)}, down = {.reach = reach_of(y)};
-    const size_t words = (size_t)(x->keep_size * (across.reach + 1) + y->keep_size * (down.reach + 1) +
-                                  (x->source_size + 4) * format);
+    const size_t words = (size_t)(x->keep_size * (across.reach + 1) +
+                                  y->keep_size * (down.reach + 1) + (x->source_size + 4) * format);
     if (!gr_reserve(&workspace->rows, 4 * words))
         return gr_out_of_memory(message);
     across.firsts = (int32_t *)workspace->rows.data;

@@ -87,7 +87,8 @@ static gr_symbol long_symbol(j_decompress_ptr info, const gr_table *table, uint6
 {
     const gr_symbol symbol = gr_long_symbol(table, (uint32_t)(bits >> 48));
     if (!symbol.bits)
-        ((struct gr_scan *)info->client_data)->escape(info, "its scan holds an unknown Huffman code");
+        ((struct gr_scan *)info->client_data)
+            ->escape(info, "its scan holds an unknown Huffman code");
     return symbol;
 }
 
@@ -183,7 +184,8 @@ INLINE boolean read_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
             restart(info, scan);
         scan->until_restart--;
     }
-    const bool wanted = blocks && scan->column >= scan->first_column && scan->column < scan->end_column;
+    const bool wanted =
+        blocks && scan->column >= scan->first_column && scan->column < scan->end_column;
     if (++scan->column == info->MCUs_per_row)
         scan->column = 0;
 

@@ -72,7 +72,8 @@ static void on_message(j_common_ptr info, int level)
         if (info->err->msg_parm.i[1] >= JPEG_RST0 && info->err->msg_parm.i[1] <= JPEG_RST0 + 7)
             break;
         if (d->in_scan && !d->ran_out &&
-            gr_leftover_is_damage(d->info.src->next_input_byte - 2, (size_t)info->err->msg_parm.i[0]))
+            gr_leftover_is_damage(d->info.src->next_input_byte - 2,
+                                  (size_t)info->err->msg_parm.i[0]))
             fail(d, GR_LEFTOVER);
         return;
     case JWRN_ADOBE_XFORM:

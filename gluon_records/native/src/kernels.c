@@ -5,7 +5,8 @@ bool gr_vectors;
 #ifdef GR_X86_VECTORS
 #include <immintrin.h>
 
-/* The pixel pairs of columns 0, 1, 4 and 5, as R R G G B B X X with the two columns side by side. */
+/* The pixel pairs of columns 0, 1, 4 and 5, as R R G G B B X X with the two columns side by side.
+ */
 __attribute__((target("avx2"))) static inline __m256i load_pairs(const uint8_t *row,
                                                                  const int32_t *offsets)
 {

@@ -57,9 +57,10 @@ static void find_taps(const gr_axis *a, tap *taps, int64_t *start, int64_t *span
         int16_t far_weight = (int16_t)lrintf((centre - below) * GR_WEIGHT_ONE);
         if (far_weight == 0)
             far = near;
-        kept[i] = a->source_flip
-                      ? (tap){(int32_t)(last - far), (int32_t)(last - near), {far_weight, near_weight}}
-                      : (tap){(int32_t)near, (int32_t)far, {near_weight, far_weight}};
+        kept[i] =
+            a->source_flip
+                ? (tap){(int32_t)(last - far), (int32_t)(last - near), {far_weight, near_weight}}
+                : (tap){(int32_t)near, (int32_t)far, {near_weight, far_weight}};
         lowest = kept[i].first < lowest ? kept[i].first : lowest;
         highest = kept[i].second > highest ? kept[i].second : highest;
     }
@@ -195,8 +196,9 @@ bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_t
         return gr_out_of_memory(message);
     uint8_t *planes = workspace->planes.data;
     const gr_output levels = {channels, true, NULL, 1};
-    if (plan->x.antialias ? !gr_render_antialiased(data, size, plan, channels, planes, workspace, message)
-                          : !render_bilinear(data, size, plan, &levels, planes, workspace, message))
+    if (plan->x.antialias
+            ? !gr_render_antialiased(data, size, plan, channels, planes, workspace, message)
+            : !render_bilinear(data, size, plan, &levels, planes, workspace, message))
         return false;
     fill_padding(plan, channels, planes);
     gr_apply_tones(tones, tone_count, planes, area, channels);

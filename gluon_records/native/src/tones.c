@@ -26,7 +26,8 @@ INLINE double mean_of(const uint8_t *levels, size_t count)
     uint64_t sum = 0;
     for (size_t start = 0; start < count; start += 1 << 16) {
         uint32_t part = 0;
-        for (size_t i = start, end = count - start < 1 << 16 ? count : start + (1 << 16); i < end; i++)
+        for (size_t i = start, end = count - start < 1 << 16 ? count : start + (1 << 16); i < end;
+             i++)
             part += levels[i];
         sum += part;
     }
@@ -48,7 +49,8 @@ INLINE void saturate(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict
 /* `angle` is the hue's distance from the channel's own, in sixths of a turn from 0 to 18. */
 INLINE uint8_t hue_level(float angle, int low, int range)
 {
-    const int rise = (int)((fabsf(angle - (float)(6 * ((int)angle / 6)) - 3.f) - 1.f) * range + GR_NUDGE);
+    const int rise =
+        (int)((fabsf(angle - (float)(6 * ((int)angle / 6)) - 3.f) - 1.f) * range + GR_NUDGE);
     return (uint8_t)(low + (rise < 0 ? 0 : rise > range ? range : rise));
 }
 
