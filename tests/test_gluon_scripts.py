@@ -80,6 +80,8 @@ def test_small_images_are_enlarged_and_other_options_refused(rec):
     assert checked_labels((b.data[0] / 255, b.label[0]) for b in batches) == list(range(100))
     with pytest.raises(TypeError, match="does not take max_rotate_angle, random_h"):
         gluon.ImageRecordIter(**options, random_h=36, max_rotate_angle=10)
+    with pytest.raises(TypeError, match="not the text 'False'"):
+        gluon.ImageRecordIter(**options, shuffle="False")
     with pytest.raises(ValueError, match="label_width is 2"):
         next(gluon.ImageRecordIter(**options, label_width=2))
 

@@ -33,13 +33,17 @@ def _detected() -> tuple[Any, Any]:
         with contextlib.suppress(ValueError):  # which it raises before its init()
             return horovod.rank(), horovod.size()
     settings = dict(os.environ)
-    # A batch script has Slurm's variables too, but is one process until it calls srun.
-    if "SLURM_JOB_ID" in settings and not settings.keys() & {"SLURM_STEP_ID", "SLURM_STEPID"}:
+    # A batch script or salloc's shell has Slurm's variables too, but is one process until it calls
+    # srun. It has no step, or one of the reserved numbers just under 2^32.
+    step = settings.get("SLURM_STEP_ID", settings.get("SLURM_STEPID", ""))
+    if "SLURM_JOB_ID" in settings and not (step.isdecimal() and int(step) < 0xFFFFFFF0):
         settings.pop("SLURM_PROCID", None)
     for rank, size in _RANKS:
         if rank in settings and size in settings:
             found = [int(v) if v.isdecimal() else v for v in (settings[rank], settings[size])]
-            return found[0], found[1]
+            if found[1] != 1:
+                return found[0], found[1]
+            break  # one task may be a launcher of another kind
     for size in ("WORLD_SIZE", "DMLC_NUM_WORKER"):
         if settings.get(size, "1") != "1":
             raise ValueError(

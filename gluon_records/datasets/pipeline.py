@@ -13,7 +13,7 @@ from ..base.frameworks import NUMPY, Framework
 from ..base.shared_memory import SharedArray
 from ..base.types import Allocator, Array, Together
 from ..errors import BadRecordError, annotate
-from ..transforms.chain import ImageInProgress, leading_builtins, streams_for
+from ..transforms.chain import ImageInProgress, check_order, leading_builtins, streams_for
 from ..transforms.steps import flatten, is_builtin
 from .sources import ImageRows, ImageSource, RecordSource
 
@@ -65,6 +65,7 @@ class Pipeline:
         stages, steps = self.stages, flatten(function) if is_builtin(function) else (function,)
         if stages and stages[-1].builtin:
             stages, steps = stages[:-1], stages[-1].steps + steps
+        check_order(steps)
         return replace(self, stages=(*stages, Stage(steps)))
 
     def choose(self, indices: Array) -> Pipeline:

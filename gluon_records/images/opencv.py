@@ -108,8 +108,8 @@ def _antialiased_rows(image: Array, count: int) -> Array:
     reach = min(math.ceil(2 * radius), len(image))
     firsts = np.clip(np.floor(centres - radius).astype(int) + 1, 0, len(image) - reach)
     rows = firsts + np.arange(reach)[:, None]
-    weights = np.maximum(0, 1 - np.abs(rows - centres) / radius)
-    weights = (weights / weights.sum(axis=0)).astype(np.float32)
+    weights = np.maximum(0, 1 - np.abs(rows - centres) / radius).astype(np.float32)
+    weights /= reduce(np.add, weights)
     return reduce(np.add, (image[at] * weight[:, None, None] for at, weight in zip(rows, weights)))
 
 

@@ -25,7 +25,7 @@ _REPLACEMENT_STEP = 1 << 30  # draws that no transform makes
 class Assembled(NamedTuple):
     batch: Any
     indices: Array
-    pad: int
+    task: Task
     skipped: list[BadRecordError]
     seconds: dict[str, float]
     fused: int
@@ -48,7 +48,7 @@ class Assembler(NamedTuple):
         fetch = Fetch(self.pipeline, task.indices, task.streams, clock)
         stacked = None if self.batchify else fetch.stack(empty, together)
         if stacked and not stacked[1]:
-            return Assembled(stacked[0], task.indices, task.pad, [], clock.seconds(), fetch.fused)
+            return Assembled(stacked[0], task.indices, task, [], clock.seconds(), fetch.fused)
         if stacked:
             samples, failures = list(zip(*stacked[0])), stacked[1]
         else:
@@ -67,7 +67,7 @@ class Assembler(NamedTuple):
             batch = clock.timed(
                 "collation", collate, samples, empty, lambda slot: self.pipeline.name(indices[slot])
             )
-        return Assembled(batch, indices, task.pad, skipped, clock.seconds(), fetch.fused)
+        return Assembled(batch, indices, task, skipped, clock.seconds(), fetch.fused)
 
     def _one_by_one(
         self, fetch: Fetch, count: int, together: Together
@@ -122,7 +122,7 @@ class Assembler(NamedTuple):
         batch = made.batch if self.batchify else map_leaves(self._wrap, made.batch)
         if pin_device is not None:
             batch = map_leaves(lambda leaf: self.framework.pin(leaf, pin_device), batch)
-        return marked(batch, made.indices, made.pad)
+        return marked(batch, made.indices, made.task.pad, made.task.epoch_has_filler)
 
     def _wrap(self, leaf: Any) -> Any:
         numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf"

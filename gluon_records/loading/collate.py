@@ -36,15 +36,19 @@ class _DictBatch(_Marked, dict[Any, Any]):
 _MARKED: dict[type, Any] = {list: Batch, tuple: _TupleBatch, dict: _DictBatch}
 
 
-def marked(batch: Any, indices: Array, pad: int) -> Any:
-    """A bare array, or an object of the user's class, has nowhere to keep the marks."""
+def marked(batch: Any, indices: Array, pad: int, epoch_has_filler: bool) -> Any:
+    """A bare array, or an object of the user's class, has nowhere to keep the marks.
+
+    Where filler will come, that is an error from the first batch on, and on every rank alike.
+    """
     if type(batch) in _MARKED:
         batch = _MARKED[type(batch)](batch)
         batch.indices, batch.pad = indices, pad
-    elif pad:
+    elif pad or epoch_has_filler:
         raise ValueError(
-            f"last_batch='pad' cannot mark its filler on a batch of type {type(batch).__name__}. "
-            "Make the samples tuples, have batchify_fn return a list, or use last_batch='keep'."
+            f"A loader with shard or last_batch='pad' cannot mark its filler on a batch of type "
+            f"{type(batch).__name__}. Make the samples tuples, have batchify_fn return a list, a "
+            "tuple or a dict, or use last_batch='discard'."
         )
     return batch
 
@@ -54,6 +58,8 @@ def collate(
 ) -> Any:
     """Stack into NumPy arrays: tuples and dicts item by item. Text and bytes stay in a list."""
     first = samples[0]
+    if isinstance(first, list) and len({np.shape(part) for part in _as_numpy(first)}) > 1:
+        return collate(list(map(tuple, samples)), empty, name, item)  # [image, label]
     if isinstance(first, (tuple, Mapping)):
         forms = [_form(sample) for sample in samples]
         _check_alike(forms, name, "Make the dataset give samples of one structure")

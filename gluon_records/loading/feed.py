@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import wait
 
+from ..base.clock import Clock
 from .assembly import Assembled
 from .order import Task
 from .threads import Job, ThreadPool, WorkerError
@@ -22,9 +23,9 @@ class BatchTimeout(TimeoutError, multiprocessing.TimeoutError):
 class Feed:
     """One epoch's batches, in order. Dropping it drops those that are under way."""
 
-    def __init__(self, epoch: int, tasks: Iterator[Task], position: int | None = None) -> None:
-        self.epoch = epoch
-        self.position = position  # after the last batch given out; None at the epoch's start
+    def __init__(self, epoch: int, tasks: Iterator[Task], start: int | None) -> None:
+        self.epoch, self.start = epoch, start
+        self._clock = Clock()
         self._tasks: Iterator[Task] | None = tasks
         self._sampler_error: Exception | None = None
         self._pending: deque[tuple[Task, Job]] = deque()
@@ -34,7 +35,7 @@ class Feed:
         """A sampler's error is held back until the batches before it are out."""
         if self._tasks is not None:
             try:
-                return next(self._tasks)
+                return self._clock.timed("sampler", next, self._tasks)
             except StopIteration:
                 self._tasks = None
             except Exception as error:
@@ -47,8 +48,12 @@ class Feed:
         if task is None and self._sampler_error:
             error, self._sampler_error = self._sampler_error, None
             raise error
-        self.position = task.reached if task else self.position
         return task
+
+    def sampling_seconds(self) -> dict[str, float]:
+        """Since this was last called."""
+        clock, self._clock = self._clock, Clock()
+        return clock.seconds()
 
     @property
     def drained(self) -> bool:
@@ -88,7 +93,7 @@ class Feed:
         except (WorkerError, BatchTimeout):
             pool.close()
             raise
-        self.position = self._pending.popleft()[0].reached
+        self._pending.popleft()
         try:
             return job.result()()
         finally:

@@ -93,7 +93,8 @@ class DataLoader:
             warnings.warn("pin_memory has no effect on this kind of batch", stacklevel=2)
         self._pin_device = pin_device_id if pin_memory else None
         self._auto_reload = auto_reload
-        self._seeded = seed is not None  # only then is it worth the time to seed a framework
+        # Seeding MXNet takes milliseconds, too long for the small batches of a table in memory.
+        self._seeded = seed is not None or shard is not None or isinstance(dataset, Dataset)
 
         self._epoch = 0
         self._position: int | None = None  # in that epoch; None at its start
@@ -148,12 +149,12 @@ class DataLoader:
         """Make the next `iter()` go on from there, with that run's seed."""
         self._order, epoch, position = state.restore(self._order, state_dict)
         self._move_to(epoch, position)
-        self._ahead, self._seeded = None, True
+        self._ahead = None
         self._reload()
 
     def stats(self) -> Stats:
         """Speed, waiting and the split of the work so far. Print it for advice."""
-        return self._meter.stats(self._assembler.pipeline.steps, self._workers)
+        return self._meter.stats(self._assembler.pipeline, self._workers)
 
     def close(self) -> None:
         """End the workers and free the buffers. Batches stay valid, and iterating starts anew."""
@@ -182,7 +183,7 @@ class DataLoader:
 
     def _feed(self, epoch: int) -> Feed:
         start = self._position if epoch == self._epoch else None
-        if self._ahead is not None and (self._ahead.epoch, self._ahead.position) == (epoch, start):
+        if self._ahead is not None and (self._ahead.epoch, self._ahead.start) == (epoch, start):
             return self._ahead
         return Feed(epoch, self._order.tasks(epoch, start), start)
 
@@ -226,18 +227,17 @@ class DataLoader:
             made = self._make(feed, newest)
         except StopIteration as error:
             raise RuntimeError("The dataset or a transform raised StopIteration") from error
-        except Exception:  # which uses up its batch; Ctrl-C does not
-            self._position = feed.position if newest else self._position
-            raise
-        self._position = feed.position if newest else self._position
-        self._meter.note(asked, made)
+        self._meter.note(asked, made, feed.sampling_seconds())
         if made is None:
             if newest:
                 self._move_to(self._epoch + 1)
                 self._reload()
             raise StopIteration
         self._skips.note(made.skipped)
-        return self._assembler.deliver(made, self._pin_device)
+        batch = self._assembler.deliver(made, self._pin_device)
+        if newest:
+            self._position = made.task.reached
+        return batch
 
 
 class Epoch:

@@ -33,6 +33,7 @@ class Task(NamedTuple):
     spares: Array | None = None
     upcoming: Array | None = None
     reached: int | None = None
+    epoch_has_filler: bool = False
 
 
 class Shuffle:
@@ -123,6 +124,7 @@ class OwnOrder(NamedTuple):
                     pad=int(np.count_nonzero(positions[batch] >= length)),
                     upcoming=indices[ahead if at else 0 : ahead + size],
                     reached=min(first + (at + size) * self.ranks, length),
+                    epoch_has_filler=end > length,
                 )
 
 
@@ -191,6 +193,8 @@ class SamplerOrder:
         position = 0
         for indices, pad in batches:
             streams = _streams(self._seed, epoch, position + np.arange(len(indices)))
+            if indices.dtype != object:
+                streams = hashed(streams, indices)  # or ranks with a sampler each would draw alike
             yield Task(indices, streams, pad, spares, upcoming=indices)
             position += len(indices)
 

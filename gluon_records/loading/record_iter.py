@@ -102,7 +102,14 @@ def parse_options(given: dict[str, Any]) -> Options:
             f"ImageRecordIter does not take {', '.join(unknown)}. "
             + (f"Did you mean {near[0]}?" if near else "Leave it out, or use a DataLoader.")
         )
+    if missing := [name for name in Options._fields[:3] if name not in given]:
+        raise TypeError(f"ImageRecordIter needs {', '.join(missing)}")
+    for name, value in given.items():
+        if isinstance(value, str) and not name.startswith("path_"):
+            raise TypeError(f"ImageRecordIter's {name} must be a value, not the text {value!r}")
     options = Options(**given)
+    if not 0 <= options.part_index < options.num_parts:
+        raise ValueError(f"part_index must be from 0 to num_parts - 1, not {options.part_index}")
     if len(options.data_shape) != 3 or options.data_shape[0] not in (1, 3):
         raise ValueError(f"data_shape must be (1 or 3, height, width), not {options.data_shape!r}")
     bounds = [name for name in given if name.endswith(("_random_area", "_aspect_ratio"))]

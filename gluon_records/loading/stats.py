@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
 from .. import native
 from ..base.cores import default_workers
+from ..datasets.pipeline import Pipeline
 from ..transforms.steps import is_builtin
 from .assembly import Assembled
 
-_STAGES = ("reading", "decoding", "transforms", "collation")
+_STAGES = ("reading", "decoding", "transforms", "collation", "sampler")
 _WORTH_ACTING_ON = 0.1
 _REMEDIES = {
     "reading": "Put the files on a faster or local disk, or pack them smaller with --resize.",
-    "decoding": "Pack the images smaller (gluon-records pack --resize), or use more cores.",
+    "decoding": "Pack the images smaller (pack --resize), keep interpolation=1, or add cores.",
     "transforms": "Use built-in steps where you can, and crop before your own code runs.",
     "collation": "Make the samples smaller, or leave out batchify_fn.",
+    "sampler": "It runs in the training loop's own thread: have it work out its order beforehand.",
 }
+_FOREIGN_READING = "That is the dataset's own __getitem__: profile it, or use built-in steps."
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Stats:
     """Since the loader was made, without the time between epochs.
 
     `waiting` is the share of the loop's time that went on waiting for batches. `seconds` adds up
-    all workers' time in reading, decoding (with the fused steps), other transforms and collation.
+    all workers' time in reading, decoding (with the fused steps), other transforms and collation,
+    and the loop's own time in the sampler.
     """
 
     images: int
@@ -36,6 +40,7 @@ class Stats:
     fused: tuple[str, ...]
     unfused: tuple[str, ...]
     workers: int
+    _reads_records: bool = field(repr=False)
 
     @property
     def limit(self) -> str:
@@ -49,7 +54,9 @@ class Stats:
         advice = _REMEDIES[self.limit]
         if self.limit == "decoding" and not native.core:
             advice = "Install the native decoder: this is running on OpenCV."
-        if self.workers < default_workers():
+        if self.limit == "reading" and not self._reads_records:
+            advice = _FOREIGN_READING
+        if self.workers < default_workers() and self.limit != "sampler":
             advice += f" Raise num_workers from {self.workers} to {default_workers()}."
         return advice
 
@@ -83,7 +90,7 @@ class Meter:
     def pause(self) -> None:
         self._handed_over = None
 
-    def note(self, asked: float, made: Assembled | None) -> None:
+    def note(self, asked: float, made: Assembled | None, sampling: dict[str, float]) -> None:
         """The loop asked for a batch at that time, and gets `made` now."""
         now = perf_counter()
         self._waited += now - asked
@@ -92,12 +99,16 @@ class Meter:
         if made:
             self._images += len(made.indices)
             self._fused = made.fused if self._fused is None else min(self._fused, made.fused)
-            for kind, spent in made.seconds.items():
+            for kind, spent in {**made.seconds, **sampling}.items():
                 self._seconds[kind] += spent
 
-    def stats(self, steps: list[Any], workers: int) -> Stats:
-        names, fused, elapsed = tuple(map(_name, steps)), self._fused or 0, self._elapsed or 1
+    def stats(self, pipeline: Pipeline, workers: int) -> Stats:
+        names, fused, elapsed = (
+            tuple(map(_name, pipeline.steps)),
+            self._fused or 0,
+            self._elapsed or 1,
+        )
         return Stats(
             *(self._images, self._images / elapsed, self._waited / elapsed, dict(self._seconds)),
-            *(names[:fused], names[fused:], workers),
+            *(names[:fused], names[fused:], workers, pipeline.reads_records),
         )

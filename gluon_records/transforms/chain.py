@@ -18,6 +18,18 @@ from .steps import Compose, RandomApply, Unfused, flatten, is_builtin
 from .tensor import Normalize, ToTensor
 
 _MOST_CHANNELS = 4
+_LIGHTING_TOO_LATE = "RandomLighting adds levels from 0 to 255: put it before ToTensor."
+
+
+def check_order(steps: Sequence[Any], scaled: bool = False) -> None:
+    for step in steps:
+        if scaled and isinstance(step, RandomLighting):
+            raise ValueError(_LIGHTING_TOO_LATE)
+        if isinstance(step, RandomApply):
+            check_order(step._steps, scaled)
+        scaled = is_builtin(step) and (
+            scaled or (isinstance(step, ToTensor) and step._dtype != "uint8")
+        )
 
 
 def leading_builtins(steps: Sequence[Any]) -> tuple[Any, ...]:
@@ -34,6 +46,7 @@ def streams_for(steps: Sequence[Any], framework: Framework, count: int = 1) -> A
 def call(step: Any, image: Any) -> Any:
     """What `Step.__call__` does."""
     steps, framework = flatten(step), framework_of(image)
+    check_order(steps)
     stream = streams_for(steps, framework)
     if isinstance(step, RandomApply):
         chosen, stream = step._choose(stream, 0)
@@ -121,8 +134,8 @@ def _run_builtins(
             image = np.array(pixels.transpose(2, 0, 1) if planar else pixels, order="C")
             steps, number = steps[1:], number + 1
             continue
-        if planar and isinstance(steps[0], RandomLighting):
-            raise ValueError("RandomLighting adds levels from 0 to 255: put it before ToTensor.")
+        if planar and image.dtype.kind == "f" and isinstance(steps[0], RandomLighting):
+            raise ValueError(_LIGHTING_TOO_LATE)
         run = fuse(steps, number, np.array([pixels.shape[1::-1]], np.int64), stream, planar)
         moved = opencv.carry_out(pixels, run.plan, 0)
         if moved.dtype == np.uint8 and moved.shape[2] <= _MOST_CHANNELS:

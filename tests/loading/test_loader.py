@@ -165,6 +165,8 @@ def test_any_dataset_is_collated(workers):
     assert (planes.shape, planes[:, 9, 9].tolist()) == ((3, 200, 200), [0, 1, 2])
     assert (fields["n"].tolist(), fields["name"]) == ([0, 1, 2], ["#0", "#1", "#2"])
     assert pairs.tolist() == [[0, 0.5], [1, 0.5], [2, 0.5]]
+    ((images, labels),) = DataLoader([[np.eye(2), 7]] * 3, 3, num_workers=workers)
+    assert (images.shape, labels.tolist()) == ((3, 2, 2), [7, 7, 7])
     (bare,) = DataLoader(np.eye(3), 3, num_workers=workers)
     assert np.array_equal(bare, np.eye(3))
     with pytest.raises(ValueError, match="cannot mark its filler"):

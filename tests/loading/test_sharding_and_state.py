@@ -175,7 +175,9 @@ def test_a_sampler_is_refused_where_it_cannot_be_right():
             [1, 4],
         ),
         ("SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=3", [0, 1, 2, 3, 4, 5]),
+        ("SLURM_JOB_ID=7 SLURM_STEP_ID=4294967290 SLURM_PROCID=0 SLURM_NTASKS=3", [*range(6)]),
         ("DMLC_NUM_WORKER=2", None),
+        ("DMLC_NUM_WORKER=2 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", None),
     ],
 )
 def test_the_launchers_settings(monkeypatch, variables, expected):
@@ -196,3 +198,26 @@ def test_local_ranks_divide_the_cores(monkeypatch, rec, own, launcher, quota, wo
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(launcher if pid else own))
     monkeypatch.setattr(cores, "container_quota", lambda root: quota)
     assert DataLoader(ImageRecordDataset(rec).transform(T.ToTensor()), 8).stats().workers == workers
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_batch_that_failed_does_not_count_as_delivered(workers):
+    loader = DataLoader([*numbers(5), (np.zeros(2),)], 2, num_workers=workers)
+    with pytest.raises(ValueError, match="cannot be in one batch"):
+        list(loader)
+    assert loader.state_dict()["position"] == 4
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_filler_that_cannot_be_marked_fails_at_once_on_every_rank(rank):
+    with pytest.raises(ValueError, match="with shard"):
+        next(iter(DataLoader(np.eye(9), 2, shard=(rank, 2))))
+
+
+def test_ranks_with_a_sampler_each_draw_differently(rec):
+    dataset = ImageRecordDataset(rec).sample([0] * 8).transform(AUGMENT)
+    runs = [
+        [(data,) for data, _ in DataLoader(dataset, 4, sampler=range(r, 8, 2), seed=0)]
+        for r in (0, 1)
+    ]
+    assert not same_batches(*runs)

@@ -95,3 +95,14 @@ def test_albumentations_follows_the_seed_at_any_number_of_workers(rec, start_met
     runs = [list(DataLoader(dataset, 2, seed=0, num_workers=workers)) for workers in (1, 2)]
     assert same_batches(*runs)
     assert len({image.tobytes() for data, _ in runs[1] for image in data}) == 12
+
+
+def test_a_slow_sampler_or_dataset_of_the_users_is_named(rec):
+    class Slow(list):
+        def __getitem__(self, index):
+            return slow(index)
+
+    sampled = DataLoader(ImageRecordDataset(rec), 4, sampler=map(slow, range(16)))
+    foreign = DataLoader(Slow(range(8)), 4)
+    assert (len([*iter(sampled)]), len(list(foreign))) == (4, 2)
+    assert sampled.stats().limit == "sampler" and "own __getitem__" in str(foreign.stats())

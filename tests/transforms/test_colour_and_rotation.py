@@ -63,7 +63,7 @@ def test_lighting_is_distributed_as_gluons(mx):
         np.std(ours[:, 0] - ours[:, 2]), np.std(theirs[:, 0] - theirs[:, 2]), rtol=0.1
     )
     with pytest.raises(ValueError, match="before ToTensor"):
-        T.Compose([T.ToTensor(), T.RandomLighting(0.1)])(noise(8, 8))
+        T.Compose([T.ToTensor("HWC"), T.Resize(4), T.RandomLighting(0.1)])(noise(8, 8))
 
 
 @pytest.mark.parametrize("zoom", [{}, {"zoom_in": True}, {"zoom_out": True}], ids=str)

@@ -141,11 +141,11 @@ def test_a_step_that_does_not_suit_one_image_names_that_record(path):
 @given(
     st.lists(st.builds(T.RandomCrop, sizes, st.integers(0, 9)), max_size=1), sizes, st.booleans()
 )
-def test_fused_antialiasing_is_within_a_level(path, flag, after, size, flip_first):
+def test_fused_antialiasing_equals_the_step_alone(path, flag, after, size, flip_first):
     flips = [T.RandomFlipLeftRight(), T.RandomFlipTopBottom()]
     resize = [T.RandomResizedCrop(size, antialias=True)]
     steps = (flips + resize if flip_first else resize + flips) + after
     dataset = ImageRecordDataset(path, flag).transform_first(T.Compose(steps))
     ((batch, _),) = DataLoader(dataset, 4, seed=0, num_workers=0)
     for slot, ours in enumerate(batch):
-        assert np.abs(ours.astype(int) - one_at_a_time(steps, slot, flag)).max() <= 1
+        assert np.array_equal(ours, one_at_a_time(steps, slot, flag))

@@ -7,7 +7,7 @@
 typedef struct {
     int32_t *firsts;
     float *weights;
-    int64_t reach;
+    int64_t reach, step; /* backwards for a flipped source, so that sums round as in Python */
 } filter;
 
 static double radius_of(const gr_axis *a)
@@ -28,8 +28,7 @@ static void fill_filter(const gr_axis *a, filter *f, int64_t *start, int64_t *sp
     const int64_t latest = a->source_size - f->reach;
     int64_t lowest = latest, highest = 0;
     for (int64_t i = 0; i < a->keep_size; i++) {
-        int64_t scaled = a->keep_start + (a->flip ? a->keep_size - 1 - i : i);
-        scaled = a->source_flip ? a->scaled_size - 1 - scaled : scaled;
+        const int64_t scaled = a->keep_start + (a->flip ? a->keep_size - 1 - i : i);
         const double centre = ((double)scaled + 0.5) * scale - 0.5;
         int64_t first = (int64_t)floor(centre - radius) + 1;
         first = first < 0 ? 0 : first > latest ? latest : first;
@@ -38,7 +37,8 @@ static void fill_filter(const gr_axis *a, filter *f, int64_t *start, int64_t *sp
             total += weights[t] = (float)fmax(0, 1 - fabs((double)(first + t) - centre) / radius);
         for (int64_t t = 0; t < f->reach; t++)
             weights[t] /= total;
-        f->firsts[i] = (int32_t)first;
+        f->firsts[i] = (int32_t)(a->source_flip ? a->source_size - 1 - first : first);
+        first = a->source_flip ? latest - first : first;
         lowest = first < lowest ? first : lowest;
         highest = first > highest ? first : highest;
     }
@@ -61,7 +61,8 @@ bool gr_render_antialiased(const uint8_t *data, size_t size, const gr_plan *plan
 {
     const gr_axis *x = &plan->x, *y = &plan->y;
     const gr_format format = channels == 1 ? GR_GREY : GR_RGBX;
-    filter across = {.reach = reach_of(x)}, down = {.reach = reach_of(y)};
+    filter across = {.reach = reach_of(x), .step = x->source_flip ? -1 : 1};
+    filter down = {.reach = reach_of(y), .step = y->source_flip ? -1 : 1};
     const size_t words = (size_t)(x->keep_size * (across.reach + 1) +
                                   y->keep_size * (down.reach + 1) + (x->source_size + 4) * format);
     if (!gr_reserve(&workspace->rows, 4 * words))
@@ -83,16 +84,17 @@ bool gr_render_antialiased(const uint8_t *data, size_t size, const gr_plan *plan
     for (int64_t row = 0; row < y->keep_size; row++) {
         memset(sums, 0, (values + 4) * sizeof *sums);
         for (int64_t t = 0; t < down.reach; t++)
-            add_row(sums, pixels.first + (size_t)(down.firsts[row] + t) * pixels.stride, values,
-                    down.weights[row * down.reach + t]);
+            add_row(sums, pixels.first + (size_t)(down.firsts[row] + t * down.step) * pixels.stride,
+                    values, down.weights[row * down.reach + t]);
         uint8_t *out = planes + (y->margin + row) * x->size + x->margin;
         for (int64_t i = 0; i < x->keep_size; i++) {
             const float *from = sums + (size_t)across.firsts[i] * format;
-            pixel sum = {0.5f, 0.5f, 0.5f, 0.5f};
+            pixel sum = {0};
             for (int64_t t = 0; t < across.reach; t++)
-                sum += *(const pixel *)(from + t * format) * across.weights[i * across.reach + t];
+                sum += *(const pixel *)(from + t * across.step * format) *
+                       across.weights[i * across.reach + t];
             for (int c = 0; c < channels; c++)
-                out[c * area + i] = (uint8_t)(int)sum[c];
+                out[c * area + i] = (uint8_t)(int)(sum[c] + 0.5f);
         }
     }
     return true;
