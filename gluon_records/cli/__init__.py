@@ -33,13 +33,13 @@ def _prepare_process() -> None:
     getattr(cv2.utils, "logging", cv2).setLogLevel(0)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # As an exception, so that half-written output is cleared away.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     _prepare_process()
+    # As an exception, so that half-written output is cleared away.
+    on_terminate = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         status = options.run(options)
         sys.stdout.flush()
@@ -53,4 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(f"{name}{error.strerror or error}. Check the path and its permissions.")
     except KeyboardInterrupt:
         return 130
+    finally:
+        # A pool that is forked later would inherit it, and could then miss its terminate().
+        signal.signal(signal.SIGTERM, on_terminate)
     return 1

@@ -32,7 +32,7 @@ def cli(capsys, monkeypatch, tmp_path):
         return printed
 
     yield run
-    signal.signal(signal.SIGTERM, handler)
+    assert signal.getsignal(signal.SIGTERM) is handler
     cv2.setNumThreads(threads)
 
 
