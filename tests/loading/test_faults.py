@@ -213,6 +213,7 @@ WAITING = """
         signal.signal(signal.SIGINT, signal.default_int_handler)
         multiprocessing.set_start_method(sys.argv[2])
         threading.Thread(target=load).start() if "from a" in sys.argv[3] else load()
+        time.sleep(600)  # Python 3.12 refuses to fork once the main thread has ended
 """
 
 
