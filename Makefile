@@ -7,9 +7,11 @@ MXNET_PYTHON ?= $(shell for python in $(PYTHON) python3.11 python3.10 python3.9;
 MUTATIONS ?= 100000
 # For the CPU build, set PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
 TORCH ?= torch==2.13.0
+TORCHVISION ?= torch==2.14.1 torchvision==0.29.1
 
 MXNET := $(CURDIR)/.venvs/mxnet/bin
 NEWEST := $(CURDIR)/.venvs/newest/bin
+VISION := $(CURDIR)/.venvs/torchvision/bin
 PACKAGING := setup.cfg setup.py pyproject.toml
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -19,7 +21,7 @@ SANITIZED = cd build/sanitized && PYTHONPATH=$$PWD PYTHONMALLOC=malloc \
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 	$(NEWEST)/python
 
-.PHONY: demo test lint bench sanitize fuzz extension sanitized-copy clean
+.PHONY: demo test test-device lint bench sanitize fuzz extension sanitized-copy clean
 
 demo: .venvs/mxnet/ready
 	$(MXNET)/python tools/train_gluon.py $(ARGS)
@@ -32,6 +34,12 @@ test: lint extension
 	$(MXNET)/python -c 'import gluon_records.gluon'
 	$(MXNET)/python -m pytest -q -m 'not install'
 	$(NEWEST)/python -m pytest -q
+
+# Not part of `test`, because torchvision brings several gigabytes of CUDA libraries.
+test-device: .venvs/torchvision/ready
+	GLUON_RECORDS_NATIVE=1 $(VISION)/python setup.py -q build_ext --inplace
+	$(VISION)/python -c 'import torchvision.io'
+	$(VISION)/python -m pytest -q tests/test_device.py tests/test_docs.py -k 'device or gpu'
 
 lint: .venvs/newest/ready
 	$(NEWEST)/ruff check .
@@ -71,6 +79,13 @@ sanitized-copy: .venvs/newest/ready
 	$(PYTHON) -m venv --clear .venvs/newest
 	$(NEWEST)/python -m pip install -q --upgrade pip setuptools
 	$(NEWEST)/python -m pip install -q -e '.[test,lint]' $(TORCH) albumentations
+	touch $@
+
+.venvs/torchvision/ready: $(PACKAGING)
+	sh tools/system_packages.sh
+	$(PYTHON) -m venv --clear .venvs/torchvision
+	$(VISION)/python -m pip install -q --upgrade pip setuptools
+	$(VISION)/python -m pip install -q -e '.[test]' $(TORCHVISION)
 	touch $@
 
 clean:

@@ -1,7 +1,7 @@
 """Feeds training loops from MXNet RecordIO files. These names give NumPy arrays."""
 
 from . import recordio, transforms
-from .datasets.record_datasets import ImageRecordDataset, RecordFileDataset
+from .datasets.record_datasets import ImageRecordDataset, PairedRecordDataset, RecordFileDataset
 from .errors import RecordError
 from .loading.loader import DataLoader
 
@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 __all__ = [
     "DataLoader",
     "ImageRecordDataset",
+    "PairedRecordDataset",
     "RecordError",
     "RecordFileDataset",
     "recordio",

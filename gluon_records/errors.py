@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
-from typing import NamedTuple, Union
+from typing import Any, NamedTuple, Union
 
 Key = Union[int, str]
 
@@ -33,6 +34,20 @@ class BadRecordError(RecordError):
 
 class InputError(ValueError):
     """A list, a folder or an option cannot be used as it is. The message says what to do."""
+
+
+class MissingExtra(ModuleNotFoundError):
+    """The data may be sound, but an optional package is needed to read it."""
+
+
+def import_extra(module: str, package: str, extra: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"{purpose} needs {package} ({error}). Run pip install {package}, or install "
+            f"gluon_records with its {extra} extra."
+        ) from None
 
 
 class Place(NamedTuple):

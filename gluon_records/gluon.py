@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Callable
@@ -19,7 +20,14 @@ from .loading.assembly import Assembler
 from .loading.order import choose_order
 from .loading.record_iter import parse_options
 
-__all__ = ["DataLoader", "ImageRecordDataset", "ImageRecordIter", "RecordFileDataset", "batched"]
+__all__ = [
+    "DataLoader",
+    "ImageRecordDataset",
+    "ImageRecordIter",
+    "PairedRecordDataset",
+    "RecordFileDataset",
+    "batched",
+]
 
 if int(np.__version__.partition(".")[0]) > 1:
     raise ImportError(
@@ -43,9 +51,40 @@ _DLPACK_CODES = {"i": 0, "u": 1, "f": 2}
 _WIDER = {"int16": np.int32, "uint16": np.int32, "uint32": np.int64, "uint64": np.int64}
 
 
-class _MXNet(Framework):
-    can_pin = True
+def _context(device: Any) -> Any:
+    if isinstance(device, str) and (named := re.fullmatch(r"(cpu|gpu)(?::(\d+))?", device)):
+        device = mx.Context(named[1], int(named[2] or 0))
+    if not isinstance(device, mx.Context):
+        raise ValueError(f"device must be a context like mx.gpu(0) or 'gpu:0', not {device!r}")
+    if device.device_type == "gpu":
+        try:
+            count = mx.context.num_gpus()
+        except mx.MXNetError:
+            count = 0
+        if device.device_id >= count:
+            raise RuntimeError(
+                f"The GPU device={device} is not available: MXNet finds {count} GPUs. Check "
+                "nvidia-smi, and that this is a CUDA build of MXNet; or leave out device."
+            )
+    return device
 
+
+class _Copier:
+    """MXNet's engine holds on to a copy's source, and so to our buffer, until the copy is done."""
+
+    def __init__(self, contexts: list[Any]) -> None:
+        self._contexts = contexts
+
+    def move(self, value: Any) -> Any:
+        for context in self._contexts if isinstance(value, mx.nd.NDArray) else ():
+            value = value if value.context == context else value.copyto(context)
+        return value
+
+    def decode(self, images: Any) -> None:
+        """MXNet decodes on no device, which leaves the images to the pool's decoder."""
+
+
+class _MXNet(Framework):
     def wrap(self, array: Array) -> Any:
         array = np.require(array, _WIDER.get(array.dtype.name), ["C", "A", "W"])
         numpy_like = mx.util.is_np_array()
@@ -65,9 +104,10 @@ class _MXNet(Framework):
         if native.core:
             native.core.reclaim()
 
-    def pin(self, value: Any, device_id: int) -> Any:
-        is_array = isinstance(value, mx.nd.NDArray)
-        return value.copyto(mx.cpu_pinned(device_id)) if is_array else value
+    def destination(self, device: Any, pin_device: int | None, decodes: bool) -> _Copier | None:
+        contexts = [] if pin_device is None else [mx.cpu_pinned(pin_device)]
+        contexts += [] if device is None else [_context(device)]
+        return _Copier(contexts) if contexts else None
 
     def seed(self, seed: int) -> None:
         mx.random.seed(seed, ctx=mx.cpu())
@@ -102,6 +142,13 @@ class RecordFileDataset(record_datasets.RecordFileDataset, mx.gluon.data.Dataset
 
 class ImageRecordDataset(record_datasets.ImageRecordDataset, RecordFileDataset):
     """`gluon_records.ImageRecordDataset`, with NDArrays for images."""
+
+
+class PairedRecordDataset(record_datasets.PairedRecordDataset, mx.gluon.data.Dataset):  # type: ignore[misc]
+    """`gluon_records.PairedRecordDataset`, with NDArrays. MXNet has no uint16: it becomes int32."""
+
+    _framework = _FRAMEWORK
+    _view_type = _View
 
 
 # Gluon's Estimator accepts only a subclass of the stock loader.

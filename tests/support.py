@@ -54,6 +54,26 @@ def by_pillow(image, kind, **options):
     return buffer.getvalue()
 
 
+def npy(array, **options):
+    buffer = io.BytesIO()
+    np.save(buffer, array, **options)
+    return buffer.getvalue()
+
+
+def exr(planes):
+    """From channel names to 2-D arrays."""
+    import OpenEXR
+
+    buffer = io.BytesIO()
+    header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+    OpenEXR.File(header, {name: plane.copy() for name, plane in planes.items()}).write(buffer)
+    return buffer.getvalue()
+
+
+def floats(width, height, seed=0, channels=3):
+    return np.random.RandomState(seed).normal(0, 500, (height, width, channels)).astype(np.float32)
+
+
 def write_payloads(path, payloads, keys=None):
     path = Path(path)
     key_type = type(keys[0]) if keys else int

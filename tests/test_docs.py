@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from .convert.conftest import put
-from .support import ROOT, encode, picture, run_script
+from .support import ROOT, encode, exr, floats, picture, run_script
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
@@ -31,12 +31,24 @@ def test_the_examples_run(page, tmp_path, request):
         request.getfixturevalue("mx")
     if "gluon_records.torch" in program:
         pytest.importorskip("torch")
+    if 'decode="device"' in program:
+        pytest.importorskip("torchvision.io")
     for number in range(20):
+        put(
+            tmp_path / "masks" / f"{number}.png",
+            encode(picture(60, 40, number)[..., 0] // 64, ".png"),
+        )
         for folder in ("photos", "held_out"):
             put(
                 tmp_path / folder / ["cat", "dog"][number % 2] / f"{number}.jpg",
                 encode(picture(60, 40, number)),
             )
+    for seed, folder in enumerate(["noisy", "clean"]):
+        planes = floats(200, 150, seed).transpose(2, 0, 1)
+        put(tmp_path / folder / "scene.exr", exr(dict(zip("RGB", planes))))
+    (tmp_path / "objects.lst").write_text(
+        "0\t2\t5\t1\t.1\t.2\t.6\t.9\tdog/1.jpg\n1\t2\t5\tcat/0.jpg\n"
+    )
     (tmp_path / "labels.csv").write_text("ID,cat,dog\ncat/0,1,0\ndog/1,0,1\n")
     setup = "from gluon_records.cli import main\n"
     if "'photos', 'train.rec'" not in program:

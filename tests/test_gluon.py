@@ -62,7 +62,9 @@ def test_our_classes_take_gluons_arguments_in_gluons_order(mx, rec):
         (gluon.ImageRecordDataset, data.vision.ImageRecordDataset),
     ]
     pairs += [
-        (getattr(T, n), getattr(data.vision.transforms, n)) for n in T.__all__ if n != "RandomCrop"
+        (getattr(T, n), getattr(data.vision.transforms, n))
+        for n in T.__all__
+        if n not in ("RandomCrop", "CropAround")
     ]
     assert len(pairs) == 21
     for ours, theirs in pairs:

@@ -8,7 +8,7 @@ import pytest
 
 from gluon_records import RecordError
 from gluon_records import transforms as T
-from gluon_records.datasets.sources import ImageRows
+from gluon_records.datasets.rows import ImageRows
 
 from .datasets.test_layouts import face_file
 from .support import ROOT, checked_labels, numbered_image, same_batches, write_images

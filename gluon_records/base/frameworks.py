@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import importlib
 import sys
+import warnings
 from functools import lru_cache
-from typing import Any, Callable
+from typing import Any, Callable, Protocol
 
 from . import draws
 from .types import Array
 
 
+class Destination(Protocol):
+    """Where a loader's batches go. Only the consuming thread uses it, never a worker."""
+
+    def move(self, value: Any) -> Any:
+        """An array as it is there. Its source may be dropped at once. Other values stay."""
+
+    def decode(self, images: Any) -> Any:
+        """Finish `Undecoded` images there, or return None if one of them cannot be decoded."""
+
+
 class Framework:
     """NumPy's own case. An adapter derives from it and exposes an instance as `_FRAMEWORK`."""
-
-    can_pin = False
 
     def wrap(self, array: Array) -> Any:
         """Make the framework's array. It may share `array`'s memory, which the caller gives up."""
@@ -26,8 +35,16 @@ class Framework:
     def reclaim(self) -> None:
         """Let go of the wrapped arrays that the framework has finished with."""
 
-    def pin(self, value: Any, device_id: int) -> Any:
-        return value
+    def destination(self, device: Any, pin_device: int | None, decodes: bool) -> Destination | None:
+        """For a DataLoader's `device` and pinning. Raises if there is no such device."""
+        if device not in (None, "cpu") or decodes:
+            raise ValueError(
+                "NumPy batches are made and stay on the CPU. For device= and decode='device', take "
+                "the DataLoader from gluon_records.torch, or for device= from gluon_records.gluon."
+            )
+        if pin_device is not None:
+            warnings.warn("pin_memory has no effect on NumPy batches", stacklevel=3)
+        return None
 
     def seed(self, seed: int) -> None:
         """Seed the framework's own generator."""
@@ -78,6 +95,8 @@ def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
     """Apply `change` to all that plain lists, tuples and dicts hold."""
     if type(value) in (list, tuple):
         return type(value)(map_leaves(change, item) for item in value)
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map_leaves(change, item) for item in value)
     if type(value) is dict:
         return {key: map_leaves(change, item) for key, item in value.items()}
     return change(value)

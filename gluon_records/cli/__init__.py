@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import cv2
 
 from .. import __version__
-from ..errors import InputError, RecordError
+from ..errors import InputError, MissingExtra, RecordError
 from . import looking, making
 from .parsing import Parser, complain, note
 
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = options.run(options)
         sys.stdout.flush()
         return int(status)
-    except (InputError, RecordError) as error:
+    except (InputError, MissingExtra, RecordError) as error:
         complain(str(error))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -11,6 +11,7 @@ from ..convert import im2rec, pack
 from ..convert.encoding import Recipe
 from ..convert.lists.entries import Reading
 from ..convert.packer import Packing
+from ..errors import InputError
 from .parsing import add_command, add_max_pixels, add_workers, between, chosen, note, say
 
 _RATIO = between(float, 0, 1)
@@ -23,7 +24,9 @@ def _delimiter(text: str) -> str:
     return mark
 
 
-def _add_shared(parser: argparse.ArgumentParser, title: str, workers_flag: str) -> tuple[Any, Any]:
+def _add_shared(
+    parser: argparse.ArgumentParser, title: str, workers_flag: str, encodings: list[str]
+) -> tuple[Any, Any]:
     """Returns the `add_argument` of the groups for lists and for images."""
     add = parser.add_argument
     add(
@@ -55,8 +58,13 @@ def _add_shared(parser: argparse.ArgumentParser, title: str, workers_flag: str) 
     images(
         "--center-crop", action="store_true", default=None, help="cut out the central square first"
     )
-    images("--color", type=int, choices=[-1, 0, 1], help="as stored, grey, or colour (default)")
-    images("--encoding", choices=[".jpg", ".png"], help="default: .jpg")
+    images(
+        "--color",
+        type=int,
+        choices=[-1, 0, 1],
+        help="as stored (default for .npy), grey, or colour (default)",
+    )
+    images("--encoding", choices=encodings, help="default: .jpg")
     images(
         "--quality",
         type=between(int, 0, 100),
@@ -78,14 +86,25 @@ def _report(counts: dict[Path, int], unit: str) -> int:
 
 
 def _pack(options: argparse.Namespace) -> int:
+    if options.targets_are and not options.targets:
+        raise InputError("--targets-are means nothing without --targets. Give that, too.")
+    if options.encoding == ".npy" and options.color is None:
+        options.color = -1
     reading = Reading(**chosen(options, Reading._fields))
     packing = _packing(
         options,
         reencode=bool(chosen(options, Recipe._fields).keys() - {"resize"} or options.resize),
-    )
+    )._replace(**chosen(options, ("targets_are",)))
     splitting = pack.Splitting(**chosen(options, pack.Splitting._fields))
     counts = pack.pack(
-        options.source, options.out, reading, packing, splitting, options.force, note
+        options.source,
+        options.out,
+        reading,
+        packing,
+        splitting,
+        options.force,
+        note,
+        options.targets,
     )
     return _report(counts, "records")
 
@@ -129,8 +148,22 @@ def _add_pack(commands: Any) -> None:
         metavar="EXT",
         help="the extensions of images (default: the usual ones)",
     )
+    add(
+        "--targets",
+        type=Path,
+        metavar="DIR",
+        help="pack its files of the same names to OUT_targets.rec",
+    )
+    add(
+        "--targets-are",
+        choices=["masks", "images"],
+        help="images are re-encoded like the others (default: masks)",
+    )
     lists, _ = _add_shared(
-        parser, "re-encoding (without these, files are stored as they are)", "--workers"
+        parser,
+        "re-encoding (without these, files are stored as they are)",
+        "--workers",
+        [".jpg", ".png", ".npy"],
     )
     lists(
         "--root", type=Path, metavar="DIR", help="where its paths start (default: its own folder)"
@@ -161,7 +194,7 @@ def _add_im2rec(commands: Any) -> None:
     add("--test-ratio", type=_RATIO, metavar="SHARE", help="for PREFIX_test.lst (default: 0)")
     add("--recursive", action="store_true", help="make a class of every folder that holds images")
     add("--no-shuffle", dest="shuffle", action="store_false", help="keep the sorted order")
-    _, images = _add_shared(parser, "packing", "--num-thread")
+    _, images = _add_shared(parser, "packing", "--num-thread", [".jpg", ".png"])
     images("--pass-through", action="store_true", help="store the files as they are")
     images("--pack-label", action="store_true", help="accepted: all labels are always kept")
 

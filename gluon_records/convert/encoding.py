@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +12,8 @@ from ..base.types import Array
 from ..images import opencv
 from ..images.encoded import MAX_PIXELS, Decoding, EncodedImages
 from ..images.formats import ImageError, describe
+from ..images.plan import BILINEAR, CENTRED_NEAREST
+from ..images.renderer import damage_in
 
 
 class Recipe(NamedTuple):
@@ -23,46 +26,84 @@ class Recipe(NamedTuple):
     quality: int = 95
 
 
-def _opened(data: bytes, flag: int, max_pixels: int) -> EncodedImages:
-    images = EncodedImages.of([data], Decoding(flag, max_pixels=max_pixels))
+def _opened(data: bytes, decoding: Decoding) -> EncodedImages:
+    images = EncodedImages.of([data], decoding)
     if images.failures:
         raise images.failures[0]
     return images
 
 
 def check(data: bytes, max_pixels: int = MAX_PIXELS) -> None:
-    if failures := _opened(data, 1, max_pixels).check():
+    if failures := damage_in(_opened(data, Decoding(max_pixels=max_pixels))):
         raise failures[0]
 
 
-def _pixels(data: bytes, color: int, max_pixels: int) -> tuple[Array, bool]:
+def size_of(data: bytes, upright: bool, max_pixels: int) -> tuple[int, int]:
+    width, height = _opened(data, Decoding(-1, upright, max_pixels)).sizes[0].tolist()
+    return width, height
+
+
+def _pixels(data: bytes, recipe: Recipe, max_pixels: int) -> tuple[Array, bool]:
     """What `cv2.imread` would give, and whether it is RGB instead of BGR."""
-    images, description = _opened(data, color, max_pixels), describe(data)
-    if description and description.format == "JPEG":
-        # Our decoder is quicker and notices damage, and its pixels are the same.
-        image = images.decode(0)
-        if description.orientation == 1 or color < 0:
-            return image, image.shape[2] == 3
-    return opencv.imdecode(np.frombuffer(data, np.uint8), color), False
+    color = recipe.color
+    images, description = _opened(data, Decoding(color, color >= 0, max_pixels)), describe(data)
+    kind = description.format if description else None
+    # For a JPEG, our decoder is quicker and notices damage, and its pixels are the same.
+    if recipe.encoding == ".npy" or kind in ("JPEG", "EXR", "NPY"):
+        return images.decode(0), True
+    return np.atleast_3d(opencv.imdecode(np.frombuffer(data, np.uint8), color)), False
 
 
-def reencode(data: bytes, recipe: Recipe, max_pixels: int = MAX_PIXELS) -> bytes:
-    image, is_rgb = _pixels(data, recipe.color, max_pixels)
-    if image.dtype != np.uint8 and not (image.dtype == np.uint16 and recipe.encoding == ".png"):
-        raise ImageError(f"is {image.dtype}, which {recipe.encoding} cannot hold: use --color 1")
+def _fitted(image: Array, recipe: Recipe, interpolation: int, max_pixels: int) -> Array:
     height, width = image.shape[:2]
     short = min(height, width)
     if recipe.center_crop:
         top, left = (height - short) // 2, (width - short) // 2
         image, height, width = image[top : top + short, left : left + short], short, short
+    if not recipe.resize:
+        return image
+    size = width * recipe.resize // short, height * recipe.resize // short
+    if size[0] * size[1] > max_pixels:
+        raise ImageError(f"would become {size[0]:,} x {size[1]:,} pixels: see --max-pixels")
+    return opencv.resized(image, *size, interpolation)
+
+
+def _holds(encoding: str, image: Array) -> bool:
+    depths = (np.uint8, np.uint16) if encoding == ".png" else (np.uint8,)
+    return encoding == ".npy" or (image.dtype in depths and image.shape[2] in (1, 3, 4))
+
+
+def _encoded(image: Array, is_rgb: bool, recipe: Recipe) -> bytes:
+    if recipe.encoding == ".npy":
+        buffer = io.BytesIO()
+        image = np.ascontiguousarray(image[..., 0] if image.shape[2] == 1 else image)
+        np.save(buffer, image, allow_pickle=False)
+        return buffer.getvalue()
     try:
-        if recipe.resize:
-            size = width * recipe.resize // short, height * recipe.resize // short
-            if size[0] * size[1] > max_pixels:
-                raise ImageError(f"would become {size[0]:,} x {size[1]:,} pixels: see --max-pixels")
-            image = cv2.resize(image, size)
-        if is_rgb:
-            image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+        if is_rgb and image.shape[2] > 1:
+            code = cv2.COLOR_RGB2BGR if image.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
+            image = cv2.cvtColor(image, code)
         return opencv.imencode(image, recipe.encoding, recipe.quality)
     except (cv2.error, ValueError):
         raise ImageError(f"cannot be stored as {recipe.encoding} at that size") from None
+
+
+def reencode(data: bytes, recipe: Recipe, max_pixels: int = MAX_PIXELS) -> bytes:
+    image, is_rgb = _pixels(data, recipe, max_pixels)
+    if not _holds(recipe.encoding, image):
+        raise ImageError(
+            f"is {image.dtype}, which {recipe.encoding} cannot hold: use --color 1, or keep its "
+            "values with pack --encoding .npy"
+        )
+    return _encoded(_fitted(image, recipe, BILINEAR, max_pixels), is_rgb, recipe)
+
+
+def reencode_mask(data: bytes, recipe: Recipe, max_pixels: int) -> bytes:
+    """Never lossily: as it is if it keeps its size, else as a PNG if that holds it, else .npy."""
+    if not (recipe.center_crop or recipe.resize or recipe.encoding == ".npy"):
+        check(data, max_pixels)
+        return data
+    mask = _opened(data, Decoding(-1, recipe.color >= 0, max_pixels, mask=True)).decode(0)
+    encoding = ".png" if recipe.encoding != ".npy" and _holds(".png", mask) else ".npy"
+    mask = _fitted(mask, recipe, CENTRED_NEAREST, max_pixels)
+    return _encoded(mask, True, recipe._replace(encoding=encoding, quality=3))

@@ -17,10 +17,12 @@ from .lists.folders import read_folders
 from .lists.jsonl import read_jsonl
 from .lists.labelled_csv import read_csv
 from .lists.lst import read_lst
+from .lists.targets import with_targets
 from .packer import SKIPPED_SUFFIX, Output, Packing, write_outputs
 from .staging import staged
 from .work import Note, some
 
+_TARGETS, _LOSSY = "_targets", (".jpg", ".jpeg")
 _ANY_LIST = {"root", "exts", "text_encoding"}
 # Each kind of source, its reader, and the options that mean something for it.
 _READERS = {
@@ -102,6 +104,11 @@ def _sharded(stem: str, listing: Listing, entries: list[Entry], shards: int) -> 
     ]
 
 
+def _targets_name(name: str) -> str:
+    stem = classes.SHARD.sub("", name.removesuffix(".rec"))
+    return stem + _TARGETS + name[len(stem) :]
+
+
 def _earlier_files(folder: Path, stems: list[str]) -> list[Path]:
     """What another run wrote under these names, with any number of shards."""
     found = []
@@ -120,17 +127,23 @@ def pack(
     splitting: Splitting,
     force: bool,
     note: Note,
+    targets: Path | None = None,
 ) -> dict[Path, int]:
     """Returns the number of records in each .rec file that was written."""
     if out.suffix != ".rec" or classes.SHARD.search(out.stem):
         raise InputError(f"{out} cannot be the output. Give a name like train.rec.")
     stems = [out.stem, f"{out.stem}_val"] if splitting.val_ratio else [out.stem]
-    earlier = _earlier_files(out.parent, stems)
+    earlier = _earlier_files(out.parent, stems + [stem + _TARGETS for stem in stems if targets])
     if earlier and not force:
         raise InputError(
             f"{some(map(str, earlier), 3)} would be replaced. Choose another name, or add --force."
         )
     listing = read_source(source, reading, note)
+    if targets:
+        listing = with_targets(listing, targets, note)
+        lossy = [e for e in listing.entries if e.target and e.target.suffix.lower() in _LOSSY]
+        if lossy and packing.targets_are == "masks":
+            note(f"{len(lossy):,} of the masks are JPEG files, whose class ids may be inexact.")
     divided = splitting.val_ratio or splitting.shards > 1
     if divided and any(entry.name is None for entry in listing.entries):
         raise InputError(
@@ -146,6 +159,8 @@ def pack(
     )
     outputs = _sharded(stems[0], listing, parts[0], splitting.shards)
     outputs += [Output(f"{stem}.rec", listing, part) for stem, part in zip(stems[1:], parts[1:])]
+    if targets:
+        outputs = [output._replace(target_name=_targets_name(output.name)) for output in outputs]
     names = [out.with_name(stem + classes.SUFFIX) for stem in stems]
 
     with staged(out, obsolete=earlier) as folder:
@@ -157,6 +172,8 @@ def pack(
         note(f"Deleted what an earlier run left under this name: {some(gone)}.")
     if len(stems) == 1 and out.with_name(f"{out.stem}_val.rec").exists():
         note(f"{out.stem}_val.rec is from another run, and may share images with {out.name}.")
+    if not targets and _earlier_files(out.parent, [out.stem + _TARGETS]):
+        note(f"{out.stem}{_TARGETS} is from another run, and its keys may mean other images.")
     if known := classes.class_names(listing.columns):
         note(f"The names of the {len(known):,} classes ({some(known)}) are in {names[0]}.")
     classes.compare_with_neighbours(names, listing.columns, note)

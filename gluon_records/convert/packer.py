@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,16 +13,21 @@ import numpy as np
 from ..datasets.labels import look_like_boxes
 from ..errors import InputError
 from ..images.encoded import MAX_PIXELS
-from ..images.formats import ImageError, TooLarge, describe
+from ..images.formats import ImageError, NeedsDepth, TooLarge, describe
 from ..records.framing import LENGTH_MASK
 from ..records.header import pack
 from ..records.writer import Writer
-from .encoding import Recipe, check, reencode
+from .encoding import Recipe, check, reencode, reencode_mask, size_of
 from .lists.entries import Entry, Listing
 from .lists.finder import IMAGE_EXTS, NotFound
 from .work import Note, in_order, printable, progress
 
 SKIPPED_SUFFIX = ".skipped.txt"
+_LARGEST = LENGTH_MASK - (1 << 20)
+_HINTS: dict[type, str] = {
+    TooLarge: ": see --max-pixels",
+    NeedsDepth: ": keep them with pack --encoding .npy",
+}
 
 
 class Packing(NamedTuple):
@@ -33,42 +38,77 @@ class Packing(NamedTuple):
     workers: int | None = None
     max_pixels: int = MAX_PIXELS
     images_only: bool = True  # if not, files with other extensions are stored unchecked
+    targets_are: str = "masks"
 
 
 class Output(NamedTuple):
     name: str
     listing: Listing
     entries: Sequence[Entry]
+    target_name: str | None = None
 
 
 class _Packed(NamedTuple):
-    payload: bytes = b""
+    payloads: Sequence[bytes] = ()  # the image's, and its target's if there is one
     problem: str | None = None
     turned: bool = False
 
 
-def _image(listing: Listing, packing: Packing, name: str) -> bytes:
-    path = Path(listing.finder.find(name))
-    if path.stat().st_size > LENGTH_MASK - (1 << 20):
+def _check_size(size: int) -> None:
+    if size > _LARGEST:
         raise ImageError("is too large for a record, which holds 512 MiB")
-    data = path.read_bytes()
+
+
+def _read(path: Path) -> bytes:
+    _check_size(path.stat().st_size)
+    return path.read_bytes()
+
+
+def _stored(data: bytes, path: Path, packing: Packing, mask: bool = False) -> bytes:
     if packing.recipe:
-        return reencode(data, packing.recipe, packing.max_pixels)
-    if packing.images_only or path.suffix.lower() in IMAGE_EXTS:
+        data = (reencode_mask if mask else reencode)(data, packing.recipe, packing.max_pixels)
+        _check_size(len(data))
+    elif packing.images_only or path.suffix.lower() in IMAGE_EXTS:
         check(data, packing.max_pixels)
     return data
+
+
+def _target(path: Path, image: bytes, packing: Packing) -> bytes:
+    recipe, limit = packing.recipe, packing.max_pixels
+    try:
+        data = _read(path)
+        # Re-encoding applies an EXIF rotation. Otherwise the loader may, or may not.
+        turns = [recipe.color >= 0] if recipe else [True, False]
+        sizes = [(size_of(data, turn, limit), size_of(image, turn, limit)) for turn in turns]
+        if all(own != images for own, images in sizes):
+            raise ImageError("is {} x {} pixels, not {} x {}".format(*sizes[-1][0], *sizes[-1][1]))
+        return _stored(data, path, packing, packing.targets_are == "masks")
+    except ImageError as error:
+        raise type(error)(f"has a target, {path}, that {error}") from None
+    except OSError as error:
+        raise ImageError(f"has a target, {path}, that cannot be read: {error.strerror}") from None
+
+
+def _images(listing: Listing, packing: Packing, entry: Entry) -> list[bytes]:
+    if entry.name is None:
+        return [b""]
+    path = Path(listing.finder.find(entry.name))
+    data = _read(path)
+    image = _stored(data, path, packing)
+    return [image, _target(entry.target, data, packing)] if entry.target else [image]
 
 
 def _pack_one(listing: Listing, packing: Packing, entry: Entry) -> _Packed:
     problem = entry.problem
     if problem is None:
         try:
-            image = b"" if entry.name is None else _image(listing, packing, entry.name)
-            described = describe(image) if image and packing.images_only else None
-            payload = pack((0, entry.label, *(entry.ids or (entry.key, 0))), image)
-            return _Packed(payload, turned=described is not None and described.orientation != 1)
+            images = _images(listing, packing, entry)
+            described = describe(images[0]) if images[0] and packing.images_only else None
+            header = (0, entry.label, *(entry.ids or (entry.key, 0)))
+            turned = described is not None and described.orientation != 1
+            return _Packed([pack(header, image) for image in images], turned=turned)
         except (NotFound, ImageError) as error:
-            problem = f"{error}{': see --max-pixels' if isinstance(error, TooLarge) else ''}"
+            problem = f"{error}{_HINTS.get(type(error), '')}"
         except OSError as error:
             problem = f"cannot be read: {error.strerror}"
     where = f"{listing.source} line {entry.line:,}" if entry.line else str(listing.source)
@@ -93,19 +133,24 @@ def write_outputs(
         if packing.recipe and packing.recipe.center_crop and look_like_boxes(labels):
             note(f"The labels of {listing.source} look like boxes; --center-crop won't move them.")
     problems: list[str] = []
-    counts, turned = {}, 0
+    counts: dict[str, int] = {}
+    turned = 0
     with progress("packing", sum(len(output.entries) for output in outputs)) as bar:
-        for name, listing, entries in outputs:
-            path, counts[name] = folder / name, 0
+        for name, listing, entries, target_name in outputs:
+            paths = [folder / one for one in (name, target_name) if one]
+            counts.update((path.name, 0) for path in paths)
             results = in_order(partial(_pack_one, listing, packing), entries, packing.workers)
-            with closing(Writer(str(path), str(path.with_suffix(".idx")))) as writer:
+            with ExitStack() as stack:
+                opened = (Writer(str(path), str(path.with_suffix(".idx"))) for path in paths)
+                writers = [stack.enter_context(closing(writer)) for writer in opened]
                 for packed, entry in zip(results, entries):
                     bar.update()
                     if packed.problem:
                         problems.append(packed.problem)
                     elif packing.skip_bad or not problems:  # a lost run only looks for more
-                        writer.write(packed.payload, entry.key)
-                        counts[name] += 1
+                        for path, writer, payload in zip(paths, writers, packed.payloads):
+                            writer.write(payload, entry.key)
+                            counts[path.name] += 1
                         turned += packed.turned
     listed = "".join(f"\n  {problem}" for problem in problems)
     if problems and not packing.skip_bad:

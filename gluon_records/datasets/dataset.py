@@ -10,7 +10,8 @@ import numpy as np
 
 from ..base.frameworks import NUMPY, Framework
 from ..base.types import Array, whole_number
-from .pipeline import Fetch, Pipeline
+from .fetch import Fetch
+from .pipeline import Pipeline
 
 
 class Dataset:
@@ -49,7 +50,7 @@ class Dataset:
         return column if rows is None else column[rows.array]
 
     def transform(self, fn: Callable[..., Any], lazy: bool = True) -> View:
-        """Apply `fn(*sample)`. Built-in steps change the image and leave the label alone."""
+        """Apply `fn(*sample)`. Built-in steps also move masks and boxes, but no other label."""
         return self._view(pipeline_of(self).then(fn, whole=True), lazy)
 
     def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> View:
@@ -84,7 +85,7 @@ class Dataset:
 
     def _view(self, pipeline: Pipeline, lazy: bool = True) -> View:
         view = self._view_type(pipeline)
-        return view if lazy else self._view_type(Pipeline(list(view), self._framework))
+        return view if lazy else self._view_type(pipeline.over(list(view)))
 
 
 class View(Dataset):
@@ -109,4 +110,4 @@ def pipeline_of(dataset: Any) -> Pipeline:
         return Pipeline(dataset)
     if kind.__getitem__ is Dataset.__getitem__ and kind.__len__ is Dataset.__len__:
         return dataset._pipeline
-    return Pipeline(dataset, dataset._framework)
+    return dataset._pipeline.over(dataset)

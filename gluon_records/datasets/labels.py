@@ -10,6 +10,10 @@ from ..records.reader import Payloads
 
 # Enough of a payload for its header and first label.
 HEAD_SIZE = HEADER.size + 4
+_NOT_BOXES = (
+    "label='boxes' reads [A, B, A - 2 extras, then B values for each object: class, xmin, ymin, "
+    "xmax, ymax, extras], in fractions of the image. Mend the label, or use label='stored'."
+)
 
 
 def _gather(block: Array, starts: Array, size: int) -> Array:
@@ -47,6 +51,8 @@ class Headers:
         """As (n,) or (n, k), or as an array of objects where the labels differ in shape."""
         if kind == "class":
             return self._classes()
+        if kind == "boxes":
+            return self._boxes()
         if not self.counts.any():
             return self._scalars.copy()
         widest = int(self.counts.max())
@@ -60,6 +66,22 @@ class Headers:
 
     def first_labels(self) -> Array:
         return np.where(self.counts, self.vectors(1)[:, 0], self._scalars)
+
+    def _boxes(self) -> Array:
+        """Still as fractions of the image's size."""
+        boxes = np.empty(len(self.counts), object)
+        for slot, count in enumerate(self.counts.tolist()):
+            label = self.vectors(count, slice(slot, slot + 1))[0]
+            problem = _layout_problem(label)
+            objects = np.empty((0, 5), np.float32)
+            if not problem:
+                objects = label[int(label[0]) :].reshape(-1, int(label[1]))
+                objects = objects[~(objects[:, 0] < 0)]  # GluonCV's filler
+                problem = _objects_problem(objects)
+            if problem:
+                self.problems.setdefault(slot, (f"has a label that {problem}", _NOT_BOXES))
+            boxes[slot] = objects[:, [1, 2, 3, 4, 0, *range(5, objects.shape[1])]]
+        return boxes
 
     def _classes(self) -> Array:
         first = self.first_labels()
@@ -82,12 +104,31 @@ def join_labels(parts: list[Array]) -> Array:
     return ragged
 
 
+def _layout_problem(label: Array) -> str | None:
+    if len(label) < 2:
+        return "is a single number"
+    header, width = label[:2].tolist()
+    if not (2 <= header <= len(label) and 5 <= width < 1000) or header % 1 or width % 1:
+        return f"has {len(label):,} values, and starts with A={header:g}, B={width:g}"
+    if (len(label) - header) % width:
+        return f"has {len(label) - header:g} values after its header, no multiple of B={width:g}"
+    return None
+
+
+def _objects_problem(objects: Array) -> str | None:
+    """Real fractions stray a little outside 0 to 1."""
+    corners = objects[:, 1:5]
+    for sound, problem in [
+        (np.isfinite(objects[:, :5]).all(axis=1), "is not finite"),
+        (((corners >= -1) & (corners <= 2)).all(axis=1), "is not in fractions of the image"),
+        ((corners[:, :2] <= corners[:, 2:]).all(axis=1), "ends before it starts"),
+    ]:
+        if not sound.all():
+            values = ", ".join(f"{value:g}" for value in objects[sound.argmin(), :5])
+            return f"holds an object ({values}) whose box {problem}"
+    return None
+
+
 def look_like_boxes(labels: list[Array]) -> bool:
-    """Whether all are [A, B, A - 2 extras, then B values for each object], with some objects."""
-
-    def fits(label: Array) -> bool:
-        if len(label) < 2 or not (2 <= label[0] <= len(label) and 5 <= label[1] < 1000):
-            return False
-        return label[0] % 1 == label[1] % 1 == (len(label) - label[0]) % label[1] == 0
-
-    return all(map(fits, labels)) and any(len(label) > label[0] for label in labels)
+    """Whether all have the detection layout, and some hold objects."""
+    return not any(map(_layout_problem, labels)) and any(len(one) > one[0] for one in labels)

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
-from operator import getitem
+from functools import cached_property
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ..base.clock import Clock
 from ..base.frameworks import NUMPY, Framework
 from ..base.shared_memory import SharedArray
-from ..base.types import Allocator, Array, Together
-from ..errors import BadRecordError, annotate
-from ..transforms.chain import ImageInProgress, check_order, leading_builtins, streams_for
-from ..transforms.steps import flatten, is_builtin
-from .sources import ImageRows, ImageSource, RecordSource
+from ..base.types import Array
+from ..transforms.chain import check_order, streams_for
+from ..transforms.points import needs_keys
+from ..transforms.steps import flatten, is_builtin, rewritten
+from ..transforms.targets import STAY, for_both, moves_pixels
+from ..transforms.tensor import keeping_depth
+from .sources import ImageSource, RecordSource
 
 
 class Stage(NamedTuple):
-    """Steps for a sample's first item or, with `whole`, one function of all its items."""
+    """Steps for a sample's first item or, with `whole`, one function of all its items.
 
-    steps: tuple[Any, ...]
+    `target_steps` are for the second item, one for each of `steps`.
+    """
+
+    steps: tuple[Any, ...] = ()
+    target_steps: tuple[Any, ...] = ()
     whole: bool = False
 
     @property
@@ -40,33 +46,67 @@ class Pipeline:
     framework: Framework = NUMPY
     rows: SharedArray | None = None
     stages: tuple[Stage, ...] = ()
+    target: str | None = None  # "mask", "image" or "boxes", if the second item is one
+    keeps_depth: bool = False
 
     def __len__(self) -> int:
         return len(self.source if self.rows is None else self.rows.array)
 
-    @property
+    @cached_property
     def steps(self) -> list[Any]:
         return [step for stage in self.stages for step in stage.steps]
+
+    @cached_property
+    def needs_keys(self) -> bool:
+        return needs_keys(self.steps)
 
     @property
     def reads_records(self) -> bool:
         return isinstance(self.source, RecordSource)
 
-    @property
+    @cached_property
     def builtin(self) -> bool:
         """Whether none of the user's code takes part."""
         return self.reads_records and all(stage.builtin for stage in self.stages)
+
+    @property
+    def decodes_on_device(self) -> bool:
+        return isinstance(self.source, ImageSource) and self.source.decoding.method == "device"
 
     def then(self, function: Callable[..., Any], whole: bool) -> Pipeline:
         if not callable(function):
             raise TypeError(f"a transform must be callable, not {function!r}; see Compose")
         if not is_builtin(function) and whole:
-            return replace(self, stages=(*self.stages, Stage((function,), whole=True)))
+            return replace(self, stages=(*self.stages, Stage((function,), (STAY,), whole=True)))
         stages, steps = self.stages, flatten(function) if is_builtin(function) else (function,)
+        steps = rewritten(steps, keeping_depth) if self.keeps_depth else steps
+        if self.target and moves_pixels(steps):
+            self._check_alignment(whole)
+        both = for_both(steps, self.target) if self.target and whole else None
+        stage = Stage(*both) if both else Stage(steps, (STAY,) * len(steps))
         if stages and stages[-1].builtin:
-            stages, steps = stages[:-1], stages[-1].steps + steps
-        check_order(steps)
-        return replace(self, stages=(*stages, Stage(steps)))
+            stages, last = stages[:-1], stages[-1]
+            stage = Stage(last.steps + stage.steps, last.target_steps + stage.target_steps)
+        check_order(stage.steps)
+        return replace(self, stages=(*stages, stage))
+
+    def _check_alignment(self, moving_both: bool) -> None:
+        pairs = (pair for stage in self.stages for pair in zip(stage.steps, stage.target_steps))
+        if moving_both and moves_pixels([step for step, its in pairs if its is STAY]):
+            raise ValueError(
+                "transform_first has moved the image without its target, so they cannot be moved "
+                "together after it. Give all geometric steps to transform."
+            )
+        if not moving_both and self.target != "image":
+            warnings.warn(
+                f"transform_first moves the image and leaves its {self.target} behind. "
+                "To move both, use transform.",
+                stacklevel=4,
+            )
+
+    def over(self, source: Any) -> Pipeline:
+        """A bare pipeline on a source that gives what this one does."""
+        return replace(self, source=source, rows=None, stages=())
 
     def choose(self, indices: Array) -> Pipeline:
         return replace(self, rows=SharedArray(self.source_rows(indices)))
@@ -92,84 +132,9 @@ class Pipeline:
     def expect(self, indices: Array) -> None:
         """These samples will be wanted soon."""
         if self.reads_records:
-            self.source.catalog.expect(self.source_rows(indices))
+            self.source.expect(self.source_rows(indices))
 
     def name(self, index: Any) -> str:
         if self.reads_records:
-            return str(self.source.catalog.place(self.source_rows(index)))
+            return str(self.source.place(self.source_rows(index)))
         return f"sample {index}"
-
-
-class Fetch:
-    """The work on some samples. Each is loaded, and then finished; threads may share the slots."""
-
-    def __init__(
-        self, pipeline: Pipeline, indices: Array, streams: Array, clock: Clock | None = None
-    ) -> None:
-        self._clock = clock or Clock()
-        self._pipeline, self._indices, self._streams = pipeline, indices, streams
-        self._rows = pipeline.source_rows(indices)
-        self._images: ImageRows | None = None
-        if isinstance(pipeline.source, ImageSource):
-            steps = leading_builtins(pipeline.stages[0].steps) if pipeline.stages else ()
-            self._images = ImageRows(pipeline.source, self._rows, steps, streams, self._clock)
-        self.fused = self._images.fused if self._images else 0
-
-    def stack(
-        self, empty: Allocator, together: Together
-    ) -> tuple[list[Array], dict[int, BadRecordError]] | None:
-        """Decode straight into [images, labels], where decoding is all that there is to do."""
-        if self._images is None or self._images.fused < len(self._pipeline.steps):
-            return None
-
-        def timed(work: Callable[[], None], most: int, cancel: Callable[[], None]) -> None:
-            together(lambda: self._clock.timed("decoding", work), most, cancel)
-
-        stacked = self._images.stack(empty, timed)
-        return stacked and ([stacked[0], self._images.labels], stacked[1])
-
-    def load(self, slot: int) -> Any:
-        """Runs no transform of the user's, so a `BadRecordError` from here is about this sample."""
-        if self._images is not None:
-            return self._clock.timed("decoding", self._images.image, slot), self._images.labels[
-                slot
-            ]
-        try:
-            return self._clock.timed(
-                "reading", getitem, self._pipeline.source, self._rows.item(slot)
-            )
-        except BadRecordError:
-            raise
-        except Exception as error:
-            annotate(error, f"While loading {self._pipeline.name(self._indices[slot])}")
-            raise
-
-    def finish(self, slot: int, item: Any, for_user: bool) -> Any:
-        """Apply the transforms. Unless `for_user`, our own result may be left as NumPy."""
-        try:
-            stream = self._streams[slot : slot + 1]
-            return self._clock.timed("transforms", self._transform, item, stream, for_user)
-        except Exception as error:
-            annotate(error, f"While transforming {self._pipeline.name(self._indices[slot])}")
-            raise
-
-    def _transform(self, item: Any, stream: Array, for_user: bool) -> Any:
-        framework, stages = self._pipeline.framework, self._pipeline.stages
-        number, planar = 0, None
-        if self._images is not None:
-            if not stages or stages[0].whole:
-                stages = (Stage(()), *stages)
-            number, planar = self._images.fused, self._images.planar
-            stages = (Stage(stages[0].steps[number:]), *stages[1:])
-        for position, stage in enumerate(stages, 1):
-            items = item if isinstance(item, tuple) else (item,)
-            if stage.whole:
-                item = stage.steps[0](*items)
-            else:
-                image = ImageInProgress(items[0], framework, planar).run(
-                    stage.steps, number, stream
-                )
-                first = image.given() if for_user or position < len(stages) else image.value
-                item = (first, *items[1:]) if isinstance(item, tuple) else first
-            number, planar = number + len(stage.steps), None
-        return item

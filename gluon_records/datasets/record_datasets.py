@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, Callable
+from typing import Any, Callable, ClassVar
 
 from ..base.types import Array, one_of, whole_number
 from ..images.encoded import MAX_PIXELS, Decoding
 from ..records.catalog import Catalog, Paths
 from .dataset import Dataset
 from .layouts import LAYOUTS, select_images
+from .pairs import PairSource
 from .pipeline import Pipeline
 from .sources import ImageSource, RecordSource
+
+
+def _decoding(flag: int, exif: bool, max_pixels: int) -> Decoding:
+    limit = whole_number("max_pixels", max_pixels, 1)
+    return Decoding(int(one_of("flag", flag, (1, 0, -1))), bool(exif), limit)
+
+
+def _images(filename: Paths, index: Paths | None = None, layout: str = "auto") -> Catalog:
+    return Catalog(filename, index, partial(select_images, one_of("layout", layout, LAYOUTS)))
 
 
 class RecordFileDataset(Dataset):
@@ -32,12 +43,17 @@ class ImageRecordDataset(RecordFileDataset):
 
     flag: 1 for RGB, 0 for grey, -1 for the stored depth and channels.
     transform: called as `transform(image, label)`.
-    label: "stored", or "class" for the first value as int64.
+    label: "stored"; "class" for the first value as int64; or "boxes" for GluonCV's detection
+        layout, as rows of (xmin, ymin, xmax, ymax, class, extras) in pixels.
     layout: "auto" leaves out the bookkeeping records of an InsightFace file, "plain" keeps them,
         and "insightface" insists on them.
     exif: whether to turn images as their EXIF orientation says.
+    decode: "exact"; "scaled" to decode a JPEG at a half, a quarter or an eighth of its size
+        where it is to be shrunk that much; or for PyTorch "device", the DataLoader's.
     max_pixels: a larger image is refused before any memory is taken for it.
     """
+
+    _decoders: ClassVar[tuple[str, ...]] = ("exact", "scaled")
 
     def __init__(
         self,
@@ -49,20 +65,60 @@ class ImageRecordDataset(RecordFileDataset):
         label: str = "stored",
         layout: str = "auto",
         exif: bool = False,
+        decode: str = "exact",
         max_pixels: int = MAX_PIXELS,
     ) -> None:
         self.filename = filename
-        limit = whole_number("max_pixels", max_pixels, 1)
-        decoding = Decoding(int(one_of("flag", flag, (1, 0, -1))), bool(exif), limit)
-        one_of("label", label, ("stored", "class"))
-        catalog = Catalog(
-            filename, index, partial(select_images, one_of("layout", layout, LAYOUTS))
-        )
-        self._pipeline = Pipeline(ImageSource(catalog, decoding, label), self._framework)
+        decoding = _decoding(flag, exif, max_pixels)
+        if decode == "device" and (decode not in self._decoders or flag < 0):
+            raise ValueError(
+                "decode='device' is for gluon_records.torch, with flag 1 or 0. Leave it out, and "
+                "give the DataLoader a device= to have decoded batches copied there."
+            )
+        decoding = decoding._replace(method=one_of("decode", decode, self._decoders))
+        one_of("label", label, ("stored", "class", "boxes"))
+        source = ImageSource(_images(filename, index, layout), decoding, label)
+        target = "boxes" if label == "boxes" else None
+        self._pipeline = Pipeline(source, self._framework, target=target, keeps_depth=flag < 0)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 
     @property
     def labels(self) -> Array:
         """Every label, read once and without decoding. Vectors of unequal length are objects."""
+        return self._column("labels")
+
+
+class PairedRecordDataset(Dataset):
+    """Item i is (image, target), from two files. `transform` moves the two alike.
+
+    flag, exif, max_pixels: as for `ImageRecordDataset`.
+    target: "mask" for the stored numbers, as (H, W) if there is one to a pixel; or "image".
+    pairs: (image key, target key) for each sample. By default, every key joins itself.
+    """
+
+    def __init__(
+        self,
+        images: Paths,
+        targets: Paths,
+        flag: int = 1,
+        *,
+        target: str = "mask",
+        pairs: Iterable[Any] | None = None,
+        exif: bool = False,
+        max_pixels: int = MAX_PIXELS,
+    ) -> None:
+        decoding = target_decoding = _decoding(flag, exif, max_pixels)
+        if one_of("target", target, ("mask", "image")) == "mask":
+            target_decoding = decoding._replace(flag=-1, mask=True)
+        source = PairSource(
+            ImageSource(_images(images), decoding, "stored"),
+            ImageSource(_images(targets), target_decoding, "stored"),
+            pairs,
+        )
+        self._pipeline = Pipeline(source, self._framework, target=target, keeps_depth=flag < 0)
+
+    @property
+    def labels(self) -> Array:
+        """The stored label of each pair's image."""
         return self._column("labels")

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.clock import Clock
-from ..base.types import Allocator, Array, Together
-from ..errors import LEAVE_OUT, BadRecordError
-from ..images.encoded import Decoding, EncodedImages, Renderer
-from ..images.formats import ImageError, TooLarge
-from ..images.plan import CannotPlan
+from ..base.types import Array
+from ..errors import LEAVE_OUT, BadRecordError, Place
+from ..images.encoded import Decoding, EncodedImages
+from ..images.formats import EXR_MAGIC, NPY_MAGIC, ImageError, NeedsDepth, TooLarge
 from ..records.catalog import Catalog
+from ..records.checks import spread
 from ..records.header import HEADER
+from ..records.on_disk import OnDisk
 from ..records.reader import Payloads
-from ..transforms.planner import fuse
 from .labels import HEAD_SIZE, Headers, join_labels
 
-_CHUNK = 1 << 13
+_HEADS_AT_ONCE, _IMAGES_AT_ONCE = 1 << 13, 64
+_REMEDIES = {
+    TooLarge: "If the image is sound, open the dataset with a larger max_pixels.",
+    NeedsDepth: "Open the dataset with flag=-1, which keeps the stored depth and channels.",
+}
 
 
 class RecordSource:
@@ -39,108 +41,111 @@ class RecordSource:
     def keys(self) -> Array:
         return self.catalog.keys
 
+    @property
+    def fingerprints(self) -> list[Any]:
+        return self.catalog.fingerprints
+
+    def place(self, row: int) -> Place:
+        return self.catalog.place(row)
+
+    def expect(self, rows: Array) -> None:
+        self.catalog.expect(rows)
+
+
+class Opened(NamedTuple):
+    """Some records, with their images' sizes known and nothing decoded."""
+
+    images: EncodedImages
+    labels: Array
+    failures: dict[int, BadRecordError]
+
 
 class ImageSource(RecordSource):
     def __init__(self, catalog: Catalog, decoding: Decoding, label: str) -> None:
         super().__init__(catalog)
         self.decoding, self.label = decoding, label
+        # Arrays and EXRs are large, so a file that seems to hold them is read piece by piece.
+        self._piecewise = len(self) > 0 and bool(self._deep(spread(len(self), 8))[1].any())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "labels"}
 
-    def failures(
-        self, rows: Array, payloads: Payloads, headers: Headers
-    ) -> dict[int, BadRecordError]:
-        place = self.catalog.place
-        found = {slot: place(rows[slot]).error(*why) for slot, why in headers.problems.items()}
-        return {**found, **payloads.failures}
+    def expect(self, rows: Array) -> None:
+        if not self._piecewise:
+            self.catalog.expect(rows)
 
-    @cached_property
-    def labels(self) -> Array:
-        parts = []
-        for start in range(0, len(self), _CHUNK):
-            rows = np.arange(start, min(start + _CHUNK, len(self)))
-            payloads = self.catalog.read(rows, HEAD_SIZE)
-            headers = Headers(payloads)
-            if self.label == "stored" and headers.counts.max() > 1:
-                payloads = self.catalog.read(rows, HEADER.size + 4 * int(headers.counts.max()))
-                headers = Headers(payloads)
-            parts.append(headers.labels(self.label))
-            if failures := self.failures(rows, payloads, headers):
-                raise failures[min(failures)]
-        labels = join_labels(parts) if parts else np.empty(0, np.float32)
-        labels.flags.writeable = False
-        return labels
+    def _heads(self, rows: Array, more: int = 0) -> Payloads:
+        """Each record's header and labels, and `more` bytes."""
+        payloads = self.catalog.read(rows, HEAD_SIZE + more)
+        widest = int(Headers(payloads).counts.max())
+        return self.catalog.read(rows, HEADER.size + 4 * widest + more) if widest > 1 else payloads
 
+    def _deep(self, rows: Array) -> tuple[Payloads, Array]:
+        """The heads, and which of them lead to an array or an EXR."""
+        heads = self._heads(rows, len(NPY_MAGIC))
+        spans = Headers(heads).image_spans().tolist()
+        starts = (heads.block[start:end][: len(NPY_MAGIC)].tobytes() for start, end in spans)
+        return heads, np.array([start.startswith((NPY_MAGIC, EXR_MAGIC)) for start in starts])
 
-class ImageRows:
-    """Some records, read and planned, but not yet decoded. Threads may share one of these.
+    def read(self, rows: Array) -> tuple[Payloads, Array]:
+        """The payloads, and the slots of which only the head was read."""
+        if not self._piecewise:
+            return self.catalog.read(rows), np.empty(0, np.int64)
+        payloads, deep = self._deep(rows)
+        if len(others := np.flatnonzero(~deep)):
+            whole = self.catalog.read(rows[others])
+            payloads.starts[others] = whole.starts + len(payloads.block)
+            payloads.lengths[others] = whole.lengths
+            payloads.failures.update({int(others[s]): e for s, e in whole.failures.items()})
+            payloads = payloads._replace(block=np.concatenate([payloads.block, whole.block]))
+        return payloads, np.flatnonzero(deep)
 
-    `fused` counts the leading `steps` that decoding will carry out, and `planar` is their layout.
-    """
-
-    def __init__(
-        self, source: ImageSource, rows: Array, steps: Sequence[Any], streams: Array, clock: Clock
-    ) -> None:
-        self._source, self._rows = source, rows
-        payloads = clock.timed("reading", source.catalog.read, rows)
-        clock.timed("decoding", self._prepare, payloads, steps, streams)
-
-    def _prepare(self, payloads: Payloads, steps: Sequence[Any], streams: Array) -> None:
-        source, rows = self._source, self._rows
+    def open(self, rows: Array, payloads: Payloads, unread: Array) -> Opened:
         headers = Headers(payloads)
-        self.labels = headers.labels(source.label)
-        self._images = EncodedImages(payloads.block, headers.image_spans(), source.decoding)
-        self._failures = {
-            **self._named(self._images.failures),
-            **source.failures(rows, payloads, headers),
-        }
-        self.fused, self.planar = 0, False
-        self._renderer: Renderer | None = None
-        self._uniform = False
-        sizes = self._images.sizes
-        sound = np.flatnonzero(sizes[:, 0])
-        # With flag=-1, the type of the pixels is not known until they are decoded.
-        if len(sound) and source.decoding.flag >= 0:
-            self._plan(steps, np.where(sizes, sizes, sizes[sound[0]]), streams)
+        labels, spans = headers.labels(self.label), headers.image_spans()
+        on_disk: dict[int, OnDisk] = {}
+        for slot in unread.tolist():
+            spans[slot] = 0
+            skip = int(payloads.lengths[slot] - headers.image_sizes[slot])
+            try:
+                on_disk[slot] = self.catalog.on_disk(rows[slot], skip)
+            except BadRecordError as error:
+                payloads.failures[slot] = error
+        images = EncodedImages(payloads.block, spans, self.decoding, on_disk)
+        for slot, boxes in enumerate(labels if self.label == "boxes" else ()):
+            boxes[:, :4] *= np.tile(images.sizes[slot], 2)
+        failures = {**self.named(rows, images.failures), **self._failures(rows, payloads, headers)}
+        return Opened(images, labels, failures)
 
-    def _plan(self, steps: Sequence[Any], sizes: Array, streams: Array) -> None:
-        try:
-            run = fuse(steps, 0, sizes, streams)
-        except CannotPlan:
-            return  # the steps run one image at a time, and one that suits no image says so then
-        self.fused, self.planar = run.length, run.planar
-        self._renderer = Renderer(
-            self._images, run.plan, run.values(self._source.decoding.channels)
-        )
-        self._uniform = (run.plan.size == run.plan.size[0]).all() and self.labels.dtype != object
-
-    def _named(self, failures: dict[int, ImageError]) -> dict[int, BadRecordError]:
-        larger = "If the image is sound, open the dataset with a larger max_pixels."
+    def named(self, rows: Array, failures: dict[int, ImageError]) -> dict[int, BadRecordError]:
         return {
-            slot: self._source.catalog.place(self._rows[slot]).error(
-                str(error), larger if isinstance(error, TooLarge) else LEAVE_OUT
-            )
+            slot: self.place(rows[slot]).error(str(error), _REMEDIES.get(type(error), LEAVE_OUT))
             for slot, error in failures.items()
         }
 
-    def image(self, slot: int) -> Array:
-        if slot in self._failures:
-            raise self._failures[slot]
-        try:
-            if self._renderer is None:
-                return self._images.decode(slot)
-            out = np.empty(self._renderer.shape(slot), self._renderer.dtype)
-            self._renderer.render(slot, out)
-        except ImageError as error:
-            raise self._named({slot: error})[slot] from None
-        return out
+    def _failures(
+        self, rows: Array, payloads: Payloads, headers: Headers
+    ) -> dict[int, BadRecordError]:
+        found = {slot: self.place(rows[slot]).error(*why) for slot, why in headers.problems.items()}
+        return {**found, **payloads.failures}
 
-    def stack(
-        self, empty: Allocator, together: Together
-    ) -> tuple[Array, dict[int, BadRecordError]] | None:
-        """All images in one array, and the failures. None if images or labels differ in shape."""
-        if self._renderer is None or not self._uniform:
-            return None
-        out = empty((len(self._rows), *self._renderer.shape(0)), self._renderer.dtype)
-        return out, {**self._named(self._renderer.render_all(out, together)), **self._failures}
+    def _labels_of(self, rows: Array) -> Array:
+        if self.label == "boxes":  # in pixels, so the images' sizes are needed
+            _, labels, failures = self.open(rows, *self.read(rows))
+        else:
+            stored = self.label == "stored"
+            payloads = self._heads(rows) if stored else self.catalog.read(rows, HEAD_SIZE)
+            headers = Headers(payloads)
+            labels, failures = headers.labels(self.label), self._failures(rows, payloads, headers)
+        if failures:
+            raise failures[min(failures)]
+        return labels
+
+    @cached_property
+    def labels(self) -> Array:
+        step = _IMAGES_AT_ONCE if self.label == "boxes" else _HEADS_AT_ONCE
+        starts = range(0, len(self), step)
+        parts = [self._labels_of(np.arange(at, min(at + step, len(self)))) for at in starts]
+        labels = join_labels(parts) if parts else np.empty(0, np.float32)
+        labels.flags.writeable = False
+        return labels

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import native
-from ..base.types import Array, Together, alone
-from . import opencv
-from .formats import Description, ImageError, TooLarge, describe
-from .plan import ANTIALIASED, BILINEAR, Plan, Values
+from ..base.types import Array
+from . import deep, opencv
+from .formats import ArrayLayout, Description, ImageError, TooLarge, array_layout, describe
+from .plan import Plan, Values
 
 # Above the largest camera sensors, and 768 MiB of RGB.
 MAX_PIXELS = 1 << 28
-_IMAGES_PER_THREAD = 4
+_HEAD_SIZE = 1 << 12
+_ALL = slice(None)
 
 
 class Decoding(NamedTuple):
     flag: int = 1
     exif: bool = False
     max_pixels: int = MAX_PIXELS
+    mask: bool = False  # with flag -1: the stored numbers, not the colours that they stand for
+    method: str = "exact"
 
     @property
     def channels(self) -> int:
@@ -39,17 +43,55 @@ def _jpeg_errors(messages: Array) -> dict[int, ImageError]:
     return errors
 
 
+class NativeRun:
+    """Threads that call `work` share the images between them."""
+
+    def __init__(self, images: tuple[Any, ...], values: Values, out: Array) -> None:
+        self._messages, self._cursor = _messages(len(out)), np.zeros(1, np.int64)
+        self._arguments: Any = (
+            *images,
+            values.planar,
+            values.table,
+            out,
+            self._messages,
+            self._cursor,
+        )
+
+    def work(self) -> None:
+        native.core.render(*self._arguments)
+
+    def cancel(self) -> None:
+        self._cursor[0] = len(self._messages)
+
+    def failures(self) -> dict[int, ImageError]:
+        return _jpeg_errors(self._messages)
+
+    def alone(self) -> None:
+        self.work()
+        for error in self.failures().values():
+            raise error
+
+
 class EncodedImages:
     """Image i is `block[start:end]` for row i of `spans`. Threads may share one of these.
 
-    `sizes` holds (width, height), or zeros where `failures` has an entry.
+    Those that are `on_disk` have empty spans. `sizes` holds (width, height), or zeros where
+    `failures` has an entry.
     """
 
-    def __init__(self, block: Array, spans: Array, decoding: Decoding) -> None:
-        self._block, self._spans, self._decoding = block, spans, decoding
+    def __init__(
+        self,
+        block: Array,
+        spans: Array,
+        decoding: Decoding,
+        on_disk: Mapping[int, deep.Stored] | None = None,
+    ) -> None:
+        self._block, self._spans, self.decoding = block, spans, decoding
+        self._on_disk = on_disk or {}
         self.failures: dict[int, ImageError] = {}
         self._descriptions: dict[int, Description | None] = {}
         self._decoded: dict[int, Array] = {}
+        self._layouts: dict[int, ArrayLayout] = {}
         found = np.zeros((len(spans), 3), np.int64)
         if native.core:
             messages = _messages(len(spans))
@@ -65,6 +107,9 @@ class EncodedImages:
                 except ImageError as error:
                     self.failures[slot] = error
         self._refuse_sizes()
+        self.native = self._components > 0  # which of them the extension can render
+        if self._turned or self.failures:
+            self.native[[*self._turned, *self.failures]] = False
 
     @classmethod
     def of(cls, images: list[bytes], decoding: Decoding) -> EncodedImages:
@@ -72,28 +117,41 @@ class EncodedImages:
         spans = np.stack([ends[:-1], ends[1:]], axis=1)
         return cls(np.frombuffer(b"".join(images), np.uint8), spans, decoding)
 
-    def _data(self, slot: int) -> bytes:
-        start, end = self._spans[slot]
-        return self._block[start:end].tobytes()
+    def _stored(self, slot: int) -> deep.Stored:
+        return self._on_disk.get(slot) or deep.InMemory(self._block[slice(*self._spans[slot])])
+
+    def _data(self, slot: int, most: int | None = None) -> bytes:
+        if stored := self._on_disk.get(slot):
+            return stored.gather(np.array([0]), min(stored.size, most or stored.size)).tobytes()
+        return self._block[slice(*self._spans[slot])][:most].tobytes()
 
     def _describe(self, slot: int) -> None:
-        data = self._data(slot)
-        description = self._descriptions[slot] = describe(data)
+        data = self._data(slot, _HEAD_SIZE if slot in self._on_disk else None)
+        try:
+            description = describe(data)
+        except ImageError:
+            if slot not in self._on_disk:
+                raise
+            description = describe(self._data(slot))  # an EXR's header can be of any length
+        self._descriptions[slot] = description
         if description is None:
-            image = self._decoded[slot] = opencv.decode(data, None, self._decoding.flag)
+            image = self._decoded[slot] = opencv.decode(data, None, self.decoding.flag)
             self.sizes[slot] = image.shape[1::-1]
             return
         if not 0 < min(description[1:3]) <= max(description[1:3]) < 2**31:
             raise ImageError(f"holds a {description.format} with an impossible size")
+        if description.format == "NPY":
+            self._layouts[slot] = array_layout(data)
+            deep.check_length(self._layouts[slot], self._stored(slot))
         if not self._components[slot]:
             self.sizes[slot] = description.width, description.height
-        if self._decoding.exif and description.orientation != 1:
+        if self.decoding.exif and description.orientation != 1:
             self._turned[slot] = description.orientation
             if description.orientation > 4:
                 self.sizes[slot] = self.sizes[slot, ::-1].copy()
 
     def _refuse_sizes(self) -> None:
-        limit = self._decoding.max_pixels
+        limit = self.decoding.max_pixels
         for slot in np.flatnonzero(self.sizes[:, 0] * self.sizes[:, 1] > limit).tolist():
             width, height = self.sizes[slot].tolist()
             self.failures[slot] = TooLarge(
@@ -102,95 +160,53 @@ class EncodedImages:
         if self.failures:
             self.sizes[list(self.failures)] = 0
 
-    def decode(self, slot: int) -> Array:
-        """The whole image, as HWC."""
-        flag, components = self._decoding.flag, self._components[slot]
-        orientation = self._turned.get(slot, 1)
+    def decode(self, slot: int, rows: slice = _ALL, columns: slice = _ALL) -> Array:
+        """The image or a window of it, as HWC."""
+        flag, components = self.decoding.flag, self._components[slot]
+        orientation, description = self._turned.get(slot, 1), self._descriptions.get(slot)
+        if layout := self._layouts.get(slot):
+            window = deep.array_window(layout, self._stored(slot), rows, columns)
+            return opencv.with_flag(window, flag)
         if components:
             size = self.sizes[slot, :: -1 if orientation > 4 else 1]
             channels = 1 if flag == 0 or (flag < 0 and components == 1) else 3
             image = np.empty(Values().shape(size, channels), np.uint8)
             plan = Plan.identity(size[None])
-            self._render_jpeg(slot, plan.packed(), plan.tones, channels, Values(), image)
+            own = slice(slot, slot + 1)
+            self.render_jpegs(own, plan.packed(), plan.tones, Values(), image[None]).alone()
         elif slot in self._decoded:
             image = self._decoded.pop(slot)
+        elif description and description.format == "EXR":
+            image = opencv.with_flag(deep.decode_exr(self._data(slot), description), flag)
+        elif description and self.decoding.mask:
+            image = deep.decode_mask(self._data(slot), description)
         else:
-            image = opencv.decode(self._data(slot), self._descriptions[slot], flag)
-        return opencv.upright(image, orientation) if orientation != 1 else image
+            image = opencv.decode(self._data(slot), description, flag)
+        return (opencv.upright(image, orientation) if orientation != 1 else image)[rows, columns]
 
-    def check(self) -> dict[int, ImageError]:
-        """Every failure that decoding would meet. A JPEG's last pixel takes its whole scan."""
-        last_pixel = Plan.identity(np.maximum(self.sizes, 1))
-        last_pixel = last_pixel.crop(last_pixel.size - 1, np.array([1, 1]))
-        out = np.empty((len(self.sizes), 1, 1, self._decoding.channels), np.uint8)
-        return Renderer(self, last_pixel, Values()).render_all(out)
+    def carry_out(self, slot: int, starts: Array, narrowed: Plan) -> Array:
+        """A plan's result, of the image's own type, on OpenCV."""
+        (left, top), (width, height) = starts[slot].tolist(), narrowed.source_size[slot].tolist()
+        window = self.decode(slot, slice(top, top + height), slice(left, left + width))
+        return opencv.carry_out(window, narrowed, slot)
 
-    def _render_jpeg(
-        self, slot: int, packed: Array, tones: Array, channels: int, values: Values, out: Array
-    ) -> None:
-        messages, cursor = _messages(1), np.zeros(1, np.int64)
-        native.core.render(
-            *(self._block, self._spans[slot], packed, tones, channels, values.planar, values.table),
-            *(out, messages, cursor),
-        )
-        if messages[0, 0]:
-            raise _jpeg_errors(messages)[0]
-
-
-class Renderer:
-    """Carries out a plan on 8-bit images, each by the fastest executor that can."""
-
-    def __init__(self, images: EncodedImages, plan: Plan, values: Values) -> None:
-        self._images, self._plan, self._values = images, plan, values
-        self._packed = plan.packed()
-        self._channels = images._decoding.channels
-        self._native = (images._components > 0) & (
-            (plan.interpolation == BILINEAR) | (plan.interpolation == ANTIALIASED)
-        )
-        if images._turned or images.failures:
-            self._native[[*images._turned, *images.failures]] = False
-
-    @property
-    def dtype(self) -> np.dtype[np.generic]:
-        return self._values.dtype
-
-    def shape(self, slot: int) -> tuple[int, ...]:
-        return self._values.shape(self._plan.size[slot], self._channels)
-
-    def render(self, slot: int, out: Array) -> None:
-        if self._native[slot]:
-            self._images._render_jpeg(
-                slot, self._packed[slot], self._plan.tones[slot], self._channels, self._values, out
+    def plain_jpegs(self) -> dict[int, Array]:
+        """The bytes of those that any decoder can take: whole, upright, and grey or colour."""
+        found = {}
+        for slot, (start, end) in enumerate(self._spans.tolist()):
+            data, description = self._block[start:end], self._descriptions.get(slot)
+            plain = self._components[slot] in (1, 3) or (
+                description and (description.format, description.kind) == ("JPEG", "")
             )
-        else:
-            levels = opencv.carry_out(self._images.decode(slot), self._plan, slot)
-            opencv.store(levels, self._values, out)
+            usable = slot not in self.failures and slot not in self._turned
+            if plain and usable and data[-2:].tobytes() == b"\xff\xd9":
+                found[slot] = data
+        return found
 
-    def render_all(self, out: Array, together: Together = alone) -> dict[int, ImageError]:
-        """Fill `out`, which has a row for each image. The rows of the failures are left unset."""
-        images, values = self._images, self._values
-        failures = dict(images.failures)
-        others = iter([s for s in np.flatnonzero(~self._native).tolist() if s not in failures])
-        any_native = self._native.any()
-        cursor = np.zeros(1, np.int64)
-        if any_native:
-            spans, messages = images._spans * self._native[:, None], _messages(len(out))
-
-        def cancel() -> None:
-            cursor[0] = len(out)
-            list(others)
-
-        def work() -> None:
-            for slot in others:
-                try:
-                    self.render(slot, out[slot])
-                except ImageError as error:
-                    failures[slot] = error
-            if any_native:
-                native.core.render(
-                    *(images._block, spans, self._packed, self._plan.tones, self._channels),
-                    *(values.planar, values.table, out, messages, cursor),
-                )
-
-        together(work, -(-len(out) // _IMAGES_PER_THREAD), cancel)
-        return {**failures, **_jpeg_errors(messages)} if any_native else failures
+    def render_jpegs(
+        self, slots: Array | slice, packed: Array, tones: Array, values: Values, out: Array
+    ) -> NativeRun:
+        """Get ready to render these JPEGs. `slots` is a slice, or a boolean for each image."""
+        spans = self._spans[slots] if isinstance(slots, slice) else self._spans * slots[:, None]
+        channels = out.shape[1 if values.planar else 3]
+        return NativeRun((self._block, spans, packed, tones, channels), values, out)

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import io
 import re
 import struct
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+import numpy as np
+
+NPY_MAGIC, EXR_MAGIC = b"\x93NUMPY", b"v/1\x01"
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xff]")
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _JPEG_BARE = {0x01, *range(0xD0, 0xDA)}
+_EXR_ATTRIBUTE = re.compile(rb"([^\0]{1,255})\0[^\0]{1,255}\0(....)", re.DOTALL)
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TIFF_INTEGERS = {3: "H", 4: "I", 16: "Q"}
-_WIDTH, _HEIGHT, _ORIENTATION = 256, 257, 274
+_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _ORIENTATION = 256, 257, 258, 262, 274
 
 
 class ImageError(Exception):
@@ -26,12 +32,27 @@ class TooLarge(ImageError):
     """The image may be sound, but is above the pixel limit."""
 
 
+class NeedsDepth(ImageError):
+    """The image may be sound, but has no 8-bit form."""
+
+
 class Description(NamedTuple):
     format: str
     width: int
     height: int
     orientation: int = 1  # EXIF's, from 1 to 8
     complete: bool = True  # False for a JPEG without its end marker
+    kind: str = ""  # "palette" or "CMYK", where the pixels are stored so
+    bits: int = 8  # fewer, if grey levels are stored in fewer
+
+
+class ArrayLayout(NamedTuple):
+    """Of a .npy file."""
+
+    start: int
+    shape: tuple[int, int, int]
+    dtype: np.dtype[Any]
+    fortran_order: bool
 
 
 def describe(data: bytes) -> Description | None:
@@ -47,12 +68,18 @@ def describe(data: bytes) -> Description | None:
             return _webp(data)
         if data.startswith(b"BM"):
             width, height = struct.unpack_from("<HH" if data[14] == 12 else "<ii", data, 18)
-            return Description("BMP", width, abs(height))
+            kind = "palette" if data[24 if data[14] == 12 else 28] <= 8 else ""
+            return Description("BMP", width, abs(height), kind=kind)
         if data.startswith(b"GIF8"):
-            return Description("GIF", *struct.unpack_from("<HH", data, 6))
+            width, height = struct.unpack_from("<HH", data, 6)
+            return Description("GIF", width, height, kind="palette")
         if data.startswith(_TIFF_STARTS):
-            tags = _tiff_tags(data)
-            return Description("TIFF", tags[_WIDTH][0], tags[_HEIGHT][0], _orientation(data))
+            return _tiff(data)
+        if data.startswith(NPY_MAGIC):
+            height, width, _ = array_layout(data).shape
+            return Description("NPY", width, height)
+        if data.startswith(EXR_MAGIC):
+            return _exr(data)
     except (struct.error, LookupError, OverflowError):
         raise ImageError("holds an image that is damaged or cut short") from None
     return None
@@ -66,10 +93,11 @@ def _jpeg(data: bytes) -> Description:
             continue
         if marker == 0xDA and size:
             complete = data.rfind(b"\xff\xd9", at) >= 0
-            return Description("JPEG", size[1], size[0], orientation or 1, complete)
+            kind = "CMYK" if size[2] == 4 else ""
+            return Description("JPEG", size[1], size[0], orientation or 1, complete, kind)
         (length,) = struct.unpack_from(">H", data, at)
         if marker in _JPEG_FRAMES:
-            size = size or struct.unpack_from(">HH", data, at + 3)
+            size = size or struct.unpack_from(">HHB", data, at + 3)
         elif marker == 0xE1 and data.startswith(b"Exif\0", at + 2):
             orientation = orientation or _orientation(data[at + 2 : at + length])
         at += length
@@ -86,8 +114,49 @@ def _png(data: bytes) -> Description:
         at += 12 + length
     if at > len(data):
         raise LookupError
-    width, height = struct.unpack_from(">II", data, 16)
-    return Description("PNG", width, height, orientation)
+    width, height, bits, colours = struct.unpack_from(">IIBB", data, 16)
+    return Description("PNG", width, height, orientation, True, "palette" * (colours == 3), bits)
+
+
+def _tiff(data: bytes) -> Description:
+    tags = {tag: value for tag, (value, _, _) in _tiff_tags(data).items()}
+    kind = "palette" if tags.get(_PHOTOMETRIC) == 3 else ""
+    size = tags[_WIDTH], tags[_HEIGHT]
+    return Description("TIFF", *size, _orientation(data), True, kind, tags.get(_BITS, 8))
+
+
+def _exr(data: bytes) -> Description:
+    at = 8
+    while data[at] and (found := _EXR_ATTRIBUTE.match(data, at)):
+        at = found.end() + int.from_bytes(found[2], "little")
+        if found[1] == b"dataWindow":
+            left, top, right, bottom = struct.unpack_from("<4i", data, found.end())
+            return Description("EXR", right - left + 1, bottom - top + 1)
+    raise LookupError
+
+
+def array_layout(data: bytes) -> ArrayLayout:
+    """`data` need only reach to the end of the header."""
+    if len(data) < 12:
+        raise ImageError("holds a .npy array that is cut short")
+    field = slice(8, 10 if data[6] == 1 else 12)
+    return _array_layout(data[: field.stop + min(int.from_bytes(data[field], "little"), 4096)])
+
+
+@lru_cache(maxsize=64)
+def _array_layout(header: bytes) -> ArrayLayout:
+    npy: Any = np.lib.format
+    read = npy.read_array_header_1_0 if header[6] == 1 else npy.read_array_header_2_0
+    try:
+        shape, fortran_order, dtype = read(io.BytesIO(header[8:]))
+    except Exception:  # NumPy passes on whatever Python's parser raises
+        raise ImageError("holds a .npy array with a damaged header") from None
+    if dtype.hasobject:
+        raise ImageError("holds a .npy array of pickled objects, which are never loaded")
+    if dtype.kind not in "biuf" or dtype.itemsize > 8 or len(shape) not in (2, 3) or min(shape) < 1:
+        raise ImageError(f"holds a .npy array of {dtype} and shape {shape}, not an HW or HWC image")
+    height, width, channels = map(int, (*shape, 1)[:3])
+    return ArrayLayout(len(header), (height, width, channels), dtype, fortran_order)
 
 
 def _webp(data: bytes) -> Description:

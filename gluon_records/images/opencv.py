@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from ..base.types import Array
-from .formats import Description, ImageError, without_tiff_orientation
-from .plan import ANTIALIASED, Plan, Values
+from .formats import Description, ImageError, NeedsDepth, without_tiff_orientation
+from .plan import ANTIALIASED, CENTRED_NEAREST, Plan, Values
 from .tones import apply_tones
 
 _RESIZABLE = tuple(map(np.dtype, (np.uint8, np.uint16, np.int16, np.float32, np.float64)))
@@ -42,6 +42,23 @@ def imencode(bgr: Array, extension: str, quality: int) -> bytes:
     return encoded.tobytes()
 
 
+def unturned(data: bytes, description: Description) -> bytes:
+    turned = description.format == "TIFF" and description.orientation != 1
+    return without_tiff_orientation(data) if turned else data
+
+
+def with_flag(image: Array, flag: int) -> Array:
+    """An array as OpenCV would decode it from a file."""
+    if flag < 0:
+        return image
+    if image.dtype not in (np.uint8, np.uint16) or image.shape[2] not in (1, 3, 4):
+        raise NeedsDepth(f"holds {image.shape[2]} channels of {image.dtype}")
+    image = image[..., :3] if image.dtype == np.uint8 else (image[..., :3] >> 8).astype(np.uint8)
+    if flag or image.shape[2] == 1:
+        return image.repeat((1 + 2 * flag) // image.shape[2], axis=2)
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None] if image.size else image[..., :1]
+
+
 def decode(data: bytes, description: Description | None, flag: int) -> Array:
     """HWC and RGB, as stored: no EXIF rotation."""
     flags = flag if flag < 0 else flag | cv2.IMREAD_IGNORE_ORIENTATION
@@ -53,14 +70,18 @@ def decode(data: bytes, description: Description | None, flag: int) -> Array:
     else:
         if not description.complete:
             raise ImageError("holds a JPEG that is cut short: its end marker is missing")
-        if description.format == "TIFF" and description.orientation != 1:
-            data = without_tiff_orientation(data)
-        image = imdecode(np.frombuffer(data, np.uint8), flags, f"a {description.format}")
+        data = unturned(data, description)
+        try:
+            image = imdecode(np.frombuffer(data, np.uint8), flags, f"a {description.format}")
+        except ImageError:
+            if flag < 0 or description.format != "TIFF":
+                raise
+            return with_flag(decode(data, description._replace(orientation=1), -1), flag)
         if image.shape[:2] != (description.height, description.width):
             raise ImageError(f"holds a {description.format} whose header contradicts its pixels")
     image = image.reshape(*image.shape[:2], -1)
     if flag >= 0 and (image.dtype != np.uint8 or image.shape[2] != 1 + 2 * flag):
-        raise ImageError("holds an image that OpenCV can decode only with flag=-1")
+        raise NeedsDepth("holds an image that OpenCV can decode only with flag=-1")
     if image.shape[2] in (3, 4):
         code = cv2.COLOR_BGR2RGB if image.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
         if image.dtype in (np.uint8, np.uint16, np.float32):
@@ -93,12 +114,11 @@ def _by_opencv(change: Callable[[Array], Array], image: Array) -> Array:
     return np.dstack(groups) if len(groups) > 1 else groups[0]
 
 
-def warped(image: Array, to_source: list[list[float]]) -> Array:
+def warped(image: Array, to_source: Array, nearest: bool) -> Array:
     """`to_source` is the affine map from each pixel of the result to its place in `image`."""
-    size, flags = (image.shape[1], image.shape[0]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return _by_opencv(
-        lambda part: cv2.warpAffine(part, np.array(to_source), size, flags=flags), image
-    )
+    size = image.shape[1], image.shape[0]
+    flags = (cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+    return _by_opencv(lambda part: cv2.warpAffine(part, to_source, size, flags=flags), image)
 
 
 def _antialiased_rows(image: Array, count: int) -> Array:
@@ -113,7 +133,11 @@ def _antialiased_rows(image: Array, count: int) -> Array:
     return reduce(np.add, (image[at] * weight[:, None, None] for at, weight in zip(rows, weights)))
 
 
-def _resized(image: Array, width: int, height: int, interpolation: int) -> Array:
+def resized(image: Array, width: int, height: int, interpolation: int) -> Array:
+    if interpolation == CENTRED_NEAREST:
+        for axis, count in enumerate((height, width)):
+            image = image.take((2 * np.arange(count) + 1) * image.shape[axis] // (2 * count), axis)
+        return image
     if interpolation != ANTIALIASED:
         return _by_opencv(
             lambda part: cv2.resize(part, (width, height), interpolation=interpolation), image
@@ -126,16 +150,14 @@ def _resized(image: Array, width: int, height: int, interpolation: int) -> Array
 
 def carry_out(image: Array, plan: Plan, slot: int) -> Array:
     """One image's part of the plan, on an HWC array. The result may be a view of it."""
-    start, size, source_flip, scaled, keep_start, keep, flip, margin, full = (
-        field[slot].tolist() for field in plan[:9]
-    )
+    start, size, source_flip, scaled, keep_start, keep, flip, margin, full = plan.axes(slot)
 
     def window(start: list[int], size: list[int]) -> tuple[slice, slice]:
         return slice(start[1], start[1] + size[1]), slice(start[0], start[0] + size[0])
 
     image = _flipped(image[window(start, size)], *source_flip)
     if scaled != size:
-        image = _resized(image, scaled[0], scaled[1], int(plan.interpolation[slot]))
+        image = resized(image, scaled[0], scaled[1], int(plan.interpolation[slot]))
     image = _flipped(image[window(keep_start, keep)], *flip)
     if keep != full:
         padded = np.full((full[1], full[0], image.shape[2]), plan.fill, image.dtype)

@@ -11,6 +11,7 @@ from .tones import KEEP
 
 BILINEAR = 1
 ANTIALIASED = -1  # bilinear, as Pillow does it
+CENTRED_NEAREST = -2  # OpenCV's nearest lies half a pixel off its other filters
 
 
 class CannotPlan(ValueError):
@@ -51,6 +52,30 @@ class Plan(NamedTuple):
         packed[..., :9] = np.array(self[:9]).transpose(1, 2, 0)
         packed[..., 9], packed[..., 10] = (self.interpolation == ANTIALIASED)[:, None], self.fill
         return packed
+
+    def axes(self, slot: int) -> list[list[int]]:
+        """One image's part of the first nine fields."""
+        return [field[slot].tolist() for field in self[:9]]
+
+    def narrowed(self) -> tuple[Array, Plan]:
+        """Where the pixels that are needed start, and the plan for an image of those alone."""
+        cut = ((self.scaled_size == self.source_size) & ~self.source_flip.astype(bool)).all(axis=1)
+        cut = cut[:, None]
+        return self.source_start + self.keep_start * cut, self._replace(
+            source_start=np.zeros_like(self.source_start),
+            source_size=np.where(cut, self.keep_size, self.source_size),
+            scaled_size=np.where(cut, self.keep_size, self.scaled_size),
+            keep_start=self.keep_start * ~cut,
+        )
+
+    def moved(self, points: Array, slots: Array) -> Array:
+        """Where (x, y) `points` in the images `slots` come to lie. Pixel i spans i to i + 1."""
+        start, size, source_flip, scaled, keep_start, keep, flip, margin = (
+            field[slots] for field in self[:8]
+        )
+        points = np.where(source_flip, size - (points - start), points - start)
+        points = points * scaled / size - keep_start
+        return np.where(flip, keep - points, points) + margin
 
     def tone(self, tones: Array) -> Plan:
         return self._replace(tones=np.concatenate([self.tones, tones], axis=1), move_only=True)

@@ -10,9 +10,9 @@ import numpy as np
 from ..base.types import Array
 
 KEEP, BRIGHTNESS, CONTRAST, SATURATION, HUE, SHIFT = range(6)
-_GREY = (0.299, 0.587, 0.114)
+GREY = (0.299, 0.587, 0.114)
 # Keeps a result that should be a whole level from falling just under it.
-_NUDGE = np.float32(2**-10)
+NUDGE = np.float32(2**-10)
 _ONE = np.float32(1)
 
 
@@ -39,12 +39,12 @@ def _toned(image: Array, kind: int, values: Array, nudge: np.float32) -> Array:
         return image * factor
     if kind == CONTRAST:
         means = [plane.sum(dtype=np.float64) / plane.size for plane in image.transpose(2, 0, 1)]
-        grey = means[0] if len(means) == 1 else sum(m * share for m, share in zip(means, _GREY))
+        grey = means[0] if len(means) == 1 else sum(m * share for m, share in zip(means, GREY))
         return image * factor + (np.float32(grey) * (_ONE - factor) + nudge)
     if image.shape[2] == 1:
         return image
     if kind == SATURATION:
-        greys = sum(image[..., [c]] * np.float32(share) for c, share in enumerate(_GREY))
+        greys = sum(image[..., [c]] * np.float32(share) for c, share in enumerate(GREY))
         return image * factor + (greys * (_ONE - factor) + nudge)
     return _turn_hue(image, factor, nudge) if kind == HUE else image + values
 
@@ -57,7 +57,7 @@ def apply_tones(image: Array, tones: Array) -> Array:
                 f"colour steps need 1 or 3 channels, not {image.shape[2]}. Open it with flag=1."
             )
         whole = image.dtype.kind in "iu"
-        nudge = _NUDGE if whole else np.float32(0)
+        nudge = NUDGE if whole else np.float32(0)
         result = _toned(image.astype(np.float32), int(tone[0]), tone[1:], nudge)
         image = (np.clip(result, 0, np.iinfo(image.dtype).max) if whole else result).astype(
             image.dtype

@@ -11,10 +11,12 @@ import numpy as np
 
 from ..base.clock import Clock
 from ..base.draws import Draws, hashed
-from ..base.frameworks import Framework, loaded_frameworks, map_leaves
+from ..base.frameworks import Destination, Framework, loaded_frameworks, map_leaves
 from ..base.types import Allocator, Array, Together, alone
-from ..datasets.pipeline import Fetch, Pipeline
+from ..datasets.fetch import Fetch
+from ..datasets.pipeline import Pipeline
 from ..errors import BadRecordError, RecordError
+from ..images.renderer import Undecoded
 from .collate import collate, marked
 from .order import Task
 
@@ -36,6 +38,7 @@ class Assembler(NamedTuple):
     framework: Framework
     batchify: Callable[[list[Any]], Any] | None = None
     skip: bool = False
+    leaves_jpegs: bool = False  # for a device to decode
 
     @property
     def builtin(self) -> bool:
@@ -46,15 +49,23 @@ class Assembler(NamedTuple):
         if task.upcoming is not None:
             clock.timed("reading", self.pipeline.expect, task.upcoming)
         fetch = Fetch(self.pipeline, task.indices, task.streams, clock)
-        stacked = None if self.batchify else fetch.stack(empty, together)
+        indices, boxes = task.indices.copy(), self.pipeline.target == "boxes"
+
+        def name(slot: int) -> str:
+            return self.pipeline.name(indices[slot])
+
+        stacked = fetch.undecoded() if self.leaves_jpegs else None
+        if not stacked and not self.batchify:
+            stacked = fetch.stack(empty, together)
         if stacked and not stacked[1]:
-            return Assembled(stacked[0], task.indices, task, [], clock.seconds(), fetch.fused)
+            images, labels = stacked[0]
+            batch = [images, collate(labels, empty, name, boxes, 1) if boxes else labels]
+            return Assembled(batch, indices, task, [], clock.seconds(), fetch.fused)
         if stacked:
             samples, failures = list(zip(*stacked[0])), stacked[1]
         else:
             samples, failures = self._one_by_one(fetch, len(task.indices), together)
 
-        indices = task.indices.copy()
         skipped: list[BadRecordError] = []
         for slot, error in sorted(failures.items()):
             if not self.skip:
@@ -64,9 +75,7 @@ class Assembler(NamedTuple):
         if self.batchify:
             batch = clock.timed("collation", self.batchify, samples)
         else:
-            batch = clock.timed(
-                "collation", collate, samples, empty, lambda slot: self.pipeline.name(indices[slot])
-            )
+            batch = clock.timed("collation", collate, samples, empty, name, boxes)
         return Assembled(batch, indices, task, skipped, clock.seconds(), fetch.fused)
 
     def _one_by_one(
@@ -117,11 +126,20 @@ class Assembler(NamedTuple):
             *(first_error.path, first_error.key, first_error.offset),
         )
 
-    def deliver(self, made: Assembled, pin_device: int | None = None) -> Any:
+    def decode_at(self, destination: Destination, made: Assembled, empty: Allocator) -> Assembled:
+        """Where the device fails, our own decoder names the record, or skips it."""
+        if not isinstance(made.batch, list) or not isinstance(made.batch[0], Undecoded):
+            return made
+        images = destination.decode(made.batch[0])
+        if images is None:
+            return self._replace(leaves_jpegs=False).assemble(made.task, empty)
+        return made._replace(batch=[images, made.batch[1]])
+
+    def deliver(self, made: Assembled, destination: Destination | None = None) -> Any:
         """The batch as the user gets it. Call this in the consuming thread."""
         batch = made.batch if self.batchify else map_leaves(self._wrap, made.batch)
-        if pin_device is not None:
-            batch = map_leaves(lambda leaf: self.framework.pin(leaf, pin_device), batch)
+        if destination:
+            batch = map_leaves(destination.move, batch)
         return marked(batch, made.indices, made.task.pad, made.task.epoch_has_filler)
 
     def _wrap(self, leaf: Any) -> Any:

@@ -53,23 +53,42 @@ def marked(batch: Any, indices: Array, pad: int, epoch_has_filler: bool) -> Any:
     return batch
 
 
+def _padded(boxes: list[Array]) -> list[Array]:
+    """With rows of -1, as GluonCV pads. There is at least one, since MXNet has no empty arrays."""
+    rows = max(1, *map(len, boxes))
+    widths = [one.shape[1] for one in boxes if len(one)] or [boxes[0].shape[1]]
+    padded = []
+    for one in boxes:
+        width = one.shape[1] if len(one) else widths[0]
+        padded.append(np.full((rows, width), -1, np.result_type(one, np.int8)))
+        padded[-1][: len(one), : one.shape[1]] = one[:, :width]
+    return padded
+
+
 def collate(
-    samples: Sequence[Any], empty: Allocator, name: Callable[[int], str], item: int = 0
+    samples: Sequence[Any], empty: Allocator, name: Callable[[int], str], boxes: bool, item: int = 0
 ) -> Any:
-    """Stack into NumPy arrays: tuples and dicts item by item. Text and bytes stay in a list."""
+    """Stack into NumPy arrays: tuples and dicts item by item. Text and bytes stay in a list.
+
+    With `boxes`, the second item of a tuple may differ in its number of rows.
+    """
     first = samples[0]
     if isinstance(first, list) and len({np.shape(part) for part in _as_numpy(first)}) > 1:
-        return collate(list(map(tuple, samples)), empty, name, item)  # [image, label]
+        return collate(list(map(tuple, samples)), empty, name, boxes, item)  # [image, label]
     if isinstance(first, (tuple, Mapping)):
         forms = [_form(sample) for sample in samples]
         _check_alike(forms, name, "Make the dataset give samples of one structure")
         if isinstance(first, tuple):
-            return [collate(column, empty, name, i) for i, column in enumerate(zip(*samples))]
-        return {key: collate([s[key] for s in samples], empty, name, item) for key in first}
+            return [
+                collate(column, empty, name, boxes, i) for i, column in enumerate(zip(*samples))
+            ]
+        return {key: collate([s[key] for s in samples], empty, name, boxes, item) for key in first}
     if isinstance(first, (str, bytes)):
         return list(samples)
     arrays = [np.asarray(_as_numpy(sample)) for sample in samples]
     remedy = _LABEL_REMEDY if item and arrays[0].ndim < 2 else _IMAGE_REMEDY
+    if boxes and item == 1 and all(array.ndim == 2 for array in arrays):
+        arrays, remedy = _padded(arrays), "Give every object the same number of values"
     _check_alike([f"shape {array.shape}" for array in arrays], name, remedy)
     dtypes = {array.dtype for array in arrays}
     if arrays[0].ndim > 1:

@@ -12,6 +12,7 @@ from ..base.frameworks import NUMPY, Framework
 from ..base.types import one_of, whole_number
 from ..datasets.dataset import Dataset, pipeline_of
 from ..errors import RecordError
+from ..transforms.planner import is_one_pass
 from . import state
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
@@ -24,6 +25,10 @@ from .threads import ThreadPool
 
 _Self = TypeVar("_Self", bound="DataLoader")
 _PREFETCH = 3
+_NOT_ON_DEVICE = (
+    "decode='device' needs built-in steps that fuse into one pass, and no collate_fn. This loader "
+    "decodes on the CPU, and copies its batches to the device."
+)
 
 
 class DataLoader:
@@ -42,6 +47,7 @@ class DataLoader:
     on_error: "raise", or "skip" to put a good sample in the place of each unreadable one.
     max_skipped: more bad records than this end the run. By default 1% of all, and at least 10.
     shard: (rank, world_size), or "auto" to ask the launcher. `batch_size` is for one rank.
+    device: where batches are copied to, by the thread that takes them and never by a worker.
     """
 
     _framework: ClassVar[Framework] = NUMPY
@@ -67,11 +73,17 @@ class DataLoader:
         on_error: str = "raise",
         max_skipped: int | None = None,
         shard: tuple[int, int] | str | None = None,
+        device: Any = None,
     ) -> None:
         self._dataset, self._batch_size = dataset, batch_size
         pipeline = pipeline_of(dataset)
         skip = one_of("on_error", on_error, ("raise", "skip")) == "skip"
-        self._assembler = Assembler(pipeline, self._framework, batchify_fn, skip)
+        decodes, pin_device = pipeline.decodes_on_device, pin_device_id if pin_memory else None
+        self._destination = self._framework.destination(device, pin_device, decodes)
+        if decodes and (batchify_fn or not is_one_pass(pipeline.steps)):
+            decodes = False
+            warnings.warn(_NOT_ON_DEVICE, stacklevel=3)
+        self._assembler = Assembler(pipeline, self._framework, batchify_fn, skip, decodes)
         self._order = choose_order(
             pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed, skip, shard
         )
@@ -89,9 +101,6 @@ class DataLoader:
         if timeout is not None and not timeout > 0:
             raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
         self._timeout = timeout
-        if pin_memory and not self._framework.can_pin:
-            warnings.warn("pin_memory has no effect on this kind of batch", stacklevel=2)
-        self._pin_device = pin_device_id if pin_memory else None
         self._auto_reload = auto_reload
         # Seeding MXNet takes milliseconds, too long for the small batches of a table in memory.
         self._seeded = seed is not None or shard is not None or isinstance(dataset, Dataset)
@@ -227,6 +236,8 @@ class DataLoader:
             made = self._make(feed, newest)
         except StopIteration as error:
             raise RuntimeError("The dataset or a transform raised StopIteration") from error
+        if made and self._destination and self._assembler.leaves_jpegs:
+            made = self._assembler.decode_at(self._destination, made, self._buffers.empty)
         self._meter.note(asked, made, feed.sampling_seconds())
         if made is None:
             if newest:
@@ -234,7 +245,7 @@ class DataLoader:
                 self._reload()
             raise StopIteration
         self._skips.note(made.skipped)
-        batch = self._assembler.deliver(made, self._pin_device)
+        batch = self._assembler.deliver(made, self._destination)
         if newest:
             self._position = made.task.reached
         return batch

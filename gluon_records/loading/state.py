@@ -29,7 +29,7 @@ def _identity(pipeline: Pipeline) -> dict[str, Any]:
     files = type(pipeline.source).__name__
     if pipeline.reads_records:
         catalog = pipeline.source.catalog
-        checksum = zlib.crc32(repr(catalog.fingerprints).encode(), checksum)
+        checksum = zlib.crc32(repr(pipeline.source.fingerprints).encode(), checksum)
         files = os.path.basename(catalog.files[0].path) + ", ..." * (len(catalog.files) > 1)
     return {"name": files, "samples": len(pipeline), "checksum": checksum}
 

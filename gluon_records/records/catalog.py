@@ -19,6 +19,7 @@ from .checks import spread
 from .file import RecordFile, absolute
 from .framing import LENGTH_MASK
 from .index import Index
+from .on_disk import OnDisk
 from .reader import Payloads, expect_rows, open_indexed, read_indexed, read_rows
 
 Paths = Union[FilePath, Sequence[FilePath]]
@@ -103,6 +104,9 @@ class Catalog:
     def place(self, row: int) -> Place:
         file = self.files[bisect_right(self._firsts, row) - 1]
         return Place(file.path, self.keys[row].item(), int(self._offsets.array[row]))
+
+    def on_disk(self, row: int, skip: int) -> OnDisk:
+        return OnDisk(self.files[bisect_right(self._firsts, row) - 1], self.place(row), skip)
 
     def _by_file(self, rows: Array) -> Iterator[tuple[RecordFile, Index, Array, Array]]:
         """Each file that has some of `rows`, its index, their slots, and their rows in it."""

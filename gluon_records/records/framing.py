@@ -50,7 +50,7 @@ class CutShortError(BadRecordError):
     """The file ends inside this record."""
 
 
-def _parts(file: RecordFile, offset: int, key: Key | None) -> Iterator[tuple[int, int]]:
+def parts(file: RecordFile, offset: int, key: Key | None) -> Iterator[tuple[int, int]]:
     """The start and length of each part's data, checked against the file's size."""
     place = Place(file.path, key, offset)
     at, expected = offset, (WHOLE, FIRST)
@@ -83,7 +83,7 @@ def _parts(file: RecordFile, offset: int, key: Key | None) -> Iterator[tuple[int
 
 def record_end(file: RecordFile, offset: int, key: Key | None = None) -> int:
     """Where the next record would start. Only the frames are read."""
-    *_, (start, length) = _parts(file, offset, key)
+    *_, (start, length) = parts(file, offset, key)
     return start + length + -length % 4
 
 
@@ -109,7 +109,7 @@ def read_record(
 ) -> tuple[bytes, int, int]:
     """A payload's first `limit` bytes, its whole length, and where the next record would start."""
     pieces, total, end = [], -4, offset
-    for start, length in _parts(file, offset, key):
+    for start, length in parts(file, offset, key):
         total += 4
         if total <= limit + 4:
             pieces.append(file.read(start, max(0, min(length, limit - total))))

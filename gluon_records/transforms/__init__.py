@@ -21,6 +21,7 @@ from .geometry import (
     RandomResizedCrop,
     Resize,
 )
+from .points import CropAround
 from .rotation import RandomRotation, Rotate
 from .steps import Compose, RandomApply
 from .tensor import Cast, Normalize, ToTensor
@@ -29,6 +30,7 @@ __all__ = [
     "Cast",
     "CenterCrop",
     "Compose",
+    "CropAround",
     "CropResize",
     "Normalize",
     "RandomApply",

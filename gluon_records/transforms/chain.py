@@ -13,11 +13,10 @@ from ..base.frameworks import Framework, framework_of
 from ..base.types import Array
 from ..images import opencv
 from .colour import RandomLighting
-from .planner import fuse
+from .planner import MOST_CHANNELS, fuse
 from .steps import Compose, RandomApply, Unfused, flatten, is_builtin
 from .tensor import Normalize, ToTensor
 
-_MOST_CHANNELS = 4
 _LIGHTING_TOO_LATE = "RandomLighting adds levels from 0 to 255: put it before ToTensor."
 
 
@@ -91,7 +90,7 @@ def _looks_planar(image: Array, steps: Sequence[Any], last_known: bool | None) -
     if any(isinstance(step, ToTensor) for step in steps):
         return False
     if first != last and (
-        image.dtype.kind == "f" or (first <= _MOST_CHANNELS) != (last <= _MOST_CHANNELS)
+        image.dtype.kind == "f" or (first <= MOST_CHANNELS) != (last <= MOST_CHANNELS)
     ):
         return first < last
     return isinstance(steps[0], Normalize) if last_known is None else last_known
@@ -137,13 +136,6 @@ def _run_builtins(
         if planar and image.dtype.kind == "f" and isinstance(steps[0], RandomLighting):
             raise ValueError(_LIGHTING_TOO_LATE)
         run = fuse(steps, number, np.array([pixels.shape[1::-1]], np.int64), stream, planar)
-        moved = opencv.carry_out(pixels, run.plan, 0)
-        if moved.dtype == np.uint8 and moved.shape[2] <= _MOST_CHANNELS:
-            values = run.values(moved.shape[2])
-            image = np.empty(values.shape(run.plan.size[0], moved.shape[2]), values.dtype)
-            opencv.store(moved, values, image)
-        else:
-            converted = run.convert(moved)
-            image = np.array(converted.transpose(2, 0, 1) if run.planar else converted, order="C")
+        image = run.finish(opencv.carry_out(pixels, run.plan, 0))
         steps, number, planar = steps[run.length :], number + run.length, run.planar
     return image, planar

@@ -10,16 +10,16 @@ import numpy as np
 
 from ..base.draws import Draws
 from ..base.types import Array, one_of, whole_number
-from ..images.plan import ANTIALIASED, BILINEAR, CannotPlan, Plan
+from ..images.plan import ANTIALIASED, BILINEAR, CENTRED_NEAREST, CannotPlan, Plan
 from .steps import Planned
 
 Size = Union[int, Sequence[int]]
 
-_CUBIC, _AREA, _AUTOMATIC, _RANDOM = 2, 3, 9, 10
+_NEAREST, _CUBIC, _AREA, _AUTOMATIC, _RANDOM = 0, 2, 3, 9, 10
 _TRIES = 10
 
 
-def _pair(size: Size) -> tuple[int, int]:
+def size_pair(size: Size) -> tuple[int, int]:
     edges = list(size) if isinstance(size, (Sequence, np.ndarray)) else [size, size]
     if len(edges) != 2:
         raise ValueError(f"size must be one number or (width, height), not {size!r}")
@@ -47,7 +47,9 @@ def _centre_box(image: Array, size: tuple[int, int]) -> tuple[Array, Array]:
     return (image - box) // 2, box
 
 
-class _Resampling(Planned):
+class Resampling(Planned):
+    _nearest = False
+
     def __init__(self, interpolation: int, antialias: bool) -> None:
         codes = (0, 1, 2, 3, 4, _AUTOMATIC, _RANDOM)
         self._interpolation = one_of("interpolation", interpolation, codes)
@@ -64,10 +66,12 @@ class _Resampling(Planned):
             code = np.select([grows, shrinks], [_CUBIC, _AREA], BILINEAR)
         elif code == _RANDOM:
             code = _below(np.array(5), draws.uniform(1)[:, 0])
+        if self._nearest:
+            return plan.resize(size, np.where(code == _NEAREST, _NEAREST, CENTRED_NEAREST))
         return plan.resize(size, code)
 
 
-class Resize(_Resampling):
+class Resize(Resampling):
     """Resize to `size`. With `keep_ratio` and one number, that is the short edge."""
 
     def __init__(
@@ -78,7 +82,7 @@ class Resize(_Resampling):
         *,
         antialias: bool = False,
     ) -> None:
-        self._size = _pair(size)
+        self._size = size_pair(size)
         self._keep_ratio = keep_ratio and isinstance(size, numbers.Real)
         super().__init__(interpolation, antialias)
 
@@ -89,11 +93,11 @@ class Resize(_Resampling):
         return self._resize(plan, size, draws)
 
 
-class CenterCrop(_Resampling):
+class CenterCrop(Resampling):
     """Cut out the centre. A smaller image is cropped to that shape and enlarged."""
 
     def __init__(self, size: Size, interpolation: int = 1, *, antialias: bool = False) -> None:
-        self._size = _pair(size)
+        self._size = size_pair(size)
         super().__init__(interpolation, antialias)
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
@@ -101,7 +105,7 @@ class CenterCrop(_Resampling):
         return self._resize(cropped, np.array(self._size), draws)
 
 
-class CropResize(_Resampling):
+class CropResize(Resampling):
     """Cut out a fixed box, and resize it if `size` is given."""
 
     def __init__(
@@ -117,7 +121,7 @@ class CropResize(_Resampling):
     ) -> None:
         self._corner = whole_number("x", x, 0), whole_number("y", y, 0)
         self._box = whole_number("width", width, 1), whole_number("height", height, 1)
-        self._size = self._box if size is None else _pair(size)
+        self._size = self._box if size is None else size_pair(size)
         super().__init__(BILINEAR if interpolation is None else interpolation, antialias)
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
@@ -132,7 +136,7 @@ class CropResize(_Resampling):
         return self._resize(plan.crop(corner, box), np.array(self._size), draws)
 
 
-class RandomResizedCrop(_Resampling):
+class RandomResizedCrop(Resampling):
     """Cut out a random share of the area (`scale`) in a random shape (`ratio`), and resize it.
 
     After ten boxes that do not fit, it does as `CenterCrop`.
@@ -149,7 +153,7 @@ class RandomResizedCrop(_Resampling):
         *,
         antialias: bool = False,
     ) -> None:
-        self._size = _pair(size)
+        self._size = size_pair(size)
         self._scale = _range("scale", (scale, 1) if isinstance(scale, (int, float)) else scale)
         self._ratio = _range("ratio", ratio)
         if min(self._ratio) == 0:
@@ -181,7 +185,7 @@ class RandomCrop(Planned):
     _is_random = True
 
     def __init__(self, size: Size, pad: int = 0) -> None:
-        self._size = _pair(size)
+        self._size = size_pair(size)
         self._pad = whole_number("pad", pad, 0)
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:

@@ -9,10 +9,14 @@ import numpy as np
 
 from ..base.draws import Draws
 from ..base.types import Array
+from ..images import opencv
 from ..images.plan import CannotPlan, Plan, Values
 from .colour import Colour
-from .steps import Planned, Pointwise, RandomApply
+from .points import needs_keys
+from .steps import Planned, Pointwise, RandomApply, is_builtin
 from .tensor import ToTensor
+
+MOST_CHANNELS = 4
 
 
 class Run(NamedTuple):
@@ -27,6 +31,16 @@ class Run(NamedTuple):
         for step in self.conversions:
             image = step._convert(image)
         return image
+
+    def finish(self, moved: Array) -> Array:
+        """A new array, from an HWC image of any type on which the plan has been carried out."""
+        if moved.dtype == np.uint8 and moved.shape[2] <= MOST_CHANNELS:
+            values = self.values(moved.shape[2])
+            out = np.empty(values.shape(np.array(moved.shape[1::-1]), moved.shape[2]), values.dtype)
+            opencv.store(moved, values, out)
+            return out
+        converted = self.convert(moved)
+        return np.array(converted.transpose(2, 0, 1) if self.planar else converted, order="C")
 
     def values(self, channels: int) -> Values:
         """The conversions as a table, which gives the very numbers that they would."""
@@ -73,3 +87,13 @@ def fuse(
                 raise
             return Run(length, plan, tuple(conversions), planar)
     return Run(len(steps), plan, tuple(conversions), planar)
+
+
+def is_one_pass(steps: Sequence[Any]) -> bool:
+    """Whether all of the steps would fuse, for a large image at least."""
+    steps = [step for step in steps if not needs_keys([step])]
+    try:
+        size, stream = np.array([[4001, 3001]]), np.zeros(1, np.uint64)
+        return all(map(is_builtin, steps)) and fuse(steps, 0, size, stream).length == len(steps)
+    except CannotPlan:
+        return False

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from ..base.draws import Draws
 from ..base.types import Array
@@ -11,24 +12,35 @@ from ..images import opencv
 from .steps import Unfused, probability
 
 
-class _Rotation(Unfused):
+class Rotation(Unfused):
+    _nearest = False
+
     def __init__(self, zoom_in: bool, zoom_out: bool) -> None:
         if zoom_in and zoom_out:
             raise ValueError("zoom_in and zoom_out cannot both be true")
         self._zoom_in, self._zoom_out = zoom_in, zoom_out
 
-    def _turned(self, image: Array, degrees: float) -> Array:
-        height, width = image.shape[:2]
-        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        bulge = abs(cos) + abs(sin) * max(height / width, width / height)
+    def _angles(self, draws: Draws) -> Array:
+        """In degrees, for each sample or for all."""
+        raise NotImplementedError
+
+    def _to_source(self, sizes: Array, draws: Draws) -> Array:
+        """For each image, the 2 x 2 map from the result to its source, about the centre."""
+        angles = np.radians(self._angles(draws)) + np.zeros(len(sizes))
+        cos, sin = np.cos(angles), np.sin(angles)
+        bulge = np.abs(cos) + np.abs(sin) * sizes.max(axis=1) / sizes.min(axis=1)
         scale = bulge if self._zoom_out else 1 / bulge if self._zoom_in else 1
-        cos, sin, x, y = cos * scale, sin * scale, (width - 1) / 2, (height - 1) / 2
-        return opencv.warped(
-            image, [[cos, -sin, x - cos * x + sin * y], [sin, cos, y - sin * x - cos * y]]
-        )
+        return (np.array([[cos, -sin], [sin, cos]]) * scale).transpose(2, 0, 1)
+
+    def _apply(self, image: Array, draws: Draws) -> Array:
+        size = np.array(image.shape[1::-1])
+        turn, centre = self._to_source(size[None], draws)[0], (size - 1) / 2
+        if (turn == np.eye(2)).all():
+            return image
+        return opencv.warped(image, np.column_stack([turn, centre - turn @ centre]), self._nearest)
 
 
-class Rotate(_Rotation):
+class Rotate(Rotation):
     """Corners become zeros. `zoom_in` leaves no such corners; `zoom_out` keeps all in view."""
 
     def __init__(
@@ -37,11 +49,11 @@ class Rotate(_Rotation):
         self._degrees = float(rotation_degrees)
         super().__init__(zoom_in, zoom_out)
 
-    def _apply(self, image: Array, draws: Draws) -> Array:
-        return self._turned(image, self._degrees)
+    def _angles(self, draws: Draws) -> Array:
+        return np.array(self._degrees)
 
 
-class RandomRotation(_Rotation):
+class RandomRotation(Rotation):
     """As `Rotate`, by an angle between the two limits."""
 
     _is_random = True
@@ -59,6 +71,6 @@ class RandomRotation(_Rotation):
         self._p = probability("rotate_with_proba", rotate_with_proba)
         super().__init__(zoom_in, zoom_out)
 
-    def _apply(self, image: Array, draws: Draws) -> Array:
-        (whether, angle), (low, high) = draws.uniform(2)[0], self._limits
-        return self._turned(image, low + (high - low) * angle) if whether < self._p else image
+    def _angles(self, draws: Draws) -> Array:
+        (whether, angle), (low, high) = draws.uniform(2).T, self._limits
+        return np.where(whether < self._p, low + (high - low) * angle, 0)

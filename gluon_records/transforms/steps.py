@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Callable
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Callable, TypeVar
 
 import numpy as np
 
 from ..base.draws import Draws, hashed
 from ..base.types import Array
 from ..images.plan import Plan
+
+_Step = TypeVar("_Step", bound="Step")
 
 
 class Step:
@@ -26,6 +29,11 @@ class Step:
 
     def hybridize(self, *args: Any, **kwargs: Any) -> None:
         """Accepted, so that code written for Gluon's transforms runs. There is nothing to do."""
+
+    def _with(self: _Step, **changes: Any) -> _Step:
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def __repr__(self) -> str:
         settings = (f"{name[1:]}={value!r}" for name, value in vars(self).items())
@@ -110,3 +118,22 @@ def flatten(step: Callable[..., Any]) -> tuple[Any, ...]:
     if not isinstance(step, Compose):
         return (step,)
     return tuple(leaf for part in step for leaf in (flatten(part) if is_builtin(part) else (part,)))
+
+
+def leaves(steps: Iterable[Any]) -> Iterator[Any]:
+    """The steps, with what lies inside those that hold others."""
+    for step in steps:
+        if isinstance(step, (Compose, RandomApply)):
+            yield from leaves(step if isinstance(step, Compose) else step._steps)
+        else:
+            yield step
+
+
+def rewritten(steps: Sequence[Any], change: Callable[[Any], Any]) -> tuple[Any, ...]:
+    """One for one, so that every step keeps its number, and with that its draws."""
+    return tuple(
+        step._with(_steps=rewritten(step._steps, change))
+        if isinstance(step, RandomApply)
+        else change(step)
+        for step in steps
+    )

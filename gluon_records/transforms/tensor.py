@@ -17,7 +17,12 @@ def _numbers(values: Any) -> tuple[float, ...]:
 
 
 class ToTensor(Pointwise):
-    """From HWC levels to float32 divided by 255, as "CHW" or "HWC". "uint8" keeps the levels."""
+    """From HWC levels to float32 divided by 255, as "CHW" or "HWC". "uint8" keeps the levels.
+
+    On a dataset with flag=-1, only uint8 is divided: deeper images keep their values.
+    """
+
+    _divides_any_type = True
 
     def __init__(self, layout: str = "CHW", dtype: Any = "float32") -> None:
         self._dtype = one_of("dtype", np.dtype(dtype).name, ("float32", "float16", "uint8"))
@@ -25,10 +30,16 @@ class ToTensor(Pointwise):
 
     def _convert(self, image: Array) -> Array:
         if self._dtype != "uint8":
+            if image.dtype != np.uint8 and not self._divides_any_type:
+                return image.astype(self._dtype, copy=False)
             return (image.astype(np.float32) / np.float32(255)).astype(self._dtype, copy=False)
         if image.dtype != np.uint8:
             raise ValueError(f"ToTensor(dtype='uint8') would lose values of a {image.dtype} image")
         return image
+
+
+def keeping_depth(step: Any) -> Any:
+    return step._with(_divides_any_type=False) if isinstance(step, ToTensor) else step
 
 
 class Normalize(Pointwise):

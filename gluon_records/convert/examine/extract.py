@@ -34,6 +34,8 @@ _EXTENSIONS = {
     "BMP": ".bmp",
     "TIFF": ".tif",
     "GIF": ".gif",
+    "EXR": ".exr",
+    "NPY": ".npy",
 }
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|list)(\..*)?", re.IGNORECASE)
 _RUN = 64

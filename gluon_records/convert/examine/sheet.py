@@ -6,22 +6,28 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from ...base.types import Array
-from ...datasets.record_datasets import ImageRecordDataset
+from ...datasets.record_datasets import ImageRecordDataset, PairedRecordDataset
 from ...errors import BadRecordError, InputError
 from ...images.opencv import imencode
 from ...records.checks import spread
 from ..classes import class_names, columns_beside
 from ..staging import staged
 from ..work import Note, some
+from .overlays import FONT, draw_boxes, draw_mask, visible
 
 _EDGE, _LINE, _GAP = 160, 15, 6
-_FONT = cv2.FONT_HERSHEY_SIMPLEX, 0.4
 _PAPER, _INK, _ALARM = 255, (0, 0, 0), (200, 0, 0)
+
+
+class Overlay(NamedTuple):
+    masks: Path | None = None
+    boxes: bool = False
 
 
 def caption(label: Array, names: list[str]) -> str:
@@ -36,12 +42,12 @@ def _write(tile: Array, line: int, text: str, colour: tuple[int, int, int]) -> N
     # OpenCV 4 draws ASCII alone.
     letters = (c for c in unicodedata.normalize("NFKD", text[:80]) if not unicodedata.combining(c))
     text = "".join(c if " " <= c <= "~" else "?" for c in letters)
-    while cv2.getTextSize(text, *_FONT, 1)[0][0] > _EDGE:
+    while cv2.getTextSize(text, *FONT, 1)[0][0] > _EDGE:
         text = text.removesuffix("...")[:-1] + "..."
-    cv2.putText(tile, text, (0, _EDGE + _LINE * (line + 1) - 3), *_FONT, colour, 1, cv2.LINE_AA)
+    cv2.putText(tile, text, (0, _EDGE + _LINE * (line + 1) - 3), *FONT, colour, 1, cv2.LINE_AA)
 
 
-def _tile(dataset: ImageRecordDataset, row: int, names: list[str], note: Note) -> Array:
+def _tile(dataset: Any, row: int, overlay: Overlay, names: list[str], note: Note) -> Array:
     tile = np.full((_EDGE + 2 * _LINE + _GAP, _EDGE + _GAP, 3), _PAPER, np.uint8)
     _write(tile, 0, f"key {dataset.keys[row]}", _INK)
     try:
@@ -54,8 +60,18 @@ def _tile(dataset: ImageRecordDataset, row: int, names: list[str], note: Note) -
     scale = _EDGE / max(image.shape[:2])
     height, width = (max(1, round(edge * scale)) for edge in image.shape[:2])
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_NEAREST
-    tile[_EDGE - height : _EDGE, :width] = cv2.resize(image, (width, height), interpolation=method)
-    _write(tile, 1, f"label {caption(label, names)}", _INK)
+    picture = cv2.resize(visible(image), (width, height), interpolation=method)
+    if overlay.masks:
+        draw_mask(picture, label)
+        ids = np.unique(label)[:40]
+        text = "mask of colours" if label.ndim == 3 else f"mask {caption(ids, [])}"
+    elif overlay.boxes:
+        draw_boxes(picture, label, scale)
+        text = f"boxes: {len(label)}"
+    else:
+        text = f"label {caption(label, names)}"
+    tile[_EDGE - height : _EDGE, :width] = picture
+    _write(tile, 1, text, _INK)
     return tile
 
 
@@ -76,6 +92,7 @@ def show(
     index_path: Path | None,
     count: int,
     keys: Sequence[str] | None,
+    overlay: Overlay,
     force: bool,
     note: Note,
 ) -> int:
@@ -84,14 +101,26 @@ def show(
         raise InputError(f"{out} cannot be the sheet. Give a name that ends in .png or .jpg.")
     if out.exists() and not force:
         raise InputError(f"{out} would be replaced. Choose another name, or add --force.")
-    dataset = ImageRecordDataset(path, index=index_path)
+    if overlay.masks and index_path:
+        raise InputError(
+            "--masks needs each index beside its file. Move it, and leave out --index."
+        )
+    dataset: Any = ImageRecordDataset(
+        path, -1, index=index_path, label="boxes" if overlay.boxes else "stored"
+    )
     rows = [_row_of(dataset, key, path) for key in keys or ()] or spread(
         len(dataset), count
     ).tolist()
     if not rows:
         raise InputError(f"{path} holds no images. See what it does hold with gluon-records info.")
+    if overlay.masks:
+        pairs = [(key, key) for key in dataset.keys[rows].tolist()]
+        dataset, rows = (
+            PairedRecordDataset(path, overlay.masks, -1, pairs=pairs),
+            [*range(len(rows))],
+        )
     names = class_names(columns_beside(path))
-    tiles = [_tile(dataset, row, names, note) for row in rows]
+    tiles = [_tile(dataset, row, overlay, names, note) for row in rows]
     across = min(len(tiles), math.ceil(math.sqrt(2 * len(tiles))))
     tiles += [np.full_like(tiles[0], _PAPER)] * (-len(tiles) % across)
     sheet = np.vstack([np.hstack(tiles[at : at + across]) for at in range(0, len(tiles), across)])

@@ -14,6 +14,7 @@ from ...base.types import Array
 from ...errors import Key
 from ...images.encoded import Decoding, EncodedImages
 from ...images.formats import ImageError, NoImage, TooLarge, describe
+from ...images.renderer import damage_in
 from ...records.checks import check_kind
 from ...records.file import RecordFile
 from ...records.header import HEADER, header_problem
@@ -122,7 +123,7 @@ def survey(file: RecordFile, workers: int | None, max_pixels: int) -> Survey:
         errors: dict[int, ImageError] = {}
         if holds_images:
             images = [b"" if isinstance(part, str) else part[1] for part in parts]
-            errors = EncodedImages.of(images, Decoding(max_pixels=max_pixels)).check()
+            errors = damage_in(EncodedImages.of(images, Decoding(max_pixels=max_pixels)))
             errors.update({i: ImageError(p) for i, p in enumerate(parts) if isinstance(p, str)})
         return run, [-1 if isinstance(part, str) else part[0] for part in parts], errors
 

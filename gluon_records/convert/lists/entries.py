@@ -20,6 +20,7 @@ class Entry(NamedTuple):
     line: int = 0
     ids: tuple[int, int] | None = None  # the header's, where they are not (key, 0)
     problem: str | None = None  # known before the image is read
+    target: Path | None = None  # the file of its mask, or of its partner
 
 
 def label_of(values: Sequence[float]) -> Label:

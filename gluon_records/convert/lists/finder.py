@@ -11,7 +11,7 @@ from pathlib import Path
 
 IMAGE_EXTS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff"),
-    *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".gif", ".avif", ".heic"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".gif", ".avif", ".heic", ".exr", ".npy"),
 )
 
 
@@ -27,7 +27,7 @@ def suffixes(exts: Sequence[str]) -> tuple[str, ...]:
     return tuple("." + ext.lower().lstrip(".") if ext else "" for ext in exts)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -48,10 +48,10 @@ class Finder:
             except (OSError, ValueError):
                 names = []
             for name in names:
-                contents[_folded(name)].append(name)
+                contents[folded(name)].append(name)
                 stem, suffix = os.path.splitext(name)
                 if suffix.lower() in self.exts:
-                    contents[_folded(stem)].append(name)
+                    contents[folded(stem)].append(name)
             self._folders[folder] = contents
         return self._folders[folder]
 
@@ -68,7 +68,7 @@ class Finder:
         for depth, part in enumerate(parts, 1):
             is_kind = os.path.isfile if depth == len(parts) else os.path.isdir
             if not is_kind(os.path.join(path, part)):
-                near = self._contents(path).get(_folded(part), [])
+                near = self._contents(path).get(folded(part), [])
                 near = [one for one in near if is_kind(os.path.join(path, one))]
                 near = [one for one in near if one.startswith(part)] or near
                 if len(near) > 1:

@@ -7,12 +7,12 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .base.frameworks import Framework
-from .base.types import Array, alone
-from .datasets import dataset as _dataset
-from .datasets import record_datasets
-from .datasets.pipeline import Fetch
-from .loading import loader
+from ..base.frameworks import Framework
+from ..base.types import Array, alone
+from ..datasets import dataset as _dataset
+from ..datasets import record_datasets
+from ..datasets.fetch import Fetch
+from ..loading import loader
 
 try:
     import torch
@@ -23,15 +23,25 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-__all__ = ["DataLoader", "ImageRecordDataset", "RecordFileDataset"]
+from .device import Device
+
+__all__ = ["DataLoader", "ImageRecordDataset", "PairedRecordDataset", "RecordFileDataset"]
+
+
+# PyTorch has had these types since 2.3.
+_WIDER = {} if hasattr(torch, "uint16") else {"uint16": np.int32, "uint32": np.int64}
 
 
 class _Torch(Framework):
     def wrap(self, array: Array) -> Any:
-        return torch.from_numpy(np.require(array, requirements=["C", "A", "W"]))
+        return torch.from_numpy(np.require(array, _WIDER.get(array.dtype.name), ["C", "A", "W"]))
 
     def unwrap(self, value: Any) -> Array:
         return value.detach().cpu().numpy()
+
+    def destination(self, device: Any, pin_device: int | None, decodes: bool) -> Device | None:
+        wanted = device is not None or pin_device is not None or decodes
+        return Device(device, pin_device is not None, decodes) if wanted else None
 
     def seed(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)  # torch.manual_seed would reach for the GPUs
@@ -82,6 +92,12 @@ class RecordFileDataset(record_datasets.RecordFileDataset, _Dataset):
 
 class ImageRecordDataset(record_datasets.ImageRecordDataset, RecordFileDataset):
     """`gluon_records.ImageRecordDataset`, with tensors for images: HWC until `ToTensor`."""
+
+    _decoders = ("exact", "scaled", "device")
+
+
+class PairedRecordDataset(record_datasets.PairedRecordDataset, _Dataset):
+    """`gluon_records.PairedRecordDataset`, with tensors."""
 
 
 class DataLoader(loader.DataLoader):

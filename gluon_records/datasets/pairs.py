@@ -1,0 +1,102 @@
+"""Two files joined by key."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..base.shared_memory import SharedArray
+from ..base.types import Array
+from ..errors import Place, RecordError
+from .sources import ImageSource, RecordSource
+
+_CHOOSE = "Pack both sides with the same keys, or say which belong together with pairs=."
+
+
+def _name(source: ImageSource) -> str:
+    files = source.catalog.files
+    return files[0].path + (f" (and {len(files) - 1:,} more files)" if len(files) > 1 else "")
+
+
+def _rows_of(keys: Array, source: ImageSource, asker: str, remedy: str) -> Array:
+    """The row of each of `keys`."""
+    own = source.keys
+    if own.dtype.kind != keys.dtype.kind:
+        own, keys = own.astype(str), keys.astype(str)
+    order = np.argsort(own, kind="stable")
+    first, end = (np.searchsorted(own, keys, side, order) for side in ("left", "right"))
+    for faulty, problem, advice in [
+        (end == first, "no record", remedy),
+        (end > first + 1, "several records", "Pair the files one by one, or pack them as one."),
+    ]:
+        if faulty.any():
+            key, others = keys[faulty.argmax()].item(), int(faulty.sum()) - 1
+            more = f" The same goes for {others:,} more." if others else ""
+            raise RecordError(
+                f"{_name(source)} has {problem} with the key {key!r}, which {asker} has.{more}\n"
+                + advice,
+                source.catalog.files[0].path,
+                key,
+            )
+    return order[first]
+
+
+def _columns(pairs: Iterable[Any]) -> list[Array]:
+    listed = pairs.tolist() if isinstance(pairs, np.ndarray) else list(pairs)
+    for pair in listed:
+        keys = pair if isinstance(pair, (tuple, list)) else ()
+        if len(keys) != 2 or not all(isinstance(key, (int, np.integer, str)) for key in keys):
+            raise ValueError(f"each of pairs must be (image key, target key), not {pair!r:.80}")
+    return [np.array([pair[side] for pair in listed]) for side in (0, 1)]
+
+
+class PairSource(RecordSource):
+    """Its keys, labels and places are those of the images."""
+
+    def __init__(
+        self, images: ImageSource, targets: ImageSource, pairs: Iterable[Any] | None
+    ) -> None:
+        super().__init__(images.catalog)
+        self.images, self.targets = images, targets
+        if pairs is None:
+            target_rows = _rows_of(images.keys, targets, _name(images), _CHOOSE)
+            _rows_of(targets.keys, images, _name(targets), _CHOOSE)
+            rows = [np.arange(len(images)), target_rows]
+        else:
+            remedy = "Each pair is (image key, target key): see the files' .keys."
+            sides = zip(_columns(pairs), (images, targets))
+            rows = [_rows_of(keys, source, "pairs", remedy) for keys, source in sides]
+        self._rows, self._keys = list(map(SharedArray, rows)), SharedArray(images.keys[rows[0]])
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def sides(self, rows: Array) -> list[Array]:
+        """The rows among the images, and among the targets."""
+        return [side.array[rows] for side in self._rows]
+
+    @property
+    def keys(self) -> Array:
+        return self._keys.array
+
+    @property
+    def labels(self) -> Array:
+        return self.images.labels[self._rows[0].array]
+
+    @property
+    def fingerprints(self) -> list[Any]:
+        joining = [zlib.crc32(side.array.view(np.uint8).data) for side in self._rows]
+        return [*self.images.fingerprints, *self.targets.fingerprints, *joining]
+
+    def place(self, row: int) -> Place:
+        return self.images.place(self._rows[0].array[row])
+
+    def target_place(self, row: int) -> Place:
+        return self.targets.place(self._rows[1].array[row])
+
+    def expect(self, rows: Array) -> None:
+        for source, own_rows in zip((self.images, self.targets), self.sides(rows)):
+            source.expect(own_rows)

@@ -1,0 +1,83 @@
+"""Bringing batches to a PyTorch device."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import torch
+
+from ..errors import import_extra
+from ..images.renderer import Undecoded
+from .executor import carry_out, look_up
+
+
+def _present(name: Any) -> Any:
+    try:
+        device = torch.device("cuda", name) if isinstance(name, int) else torch.device(name)
+    except (RuntimeError, TypeError):
+        raise ValueError(f"device must be one like 'cuda:0' or 'cpu', not {name!r}") from None
+    backend = getattr(torch, device.type, None)
+    if device.type != "cpu" and hasattr(backend, "device_count"):
+        count = backend.device_count()  # type: ignore[union-attr]
+        if (device.index or 0) >= count:
+            raise RuntimeError(
+                f"The GPU device='{device}' is not available: PyTorch {torch.__version__} finds "
+                f"{count} {device.type.upper()} devices. Check the driver, and that this build of "
+                "PyTorch supports them; or leave out device."
+            )
+    return device
+
+
+def _torchvision() -> Any:
+    return import_extra("torchvision.io", "torchvision", "torchvision", "decode='device'")
+
+
+class Device:
+    def __init__(self, device: Any, pin: bool, decodes: bool) -> None:
+        self._device = None if device is None else _present(device)
+        self._pin = pin and torch.cuda.device_count() > 0
+        if pin and not self._pin:
+            warnings.warn("pin_memory has no effect without a CUDA device", stacklevel=5)
+        if decodes:
+            if self._device is None or self._device.type not in ("cuda", "cpu"):
+                raise ValueError(
+                    f"decode='device' needs the DataLoader's device= to be 'cuda' or 'cpu', not "
+                    f"{device!r}"
+                )
+            _torchvision()
+
+    def move(self, value: Any) -> Any:
+        """Pinning copies into PyTorch's own host memory, which it holds back until the transfer is
+        done. A transfer from our memory has read all of it when it returns."""
+        if not isinstance(value, torch.Tensor):
+            return value
+        if self._pin and value.device.type == "cpu":
+            value = value.pin_memory()
+        if self._device is None:
+            return value
+        return value.to(self._device, non_blocking=self._pin and self._device.type == "cuda")
+
+    def decode(self, images: Undecoded) -> Any:
+        io, slots = _torchvision(), list(images.jpegs)
+        mode = io.ImageReadMode.RGB if images.channels == 3 else io.ImageReadMode.GRAY
+        encoded = [torch.from_numpy(data) for data in images.jpegs.values()]
+        try:
+            decoded = io.decode_jpeg(encoded, mode=mode, device=self._device) if slots else []
+        except torch.cuda.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            warnings.warn(
+                f"A batch is decoded on the CPU, as the device failed: {error}", stacklevel=5
+            )
+            return None
+        if [[one.shape[2], one.shape[1]] for one in decoded] != images.sizes[slots].tolist():
+            return None
+        done = {slot: self.move(torch.from_numpy(one)) for slot, one in images.finished.items()}
+        if slots:
+            levels = torch.stack([carry_out(one, images.plan, s) for one, s in zip(decoded, slots)])
+            values = look_up(levels, images.values)
+            if not done:
+                return values
+            done.update(zip(slots, values))
+        return torch.stack([done[slot] for slot in range(len(done))])

@@ -1,0 +1,85 @@
+"""What becomes of an image's steps for its mask, its boxes or its partner."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+
+from ..base.draws import Draws
+from ..images.plan import Plan
+from .colour import Colour
+from .geometry import Resampling
+from .rotation import Rotation
+from .steps import Planned, is_builtin, leaves, rewritten
+
+_OTHERS_GEOMETRY = re.compile(r"(mxnet|torchvision)\..*(Flip|Rotat|Crop|Resize|Affine|Perspective)")
+_MOVE_BOTH = "Use the built-in step, or move both in one function: dataset.transform(function)."
+
+
+class _Stay(Planned):
+    """Holds the number of a step that is for the image alone."""
+
+    def _edit(self, plan: Plan, draws: Draws) -> Plan:
+        return plan
+
+
+STAY = _Stay()
+
+
+def is_geometric(step: Any) -> bool:
+    return isinstance(step, (Planned, Rotation)) and not isinstance(step, (Colour, _Stay))
+
+
+def moves_pixels(steps: Sequence[Any]) -> bool:
+    return any(map(is_geometric, leaves(steps)))
+
+
+def image_size(image: Any) -> tuple[int, ...]:
+    """(width, height) of an array from the user's code, whose channels are its shorter end."""
+    shape = tuple(image.shape if hasattr(image, "shape") else np.shape(image))
+    return (shape[1:] if len(shape) == 3 and shape[0] < shape[2] else shape[:2])[::-1]
+
+
+class _InPlace:
+    """The user's step, which sees one image, and so must leave its pixels where they are."""
+
+    def __init__(self, step: Callable[[Any], Any]) -> None:
+        self._step = step
+        self.__name__ = getattr(step, "__name__", type(step).__name__)
+
+    def __call__(self, image: Any) -> Any:
+        before, result = image_size(image), self._step(image)
+        if image_size(result) != before:
+            raise ValueError(
+                f"{self.__name__} changed the image's size from {before} to {image_size(result)}, "
+                f"which its target cannot follow. {_MOVE_BOTH}"
+            )
+        return result
+
+
+def _checked(step: Any) -> Any:
+    if is_builtin(step):
+        return step
+    for leaf in leaves([step]):
+        name = f"{type(leaf).__module__}.{type(leaf).__name__}"
+        if is_geometric(leaf) or _OTHERS_GEOMETRY.match(name):
+            raise ValueError(
+                f"{name} would move the image without its target, since it runs as your own code "
+                f"or inside it. {_MOVE_BOTH}"
+            )
+    return _InPlace(step)
+
+
+def _for_mask(step: Any) -> Any:
+    if isinstance(step, (Resampling, Rotation)):
+        return step._with(_nearest=True)
+    return step if is_geometric(step) else STAY
+
+
+def for_both(steps: Sequence[Any], target: str) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The steps for the image, and those for its target. With the same draws, both move alike."""
+    steps = tuple(map(_checked, steps))
+    return steps, steps if target == "image" else rewritten(steps, _for_mask)
