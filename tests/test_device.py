@@ -190,12 +190,10 @@ def test_damage_is_named_or_skipped_on_the_device(ours, calls, device, tmp_path,
 
 def test_what_cannot_run_on_the_device_says_so_and_runs_in_the_pool(ours, calls, rec):
     steps = T.Compose([T.Rotate(30), AUGMENT])
-    with pytest.warns(UserWarning, match="decodes on the CPU"):
-        loader = ours.DataLoader(
-            ours.ImageRecordDataset(rec, decode="device").transform(steps), 8, seed=0, device="cpu"
-        )
+    dataset = ours.ImageRecordDataset(rec, decode="device").transform(steps)
     exact = ours.DataLoader(ours.ImageRecordDataset(rec).transform(steps), 8, seed=0)
-    assert same_batches(loader, exact) and not calls
+    with pytest.warns(UserWarning, match="decodes on the CPU"):
+        assert same_batches(ours.DataLoader(dataset, 8, seed=0, device="cpu"), exact) and not calls
 
 
 def test_worker_processes_leave_decoding_to_the_consumer(ours, calls, rec, start_method):
@@ -209,3 +207,17 @@ def test_decoding_on_a_device_without_torchvision(ours, rec, monkeypatch):
     monkeypatch.setitem(sys.modules, "torchvision.io", None)
     with pytest.raises(ModuleNotFoundError, match="pip install torchvision"):
         ours.DataLoader(ours.ImageRecordDataset(rec, decode="device"), 8, device="cpu")
+
+
+def test_torchvisions_geometry_cannot_leave_a_mask_behind(ours, calls, rec):
+    from torchvision.transforms import v2
+
+    pairs, hidden = ours.PairedRecordDataset(rec, rec), v2.RandomApply([v2.RandomRotation(9)])
+    for step in (v2.Compose([hidden]), v2.RandAugment()):
+        with pytest.raises(ValueError, match="would move the image without its target"):
+            pairs.transform(T.Compose([step]))
+    assert pairs.transform(T.Compose([T.ToTensor(), v2.ColorJitter(0.2)]))[0][0].shape == (
+        3,
+        32,
+        32,
+    )

@@ -129,7 +129,7 @@ def _show(options: argparse.Namespace) -> int:
         options.index,
         options.count,
         options.keys,
-        sheet.Overlay(options.masks, options.boxes),
+        sheet.Overlay(options.masks, options.boxes, options.exif),
         options.force,
         note,
     )
@@ -164,6 +164,7 @@ def add_commands(commands: Any) -> None:
     add("--count", type=between(int, 1, 2000), default=32, metavar="N", help="default: 32")
     add("--keys", nargs="+", metavar="KEY", help="show these records")
     add("--force", action="store_true", help="replace the output")
+    add("--exif", action="store_true", help="turn the images as their EXIF orientation says")
     add = parsers["show"].add_mutually_exclusive_group().add_argument
     add("--masks", type=Path, metavar="REC", help="overlay this file's masks of the same keys")
     add("--boxes", action="store_true", help="read the labels as boxes, and draw them")

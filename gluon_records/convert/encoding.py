@@ -11,7 +11,7 @@ import numpy as np
 from ..base.types import Array
 from ..images import opencv
 from ..images.encoded import MAX_PIXELS, Decoding, EncodedImages
-from ..images.formats import ImageError, describe
+from ..images.formats import NPY_MAGIC, ImageError, array_layout, describe
 from ..images.plan import BILINEAR, CENTRED_NEAREST
 from ..images.renderer import damage_in
 
@@ -25,12 +25,24 @@ class Recipe(NamedTuple):
     encoding: str = ".jpg"
     quality: int = 95
 
+    @property
+    def turns(self) -> bool:
+        """Whether an EXIF rotation is applied. It is not kept in any case."""
+        return self.color >= 0 or self.encoding == ".npy"
+
 
 def _opened(data: bytes, decoding: Decoding) -> EncodedImages:
     images = EncodedImages.of([data], decoding)
     if images.failures:
         raise images.failures[0]
+    if data.startswith(NPY_MAGIC) and (shape := array_layout(data).shape)[0] <= 4 < shape[2] // 4:
+        raise ImageError(f"has the shape {shape}: save it with its channels last")
     return images
+
+
+def is_turned(data: bytes) -> bool:
+    description = describe(data) if data else None
+    return description is not None and description.orientation != 1
 
 
 def check(data: bytes, max_pixels: int = MAX_PIXELS) -> None:
@@ -46,7 +58,7 @@ def size_of(data: bytes, upright: bool, max_pixels: int) -> tuple[int, int]:
 def _pixels(data: bytes, recipe: Recipe, max_pixels: int) -> tuple[Array, bool]:
     """What `cv2.imread` would give, and whether it is RGB instead of BGR."""
     color = recipe.color
-    images, description = _opened(data, Decoding(color, color >= 0, max_pixels)), describe(data)
+    images, description = _opened(data, Decoding(color, recipe.turns, max_pixels)), describe(data)
     kind = description.format if description else None
     # For a JPEG, our decoder is quicker and notices damage, and its pixels are the same.
     if recipe.encoding == ".npy" or kind in ("JPEG", "EXR", "NPY"):
@@ -100,10 +112,10 @@ def reencode(data: bytes, recipe: Recipe, max_pixels: int = MAX_PIXELS) -> bytes
 
 def reencode_mask(data: bytes, recipe: Recipe, max_pixels: int) -> bytes:
     """Never lossily: as it is if it keeps its size, else as a PNG if that holds it, else .npy."""
-    if not (recipe.center_crop or recipe.resize or recipe.encoding == ".npy"):
+    if not (recipe.center_crop or recipe.resize or recipe.encoding == ".npy" or is_turned(data)):
         check(data, max_pixels)
         return data
-    mask = _opened(data, Decoding(-1, recipe.color >= 0, max_pixels, mask=True)).decode(0)
+    mask = _opened(data, Decoding(-1, recipe.turns, max_pixels, mask=True)).decode(0)
     encoding = ".png" if recipe.encoding != ".npy" and _holds(".png", mask) else ".npy"
     mask = _fitted(mask, recipe, CENTRED_NEAREST, max_pixels)
     return _encoded(mask, True, recipe._replace(encoding=encoding, quality=3))

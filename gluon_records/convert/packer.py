@@ -13,11 +13,11 @@ import numpy as np
 from ..datasets.labels import look_like_boxes
 from ..errors import InputError
 from ..images.encoded import MAX_PIXELS
-from ..images.formats import ImageError, NeedsDepth, TooLarge, describe
+from ..images.formats import ImageError, NeedsDepth, TooLarge
 from ..records.framing import LENGTH_MASK
 from ..records.header import pack
 from ..records.writer import Writer
-from .encoding import Recipe, check, reencode, reencode_mask, size_of
+from .encoding import Recipe, check, is_turned, reencode, reencode_mask, size_of
 from .lists.entries import Entry, Listing
 from .lists.finder import IMAGE_EXTS, NotFound
 from .work import Note, in_order, printable, progress
@@ -78,7 +78,7 @@ def _target(path: Path, image: bytes, packing: Packing) -> bytes:
     try:
         data = _read(path)
         # Re-encoding applies an EXIF rotation. Otherwise the loader may, or may not.
-        turns = [recipe.color >= 0] if recipe else [True, False]
+        turns = [recipe.turns] if recipe else [True, False]
         sizes = [(size_of(data, turn, limit), size_of(image, turn, limit)) for turn in turns]
         if all(own != images for own, images in sizes):
             raise ImageError("is {} x {} pixels, not {} x {}".format(*sizes[-1][0], *sizes[-1][1]))
@@ -89,24 +89,23 @@ def _target(path: Path, image: bytes, packing: Packing) -> bytes:
         raise ImageError(f"has a target, {path}, that cannot be read: {error.strerror}") from None
 
 
-def _images(listing: Listing, packing: Packing, entry: Entry) -> list[bytes]:
+def _packed(listing: Listing, packing: Packing, entry: Entry) -> _Packed:
+    header = (0, entry.label, *(entry.ids or (entry.key, 0)))
     if entry.name is None:
-        return [b""]
+        return _Packed([pack(header, b"")])
     path = Path(listing.finder.find(entry.name))
     data = _read(path)
-    image = _stored(data, path, packing)
-    return [image, _target(entry.target, data, packing)] if entry.target else [image]
+    images = [_stored(data, path, packing)]
+    images += [_target(entry.target, data, packing)] if entry.target else []
+    turned = packing.images_only and is_turned(data)
+    return _Packed([pack(header, image) for image in images], turned=turned)
 
 
 def _pack_one(listing: Listing, packing: Packing, entry: Entry) -> _Packed:
     problem = entry.problem
     if problem is None:
         try:
-            images = _images(listing, packing, entry)
-            described = describe(images[0]) if images[0] and packing.images_only else None
-            header = (0, entry.label, *(entry.ids or (entry.key, 0)))
-            turned = described is not None and described.orientation != 1
-            return _Packed([pack(header, image) for image in images], turned=turned)
+            return _packed(listing, packing, entry)
         except (NotFound, ImageError) as error:
             problem = f"{error}{_HINTS.get(type(error), '')}"
         except OSError as error:
@@ -164,7 +163,10 @@ def write_outputs(
         (folder / report.name).write_text("\n".join(problems) + "\n", encoding="utf-8")
         note(f"Left out {len(problems):,} of the images; they are listed in {report}.")
     if turned:
-        note(
-            f"{turned:,} of the images have an EXIF rotation: load them with exif=True to apply it."
-        )
+        advice = "load them with exif=True to apply it"
+        if packing.recipe:
+            advice = "it was dropped, as --color -1 does"
+            if packing.recipe.turns:
+                advice = "it was applied, so any masks and boxes must fit the upright images"
+        note(f"{turned:,} of the images have an EXIF rotation: {advice}.")
     return counts

@@ -138,6 +138,7 @@ class Fetch:
     def _transform(self, slot: int, item: Any, for_user: bool) -> Any:
         stages, number = self._stages_for(slot, item), 0
         for position, stage in enumerate(stages):
+            item = tuple(item) if self._pipeline.target and isinstance(item, list) else item
             items = list(item) if isinstance(item, tuple) else [item]
             if stage.whole:
                 item = stage.steps[0](*items)

@@ -13,9 +13,10 @@ from ..base.frameworks import NUMPY, Framework
 from ..base.shared_memory import SharedArray
 from ..base.types import Array
 from ..transforms.chain import check_order, streams_for
+from ..transforms.geometry import Resize
 from ..transforms.points import needs_keys
 from ..transforms.steps import flatten, is_builtin, rewritten
-from ..transforms.targets import STAY, for_both, moves_pixels
+from ..transforms.targets import STAY, for_both, movers
 from ..transforms.tensor import keeping_depth
 from .sources import ImageSource, RecordSource
 
@@ -76,12 +77,11 @@ class Pipeline:
     def then(self, function: Callable[..., Any], whole: bool) -> Pipeline:
         if not callable(function):
             raise TypeError(f"a transform must be callable, not {function!r}; see Compose")
+        self._check_alignment(function, whole)
         if not is_builtin(function) and whole:
             return replace(self, stages=(*self.stages, Stage((function,), (STAY,), whole=True)))
         stages, steps = self.stages, flatten(function) if is_builtin(function) else (function,)
         steps = rewritten(steps, keeping_depth) if self.keeps_depth else steps
-        if self.target and moves_pixels(steps):
-            self._check_alignment(whole)
         both = for_both(steps, self.target) if self.target and whole else None
         stage = Stage(*both) if both else Stage(steps, (STAY,) * len(steps))
         if stages and stages[-1].builtin:
@@ -90,17 +90,26 @@ class Pipeline:
         check_order(stage.steps)
         return replace(self, stages=(*stages, stage))
 
-    def _check_alignment(self, moving_both: bool) -> None:
-        pairs = (pair for stage in self.stages for pair in zip(stage.steps, stage.target_steps))
-        if moving_both and moves_pixels([step for step, its in pairs if its is STAY]):
-            raise ValueError(
-                "transform_first has moved the image without its target, so they cannot be moved "
-                "together after it. Give all geometric steps to transform."
-            )
-        if not moving_both and self.target != "image":
+    def _check_alignment(self, function: Any, whole: bool) -> None:
+        if needs_keys([function]) and self.reads_records:
+            keys = self.source.catalog.keys
+            if len(self.source.catalog.files) > 1 and len(np.unique(keys)) < len(keys):
+                raise ValueError(
+                    "CropAround goes by key, and keys repeat between these files. Pack them as one."
+                )
+        moving = movers([function]) if self.target else []
+        if moving and whole and is_builtin(function):
+            pairs = (pair for one in self.stages if not one.whole for pair in zip(*one[:2]))
+            if movers([step for step, its in pairs if its is STAY]):
+                raise ValueError(
+                    "transform_first has moved the image without its target, so they cannot be "
+                    "moved together after it. Give all geometric steps to transform."
+                )
+        # Shrinking one image of two is how super-resolution is trained.
+        elif moving and (self.target != "image" or any(type(m) is not Resize for m in moving)):
             warnings.warn(
-                f"transform_first moves the image and leaves its {self.target} behind. "
-                "To move both, use transform.",
+                f"{type(moving[0]).__name__} here moves the image and leaves its {self.target} "
+                "behind. To move both, give built-in steps to transform.",
                 stacklevel=4,
             )
 

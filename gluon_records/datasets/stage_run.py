@@ -10,7 +10,7 @@ from ..base.frameworks import framework_of
 from ..base.types import Array
 from ..transforms.boxes import moved_boxes
 from ..transforms.chain import ImageInProgress
-from ..transforms.targets import STAY, image_size, moves_pixels
+from ..transforms.targets import STAY, image_size, movers
 from .pipeline import Pipeline
 from .rows import ImageRows
 
@@ -38,7 +38,7 @@ class StageRun:
             return value
         if size is None:
             size = np.array(image_size(items[0]))
-            if kind != "boxes" and moves_pixels(steps) and image_size(value) != tuple(size):
+            if kind != "boxes" and movers(steps) and image_size(value) != tuple(size):
                 raise ValueError(
                     f"the image has the size {tuple(size.tolist())} and its target "
                     f"{image_size(value)}, so they cannot be moved together. Keep them at one size."

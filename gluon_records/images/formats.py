@@ -17,7 +17,7 @@ _JPEG_BARE = {0x01, *range(0xD0, 0xDA)}
 _EXR_ATTRIBUTE = re.compile(rb"([^\0]{1,255})\0[^\0]{1,255}\0(....)", re.DOTALL)
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TIFF_INTEGERS = {3: "H", 4: "I", 16: "Q"}
-_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _ORIENTATION = 256, 257, 258, 262, 274
+_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _ORIENTATION, _SAMPLES = 256, 257, 258, 262, 274, 277
 
 
 class ImageError(Exception):
@@ -122,7 +122,8 @@ def _tiff(data: bytes) -> Description:
     tags = {tag: value for tag, (value, _, _) in _tiff_tags(data).items()}
     kind = "palette" if tags.get(_PHOTOMETRIC) == 3 else ""
     size = tags[_WIDTH], tags[_HEIGHT]
-    return Description("TIFF", *size, _orientation(data), True, kind, tags.get(_BITS, 8))
+    bits = tags.get(_BITS, 1) if tags.get(_SAMPLES, 1) == 1 else 8
+    return Description("TIFF", *size, _orientation(data), True, kind, bits)
 
 
 def _exr(data: bytes) -> Description:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Callable, NamedTuple
@@ -54,7 +55,7 @@ class Assembler(NamedTuple):
         def name(slot: int) -> str:
             return self.pipeline.name(indices[slot])
 
-        stacked = fetch.undecoded() if self.leaves_jpegs else None
+        stacked = fetch.undecoded() if self.leaves_jpegs and not self.batchify else None
         if not stacked and not self.batchify:
             stacked = fetch.stack(empty, together)
         if stacked and not stacked[1]:
@@ -128,7 +129,14 @@ class Assembler(NamedTuple):
 
     def decode_at(self, destination: Destination, made: Assembled, empty: Allocator) -> Assembled:
         """Where the device fails, our own decoder names the record, or skips it."""
-        if not isinstance(made.batch, list) or not isinstance(made.batch[0], Undecoded):
+        if self.batchify or made.fused < len(self.pipeline.steps):
+            warnings.warn(
+                "decode='device' needs built-in steps that fuse into one pass, and no collate_fn. "
+                "This loader decodes on the CPU, and copies its batches to the device.",
+                stacklevel=4,
+            )
+            return made
+        if not isinstance(made.batch[0], Undecoded):
             return made
         images = destination.decode(made.batch[0])
         if images is None:

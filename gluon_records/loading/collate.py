@@ -93,7 +93,9 @@ def collate(
     dtypes = {array.dtype for array in arrays}
     if arrays[0].ndim > 1:
         # 8-bit and 16-bit images have different scales.
-        _check_alike([f"type {a.dtype}" for a in arrays], name, "Use flag=1 or a transform")
+        _check_alike(
+            [f"type {a.dtype}" for a in arrays], name, "Give them one with Cast, or with flag=1"
+        )
     return np.stack(arrays, out=empty((len(arrays), *arrays[0].shape), np.result_type(*dtypes)))
 
 

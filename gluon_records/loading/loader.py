@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Callable, ClassVar, TypeVar
 
@@ -12,7 +11,6 @@ from ..base.frameworks import NUMPY, Framework
 from ..base.types import one_of, whole_number
 from ..datasets.dataset import Dataset, pipeline_of
 from ..errors import RecordError
-from ..transforms.planner import is_one_pass
 from . import state
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
@@ -25,10 +23,6 @@ from .threads import ThreadPool
 
 _Self = TypeVar("_Self", bound="DataLoader")
 _PREFETCH = 3
-_NOT_ON_DEVICE = (
-    "decode='device' needs built-in steps that fuse into one pass, and no collate_fn. This loader "
-    "decodes on the CPU, and copies its batches to the device."
-)
 
 
 class DataLoader:
@@ -80,9 +74,6 @@ class DataLoader:
         skip = one_of("on_error", on_error, ("raise", "skip")) == "skip"
         decodes, pin_device = pipeline.decodes_on_device, pin_device_id if pin_memory else None
         self._destination = self._framework.destination(device, pin_device, decodes)
-        if decodes and (batchify_fn or not is_one_pass(pipeline.steps)):
-            decodes = False
-            warnings.warn(_NOT_ON_DEVICE, stacklevel=3)
         self._assembler = Assembler(pipeline, self._framework, batchify_fn, skip, decodes)
         self._order = choose_order(
             pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed, skip, shard

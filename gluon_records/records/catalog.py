@@ -31,6 +31,8 @@ Selector = Optional[Callable[[RecordFile, Index], Index]]
 def _listed(paths: Paths) -> list[str]:
     if isinstance(paths, (str, bytes, os.PathLike)):
         return [absolute(paths)]
+    if hasattr(paths, "transform"):
+        raise TypeError("give the path of a .rec file, or a list of them, not a dataset")
     return [absolute(path) for path in paths]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
@@ -15,6 +16,7 @@ from ..images import opencv
 from .colour import RandomLighting
 from .planner import MOST_CHANNELS, fuse
 from .steps import Compose, RandomApply, Unfused, flatten, is_builtin
+from .targets import movers
 from .tensor import Normalize, ToTensor
 
 _LIGHTING_TOO_LATE = "RandomLighting adds levels from 0 to 255: put it before ToTensor."
@@ -42,8 +44,14 @@ def streams_for(steps: Sequence[Any], framework: Framework, count: int = 1) -> A
     return np.zeros(count, np.uint64)
 
 
-def call(step: Any, image: Any) -> Any:
+def call(step: Any, image: Any, labels: Sequence[Any]) -> Any:
     """What `Step.__call__` does."""
+    if any(len(getattr(label, "shape", ())) > 1 for label in labels) and movers([step]):
+        warnings.warn(
+            "A step that is called moves its first argument alone. To move a mask or boxes with "
+            "it, give the step itself to dataset.transform.",
+            stacklevel=3,
+        )
     steps, framework = flatten(step), framework_of(image)
     check_order(steps)
     stream = streams_for(steps, framework)

@@ -12,8 +12,7 @@ from ..base.types import Array
 from ..images import opencv
 from ..images.plan import CannotPlan, Plan, Values
 from .colour import Colour
-from .points import needs_keys
-from .steps import Planned, Pointwise, RandomApply, is_builtin
+from .steps import Planned, Pointwise, RandomApply
 from .tensor import ToTensor
 
 MOST_CHANNELS = 4
@@ -87,13 +86,3 @@ def fuse(
                 raise
             return Run(length, plan, tuple(conversions), planar)
     return Run(len(steps), plan, tuple(conversions), planar)
-
-
-def is_one_pass(steps: Sequence[Any]) -> bool:
-    """Whether all of the steps would fuse, for a large image at least."""
-    steps = [step for step in steps if not needs_keys([step])]
-    try:
-        size, stream = np.array([[4001, 3001]]), np.zeros(1, np.uint64)
-        return all(map(is_builtin, steps)) and fuse(steps, 0, size, stream).length == len(steps)
-    except CannotPlan:
-        return False

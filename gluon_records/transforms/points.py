@@ -13,7 +13,7 @@ from ..images.plan import CannotPlan, Plan
 from .boxes import Tracks
 from .geometry import Size, size_pair
 from .steps import Planned, RandomApply, leaves
-from .targets import moves_pixels
+from .targets import movers
 
 # Runs of steps that came before: each with its first number, and its streams.
 _Trail = tuple[tuple[Sequence[Any], int, Array], ...]
@@ -37,7 +37,7 @@ class CropAround(Planned):
     """
 
     _is_random = True
-    _centres: Array | None = None
+    _aim: Tracks | None = None
 
     def __init__(self, size: Size, points: Mapping[Any, Any]) -> None:
         self._size = size_pair(size)
@@ -49,7 +49,7 @@ class CropAround(Planned):
     def __repr__(self) -> str:
         return f"CropAround(size={self._size}, points for {len(self._points):,} keys)"
 
-    def _pick(self, keys: Array, draws: Draws) -> Array:
+    def _pick(self, keys: Array, sizes: Array, draws: Draws) -> Array:
         picked = []
         for key, luck in zip(keys.tolist(), draws.uniform(1)[:, 0].tolist()):
             points = self._points.get(str(key), ())
@@ -59,16 +59,29 @@ class CropAround(Planned):
                     "record out with dataset.sample(...)."
                 )
             picked.append(points[int(luck * len(points))])
+        beyond = np.abs(np.array(picked) - sizes / 2) > sizes / 2 + np.maximum(self._size, 16)
+        for slot in np.flatnonzero(beyond.any(axis=1)).tolist():
+            raise CannotPlan(
+                "CropAround's point ({:g}, {:g}) lies far outside the image of key {!r}, which is "
+                "{} x {}. Points are (x, y), in pixels of the stored image.".format(
+                    *picked[slot], keys[slot].item(), *sizes[slot]
+                )
+            )
         return np.floor(picked) + 0.5
 
     def _edit(self, plan: Plan, draws: Draws) -> Plan:
-        if self._centres is None:
+        if self._aim is None:
             raise CannotPlan(
                 "CropAround needs the record's key. Give it to transform or transform_first of a "
                 "dataset that has .keys, and not from inside your own code."
             )
-        size = np.array(self._size)
-        corner, slack = np.floor(self._centres).astype(np.int64) - size // 2, plan.size - size
+        if (plan.size != self._aim.sizes).any():
+            raise CannotPlan(
+                "CropAround's points are pixels of the stored image, whose size your own code has "
+                "changed. Put CropAround before that code."
+            )
+        size, centres = np.array(self._size), self._aim.boxes[:, :2]
+        corner, slack = np.floor(centres).astype(np.int64) - size // 2, plan.size - size
         return plan.crop(corner.clip(np.minimum(slack, 0), np.maximum(slack, 0)), size)
 
 
@@ -87,10 +100,10 @@ def aimed(
             own_streams = step._choose(streams, number)[1]
             step = step._with(_steps=aimed(step._steps, keys, sizes, own_streams, before))
         elif isinstance(step, CropAround):
-            points = np.tile(step._pick(keys, Draws(streams, number)), 2)
+            points = np.tile(step._pick(keys, sizes, Draws(streams, number)), 2)
             tracks = Tracks(points, np.arange(len(keys)), sizes, clipped=False)
             for run in before:
-                tracks = tracks.through(*run) if moves_pixels(run[0]) else tracks
-            step = step._with(_centres=tracks.boxes[:, :2])
+                tracks = tracks.through(*run) if movers(run[0]) else tracks
+            step = step._with(_aim=tracks)
         done.append(step)
     return tuple(done)

@@ -24,7 +24,7 @@ class Step:
         """Transform one image, or each of a batch. Labels, if any, are passed through."""
         from .chain import call  # which needs the classes here
 
-        result = call(self, image)
+        result = call(self, image, labels)
         return (result, *labels) if labels else result
 
     def hybridize(self, *args: Any, **kwargs: Any) -> None:

@@ -15,7 +15,9 @@ from .geometry import Resampling
 from .rotation import Rotation
 from .steps import Planned, is_builtin, leaves, rewritten
 
-_OTHERS_GEOMETRY = re.compile(r"(mxnet|torchvision)\..*(Flip|Rotat|Crop|Resize|Affine|Perspective)")
+_OTHERS_GEOMETRY = re.compile(
+    r"(mxnet|torchvision)\..*(Flip|Rotat|Crop|Resize|Affine|Perspective|Elastic|Aug|Zoom|Pad)"
+)
 _MOVE_BOTH = "Use the built-in step, or move both in one function: dataset.transform(function)."
 
 
@@ -33,8 +35,21 @@ def is_geometric(step: Any) -> bool:
     return isinstance(step, (Planned, Rotation)) and not isinstance(step, (Colour, _Stay))
 
 
-def moves_pixels(steps: Sequence[Any]) -> bool:
-    return any(map(is_geometric, leaves(steps)))
+def _inside(step: Any) -> list[Any]:
+    """What one of Gluon's or torchvision's containers holds."""
+    if not type(step).__module__.startswith(("mxnet.", "torch.", "torchvision.")):
+        return []
+    held = getattr(step, "_children", None) or getattr(step, "_modules", None) or {}
+    return [*held.values(), *getattr(step, "transforms", ())]
+
+
+def movers(steps: Sequence[Any]) -> list[Any]:
+    """The steps that move pixels, as far as can be told: ours, Gluon's and torchvision's."""
+    found = []
+    for step in leaves(steps):
+        known = _OTHERS_GEOMETRY.match(f"{type(step).__module__}.{type(step).__name__}")
+        found += [step] if known or is_geometric(step) else movers(_inside(step))
+    return found
 
 
 def image_size(image: Any) -> tuple[int, ...]:
@@ -63,13 +78,11 @@ class _InPlace:
 def _checked(step: Any) -> Any:
     if is_builtin(step):
         return step
-    for leaf in leaves([step]):
-        name = f"{type(leaf).__module__}.{type(leaf).__name__}"
-        if is_geometric(leaf) or _OTHERS_GEOMETRY.match(name):
-            raise ValueError(
-                f"{name} would move the image without its target, since it runs as your own code "
-                f"or inside it. {_MOVE_BOTH}"
-            )
+    for mover in movers([step]):
+        raise ValueError(
+            f"{type(mover).__name__} would move the image without its target, since it is not "
+            f"built in, or runs inside a step that is not. {_MOVE_BOTH}"
+        )
     return _InPlace(step)
 
 

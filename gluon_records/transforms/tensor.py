@@ -28,10 +28,19 @@ class ToTensor(Pointwise):
         self._dtype = one_of("dtype", np.dtype(dtype).name, ("float32", "float16", "uint8"))
         self._layout = one_of("layout", layout, ("CHW", "HWC"))
 
+    def _undivided(self, image: Array) -> Array:
+        with np.errstate(over="ignore"):
+            result = image.astype(self._dtype, copy=False)
+        if not np.can_cast(image.dtype, self._dtype) and (np.isinf(result) > np.isinf(image)).any():
+            raise ValueError(
+                f"{self._dtype} cannot hold this image's values. Cast after Normalize."
+            )
+        return result
+
     def _convert(self, image: Array) -> Array:
         if self._dtype != "uint8":
             if image.dtype != np.uint8 and not self._divides_any_type:
-                return image.astype(self._dtype, copy=False)
+                return self._undivided(image)
             return (image.astype(np.float32) / np.float32(255)).astype(self._dtype, copy=False)
         if image.dtype != np.uint8:
             raise ValueError(f"ToTensor(dtype='uint8') would lose values of a {image.dtype} image")

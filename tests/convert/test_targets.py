@@ -5,6 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from gluon_records import ImageRecordDataset, PairedRecordDataset, RecordFileDataset, recordio
 
@@ -94,6 +95,24 @@ def test_exr_pairs_become_arrays_with_their_values(cli, tmp_path):
             kind: 1
         }
     assert "--encoding .npy" in cli("pack", "noisy", "lossy.rec", "--resize", 8, status=1).err
+
+
+@pytest.mark.parametrize("flags", [["--quality", 99], ["--encoding", ".npy"]])
+@pytest.mark.parametrize("tagged", [False, True])
+def test_a_mask_stays_on_an_image_that_is_turned_upright(cli, tmp_path, flags, tagged):
+    upright, exif = ids(0), Image.Exif()
+    exif[274] = 3
+    put(tmp_path / "images/a.jpg", by_pillow(upright[::-1, ::-1], "JPEG", exif=exif))
+    mask = by_pillow(upright[::-1, ::-1], "PNG", exif=exif) if tagged else encode(upright, ".png")
+    put(tmp_path / "masks/a.png", mask)
+    assert "it was applied" in cli("pack", "images", "set.rec", "--targets", "masks", *flags).err
+    image, mask = PairedRecordDataset("set.rec", "set_targets.rec")[0]
+    assert np.array_equal(mask, upright) and np.array_equal(image[..., 0] > 127, mask > 0)
+
+
+def test_an_array_with_its_channels_first_is_refused(cli, tmp_path):
+    put(tmp_path / "arrays/a.npy", npy(floats(80, 60).transpose(2, 0, 1)))
+    assert "with its channels last" in cli("pack", "arrays", "set.rec", status=1).err
 
 
 def test_arrays_from_photographs_are_rgb(cli, folders):

@@ -101,6 +101,7 @@ MASKS = {
     "2-bit palette": (by_pillow(palette_image(IDS), "PNG", bits=2), IDS),
     "clear palette": (by_pillow(palette_image(IDS), "PNG", transparency=0), IDS),
     **{kind: (by_pillow(palette_image(IDS), kind), IDS) for kind in ("PNG", "TIFF", "BMP", "GIF")},
+    "1-bit TIFF": (by_pillow(IDS > 1, "TIFF"), IDS // 2),
     "int32": (by_pillow(IDS * np.int32(-70000), "TIFF"), IDS * np.int32(-70000)),
     "colours": (encode(noise(32, 32), ".png"), noise(32, 32)),
 }
@@ -160,6 +161,28 @@ def test_steps_that_would_leave_the_target_behind_are_refused(files):
         flipped = pairs.transform_first(T.RandomFlipLeftRight())
     with pytest.raises(ValueError, match="Give all geometric steps to transform"):
         flipped.transform(T.RandomCrop(8))
+
+
+def test_other_ways_of_moving_the_image_alone_are_pointed_out(files):
+    with pytest.warns(UserWarning, match="moves its first argument alone"):
+        PairedRecordDataset(*files).transform(lambda x, y: AUGMENT(x, y))[0]
+    with pytest.warns(UserWarning, match="leaves its image behind"):
+        PairedRecordDataset(*files, target="image").transform_first(AUGMENT)
+
+
+def test_with_gluon(mx, files):
+    from gluon_records import gluon
+
+    stock, pairs = mx.gluon.data.vision.transforms, gluon.PairedRecordDataset(*files)
+    flip = stock.Compose([stock.RandomFlipLeftRight(), stock.ToTensor()])
+    with pytest.raises(ValueError, match="RandomFlipLeftRight would move the image without"):
+        pairs.transform(T.Compose([flip]))
+    with pytest.warns(UserWarning, match="leaves its mask behind"):
+        pairs.transform_first(flip)
+    pairs = pairs.transform(T.Compose([T.RandomFlipLeftRight(), stock.ToTensor()]))
+    for kind in (gluon.DataLoader, mx.gluon.data.DataLoader):
+        images, masks = next(iter(kind(pairs, 8, True)))
+        assert numbers_in(images).tolist() == masks.asnumpy()[:, 0, 0].tolist()
 
 
 def test_state_belongs_to_one_pairing(files):

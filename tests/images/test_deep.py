@@ -167,3 +167,15 @@ def test_points_that_are_missing_or_malformed_are_named(tmp_path):
         T.CropAround(4, {3: [(1, 2, 3)]})
     with pytest.raises(ValueError, match="needs the record's key"):
         T.CropAround(4, {0: (1, 1)})(FLOATS)
+    with pytest.raises(ValueError, match=r"\(10, 500\) lies far outside the image of key 0"):
+        dataset.transform(T.CropAround(4, {0: (10, 500)}))[0]
+    around = T.CropAround(4, {0: (1, 1)})
+    with pytest.raises(ValueError, match="whose size your own code has changed"):
+        dataset.transform_first(lambda image: image[::2]).transform(around)[0]
+    with pytest.raises(ValueError, match="keys repeat"):
+        ImageRecordDataset([dataset.filename] * 2, -1).transform(around)
+
+
+def test_values_are_not_lost_to_half_floats(tmp_path):
+    with pytest.raises(ValueError, match="float16 cannot hold"):
+        deep_rec(tmp_path, npy(DEEP | 0xFFFF)).transform(T.ToTensor(dtype="float16"))[0]

@@ -28,6 +28,7 @@ _PAPER, _INK, _ALARM = 255, (0, 0, 0), (200, 0, 0)
 class Overlay(NamedTuple):
     masks: Path | None = None
     boxes: bool = False
+    exif: bool = False
 
 
 def caption(label: Array, names: list[str]) -> str:
@@ -106,7 +107,7 @@ def show(
             "--masks needs each index beside its file. Move it, and leave out --index."
         )
     dataset: Any = ImageRecordDataset(
-        path, -1, index=index_path, label="boxes" if overlay.boxes else "stored"
+        path, -1, index=index_path, label="boxes" if overlay.boxes else "stored", exif=overlay.exif
     )
     rows = [_row_of(dataset, key, path) for key in keys or ()] or spread(
         len(dataset), count
@@ -116,7 +117,7 @@ def show(
     if overlay.masks:
         pairs = [(key, key) for key in dataset.keys[rows].tolist()]
         dataset, rows = (
-            PairedRecordDataset(path, overlay.masks, -1, pairs=pairs),
+            PairedRecordDataset(path, overlay.masks, -1, pairs=pairs, exif=overlay.exif),
             [*range(len(rows))],
         )
     names = class_names(columns_beside(path))
