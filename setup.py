@@ -17,7 +17,7 @@ core = Extension(
     "gluon_records.native._core",
     sources=sorted(glob("gluon_records/native/src/*.c")),
     depends=sorted(glob("gluon_records/native/src/*.h")),
-    libraries=["jpeg", "m"],
+    libraries=["jpeg", "m", "pthread"],
     include_dirs=[f"{prefix}/include" for prefix in prefixes],
     library_dirs=[f"{prefix}/lib" for prefix in prefixes],
     runtime_library_dirs=[f"{prefix}/lib" for prefix in prefixes],

@@ -19,7 +19,7 @@ from gluon_records import transforms as T
 from gluon_records.records.framing import frame
 
 from .images.test_decoding import KINDS, jpeg, many_formats
-from .support import MAGIC, noise, picture
+from .support import MAGIC, noise, npy, picture
 
 ROUND = 40
 WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xd9", b"\xff\xda", b"\xff\xd0", b"\0\1", MAGIC]
@@ -45,7 +45,8 @@ def originals():
             (picture, False, 2),
         ]
     ]
-    return jpegs + list(many_formats().values())
+    arrays = [npy(noise(17, 9)), npy(np.asfortranarray(noise(5, 9, channels=1)[..., 0]))]
+    return jpegs + list(many_formats().values()) + arrays * 2
 
 
 def mutated(data, luck):
@@ -96,6 +97,7 @@ def one_round(path, images, luck, tally):
                 luck.choice([1, 1, 0]),
                 label="class",
                 exif=luck.random() < 0.3,
+                decode=luck.choice(["exact", "scaled"]),
                 max_pixels=1 << 20,
             )
         except RecordError:
@@ -105,9 +107,9 @@ def one_round(path, images, luck, tally):
         return
     dataset = dataset.transform(T.Compose(luck.choice(RECIPES)))
     runs = []
-    for batch_size in (1, len(frames)):
+    for batch_size, workers in [(1, 0), (luck.choice([2, len(frames)]), 2)]:
         loader = DataLoader(
-            dataset, batch_size, num_workers=0, seed=0, on_error="skip", max_skipped=99
+            dataset, batch_size, num_workers=workers, seed=0, on_error="skip", max_skipped=99
         )
         runs.append(np.concatenate([data for data, _ in loader]))
     assert np.array_equal(*runs), "a sample depends on its neighbours, or on unset memory"

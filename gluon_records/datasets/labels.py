@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base.types import Array
 from ..records.header import HEADER, HEADER_DTYPE, NOT_IMAGES, header_problem
-from ..records.reader import Payloads
+from ..records.reader import Payloads, gather
 
 # Enough of a payload for its header and first label.
 HEAD_SIZE = HEADER.size + 4
@@ -16,18 +16,12 @@ _NOT_BOXES = (
 )
 
 
-def _gather(block: Array, starts: Array, size: int) -> Array:
-    if not len(block):
-        return np.zeros((len(starts), size), np.uint8)
-    return block.take(starts[:, None] + np.arange(size), mode="clip")
-
-
 class Headers:
     """`problems` maps a slot to (problem, remedy). Such a slot's label and span mean nothing."""
 
     def __init__(self, payloads: Payloads) -> None:
         self._payloads = payloads
-        heads = _gather(payloads.block, payloads.starts, HEADER.size).view(HEADER_DTYPE)[:, 0]
+        heads = gather(payloads.block, payloads.starts, HEADER.size).view(HEADER_DTYPE)[:, 0]
         self._scalars = heads["label"]
         self.counts = heads["flag"].astype(np.int64)
         self.image_sizes = payloads.lengths - HEADER.size - 4 * self.counts
@@ -45,7 +39,7 @@ class Headers:
     def vectors(self, count: int, slots: slice = slice(None)) -> Array:
         """The first `count` values after each header, whatever its flag says."""
         starts = self._payloads.starts[slots] + HEADER.size
-        return _gather(self._payloads.block, starts, 4 * count).view("<f4")
+        return gather(self._payloads.block, starts, 4 * count).view("<f4")
 
     def labels(self, kind: str) -> Array:
         """As (n,) or (n, k), or as an array of objects where the labels differ in shape."""

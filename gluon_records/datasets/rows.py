@@ -34,13 +34,14 @@ class ImageRows:
         streams: Array,
         clock: Clock,
         keys: Array | None = None,
+        empty: Allocator = np.empty,
     ) -> None:
         self._source, self._rows = source, rows
-        read = clock.timed("reading", source.read, rows)
+        read = clock.timed("reading", source.read, rows, empty)
         self._images, self.labels, self.failures = clock.timed("decoding", source.open, rows, *read)
         self.fused, self.planar, self.uniform = 0, False, False
         self._run: Run | None = None
-        self._renderer: Renderer | None = None
+        self.renderer: Renderer | None = None
         self.sizes = sizes = self._images.sizes
         if len(self._images.failures) < len(rows):
             if self._images.failures:
@@ -59,7 +60,7 @@ class ImageRows:
         decoding = self._source.decoding
         # With flag=-1, the type of the pixels is not known until they are decoded.
         if decoding.flag >= 0:
-            self._renderer = Renderer(self._images, run.plan, run.values(decoding.channels))
+            self.renderer = Renderer(self._images, run.plan, run.values(decoding.channels))
             self.uniform = bool((run.plan.size == run.plan.size[0]).all())
 
     @cached_property
@@ -71,8 +72,8 @@ class ImageRows:
         if slot in self.failures:
             raise self.failures[slot]
         try:
-            if self._renderer:
-                return self._renderer.image(slot)
+            if self.renderer:
+                return self.renderer.image(slot)
             if self._run and self.fused:
                 return self._run.finish(self._images.carry_out(slot, *self._narrowed))
             return self._images.decode(slot)
@@ -83,15 +84,15 @@ class ImageRows:
         self, empty: Allocator, together: Together
     ) -> tuple[Array, dict[int, BadRecordError]]:
         """All images in one array, and the failures. They must be `uniform`."""
-        assert self._renderer
-        out = empty((len(self._rows), *self._renderer.shape(0)), self._renderer.dtype)
-        failures = self._renderer.render_all(out, together)
+        assert self.renderer
+        out = empty((len(self._rows), *self.renderer.shape(0)), self.renderer.dtype)
+        failures = self.renderer.render_all(out, together)
         return out, {**self._source.named(self._rows, failures), **self.failures}
 
     def undecoded(self) -> Undecoded | None:
         """For a device to decode. None if a record is bad, since only the pool can say how."""
-        assert self._renderer
+        assert self.renderer
         try:
-            return None if self.failures else self._renderer.undecoded()
+            return None if self.failures else self.renderer.undecoded()
         except ImageError:
             return None

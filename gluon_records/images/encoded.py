@@ -46,19 +46,11 @@ def _jpeg_errors(messages: Array) -> dict[int, ImageError]:
 class NativeRun:
     """Threads that call `work` share the images between them."""
 
-    def __init__(self, images: tuple[Any, ...], values: Values, out: Array) -> None:
-        self._messages, self._cursor = _messages(len(out)), np.zeros(1, np.int64)
-        self._arguments: Any = (
-            *images,
-            values.planar,
-            values.table,
-            out,
-            self._messages,
-            self._cursor,
-        )
+    def __init__(self, run: tuple[Any, ...]) -> None:
+        self._run, self._messages, self._cursor = run, _messages(len(run[1])), np.zeros(1, np.int64)
 
     def work(self) -> None:
-        native.core.render(*self._arguments)
+        native.core.render(self._run, self._messages, self._cursor)
 
     def cancel(self) -> None:
         self._cursor[0] = len(self._messages)
@@ -173,7 +165,7 @@ class EncodedImages:
             image = np.empty(Values().shape(size, channels), np.uint8)
             plan = Plan.identity(size[None])
             own = slice(slot, slot + 1)
-            self.render_jpegs(own, plan.packed(), plan.tones, Values(), image[None]).alone()
+            NativeRun(self.run(own, plan.packed(), plan.tones, Values(), image[None])).alone()
         elif slot in self._decoded:
             image = self._decoded.pop(slot)
         elif description and description.format == "EXR":
@@ -203,10 +195,10 @@ class EncodedImages:
                 found[slot] = data
         return found
 
-    def render_jpegs(
+    def run(
         self, slots: Array | slice, packed: Array, tones: Array, values: Values, out: Array
-    ) -> NativeRun:
-        """Get ready to render these JPEGs. `slots` is a slice, or a boolean for each image."""
+    ) -> tuple[Any, ...]:
+        """What the extension renders. `slots` is a slice, or a boolean for each image."""
         spans = self._spans[slots] if isinstance(slots, slice) else self._spans * slots[:, None]
-        channels = out.shape[1 if values.planar else 3]
-        return NativeRun((self._block, spans, packed, tones, channels), values, out)
+        output = out.shape[1 if values.planar else 3], values.planar, values.table, values.formulas
+        return self._block, spans, packed, tones, *output, out

@@ -12,6 +12,7 @@ from .tones import KEEP
 BILINEAR = 1
 ANTIALIASED = -1  # bilinear, as Pillow does it
 CENTRED_NEAREST = -2  # OpenCV's nearest lies half a pixel off its other filters
+_REDUCTIONS = np.array([1, 1, 2, 2, 4, 4, 4, 4, 8])
 
 
 class CannotPlan(ValueError):
@@ -46,11 +47,18 @@ class Plan(NamedTuple):
         axes = zero, sizes, zero, sizes, zero, sizes, zero, zero, sizes
         return cls(*axes, zero[:, 0] + BILINEAR, np.zeros((len(sizes), 0, 4), np.float32))
 
-    def packed(self) -> Array:
-        """As (images, 2, 11), which is the C code's gr_plan."""
-        packed = np.empty((len(self.size), 2, 11), np.int64)
+    def packed(self, reduced: bool = False) -> Array:
+        """As (images, 2, 12), which is the C code's gr_plan.
+
+        If `reduced`, each image is to be decoded as small as it can be without being enlarged.
+        """
+        packed = np.empty((len(self.size), 2, 12), np.int64)
         packed[..., :9] = np.array(self[:9]).transpose(1, 2, 0)
-        packed[..., 9], packed[..., 10] = (self.interpolation == ANTIALIASED)[:, None], self.fill
+        packed[..., 9:] = 0, self.fill, 1
+        packed[self.interpolation == ANTIALIASED, :, 9] = 1
+        if reduced:
+            shrinking = (self.source_size // self.scaled_size).min(axis=1, keepdims=True)
+            packed[..., 11] = _REDUCTIONS[np.minimum(shrinking, 8)]
         return packed
 
     def axes(self, slot: int) -> list[list[int]]:
@@ -133,6 +141,7 @@ class Values(NamedTuple):
 
     table: Array | None = None
     planar: bool = False
+    formulas: Array | None = None  # float32 (channels, 3): gr_formula in native/src/store.h
 
     @property
     def dtype(self) -> np.dtype[np.generic]:

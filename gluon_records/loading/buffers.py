@@ -15,24 +15,38 @@ ALIGNMENT = 64
 WORTH_KEEPING = 1 << 17
 
 
+class _Lease(weakref.ref[Any]):
+    __slots__ = "block", "pool"
+    block: Array
+    pool: weakref.ref[BufferPool]
+
+
 class BufferPool:
     """A block comes back only when the last array or view on it is gone.
 
     It takes no lock, since a block may come back in any thread, inside the garbage collector.
     """
 
-    def __init__(self, most_idle: int) -> None:
+    def __init__(self, most_idle: int, slack: float = 0) -> None:
+        """With `slack`, blocks are that much larger than needed, for sizes that vary."""
+        self._slack = slack
         self._idle: deque[Array] = deque(maxlen=most_idle)
+        self._leases: dict[int, _Lease] = {}
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         size = math.prod(shape) * dtype.itemsize
         if size < WORTH_KEEPING or dtype.hasobject:
             return np.empty(shape, dtype)
         block = self._take(size)
-        # Behind a memoryview, the lease is what every view has as its base.
-        lease = np.frombuffer(block.data, np.uint8, size, -block.ctypes.data % ALIGNMENT)
-        weakref.finalize(lease, _give_back, weakref.ref(self), block).atexit = False
-        return lease.view(dtype).reshape(shape)
+        # Behind a memoryview, this array is what every view has as its base.
+        array = np.frombuffer(block.data, dtype, size // dtype.itemsize)
+        lease = _Lease(array, _give_back)
+        lease.block, lease.pool = block, weakref.ref(self)
+        self._leases[id(lease)] = lease
+        return array.reshape(shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BufferPool, (self._idle.maxlen, self._slack)
 
     def _take(self, size: int) -> Array:
         for _ in range(len(self._idle)):
@@ -40,12 +54,15 @@ class BufferPool:
                 block = self._idle.pop()
             except IndexError:
                 break
-            if len(block) // 4 <= size <= len(block) - ALIGNMENT:
+            if len(block) // 4 <= size <= len(block):
                 return block
             self._idle.appendleft(block)
-        return np.empty(size + ALIGNMENT, np.uint8)
+        size += int(size * self._slack)
+        block = np.empty(size + ALIGNMENT, np.uint8)
+        return block[-block.ctypes.data % ALIGNMENT :][:size]
 
 
-def _give_back(owner: weakref.ref[BufferPool], block: Array) -> None:
-    if pool := owner():
-        pool._idle.append(block)
+def _give_back(lease: _Lease) -> None:
+    if pool := lease.pool():
+        del pool._leases[id(lease)]
+        pool._idle.append(lease.block)

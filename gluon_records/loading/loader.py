@@ -15,6 +15,7 @@ from . import state
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
 from .feed import Feed
+from .native_pool import NativePool, suits
 from .order import OwnOrder, choose_order
 from .processes import ProcessPool
 from .skips import Skips, default_budget
@@ -85,6 +86,7 @@ class DataLoader:
             num_workers = default_workers() if isinstance(dataset, Dataset) else 0
         self._workers = whole_number("num_workers", max(num_workers, 0), 0)
         self._threaded = self._assembler.builtin if thread_pool is None else thread_pool
+        self._prefetch_is_default = prefetch is None
         if prefetch is None:
             # Threads can share a batch. A process needs one of its own.
             prefetch = _PREFETCH if self._threaded else self._workers + _PREFETCH - 1
@@ -178,6 +180,8 @@ class DataLoader:
     def _live_pool(self) -> ThreadPool:
         if self._pool is None or not self._pool.usable:
             kind = ThreadPool if self._threaded else ProcessPool
+            if self._threaded and suits(self._assembler):
+                kind = NativePool
             self._pool = kind(self._assembler, self._workers, self._buffers)
         return self._pool
 
@@ -185,7 +189,8 @@ class DataLoader:
         start = self._position if epoch == self._epoch else None
         if self._ahead is not None and (self._ahead.epoch, self._ahead.start) == (epoch, start):
             return self._ahead
-        return Feed(epoch, self._order.tasks(epoch, start), start)
+        known = isinstance(self._order, OwnOrder) and self._prefetch > 0
+        return Feed(epoch, self._order.tasks(epoch, start), start, known)
 
     def _look_ahead(self, epoch: int, depth: int) -> None:
         self._ahead = self._feed(epoch)
@@ -196,15 +201,17 @@ class DataLoader:
             self._look_ahead(self._epoch, self._prefetch)
 
     def _top_up(self, feed: Feed, newest: bool, least: int = 0) -> None:
-        room = feed.fill(self._live_pool(), max(self._prefetch, least))
+        pool = self._live_pool()
+        depth = max(self._prefetch, least, pool.useful_depth * self._prefetch_is_default)
+        room = feed.fill(pool, depth)
         # The user's sampler or code may change between epochs, so only ours runs on.
         if (
-            room > least
+            (room > least or (feed.all_booked and self._prefetch))
             and newest
             and isinstance(self._order, OwnOrder)
             and self._assembler.builtin
         ):
-            self._look_ahead(feed.epoch + 1, room - least)
+            self._look_ahead(feed.epoch + 1, max(room - least, 0))
 
     def _make(self, feed: Feed, newest: bool) -> Assembled | None:
         if self._workers == 0:
@@ -215,7 +222,8 @@ class DataLoader:
                 return self._assembler.assemble(task, self._buffers.empty)
         if feed.drained:
             return None
-        self._top_up(feed, newest, least=1)
+        if not feed.has_started_on(self._live_pool()):
+            self._top_up(feed, newest, least=1)
         made = feed.take(self._timeout)
         self._top_up(feed, newest)
         return made

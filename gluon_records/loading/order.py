@@ -116,12 +116,13 @@ class OwnOrder(NamedTuple):
                     shuffles[shift] = Shuffle(length, digest("order", self.seed, epoch + shift))
                 indices[earlier == shift] = shuffles[shift][indices[earlier == shift]]
             streams = _streams(self.seed, epoch, positions)
+            real = int(np.searchsorted(positions, length))
             for at in range(0, len(positions), size):
                 batch, ahead = slice(at, at + size), at + size * _READ_AHEAD
                 yield Task(
                     indices[batch].copy(),
                     streams[batch],
-                    pad=int(np.count_nonzero(positions[batch] >= length)),
+                    pad=max(min(at + size, len(positions)) - max(at, real), 0),
                     upcoming=indices[ahead if at else 0 : ahead + size],
                     reached=min(first + (at + size) * self.ranks, length),
                     epoch_has_filler=end > length,

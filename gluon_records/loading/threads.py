@@ -7,17 +7,16 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Callable
+from typing import Any, Callable, Protocol
 
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
 from .order import Task
 
 # The result finishes the batch in the consuming thread.
-Job = Future[Callable[[], Assembled]]
 Runner = Callable[[Task], Callable[[], Assembled]]
 
 # How long to wait for threads to end. The user's code may be stuck, and is left behind. Ours needs
@@ -29,7 +28,28 @@ class WorkerError(RuntimeError):
     """A worker is gone. The pool that it belonged to is of no more use."""
 
 
-class _Crew:
+class Job(Protocol):
+    """One batch. Dropping its job drops it. Only the consuming thread calls these."""
+
+    task: Task
+
+    def start(self) -> None: ...
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it has ended. Raises `WorkerError` if its worker is gone."""
+
+    def result(self) -> Assembled: ...
+
+
+class _Work(Future[Any]):
+    """Holds its function, which may refer to the crew, so that the crew's queue need not."""
+
+    def __init__(self, function: Callable[[Runner], Any]) -> None:
+        super().__init__()
+        self.functions = [function]  # until it starts
+
+
+class Crew:
     """All that the threads share. It does not refer to the pool, which can therefore be dropped."""
 
     def __init__(self, size: int, patience: float) -> None:
@@ -80,6 +100,12 @@ class _Crew:
         if self.stopping:
             raise WorkerError("The DataLoader was closed while a batch was being made")
 
+    def submit(self, work: Callable[[Runner], Any]) -> Future[Any]:
+        """Work whose future nobody holds any more is not started."""
+        future = _Work(work)
+        self.queue.put(partial(_run, weakref.ref(future)))
+        return future
+
     def stop(self) -> None:
         """Takes no lock, since the garbage collector may call it in any thread."""
         if self.pid != os.getpid():
@@ -95,11 +121,38 @@ class _Crew:
             thread.join(max(0, deadline - time.monotonic()))
 
 
+class ThreadJob:
+    def __init__(self, crew: Crew, task: Task) -> None:
+        self._crew, self.task = crew, task
+
+    def start(self) -> None:
+        task = self.task
+        self._future = self._crew.submit(lambda runner: runner(task))
+
+    def wait(self, seconds: float) -> bool:
+        ended = bool(wait([self._future], seconds).done)
+        if ended and isinstance(self._future.exception(), WorkerError):
+            self._future.result()
+        return ended
+
+    def result(self) -> Assembled:
+        try:
+            return self._future.result()()
+        finally:
+            del self._future  # or the error's traceback would hold the error
+
+
 class ThreadPool:
-    """Runs until it is closed or dropped. A job that nobody holds any more is not started."""
+    """Runs until it is closed or dropped.
+
+    It likes to be given `group_size` tasks at a time, and `horizon` of them before they start.
+    """
+
+    group_size, horizon = 1, 0
+    useful_depth = 0  # batches under way, if that is more than the default
 
     def __init__(self, assembler: Assembler, workers: int, buffers: BufferPool) -> None:
-        crew = _Crew(workers, _PATIENCE_WITH_OURS if assembler.builtin else _PATIENCE_WITH_USERS)
+        crew = Crew(workers, _PATIENCE_WITH_OURS if assembler.builtin else _PATIENCE_WITH_USERS)
         self._crew, self.close = crew, weakref.finalize(self, crew.stop)
         try:
             for duties in self._runners(assembler, buffers):
@@ -127,24 +180,23 @@ class ThreadPool:
         """False too in a forked child, which inherits no threads."""
         return self._crew.pid == os.getpid() and not self._crew.stopping
 
-    def submit(self, task: Task) -> Job:
-        job: Job = Future()
-        self._crew.queue.put(partial(_run_job, weakref.ref(job), task))
-        return job
+    def book(self, tasks: list[Task]) -> Sequence[Job]:
+        return [ThreadJob(self._crew, task) for task in tasks]
 
     def check(self, patience: float = 0) -> None:
         """Raise `WorkerError` if a worker has died, or does so within `patience` seconds."""
 
 
-def _run_job(reference: weakref.ref[Job], task: Task, runner: Runner) -> None:
-    if reference() is None:
+def _run(reference: weakref.ref[_Work], runner: Runner) -> None:
+    if (future := reference()) is None:
         return
+    function, future = future.functions.pop(), None
     try:
-        result = runner(task)
+        result = function(runner)
     except BaseException as error:
-        if job := reference():
-            job.set_exception(error)
+        if future := reference():
+            future.set_exception(error)
     else:
-        if job := reference():
-            job.set_result(result)
-    job = None  # or the error's traceback would hold its own job
+        if future := reference():
+            future.set_result(result)
+    future = None  # or the error's traceback would hold its own future

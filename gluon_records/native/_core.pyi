@@ -4,6 +4,8 @@ from numpy.typing import NDArray
 
 # Every array is C-contiguous. Spans, plans, offsets, sizes and counts are int64.
 _Array = NDArray[Any]
+# block, spans, plans, tones, channels, planar, table, formulas, out
+_Run = tuple[Any, ...]
 
 MESSAGE_SIZE: int
 LIBJPEG_TURBO: str
@@ -11,23 +13,21 @@ LIBJPEG_TURBO: str
 def probe(block: _Array, spans: _Array, found: _Array, messages: _Array, /) -> None:
     """Write width, height and components, or a message, for each span that starts as a JPEG."""
 
-def render(
-    block: _Array,
-    spans: _Array,
-    plans: _Array,
-    tones: _Array,
-    channels: int,
-    planar: bool,
-    table: _Array | None,
-    out: _Array,
-    messages: _Array,
-    cursor: _Array,
-    /,
-) -> None:
+def render(run: _Run, messages: _Array, cursor: _Array, /) -> None:
     """Render each span that is not empty into its row of `out`, or write its message.
 
     Threads that pass the same `cursor`, a zero at first, share the images between them.
     """
+
+def start_crew(size: int, /) -> object:
+    """Start threads that render what is submitted, until they are stopped or dropped."""
+
+def stop_crew(crew: object, /) -> None: ...
+def submit(crew: object, run: _Run, /) -> object:
+    """Queue the run. Dropping the job that is returned cancels it."""
+
+def wait(job: object, seconds: float, /) -> tuple[bool, float] | None:
+    """Whether every image was sound, and the threads' time. None if it has not ended by then."""
 
 def use_vectors(wanted: bool, /) -> bool:
     """Choose the vector kernels or the portable ones, and say whether the former are in use."""

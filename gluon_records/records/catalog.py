@@ -13,7 +13,7 @@ from typing import Any, Callable, Optional, Union
 import numpy as np
 
 from ..base.shared_memory import SharedArray, starting_a_process
-from ..base.types import Array, FilePath
+from ..base.types import Allocator, Array, FilePath
 from ..errors import Place, file_error
 from .checks import spread
 from .file import RecordFile, absolute
@@ -112,6 +112,9 @@ class Catalog:
 
     def _by_file(self, rows: Array) -> Iterator[tuple[RecordFile, Index, Array, Array]]:
         """Each file that has some of `rows`, its index, their slots, and their rows in it."""
+        if len(self.files) == 1:
+            yield self.files[0], self._index(0), np.arange(len(rows)), rows
+            return
         numbers = np.searchsorted(self._firsts, rows, side="right") - 1
         for number in np.unique(numbers).tolist():
             slots = np.flatnonzero(numbers == number)
@@ -121,16 +124,20 @@ class Catalog:
         for file, index, _, own_rows in self._by_file(rows):
             expect_rows(file, index, own_rows)
 
+    def check_unchanged(self, rows: Array) -> None:
+        for number in {bisect_right(self._firsts, row) - 1 for row in rows.tolist()}:
+            self.files[number].check_unchanged()
+
     def read_one(self, row: int) -> bytes:
         number = bisect_right(self._firsts, row) - 1
         index, row = self._index(number), row - self._firsts[number]
         offset = int(index.offsets[row])
         return read_indexed(self.files[number], index.offsets, offset, index.key(row))[0]
 
-    def read(self, rows: Array, limit: int = LENGTH_MASK) -> Payloads:
+    def read(self, rows: Array, limit: int = LENGTH_MASK, empty: Allocator = np.empty) -> Payloads:
         """The payloads of `rows`, or their first `limit` bytes."""
         if len(self.files) == 1:
-            return read_rows(self.files[0], self._index(0), rows, limit)
+            return read_rows(self.files[0], self._index(0), rows, limit, empty)
         starts, lengths = np.empty((2, len(rows)), np.int64)
         blocks, size, failures = [], 0, {}
         for file, index, slots, own_rows in self._by_file(rows):
@@ -139,7 +146,8 @@ class Catalog:
             failures.update({int(slots[slot]): error for slot, error in part.failures.items()})
             blocks.append(part.block)
             size += len(part.block)
-        return Payloads(np.concatenate(blocks), starts, lengths, failures)
+        block = np.concatenate(blocks, out=empty((size,), np.dtype(np.uint8)))
+        return Payloads(block, starts, lengths, failures)
 
 
 def _reopen(recipe: tuple[Any, ...], fingerprints: list[tuple[int, int, int]]) -> Catalog:

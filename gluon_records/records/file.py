@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import native
 from ..base.shared_memory import Descriptor
-from ..base.types import Array, FilePath
+from ..base.types import Allocator, Array, FilePath
 from ..errors import RecordError, file_error
 
 _REOPEN = "Leave the file alone while it is being read, and open it again to get the new contents."
@@ -119,9 +119,11 @@ class RecordFile:
             ) from error
         return data
 
-    def read_spans(self, offsets: Array, sizes: Array) -> tuple[Array, Array]:
+    def read_spans(
+        self, offsets: Array, sizes: Array, empty: Allocator = np.empty
+    ) -> tuple[Array, Array]:
         """A block that holds the spans back to back, and how much of each could be read."""
-        block = np.empty(int(sizes.sum()), np.uint8)
+        block = empty((int(sizes.sum()),), np.dtype(np.uint8))
         got = np.empty(len(sizes), np.int64)
         if native.core:
             handle = self._open()

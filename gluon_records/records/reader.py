@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.types import Array
+from ..base.types import Allocator, Array
 from ..errors import BadRecordError, Key, Place
 from .checks import check_index, check_kind
 from .file import RecordFile
@@ -15,16 +15,12 @@ from .framing import (
     FRAME,
     LENGTH_MASK,
     MAGIC,
-    MAGIC_BYTES,
     length_is_credible,
     read_record,
     wrong_length,
 )
 from .index import Index, read_index
 from .scan import scan
-
-_MAGIC = np.frombuffer(MAGIC_BYTES, np.uint8)
-_WORD = np.arange(4)
 
 
 class Payloads(NamedTuple):
@@ -34,6 +30,16 @@ class Payloads(NamedTuple):
     starts: Array
     lengths: Array
     failures: dict[int, BadRecordError]
+
+
+def gather(block: Array, starts: Array, size: int) -> Array:
+    """`size` bytes from each of `starts`. Those that would lie outside the block mean nothing."""
+    if len(block) < size or size == 0:
+        block = np.concatenate([block, np.zeros(size + 1, np.uint8)])
+    if len(starts) and starts.max() + size > len(block):
+        return block.take(starts[:, None] + np.arange(size), mode="clip")
+    windows = np.ndarray((len(block) - size + 1, size), np.uint8, block, strides=(1, 1))
+    return windows[np.maximum(starts, 0)]
 
 
 def index_beside(path: str) -> str:
@@ -74,7 +80,13 @@ def expect_rows(file: RecordFile, index: Index, rows: Array) -> None:
     file.expect_spans(offsets, np.where((sizes > 0) & (sizes <= 16 * average), sizes, average) + 4)
 
 
-def read_rows(file: RecordFile, index: Index, rows: Array, limit: int = LENGTH_MASK) -> Payloads:
+def read_rows(
+    file: RecordFile,
+    index: Index,
+    rows: Array,
+    limit: int = LENGTH_MASK,
+    empty: Allocator = np.empty,
+) -> Payloads:
     """Two runs of reads, without the GIL. Only odd records go one by one."""
     offsets = index.offsets[rows]
     frames, got = file.read_spans(offsets, np.full(len(rows), FRAME.size, np.int64))
@@ -82,17 +94,21 @@ def read_rows(file: RecordFile, index: Index, rows: Array, limit: int = LENGTH_M
     padded = lengths + -lengths % 4
     # A part flag makes the length word too large, which sends such records the slow way.
     usual = (got == FRAME.size) & (magic == MAGIC) & (lengths <= LENGTH_MASK)
-    usual &= offsets + (FRAME.size + 4) + padded <= file.size
+    room = file.size - (offsets + FRAME.size + padded)
+    usual &= (room >= 4) | ((room == 0) & (offsets == index.offsets[-1:]))
 
     # With a whole payload comes the next record's magic word, which confirms the length.
-    sizes = usual * (padded + 4 if limit == LENGTH_MASK else np.minimum(lengths, limit))
-    block, got = file.read_spans(offsets + FRAME.size, sizes)
+    # For the index's last record, the end of the file does.
+    sizes = usual * (
+        padded + np.minimum(room, 4) if limit == LENGTH_MASK else np.minimum(lengths, limit)
+    )
+    block, got = file.read_spans(offsets + FRAME.size, sizes, empty)
     file.check_unchanged()
     ends = sizes.cumsum()
     starts = ends - sizes
     usual &= got == sizes
     if limit == LENGTH_MASK and len(block):
-        usual &= (block.take(ends[:, None] - 4 + _WORD, mode="clip") == _MAGIC).all(axis=1)
+        usual &= (gather(block, ends - 4, 4).view("<u4")[:, 0] == MAGIC) | (room == 0)
 
     pieces, size, failures = [block], len(block), {}
     for slot in np.flatnonzero(~usual).tolist():

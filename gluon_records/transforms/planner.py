@@ -47,7 +47,11 @@ class Run(NamedTuple):
             return Values(None, self.planar)
         levels = np.arange(256, dtype=np.uint8)[:, None].repeat(channels, axis=1)
         with np.errstate(all="ignore"):  # the images may never hold the levels that overflow
-            return Values(np.ascontiguousarray(self.convert(levels).T), self.planar)
+            table = np.ascontiguousarray(self.convert(levels).T)
+            formulas = np.array([[1, 0, 1]] * channels, np.float32)
+            for step in self.conversions:
+                step._guess_formulas(formulas)
+        return Values(table, self.planar, formulas)
 
 
 def _edited(step: Any, plan: Plan, streams: Array, number: int, converted: bool) -> Plan:

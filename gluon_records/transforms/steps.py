@@ -62,6 +62,9 @@ class Pointwise(Step):
         """`image` has its channels last, whatever its layout in memory."""
         raise NotImplementedError
 
+    def _guess_formulas(self, formulas: Array) -> None:
+        """Set this step's part of (divisor, mean, deviation). A wrong guess only costs speed."""
+
 
 class Compose(Step):
     """Applies `transforms` in order. Any callable of one image may be among them."""

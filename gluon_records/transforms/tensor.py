@@ -46,6 +46,9 @@ class ToTensor(Pointwise):
             raise ValueError(f"ToTensor(dtype='uint8') would lose values of a {image.dtype} image")
         return image
 
+    def _guess_formulas(self, formulas: Array) -> None:
+        formulas[:, 0] *= 1 if self._dtype == "uint8" else 255
+
 
 def keeping_depth(step: Any) -> Any:
     return step._with(_divides_any_type=False) if isinstance(step, ToTensor) else step
@@ -75,6 +78,9 @@ class Normalize(Pointwise):
                 "Give one number, or one for each channel."
             )
         return (image - np.array(self._mean, image.dtype)) / np.array(self._std, image.dtype)
+
+    def _guess_formulas(self, formulas: Array) -> None:
+        formulas[:, 1], formulas[:, 2] = self._mean, self._std
 
 
 class Cast(Pointwise):

@@ -185,7 +185,7 @@ def test_a_thousand_rounds_leak_nothing(tmp_path, rec, threads, fresh):
             for batch in make() if {fresh} else loader:
                 break
             if round in (49, 1049):
-                held = sum(type(one).__name__ in ("Future", "Feed") for one in gc.get_objects())
+                held = sum(type(one).__name__ in ("_Work", "Feed") for one in gc.get_objects())
                 children = process.children()
                 memory = sum(one.memory_info().rss for one in (process, *children)) >> 20
                 print(process.num_fds(), process.num_threads(), len(children), held, memory)

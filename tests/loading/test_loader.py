@@ -9,7 +9,8 @@ import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordFileDataset
 from gluon_records import transforms as T
-from gluon_records.loading.assembly import Assembler
+from gluon_records.loading.native_pool import _NativeJob
+from gluon_records.loading.threads import ThreadJob
 
 from ..support import (
     checked_labels,
@@ -33,15 +34,13 @@ POOLS = [
 
 @pytest.fixture
 def started(monkeypatch):
-    """The batches that threads have begun."""
-    tasks, assemble = [], Assembler.assemble
-
-    def recording(self, task, *arguments):
-        tasks.append(task)
-        return assemble(self, task, *arguments)
-
-    monkeypatch.setattr(Assembler, "assemble", recording)
-    return tasks
+    """The batches whose decoding has been started, in either kind of pool."""
+    jobs = []
+    for kind in (ThreadJob, _NativeJob):
+        monkeypatch.setattr(
+            kind, "start", lambda job, start=kind.start: jobs.append(0) or start(job)
+        )
+    return jobs
 
 
 def settles_at(started, count):
@@ -98,7 +97,7 @@ def test_what_is_kept_stays_right_while_memory_is_reused(rec, pool):
     assert everything[0][0].flags.writeable and everything[0][0].flags.c_contiguous
 
 
-def test_prefetch_is_bounded_and_runs_on_into_the_next_epoch(rec, started):
+def test_prefetch_is_bounded_and_runs_on_into_the_next_epoch(rec, started, executor):
     loader = DataLoader(ImageRecordDataset(rec), 10, True, prefetch=2, num_workers=4, seed=0)
     assert started == []
     batches = iter(loader)
@@ -124,7 +123,9 @@ def test_the_users_sampler_and_code_are_not_run_ahead_of_their_epoch(rec):
 
 
 def test_auto_reload_starts_before_the_loop(rec, started):
-    loader = DataLoader(ImageRecordDataset(rec), 10, sampler=range(100), auto_reload=True)
+    loader = DataLoader(
+        ImageRecordDataset(rec), 10, sampler=range(100), prefetch=3, auto_reload=True
+    )
     assert settles_at(started, 3)
     assert checked_labels(loader) == list(range(100))
     assert settles_at(started, 13)

@@ -12,24 +12,25 @@ typedef struct {
 
 static double radius_of(const gr_axis *a)
 {
-    return fmax((double)a->source_size / (double)a->scaled_size, 1.0);
+    return fmax(gr_window_of(a).extent / (double)a->scaled_size, 1.0);
 }
 
 static int64_t reach_of(const gr_axis *a)
 {
-    const int64_t reach = (int64_t)ceil(2 * radius_of(a));
-    return reach < a->source_size ? reach : a->source_size;
+    const int64_t reach = (int64_t)ceil(2 * radius_of(a)), size = gr_window_of(a).size;
+    return reach < size ? reach : size;
 }
 
 /* Gives the span of source positions used. `firsts` count from its start. */
 static void fill_filter(const gr_axis *a, filter *f, int64_t *start, int64_t *span)
 {
-    const double scale = (double)a->source_size / (double)a->scaled_size, radius = radius_of(a);
-    const int64_t latest = a->source_size - f->reach;
+    const gr_window window = gr_window_of(a);
+    const double scale = window.extent / (double)a->scaled_size, radius = radius_of(a);
+    const int64_t latest = window.size - f->reach;
     int64_t lowest = latest, highest = 0;
     for (int64_t i = 0; i < a->keep_size; i++) {
         const int64_t scaled = a->keep_start + (a->flip ? a->keep_size - 1 - i : i);
-        const double centre = ((double)scaled + 0.5) * scale - 0.5;
+        const double centre = ((double)scaled + 0.5) * scale - 0.5 + window.origin;
         int64_t first = (int64_t)floor(centre - radius) + 1;
         first = first < 0 ? 0 : first > latest ? latest : first;
         float *weights = f->weights + i * f->reach, total = 0;
@@ -37,14 +38,14 @@ static void fill_filter(const gr_axis *a, filter *f, int64_t *start, int64_t *sp
             total += weights[t] = (float)fmax(0, 1 - fabs((double)(first + t) - centre) / radius);
         for (int64_t t = 0; t < f->reach; t++)
             weights[t] /= total;
-        f->firsts[i] = (int32_t)(a->source_flip ? a->source_size - 1 - first : first);
+        f->firsts[i] = (int32_t)(a->source_flip ? window.size - 1 - first : first);
         first = a->source_flip ? latest - first : first;
         lowest = first < lowest ? first : lowest;
         highest = first > highest ? first : highest;
     }
     for (int64_t i = 0; i < a->keep_size; i++)
         f->firsts[i] -= (int32_t)lowest;
-    *start = a->source_start + lowest;
+    *start = window.start + lowest;
     *span = (highest > lowest ? highest - lowest : 0) + f->reach;
 }
 
@@ -77,7 +78,8 @@ bool gr_render_antialiased(const uint8_t *data, size_t size, const gr_plan *plan
     gr_pixels pixels;
     fill_filter(x, &across, &box.x, &box.width);
     fill_filter(y, &down, &box.y, &box.height);
-    if (!gr_jpeg_decode(data, size, box, format, &workspace->decoder, &pixels, message))
+    if (!gr_jpeg_decode(data, size, box, (int)x->reduction, format, &workspace->decoder, &pixels,
+                        message))
         return false;
 
     const size_t values = (size_t)box.width * format, area = (size_t)(x->size * y->size);

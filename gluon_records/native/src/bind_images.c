@@ -2,15 +2,13 @@
 #include "bindings.h"
 
 #include "kernels.h"
-#include "render.h"
 
-typedef struct {
-    int64_t start, end;
-} span;
+/* A batch of this size is gone from the cache before it is used. */
+#define LARGE_BATCH (4 << 20)
 
 static bool spans_fit(const Py_buffer *spans, Py_ssize_t count, const Py_buffer *block)
 {
-    const span *s = spans->buf;
+    const gr_span *s = spans->buf;
     for (Py_ssize_t i = 0; i < count; i++)
         if (s[i].start < 0 || s[i].end < s[i].start || s[i].end > block->len)
             return false;
@@ -22,13 +20,13 @@ GR_BINDING(probe)
     Py_buffer block, spans, found, messages;
     if (!PyArg_ParseTuple(args, "y*y*w*w*", &block, &spans, &found, &messages))
         return NULL;
-    const Py_ssize_t count = spans.len / (Py_ssize_t)sizeof(span);
+    const Py_ssize_t count = spans.len / (Py_ssize_t)sizeof(gr_span);
     bool sound = spans_fit(&spans, count, &block) && found.len == count * 3 * 8 &&
                  messages.len == count * GR_MESSAGE_SIZE;
     if (sound) {
         Py_BEGIN_ALLOW_THREADS
         for (Py_ssize_t i = 0; i < count; i++) {
-            const span s = ((const span *)spans.buf)[i];
+            const gr_span s = ((const gr_span *)spans.buf)[i];
             const uint8_t *data = (const uint8_t *)block.buf + s.start;
             if (s.end - s.start >= 2 && data[0] == 0xFF && data[1] == 0xD8)
                 gr_jpeg_probe(data, (size_t)(s.end - s.start), (int64_t *)found.buf + 3 * i,
@@ -47,44 +45,69 @@ static bool output_is_sound(const gr_output *output, const Py_buffer *table)
            (!output->table || (size_t)table->len == 256 * item * (size_t)output->channels);
 }
 
+bool gr_parse_run(PyObject *arguments, gr_run *run, gr_run_buffers *b)
+{
+    int channels, planar;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*y*ipz*z*w*", &b->block, &b->spans, &b->plans,
+                          &b->tones, &channels, &planar, &b->table, &b->formulas, &b->out))
+        return false;
+    const Py_ssize_t count = b->spans.len / (Py_ssize_t)sizeof(gr_span);
+    const size_t item = b->table.buf && channels > 0 ? (size_t)b->table.len / 256 / channels : 1;
+    *run = (gr_run){
+        .block = b->block.buf,
+        .spans = b->spans.buf,
+        .plans = b->plans.buf,
+        .tones = b->tones.buf,
+        .output = {channels, planar, b->table.buf, item, NULL, b->out.len >= LARGE_BATCH},
+        .out = b->out.buf,
+        .count = (size_t)count,
+        .tone_count = count ? (size_t)(b->tones.len / count) / sizeof(gr_tone) : 0,
+        .image_size = count ? (size_t)(b->out.len / count) : 0,
+    };
+    bool sound = output_is_sound(&run->output, &b->table) &&
+                 spans_fit(&b->spans, count, &b->block) &&
+                 b->plans.len == count * (Py_ssize_t)sizeof(gr_plan);
+    for (Py_ssize_t i = 0; sound && i < count; i++)
+        sound = run->spans[i].start == run->spans[i].end ||
+                gr_plan_fits(run->plans + i, &run->output, run->image_size);
+    if (!sound) {
+        gr_release_run(b);
+        gr_finish(false, (Py_buffer *[]){NULL});
+    } else if (b->formulas.len == channels * (Py_ssize_t)sizeof(gr_formula))
+        gr_adopt_formulas(&run->output, b->formulas.buf);
+    return sound;
+}
+
+void gr_release_run(gr_run_buffers *b)
+{
+    Py_buffer *all[] = {&b->block, &b->spans, &b->plans, &b->tones, &b->table, &b->formulas, &b->out};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        PyBuffer_Release(all[i]);
+}
+
 GR_BINDING(render)
 {
-    Py_buffer block, spans, plans, tones, table, out, messages, cursor;
-    int channels, planar;
-    if (!PyArg_ParseTuple(args, "y*y*y*y*ipz*w*w*w*", &block, &spans, &plans, &tones, &channels,
-                          &planar, &table, &out, &messages, &cursor))
+    PyObject *arguments;
+    Py_buffer messages, cursor;
+    gr_run run;
+    gr_run_buffers buffers;
+    if (!PyArg_ParseTuple(args, "O!w*w*", &PyTuple_Type, &arguments, &messages, &cursor))
         return NULL;
-    const Py_ssize_t count = spans.len / (Py_ssize_t)sizeof(span);
-    const gr_output output = {channels, planar, table.buf,
-                              table.buf && channels > 0 ? (size_t)table.len / 256 / channels : 1};
-    const span *s = spans.buf;
-    const gr_plan *plan = plans.buf;
-    const size_t image_size = count ? (size_t)(out.len / count) : 0;
-    const size_t tone_count = count ? (size_t)(tones.len / count) / sizeof(gr_tone) : 0;
-
-    bool sound = output_is_sound(&output, &table) && spans_fit(&spans, count, &block) &&
-                 plans.len == count * (Py_ssize_t)sizeof(gr_plan) && cursor.len == 8 &&
-                 messages.len == count * GR_MESSAGE_SIZE;
-    for (Py_ssize_t i = 0; sound && i < count; i++)
-        sound = s[i].start == s[i].end || gr_plan_fits(plan + i, &output, image_size);
-    if (sound) {
-        Py_BEGIN_ALLOW_THREADS
-        gr_workspace workspace = {.rows = {NULL, 0}};
-        uint64_t i;
-        while ((i = __atomic_fetch_add((uint64_t *)cursor.buf, 1, __ATOMIC_RELAXED)) <
-               (uint64_t)count)
-            if (s[i].start != s[i].end)
-                gr_render((const uint8_t *)block.buf + s[i].start, (size_t)(s[i].end - s[i].start),
-                          plan + i, (const gr_tone *)tones.buf + i * tone_count, tone_count,
-                          &output, (uint8_t *)out.buf + i * image_size, &workspace,
-                          (char *)messages.buf + i * GR_MESSAGE_SIZE);
-        gr_release(&workspace.decoder);
-        free(workspace.rows.data);
-        free(workspace.planes.data);
-        Py_END_ALLOW_THREADS
+    if (!gr_parse_run(arguments, &run, &buffers)) {
+        PyBuffer_Release(&messages);
+        PyBuffer_Release(&cursor);
+        return NULL;
     }
-    return gr_finish(sound, (Py_buffer *[]){&block, &spans, &plans, &tones, &table, &out, &messages,
-                                            &cursor, NULL});
+    uint64_t i;
+    const bool sound = cursor.len == sizeof i && (size_t)messages.len == run.count * GR_MESSAGE_SIZE;
+    Py_BEGIN_ALLOW_THREADS
+    gr_workspace workspace = {.rows = {NULL, 0}};
+    while (sound && (i = __atomic_fetch_add((uint64_t *)cursor.buf, 1, __ATOMIC_RELAXED)) < run.count)
+        gr_render_one(&run, i, &workspace, (char *)messages.buf + i * GR_MESSAGE_SIZE);
+    gr_release_workspace(&workspace);
+    Py_END_ALLOW_THREADS
+    gr_release_run(&buffers);
+    return gr_finish(sound, (Py_buffer *[]){&messages, &cursor, NULL});
 }
 
 GR_BINDING(use_vectors)

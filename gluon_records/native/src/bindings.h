@@ -5,10 +5,16 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "crew.h"
+
 #define GR_BINDING(name) PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 
 GR_BINDING(probe);
 GR_BINDING(render);
+GR_BINDING(start_crew);
+GR_BINDING(stop_crew);
+GR_BINDING(submit);
+GR_BINDING(wait);
 GR_BINDING(use_vectors);
 GR_BINDING(read_spans);
 GR_BINDING(expect_spans);
@@ -18,5 +24,13 @@ GR_BINDING(reclaim);
 
 /* Releases the buffers, and returns None or, where the arguments were not sound, an error. */
 PyObject *gr_finish(int sound, Py_buffer **buffers);
+
+typedef struct {
+    Py_buffer block, spans, plans, tones, table, formulas, out;
+} gr_run_buffers;
+
+/* On failure, an exception is set and nothing needs releasing. */
+bool gr_parse_run(PyObject *arguments, gr_run *run, gr_run_buffers *buffers);
+void gr_release_run(gr_run_buffers *buffers);
 
 #endif

@@ -8,6 +8,13 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
+#if JPEG_LIB_VERSION >= 70
+#define DECODED_EDGE(component) (component)->DCT_h_scaled_size
+#define LEAST_DECODED_EDGE(info) (info)->min_DCT_h_scaled_size
+#else
+#define DECODED_EDGE(component) (component)->DCT_scaled_size
+#define LEAST_DECODED_EDGE(info) (info)->min_DCT_scaled_size
+#endif
 #define MAX_STRAY_BYTES 32
 /* More than one MCU can consume, so that running out need be noticed only between them. */
 #define SLACK (D_MAX_BLOCKS_IN_MCU * DCTSIZE2 * 4 + 32)
@@ -35,6 +42,7 @@ struct gr_scan {
     JDIMENSION column, first_column, end_column; /* in MCUs */
     unsigned last_dc[MAX_COMPS_IN_SCAN];
     const gr_table *dc[D_MAX_BLOCKS_IN_MCU], *ac[D_MAX_BLOCKS_IN_MCU];
+    bool needs_ac[D_MAX_BLOCKS_IN_MCU]; /* not for a block that becomes one pixel, or none */
     gr_scan_escape *escape;
     gr_table dc_tables[NUM_HUFF_TBLS], ac_tables[NUM_HUFF_TBLS];
 };
@@ -197,10 +205,11 @@ INLINE boolean read_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
         const unsigned level = scan->last_dc[info->MCU_membership[b]] +=
             (unsigned)value_at(&s, dc.bits, dc.mask);
         consume(&s, dc.bits);
-        if (wanted) {
+        if (wanted)
             blocks[b][0][0] = (JCOEF)level;
+        if (wanted && scan->needs_ac[b])
             read_ac(info, &s, scan->ac[b], blocks[b][0], true);
-        } else
+        else
             read_ac(info, &s, scan->ac[b], NULL, false);
     }
     scan->stream = s;
@@ -253,8 +262,10 @@ void gr_huffman_take_over(j_decompress_ptr info, JDIMENSION left, gr_decoder_mem
         gr_build_table(scan->ac_tables + ac, info->ac_huff_tbl_ptrs[ac], false);
         scan->dc[b] = scan->dc_tables + dc;
         scan->ac[b] = scan->ac_tables + ac;
+        scan->needs_ac[b] = component->component_needed && DECODED_EDGE(component) > 1;
     }
-    const JDIMENSION mcu_width = DCTSIZE * (info->comps_in_scan == 1 ? 1 : info->max_h_samp_factor);
+    const JDIMENSION mcu_width =
+        LEAST_DECODED_EDGE(info) * (info->comps_in_scan == 1 ? 1 : info->max_h_samp_factor);
     scan->first_column = left / mcu_width;
     scan->end_column = (left + info->output_width + mcu_width - 1) / mcu_width;
     scan->column = scan->restarts = 0;

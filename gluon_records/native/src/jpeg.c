@@ -25,6 +25,7 @@ typedef struct {
     struct jpeg_progress_mgr progress;
     jmp_buf escape;
     char *message;
+    int reduction;
     bool in_scan, ran_out;
     bool own_huffman; /* cleared where that decoder gives up */
 } decoder;
@@ -185,8 +186,10 @@ static void decode_box(decoder *d, gr_box box, gr_format format, gr_decoder_memo
                        gr_pixels *pixels)
 {
     j_decompress_ptr info = &d->info;
+    info->scale_denom = info->scale_num * (unsigned)d->reduction;
+    jpeg_calc_output_dimensions(info);
     if (box.x < 0 || box.y < 0 || box.width < 1 || box.height < 1 ||
-        box.x + box.width > info->image_width || box.y + box.height > info->image_height)
+        box.x + box.width > info->output_width || box.y + box.height > info->output_height)
         fail(d, "the crop lies outside the image");
 
     bool inks = info->num_components == 4, ended = has_end_marker(info->src);
@@ -262,15 +265,15 @@ static bool try_decode(decoder *d, const uint8_t *data, size_t size, gr_box box,
     return true;
 }
 
-bool gr_jpeg_decode(const uint8_t *data, size_t size, gr_box box, gr_format format,
+bool gr_jpeg_decode(const uint8_t *data, size_t size, gr_box box, int reduction, gr_format format,
                     gr_decoder_memory *memory, gr_pixels *pixels, char *message)
 {
-    decoder quick = {.message = message, .own_huffman = true};
+    decoder quick = {.message = message, .reduction = reduction, .own_huffman = true};
     if (try_decode(&quick, data, size, box, format, memory, pixels))
         return true;
     if (quick.own_huffman)
         return false;
-    decoder patient = {.message = message};
+    decoder patient = {.message = message, .reduction = reduction};
     return try_decode(&patient, data, size, box, format, memory, pixels);
 }
 

@@ -37,10 +37,11 @@ typedef struct {
     size_t stride;
 } gr_pixels;
 
-/* Both return false, with the reason in `message`, for a damaged image. */
+/* Both return false, with the reason in `message`, for a damaged image.
+ * `box` lies in the image at 1 / `reduction` of its size, rounded up. */
 bool gr_jpeg_probe(const uint8_t *data, size_t size, int64_t width_height_components[3],
                    char *message);
-bool gr_jpeg_decode(const uint8_t *data, size_t size, gr_box box, gr_format format,
+bool gr_jpeg_decode(const uint8_t *data, size_t size, gr_box box, int reduction, gr_format format,
                     gr_decoder_memory *memory, gr_pixels *pixels, char *message);
 
 const char *gr_jpeg_version(void);

@@ -18,9 +18,11 @@ typedef struct {
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #define GR_X86_VECTORS 1
+#define GR_AVX2 __attribute__((target("avx2,fma")))
+#include <immintrin.h>
 #endif
 
-/* Whether AVX2 and BMI2 are in use. */
+/* Whether AVX2, FMA and BMI2 are in use. */
 extern bool gr_vectors;
 
 /* Turns the vector kernels on, where the processor has them, or off. Returns their state. */
@@ -32,8 +34,8 @@ void gr_blend_columns(const uint8_t *row, const gr_columns *columns, int channel
 void gr_blend_rows(const int16_t *upper, const int16_t *lower, const int16_t weights[2],
                    size_t count, uint8_t *levels);
 
-/* Writes table[level] to every `step`-th item of `out`. */
-void gr_look_up(const uint8_t *levels, size_t count, const void *table, size_t item_size,
-                size_t step, void *out);
+/* Copies a grey or RGBX row of `count` pixels into one plane for each channel, `pitch` apart. */
+void gr_split_row(const uint8_t *row, size_t count, bool reversed, int channels, size_t pitch,
+                  uint8_t *planes);
 
 #endif

@@ -15,8 +15,9 @@ PyObject *gr_finish(int sound, Py_buffer **buffers)
 #define METHOD(name) {#name, py_##name, METH_VARARGS, NULL}
 
 static PyMethodDef methods[] = {
-    METHOD(probe),        METHOD(render),      METHOD(use_vectors), METHOD(read_spans),
-    METHOD(expect_spans), METHOD(parse_index), METHOD(lend),        METHOD(reclaim),
+    METHOD(probe),       METHOD(render), METHOD(start_crew),  METHOD(stop_crew),
+    METHOD(submit),      METHOD(wait),   METHOD(use_vectors), METHOD(read_spans),
+    METHOD(parse_index), METHOD(lend),   METHOD(reclaim),     METHOD(expect_spans),
     {NULL, NULL, 0, NULL},
 };
 

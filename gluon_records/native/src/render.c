@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "antialias.h"
@@ -30,9 +31,20 @@ static bool axis_is_sound(const gr_axis *a)
 
 bool gr_plan_fits(const gr_plan *plan, const gr_output *output, size_t out_size)
 {
-    return axis_is_sound(&plan->x) && axis_is_sound(&plan->y) &&
+    const int64_t reduction = plan->x.reduction;
+    return (reduction == 1 || reduction == 2 || reduction == 4 || reduction == 8) &&
+           plan->y.reduction == reduction && axis_is_sound(&plan->x) && axis_is_sound(&plan->y) &&
            (uint64_t)(plan->x.size * plan->y.size * output->channels) * output->item_size ==
                out_size;
+}
+
+gr_window gr_window_of(const gr_axis *a)
+{
+    const int64_t by = a->reduction, end = a->source_start + a->source_size;
+    const int64_t first = a->source_start / by, after = (end + by - 1) / by;
+    const int64_t lead = a->source_flip ? after * by - end : a->source_start - first * by;
+    return (gr_window){first, after - first, (double)lead / (double)by,
+                       (double)a->source_size / (double)by};
 }
 
 static int64_t clamp(int64_t value, int64_t last)
@@ -44,14 +56,16 @@ static int64_t clamp(int64_t value, int64_t last)
  * That position and the span of those used go to `start` and `span`. */
 static void find_taps(const gr_axis *a, tap *taps, int64_t *start, int64_t *span)
 {
-    const double scale = 1.0 / ((double)a->scaled_size / (double)a->source_size);
-    const int64_t last = a->source_size - 1;
+    const gr_window window = gr_window_of(a);
+    const double scale = 1.0 / ((double)a->scaled_size / window.extent);
+    const int64_t last = window.size - 1;
     int64_t lowest = last, highest = 0;
     tap *kept = taps + a->margin;
     memset(taps, 0, (size_t)a->size * sizeof *taps);
     for (int64_t i = 0; i < a->keep_size; i++) {
         int64_t scaled = a->keep_start + (a->flip ? a->keep_size - 1 - i : i);
-        float centre = (float)(((double)scaled + 0.5) * scale - 0.5), below = floorf(centre);
+        float centre = (float)(((double)scaled + 0.5) * scale - 0.5 + window.origin);
+        float below = floorf(centre);
         int64_t near = clamp((int64_t)below, last), far = clamp((int64_t)below + 1, last);
         int16_t near_weight = (int16_t)lrintf((1.f - (centre - below)) * GR_WEIGHT_ONE);
         int16_t far_weight = (int16_t)lrintf((centre - below) * GR_WEIGHT_ONE);
@@ -68,7 +82,7 @@ static void find_taps(const gr_axis *a, tap *taps, int64_t *start, int64_t *span
         kept[i].first -= (int32_t)lowest;
         kept[i].second -= (int32_t)lowest;
     }
-    *start = a->source_start + lowest;
+    *start = window.start + lowest;
     *span = highest >= lowest ? highest - lowest + 1 : 1;
 }
 
@@ -83,43 +97,45 @@ static void fill_columns(const tap *taps, size_t width, gr_format format, gr_col
     }
 }
 
-static void store_row(const uint8_t *levels, size_t pitch, const gr_plan *plan, size_t y,
-                      const gr_output *output, uint8_t *out)
-{
-    const size_t width = (size_t)plan->x.size, height = (size_t)plan->y.size;
-    const size_t channels = (size_t)output->channels, step = output->planar ? 1 : channels;
-    for (size_t c = 0; c < channels; c++, levels += pitch) {
-        size_t first = output->planar ? (c * height + y) * width : y * width * channels + c;
-        if (output->table)
-            gr_look_up(levels, width, output->table + c * 256 * output->item_size,
-                       output->item_size, step, out + first * output->item_size);
-        else if (step == 1)
-            memcpy(out + first, levels, width);
-        else
-            for (size_t x = 0; x < width; x++)
-                out[first + x * step] = levels[x];
-    }
-}
-
-static bool only_crops(const gr_axis *a)
+static bool only_moves(const gr_axis *a)
 {
     return a->scaled_size == a->source_size && a->keep_size == a->size && !a->source_flip &&
-           !a->flip;
+           a->reduction == 1;
 }
 
-static bool render_crop(const uint8_t *data, size_t size, const gr_plan *plan, int channels,
-                        uint8_t *out, gr_decoder_memory *memory, char *message)
+static bool render_moved(const uint8_t *data, size_t size, const gr_plan *plan,
+                         const gr_output *output, uint8_t *out, gr_workspace *workspace,
+                         char *message)
 {
-    gr_box box = {plan->x.source_start + plan->x.keep_start,
-                  plan->y.source_start + plan->y.keep_start, plan->x.size, plan->y.size};
+    const gr_box box = {plan->x.source_start + plan->x.keep_start,
+                        plan->y.source_start + plan->y.keep_start, plan->x.size, plan->y.size};
+    const size_t width = (size_t)box.width, height = (size_t)box.height;
+    const int channels = output->channels;
+    const bool as_decoded = !output->table && !output->planar && !plan->x.flip;
+    const gr_format format = channels == 1 ? GR_GREY : as_decoded ? GR_RGB : GR_RGBX;
     gr_pixels pixels;
-    if (!gr_jpeg_decode(data, size, box, channels == 1 ? GR_GREY : GR_RGB, memory, &pixels,
-                        message))
+    if (!gr_reserve(&workspace->rows, width * channels))
+        return gr_out_of_memory(message);
+    if (!gr_jpeg_decode(data, size, box, 1, format, &workspace->decoder, &pixels, message))
         return false;
-    size_t row_size = (size_t)(box.width * channels);
-    for (size_t y = 0; y < (size_t)box.height; y++)
-        memcpy(out + y * row_size, pixels.first + y * pixels.stride, row_size);
+    for (size_t y = 0; y < height; y++) {
+        const uint8_t *row = pixels.first + (plan->y.flip ? height - 1 - y : y) * pixels.stride;
+        if (as_decoded) {
+            memcpy(out + y * width * channels, row, width * channels);
+            continue;
+        }
+        gr_split_row(row, width, plan->x.flip, channels, width, workspace->rows.data);
+        gr_store_row(workspace->rows.data, width, width, height, y, output, out);
+    }
     return true;
+}
+
+void gr_release_workspace(gr_workspace *workspace)
+{
+    gr_release(&workspace->decoder);
+    free(workspace->rows.data);
+    free(workspace->planes.data);
+    *workspace = (gr_workspace){.rows = {NULL, 0}};
 }
 
 bool gr_out_of_memory(char *message)
@@ -132,6 +148,8 @@ static bool render_bilinear(const uint8_t *data, size_t size, const gr_plan *pla
                             const gr_output *output, uint8_t *out, gr_workspace *workspace,
                             char *message)
 {
+    if (only_moves(&plan->x) && only_moves(&plan->y))
+        return render_moved(data, size, plan, output, out, workspace, message);
     const int channels = output->channels;
     const gr_format format = channels == 1 ? GR_GREY : GR_RGBX;
     const size_t width = (size_t)plan->x.size, height = (size_t)plan->y.size;
@@ -149,7 +167,8 @@ static bool render_bilinear(const uint8_t *data, size_t size, const gr_plan *pla
     find_taps(&plan->x, x_taps, &box.x, &box.width);
     find_taps(&plan->y, y_taps, &box.y, &box.height);
     fill_columns(x_taps, width, format, &columns);
-    if (!gr_jpeg_decode(data, size, box, format, &workspace->decoder, &pixels, message))
+    if (!gr_jpeg_decode(data, size, box, (int)plan->x.reduction, format, &workspace->decoder,
+                        &pixels, message))
         return false;
 
     /* A tap's rows are neighbours, so one slot for even and one for odd rows holds both. */
@@ -164,7 +183,7 @@ static bool render_bilinear(const uint8_t *data, size_t size, const gr_plan *pla
             }
         gr_blend_rows(blended + (size_t)(rows[0] & 1) * values,
                       blended + (size_t)(rows[1] & 1) * values, y_taps[y].weights, values, levels);
-        store_row(levels, pitch, plan, y, output, out);
+        gr_store_row(levels, pitch, width, height, y, output, out);
     }
     return true;
 }
@@ -185,17 +204,14 @@ bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_t
                char *message)
 {
     const int channels = output->channels;
-    if (!tone_count && !plan->x.antialias && !plan->x.fill) {
-        if (!output->table && !output->planar && only_crops(&plan->x) && only_crops(&plan->y))
-            return render_crop(data, size, plan, channels, out, &workspace->decoder, message);
+    if (!tone_count && !plan->x.antialias && !plan->x.fill)
         return render_bilinear(data, size, plan, output, out, workspace, message);
-    }
     /* Contrast needs the whole image's mean, so these go through an image of levels. */
     const size_t width = (size_t)plan->x.size, area = width * (size_t)plan->y.size;
     if (!gr_reserve(&workspace->planes, area * channels))
         return gr_out_of_memory(message);
     uint8_t *planes = workspace->planes.data;
-    const gr_output levels = {channels, true, NULL, 1};
+    const gr_output levels = {.channels = channels, .planar = true, .item_size = 1};
     if (plan->x.antialias
             ? !gr_render_antialiased(data, size, plan, channels, planes, workspace, message)
             : !render_bilinear(data, size, plan, &levels, planes, workspace, message))
@@ -203,6 +219,6 @@ bool gr_render(const uint8_t *data, size_t size, const gr_plan *plan, const gr_t
     fill_padding(plan, channels, planes);
     gr_apply_tones(tones, tone_count, planes, area, channels);
     for (size_t y = 0; y < (size_t)plan->y.size; y++)
-        store_row(planes + y * width, area, plan, y, output, out);
+        gr_store_row(planes + y * width, area, width, (size_t)plan->y.size, y, output, out);
     return true;
 }

@@ -3,31 +3,35 @@
 #define GR_RENDER_H
 
 #include "jpeg.h"
+#include "store.h"
 #include "tones.h"
 
 /* The fields of Plan in images/plan.py, in their order, for one axis of one image. */
 typedef struct {
     int64_t source_start, source_size, source_flip, scaled_size;
     int64_t keep_start, keep_size, flip, margin, size;
-    int64_t antialias, fill; /* the same on both axes */
+    int64_t antialias, fill, reduction; /* the same on both axes */
 } gr_axis;
 
 typedef struct {
     gr_axis x, y;
 } gr_plan;
 
+/* The source window in the image as it is decoded, at 1 / reduction of its size. It covers `size`
+ * pixels from `start`, but begins `origin` into them, counted from the side of any source flip. */
 typedef struct {
-    int channels;         /* 1 or 3 */
-    bool planar;          /* CHW, not HWC */
-    const uint8_t *table; /* 256 items for each channel, or NULL to store the levels themselves */
-    size_t item_size;     /* 1, 2, 4 or 8 */
-} gr_output;
+    int64_t start, size;
+    double origin, extent;
+} gr_window;
+
+gr_window gr_window_of(const gr_axis *axis);
 
 typedef struct {
     gr_decoder_memory decoder;
     gr_scratch rows, planes;
 } gr_workspace;
 
+void gr_release_workspace(gr_workspace *workspace);
 bool gr_out_of_memory(char *message);
 
 /* Whether the plan is consistent and fills exactly `out_size` bytes. */

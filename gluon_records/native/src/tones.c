@@ -15,9 +15,63 @@ INLINE uint8_t level_of(float value)
     return (uint8_t)(level < 0 ? 0 : level > 255 ? 255 : level);
 }
 
+#ifdef GR_X86_VECTORS
+/* 32 levels as floats. They are out of order, in the way that `narrow` undoes. */
+GR_AVX2 static inline void widen(const uint8_t *levels, __m256 values[4])
+{
+    const __m256i bytes = _mm256_loadu_si256((const __m256i *)levels), zero = {0};
+    const __m256i words[2] = {_mm256_unpacklo_epi8(bytes, zero), _mm256_unpackhi_epi8(bytes, zero)};
+    for (int i = 0; i < 2; i++) {
+        values[2 * i] = _mm256_cvtepi32_ps(_mm256_unpacklo_epi16(words[i], zero));
+        values[2 * i + 1] = _mm256_cvtepi32_ps(_mm256_unpackhi_epi16(words[i], zero));
+    }
+}
+
+GR_AVX2 static inline void narrow(const __m256 values[4], uint8_t *levels)
+{
+#define WHOLE(i) _mm256_cvttps_epi32(values[i])
+#define WORDS(i) _mm256_packs_epi32(WHOLE(i), WHOLE(i + 1))
+    _mm256_storeu_si256((__m256i *)levels, _mm256_packus_epi16(WORDS(0), WORDS(2)));
+}
+
+/* Each of these returns how many levels it has done. */
+GR_AVX2 static size_t scale_avx2(uint8_t *levels, size_t count, float factor, float offset)
+{
+    size_t i = 0;
+    for (__m256 values[4]; i + 32 <= count; i += 32) {
+        widen(levels + i, values);
+        for (int k = 0; k < 4; k++)
+            values[k] = values[k] * factor + offset;
+        narrow(values, levels + i);
+    }
+    return i;
+}
+
+GR_AVX2 static size_t saturate_avx2(uint8_t *planes[3], size_t count, float factor)
+{
+    size_t i = 0;
+    for (__m256 v[3][4]; i + 32 <= count; i += 32) {
+        for (int c = 0; c < 3; c++)
+            widen(planes[c] + i, v[c]);
+        for (int k = 0; k < 4; k++) {
+            const __m256 grey = v[0][k] * 0.299f + v[1][k] * 0.587f + v[2][k] * 0.114f;
+            const __m256 rest = grey * (1.f - factor) + GR_NUDGE;
+            for (int c = 0; c < 3; c++)
+                v[c][k] = v[c][k] * factor + rest;
+        }
+        for (int c = 0; c < 3; c++)
+            narrow(v[c], planes[c] + i);
+    }
+    return i;
+}
+#define BY_VECTORS(call) (gr_vectors ? call : 0)
+#else
+#define BY_VECTORS(call) 0
+#endif
+
 INLINE void scale(uint8_t *levels, size_t count, float factor, float offset)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = BY_VECTORS(scale_avx2(levels, count, factor, offset)); i < count; i++)
         levels[i] = level_of(levels[i] * factor + offset);
 }
 
@@ -37,7 +91,8 @@ INLINE double mean_of(const uint8_t *levels, size_t count)
 INLINE void saturate(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict b, size_t count,
                      float factor)
 {
-    for (size_t i = 0; i < count; i++) {
+    size_t i = BY_VECTORS(saturate_avx2((uint8_t *[]){r, g, b}, count, factor));
+    for (; i < count; i++) {
         const float grey = r[i] * 0.299f + g[i] * 0.587f + b[i] * 0.114f;
         const float rest = grey * (1.f - factor) + GR_NUDGE;
         r[i] = level_of(r[i] * factor + rest);
@@ -98,8 +153,8 @@ INLINE void apply(const gr_tone *tones, size_t count, uint8_t *r, size_t pixels,
 }
 
 #ifdef GR_X86_VECTORS
-__attribute__((target("avx2"))) static void apply_avx2(const gr_tone *tones, size_t count,
-                                                       uint8_t *planes, size_t pixels, int channels)
+GR_AVX2 static void apply_avx2(const gr_tone *tones, size_t count, uint8_t *planes, size_t pixels,
+                               int channels)
 {
     apply(tones, count, planes, pixels, channels);
 }

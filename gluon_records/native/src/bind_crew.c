@@ -1,0 +1,132 @@
+/* A crew and its jobs, as capsules. A forked child has none of the threads, and may have their
+ * lock in any state, so it never touches the crew. */
+#include "bindings.h"
+
+#include <unistd.h>
+
+#define CREW "gluon_records crew"
+#define JOB "gluon_records job"
+
+typedef struct {
+    gr_crew *crew;
+    pid_t owner;
+} crew_handle;
+
+typedef struct {
+    gr_run run;
+    gr_run_buffers buffers;
+    crew_handle handle;
+    PyObject *crew_capsule; /* so that the crew outlives the job */
+} job;
+
+static void stop(const crew_handle *handle)
+{
+    Py_BEGIN_ALLOW_THREADS
+    gr_crew_stop(handle->crew);
+    Py_END_ALLOW_THREADS
+}
+
+static void drop_crew(PyObject *capsule)
+{
+    crew_handle *handle = PyCapsule_GetPointer(capsule, CREW);
+    if (handle->owner == getpid()) {
+        stop(handle);
+        gr_crew_free(handle->crew);
+    }
+    free(handle);
+}
+
+GR_BINDING(start_crew)
+{
+    int size;
+    if (!PyArg_ParseTuple(args, "i", &size))
+        return NULL;
+    crew_handle *handle = malloc(sizeof *handle);
+    if (!handle || !(handle->crew = gr_crew_start(size > 0 ? (size_t)size : 1))) {
+        PyErr_SetFromErrno(PyExc_OSError);
+        free(handle);
+        return NULL;
+    }
+    handle->owner = getpid();
+    return PyCapsule_New(handle, CREW, drop_crew);
+}
+
+static bool is_ours(const crew_handle *handle)
+{
+    if (handle->owner != getpid())
+        PyErr_SetString(PyExc_RuntimeError, "the crew belongs to the process before a fork");
+    return handle->owner == getpid();
+}
+
+GR_BINDING(stop_crew)
+{
+    PyObject *capsule;
+    const crew_handle *handle;
+    if (!PyArg_ParseTuple(args, "O", &capsule) || !(handle = PyCapsule_GetPointer(capsule, CREW)) ||
+        !is_ours(handle))
+        return NULL;
+    stop(handle);
+    Py_RETURN_NONE;
+}
+
+/* Getting the GIL back can take milliseconds, so it is kept unless there is need to wait. */
+static bool wait_for(job *j, double seconds, bool cancel)
+{
+    bool ended = gr_crew_wait(j->handle.crew, &j->run, 0, cancel);
+    if (!ended && seconds > 0) {
+        Py_BEGIN_ALLOW_THREADS
+        ended = gr_crew_wait(j->handle.crew, &j->run, seconds, cancel);
+        Py_END_ALLOW_THREADS
+    }
+    return ended;
+}
+
+static void drop_job(PyObject *capsule)
+{
+    job *j = PyCapsule_GetPointer(capsule, JOB);
+    while (j->handle.owner == getpid() && !wait_for(j, 1, true))
+        continue;
+    gr_release_run(&j->buffers);
+    Py_DECREF(j->crew_capsule);
+    free(j);
+}
+
+GR_BINDING(submit)
+{
+    PyObject *capsule, *arguments;
+    const crew_handle *handle;
+    if (!PyArg_ParseTuple(args, "OO!", &capsule, &PyTuple_Type, &arguments) ||
+        !(handle = PyCapsule_GetPointer(capsule, CREW)) || !is_ours(handle))
+        return NULL;
+    job *j = malloc(sizeof *j);
+    if (!j)
+        return PyErr_NoMemory();
+    if (!gr_parse_run(arguments, &j->run, &j->buffers)) {
+        free(j);
+        return NULL;
+    }
+    PyObject *result = PyCapsule_New(j, JOB, drop_job);
+    if (!result) {
+        gr_release_run(&j->buffers);
+        free(j);
+        return NULL;
+    }
+    j->handle = *handle;
+    j->crew_capsule = capsule;
+    Py_INCREF(capsule);
+    gr_crew_add(handle->crew, &j->run);
+    return result;
+}
+
+GR_BINDING(wait)
+{
+    PyObject *capsule;
+    double seconds;
+    job *j;
+    if (!PyArg_ParseTuple(args, "Od", &capsule, &seconds) ||
+        !(j = PyCapsule_GetPointer(capsule, JOB)) || !is_ours(&j->handle))
+        return NULL;
+    if (!wait_for(j, seconds < 60 ? seconds : 60, false))
+        Py_RETURN_NONE;
+    return Py_BuildValue("Od", j->run.failed ? Py_False : Py_True, j->run.seconds);
+}

@@ -1,0 +1,157 @@
+#include "crew.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* Scratch memory that one huge image has grown beyond this is not kept. */
+#define MOST_KEPT ((size_t)64 << 20)
+
+struct gr_crew {
+    pthread_mutex_t lock;
+    pthread_cond_t work_came, run_ended;
+    gr_run *first; /* the queue of runs with images that nobody has begun */
+    bool stopping;
+    size_t size;
+    pthread_t threads[];
+};
+
+bool gr_render_one(const gr_run *run, size_t i, gr_workspace *workspace, char *message)
+{
+    const gr_span span = run->spans[i];
+    const bool sound = span.start == span.end ||
+                       gr_render(run->block + span.start, (size_t)(span.end - span.start),
+                                 run->plans + i, run->tones + i * run->tone_count, run->tone_count,
+                                 &run->output, run->out + i * run->image_size, workspace, message);
+    gr_finish_stores();
+    return sound;
+}
+
+static double now(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* The link that points to `run`, or else the one at the queue's end. */
+static gr_run **link_to(gr_crew *crew, const gr_run *run)
+{
+    gr_run **link = &crew->first;
+    while (*link && *link != run)
+        link = &(*link)->later;
+    return link;
+}
+
+static void *serve(void *argument)
+{
+    gr_crew *crew = argument;
+    gr_workspace workspace = {.rows = {NULL, 0}};
+    pthread_mutex_lock(&crew->lock);
+    while (!crew->stopping) {
+        gr_run *run = crew->first;
+        if (!run) {
+            pthread_cond_wait(&crew->work_came, &crew->lock);
+            continue;
+        }
+        const size_t i = run->next++;
+        run->in_progress++;
+        if (run->next == run->count)
+            crew->first = run->later;
+        /* Each wakes the next, so that adding a run, under the GIL, need wake only one. */
+        if (crew->first)
+            pthread_cond_signal(&crew->work_came);
+        pthread_mutex_unlock(&crew->lock);
+
+        const double start = now(CLOCK_MONOTONIC);
+        char message[GR_MESSAGE_SIZE];
+        const bool sound = gr_render_one(run, i, &workspace, message);
+        if (workspace.decoder.pixels.size > MOST_KEPT)
+            gr_release_workspace(&workspace);
+        const double seconds = now(CLOCK_MONOTONIC) - start;
+
+        pthread_mutex_lock(&crew->lock);
+        run->failed |= !sound;
+        run->seconds += seconds;
+        if (--run->in_progress == 0 && run->next == run->count)
+            pthread_cond_broadcast(&crew->run_ended);
+    }
+    pthread_mutex_unlock(&crew->lock);
+    gr_release_workspace(&workspace);
+    return NULL;
+}
+
+gr_crew *gr_crew_start(size_t size)
+{
+    gr_crew *crew = calloc(1, sizeof *crew + size * sizeof *crew->threads);
+    if (!crew)
+        return NULL;
+    pthread_mutex_init(&crew->lock, NULL);
+    pthread_cond_init(&crew->work_came, NULL);
+    pthread_cond_init(&crew->run_ended, NULL);
+    /* The threads inherit this mask, which leaves Ctrl-C and the like to Python's. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (const int *fault = (int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF, 0}; *fault; fault++)
+        sigdelset(&blocked, *fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    int error = 0;
+    while (crew->size < size &&
+           !(error = pthread_create(crew->threads + crew->size, NULL, serve, crew)))
+        crew->size++;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error)
+        return crew;
+    gr_crew_stop(crew);
+    gr_crew_free(crew);
+    errno = error;
+    return NULL;
+}
+
+void gr_crew_add(gr_crew *crew, gr_run *run)
+{
+    pthread_mutex_lock(&crew->lock);
+    if (run->count)
+        *link_to(crew, NULL) = run;
+    pthread_mutex_unlock(&crew->lock);
+    pthread_cond_signal(&crew->work_came);
+}
+
+bool gr_crew_wait(gr_crew *crew, gr_run *run, double seconds, bool cancel)
+{
+    const double end = now(CLOCK_REALTIME) + seconds;
+    const struct timespec deadline = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
+    pthread_mutex_lock(&crew->lock);
+    if (cancel && run->next < run->count) {
+        *link_to(crew, run) = run->later;
+        run->next = run->count;
+        run->failed = true;
+    }
+    int error = seconds > 0 ? 0 : ETIMEDOUT;
+    while ((run->next < run->count || run->in_progress) && !error)
+        error = pthread_cond_timedwait(&crew->run_ended, &crew->lock, &deadline);
+    const bool ended = run->next == run->count && !run->in_progress;
+    pthread_mutex_unlock(&crew->lock);
+    return ended;
+}
+
+void gr_crew_stop(gr_crew *crew)
+{
+    pthread_mutex_lock(&crew->lock);
+    const size_t running = crew->stopping ? 0 : crew->size;
+    crew->stopping = true;
+    pthread_cond_broadcast(&crew->work_came);
+    pthread_mutex_unlock(&crew->lock);
+    for (size_t i = 0; i < running; i++)
+        pthread_join(crew->threads[i], NULL);
+}
+
+void gr_crew_free(gr_crew *crew)
+{
+    pthread_mutex_destroy(&crew->lock);
+    pthread_cond_destroy(&crew->work_came);
+    pthread_cond_destroy(&crew->run_ended);
+    free(crew);
+}

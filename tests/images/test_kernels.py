@@ -1,0 +1,49 @@
+"""The vector kernels give the very bits of the portable ones, and of NumPy's arithmetic."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gluon_records import DataLoader, ImageRecordDataset, native
+from gluon_records import transforms as T
+
+from ..support import encode, noise, write_images
+
+SIZES = st.tuples(st.integers(1, 70), st.integers(1, 20))
+NUMBERS = st.tuples(*[st.floats(1e-3, 300) | st.sampled_from([0.229, 1e-40, 1e38])] * 3)
+GEOMETRY = st.builds(T.RandomCrop, SIZES) | st.builds(T.RandomResizedCrop, SIZES)
+COLOURS = st.sampled_from([[], [T.RandomColorJitter(2, 2, 2, 0.3), T.RandomLighting(2)]])
+SCALES = st.sampled_from(
+    [[T.ToTensor()], [T.ToTensor(dtype="uint8"), T.Cast()], [T.ToTensor("HWC")]]
+)
+
+
+@settings(max_examples=150)
+@given(GEOMETRY, COLOURS, SCALES, NUMBERS, NUMBERS, st.integers(0, 2))
+def test_every_instruction_set_gives_the_same(tmp_path, geometry, colours, scale, mean, std, times):
+    rec = write_images(tmp_path / "a.rec", [encode(noise(80, 30, n)) for n in range(4)])
+    levels = [geometry, T.RandomFlipLeftRight(), T.RandomFlipTopBottom(), *colours]
+    values = T.Compose(scale + [T.Normalize(mean, std)] * times)
+
+    def batch(*steps):
+        loader = DataLoader(
+            ImageRecordDataset(rec).transform(T.Compose(steps)), 4, seed=0, num_workers=0
+        )
+        return next(iter(loader))[0]
+
+    try:
+        native.core.use_vectors(False)
+        portable, expected = batch(*levels, values), batch(*levels)
+    finally:
+        native.core.use_vectors(True)
+    assert batch(*levels, values).tobytes() == portable.tobytes() == values(expected).tobytes()
+
+
+def test_a_batch_that_is_stored_past_the_cache(tmp_path):
+    rec = write_images(tmp_path / "a.rec", [encode(noise(240, 224, n)) for n in range(8)])
+    values = T.Compose([T.ToTensor(), T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))])
+    for width in (224, 232, 233):
+        dataset = ImageRecordDataset(rec).transform(T.CenterCrop((width, 224)))
+        ((batch, _),) = DataLoader(dataset.transform(values), 8)
+        assert batch.nbytes > 4 << 20
+        assert np.array_equal(batch, [values(image) for image, _ in dataset])
