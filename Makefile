@@ -21,13 +21,18 @@ SANITIZED = cd build/sanitized && PYTHONPATH=$$PWD PYTHONMALLOC=malloc \
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 	$(NEWEST)/python
 
-.PHONY: demo test test-device lint bench sanitize fuzz extension sanitized-copy clean
+.PHONY: demo test test-device lint bench bench-peers sanitize fuzz extension sanitized-copy clean
 
 demo: .venvs/mxnet/ready
 	$(MXNET)/python tools/train_gluon.py $(ARGS)
 
-bench: extension
+bench: .venvs/mxnet/ready .venvs/dali/ready
+	sh tools/system_packages.sh
+	GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace
 	$(MXNET)/python tools/benchmark.py $(ARGS)
+
+# The optional peers of `bench`, which are several gigabytes.
+bench-peers: .venvs/torchvision/ready .venvs/ffcv/ready
 
 test: lint extension
 	$(MAKE) fuzz MUTATIONS=4000
@@ -86,6 +91,18 @@ sanitized-copy: .venvs/newest/ready
 	$(PYTHON) -m venv --clear .venvs/torchvision
 	$(VISION)/python -m pip install -q --upgrade pip setuptools
 	$(VISION)/python -m pip install -q -e '.[test]' $(TORCHVISION)
+	touch $@
+
+# DALI is not there for every system. The benchmark then shows it as missing.
+.venvs/dali/ready:
+	$(PYTHON) -m venv --clear .venvs/dali
+	-.venvs/dali/bin/python -m pip install -q nvidia-dali-cuda120 numpy psutil && touch $@
+
+.venvs/ffcv/ready: $(PACKAGING)
+	@pkg-config opencv4 libturbojpeg || { echo "FFCV is compiled, and needs:" \
+		"apt install pkg-config libopencv-dev libturbojpeg0-dev"; false; }
+	$(PYTHON) -m venv --clear .venvs/ffcv
+	.venvs/ffcv/bin/python -m pip install -q -e . $(TORCH) ffcv numba pillow psutil
 	touch $@
 
 clean:

@@ -1,12 +1,14 @@
-import importlib.util
+import argparse
+import importlib
 import json
 import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from .support import ROOT, numbered_image
+from .support import ROOT, numbered_image, picture
 
 
 def tool(name, *arguments, status=0):
@@ -33,30 +35,66 @@ def test_training_on_the_users_files(mx, rec, tmp_path):
     assert tool("train_gluon", tmp_path / "missing.rec", status=1).startswith("error: ")
 
 
-@pytest.mark.parametrize(
-    ("work", "source", "peers"),
-    [("loaders", "rec", 3), ("index", None, 1), ("im2rec", "folder", 1)],
-)
-def test_every_contender_of_the_benchmark_runs(rec, tmp_path, work, source, peers):
-    (tmp_path / "a.jpg").write_bytes(numbered_image(0))
-    paths = {"rec": [rec], "folder": [tmp_path], None: []}[source]
-    flags = "--work", work, "--records", 16, "--runs", 1, "--batch-size", 8, "--json"
-    ours, *others = json.loads(tool("benchmark", *paths, *flags))["runs"].values()
-    assert next(iter(ours[0].values())) > 0
-    assert list(map(len, others)) == [int(bool(importlib.util.find_spec("mxnet")))] * peers
+QUICK = "--records", 16, "--runs", 1, "--batch-size", 4, "--seconds", 0.01
 
 
-def test_the_benchmarks_table_on_generated_images():
-    out = tool(
-        "benchmark",
-        "--records",
-        8,
-        "--runs",
-        1,
-        "--cold",
-        "--only",
-        "gluon_records",
-        "no-read-ahead",
+def benchmark(folder, *arguments):
+    out = tool("benchmark", *arguments, *QUICK, "--out", folder / "out")
+    assert (folder / "out" / "chart.png").read_bytes().startswith(b"\x89PNG")
+    assert out.partition("\n\nThe results")[0] == (folder / "out" / "tables.md").read_text().strip()
+    return json.loads((folder / "out" / "runs.json").read_text())["works"], out
+
+
+def test_the_benchmark_beside_mxnets_loaders(mx, tmp_path):
+    names = "gluon_records", "gluon.batched", "ImageRecordIter", "stock-gluon", "mxnet-im2rec"
+    works, out = benchmark(
+        tmp_path, "--work", "crop", "centre", "index", "im2rec", "--only", *names
     )
-    assert re.search(r"\nno-read-ahead .* x", out)
-    assert re.search(r"images/s.*CPU us/image.*peak MiB.*\ngluon_records +[\d,.]+ \(", out)
+    assert [sum(map(len, work["runs"].values())) for work in works.values()] == [4, 3, 2, 2]
+    assert "a pixel differs from ours: ImageRecordIter 0.00, stock-gluon 0.00." in out
+
+
+def test_the_benchmark_on_a_rec_file_against_the_floor(rec, tmp_path):
+    names = "gluon_records", "floor", "no-read-ahead"
+    works, out = benchmark(tmp_path, rec, "--work", "faces", "jitter", "cold", "--only", *names)
+    assert all(len(work["runs"]) == 2 for work in works.values())
+    assert re.search(
+        r"images/s.*CPU us/image.*peak MiB.*\n.*\n\| gluon_records +\| [\d,.]+ \(", out
+    )
+    assert out.count("Our CPU time against the floor") == 2
+    assert "not an empty folder" in tool("benchmark", "--out", tmp_path / "out", status=2)
+
+
+def test_the_benchmarks_of_our_loader_alone(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(numbered_image(0))
+    names = "faces, workers=1", "gluon_records", "faces, busy thread", "2 epochs", "scaled, crop"
+    kinds = "workers", "gil", "busy", "memory", "camera", "patches"
+    works, _ = benchmark(
+        tmp_path, tmp_path, "--work", *kinds, "--only", *names, ".npy, 1/16 the area"
+    )
+    for work in works.values():
+        ((figures,),) = work["runs"].values()
+        assert min(figures.values()) > 0
+
+
+@pytest.fixture
+def parts(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    return importlib.import_module("benchmarks.loaders")
+
+
+def test_a_missing_peer_is_shown_as_missing(parts, monkeypatch, tmp_path):
+    from benchmarks import harness, reports
+
+    monkeypatch.setattr(harness, "TOOLS", tmp_path / "tools")
+    runs = harness.race(print, parts.PEERS[:1], argparse.Namespace(only=None, runs=1))
+    assert re.search(r"\| DALI +\| missing", reports.table(harness.Report("work", runs)))
+
+
+@pytest.mark.parametrize("work", ["crop", "centre", "faces"])
+def test_outputs_that_disagree_would_be_noticed(parts, work):
+    images = np.stack([picture(32, 32, n).transpose(2, 0, 1) / 58 for n in range(9)])
+    images[:, 0] /= 2
+    job = parts.Job("", work, 1, 1)
+    assert parts._difference(images, images, job) == 0
+    assert parts._difference(images, images[:, ::-1], job) > parts._TOLERANCE

@@ -1,58 +1,72 @@
 #!/usr/bin/env python3
-"""Measure gluon_records beside MXNet. Every run gets a fresh process."""
+"""Measure gluon_records beside other loaders. Every run gets a fresh process."""
 
 from __future__ import annotations
 
 import argparse
-import json
-import os
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
+from typing import Callable
 
-from benchmarks import index, loaders, packing
-from benchmarks.harness import BenchmarkError, machine
+from benchmarks import camera, index, loaders, packing, patches, reports, scaling
+from benchmarks.harness import TOOLS, BenchmarkError, Report
+from benchmarks.recipes import RECIPES
 
 from gluon_records import RecordError
 from gluon_records.base.cores import usable_cores
 
-WORKS = {"loaders": loaders.compare, "index": index.compare, "im2rec": packing.compare}
+WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
+    **{work: partial(loaders.compare, work) for work in RECIPES},
+    "workers": scaling.compare_workers,
+    "gil": scaling.measure_gil,
+    "busy": scaling.compare_busy,
+    "memory": scaling.compare_memory,
+    "cold": loaders.compare_cold,
+    "camera": camera.compare,
+    "patches": patches.compare,
+    "index": index.compare,
+    "im2rec": packing.compare,
+}
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("source", nargs="?", type=Path, help="a .rec or a folder of images (default: generated)")
+    add("--work", nargs="+", choices=WORKS, default=[*RECIPES], help="default: the first five")
+    add("--records", type=int, help="how many to make (default: depends on --work)")
+    add("--runs", type=int, default=3, help="of each contender, interleaved (default: 3)")
+    add("--seconds", type=float, default=2.5, help="for which a run is timed (default: 2.5)")
+    add("--workers", type=int, default=usable_cores(), help="default: all cores")
+    add("--batch-size", type=int, default=64, help="default: 64")
+    add("--only", nargs="+", metavar="NAME", help="run only the contenders with these names")
+    add("--out", type=Path, metavar="DIR", help="for tables, JSON and chart (default: in build/)")
+    options = parser.parse_args()
+    for name in ("records", "runs", "seconds", "workers", "batch_size"):
+        if getattr(options, name) is not None and not getattr(options, name) > 0:
+            parser.error(f"--{name.replace('_', '-')} must be above 0")
+    options.out = options.out or TOOLS.parent / "build" / time.strftime("benchmark-%Y%m%d-%H%M%S")
+    if options.out.exists() and (not options.out.is_dir() or any(options.out.iterdir())):
+        parser.error(f"{options.out} is not an empty folder; give --out a new one")
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add(
-        "source",
-        nargs="?",
-        type=Path,
-        help="a .rec file or a folder of images (default: generated)",
-    )
-    add("--work", choices=WORKS, default="loaders", help="what to measure (default: loaders)")
-    add("--records", type=int, help="how many to make (default: depends on --work)")
-    add("--runs", type=int, default=3, help="of each contender, interleaved (default: 3)")
-    add("--workers", type=int, default=usable_cores(), help="default: all cores")
-    add("--batch-size", type=int, default=64, help="default: 64")
-    add("--cold", action="store_true", help="read from the disk: the one that TMPDIR is on")
-    add("--only", nargs="+", metavar="NAME", help="run only the contenders with these names")
-    add("--json", action="store_true", help="print every run's figures, instead of a table")
-    options = parser.parse_args()
-    for name in ("records", "runs", "workers", "batch_size"):
-        if getattr(options, name) is not None and getattr(options, name) < 1:
-            parser.error(f"--{name.replace('_', '-')} must be at least 1")
-    if options.cold and (options.work != "loaders" or not hasattr(os, "posix_fadvise")):
-        parser.error("--cold is for --work loaders, on Linux")
+    options, done = parse(), {}
+    print(reports.machine())
     try:
+        options.out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
-            report = WORKS[options.work](options, Path(folder))
+            for work in dict.fromkeys(options.work):
+                done[work] = WORKS[work](options, Path(folder))
+                print(f"\n{reports.table(done[work])}", flush=True)
+                reports.write(done, options.out)
     except (BenchmarkError, RecordError, OSError) as error:
         sys.exit(f"error: {error}")
-    if options.json:
-        print(
-            json.dumps({"machine": machine(), "work": report.work, "runs": report.runs}, indent=1)
-        )
-    else:
-        print(f"{machine()}\n{report.work}\n\n{report.table()}")
+    print(f"\nThe results are in {options.out}")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from gluon_records import ImageRecordDataset, RecordFileDataset, recordio
+from gluon_records.convert.encoding import Recipe, reencode
+
 from .harness import BenchmarkError
 
 
@@ -27,15 +30,55 @@ def generated(count: int) -> list[bytes]:
     return images
 
 
-def repeated(source: Path | None, count: int) -> list[bytes]:
-    """`count` images: those of the folder, or generated ones, over and over."""
+def _distinct(source: Path | None, count: int) -> list[bytes]:
     if source is None:
-        images = generated(min(count, 100))
+        return generated(min(count, 100))
+    if source.is_dir():
+        paths = (p for p in source.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg", ".png"))
+        images = [path.read_bytes() for path in sorted(paths)[:count]]
     else:
-        paths = sorted(
-            p for p in source.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg", ".png")
-        )
-        images = [path.read_bytes() for path in paths[:count]]
+        records, keys = RecordFileDataset(source), ImageRecordDataset(source).keys[:count]
+        rows = np.flatnonzero(np.isin(records.keys, keys))
+        images = [recordio.unpack(record)[1] for record in records.sample(rows)]
     if not images:
-        raise BenchmarkError(f"{source} is no folder with .jpg, .jpeg or .png files in it")
+        raise BenchmarkError(f"{source} holds no .jpg, .jpeg or .png images")
+    return images
+
+
+def _mosaics(images: list[bytes], count: int) -> list[bytes]:
+    """Stand-ins for a camera's 4000 x 3000 photographs, with more detail than those have."""
+    pixels = [
+        cv2.resize(recordio.unpack_img(recordio.pack((0, 0, 0, 0), one), 1)[1], (500, 375))
+        for one in images
+    ]
+    picks = np.random.default_rng(0).integers(len(pixels), size=(min(count, 8), 8, 8))
+    sheets = (np.vstack([np.hstack([pixels[n] for n in row]) for row in pick]) for pick in picks)
+    return [
+        cv2.imencode(".jpg", one, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes() for one in sheets
+    ]
+
+
+def repeated(source: Path | None, count: int, kind: str = "stored") -> list[bytes]:
+    """`count` images: those of the folder or the .rec, or generated ones, over and over."""
+    images = _distinct(source, count)
+    if kind == "camera":
+        images = _mosaics(images[:250], count)
+    elif kind != "stored":  # as im2rec stores them: quality 95
+        recipe = Recipe(resize=256) if kind == "short" else Recipe(center_crop=True, resize=112)
+        images = [reencode(image, recipe) for image in images]
     return [images[number % len(images)] for number in range(count)]
+
+
+def packed(source: Path | None, kind: str, count: int, folder: Path) -> Path:
+    path = folder / f"{kind}-{count}.rec"
+    if not path.exists():
+        with recordio.MXIndexedRecordIO(path.with_suffix(".idx"), path, "w") as writer:
+            for key, image in enumerate(repeated(source, count, kind)):
+                writer.write_idx(key, recordio.pack((0, key, key, 0), image))
+    return path
+
+
+def described(source: Path | None, path: str) -> str:
+    count = len(RecordFileDataset(path))
+    origin = f"from {source}" if source else "generated"
+    return f"{count:,} records of {Path(path).stat().st_size / count / 1000:,.0f} kB, {origin}"

@@ -15,16 +15,16 @@ from gluon_records.records.framing import frame
 
 from .harness import BenchmarkError, Contender, Figures, Report, import_mxnet, race
 
-CONTENDERS = [Contender("gluon_records", needs_mxnet=False), Contender("stock-gluon")]
+CONTENDERS = [Contender("gluon_records"), Contender("stock-gluon", "mxnet")]
 
 
-def _status(field: str) -> int:
+def status(field: str) -> int:
     return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 def measure(name: str, path: str, lines: int) -> Figures:
     module = gluon_records if name == "gluon_records" else import_mxnet().gluon.data.vision
-    before, start = _status("VmRSS"), time.perf_counter()
+    before, start = status("VmRSS"), time.perf_counter()
     dataset = module.ImageRecordDataset(path)
     seconds = time.perf_counter() - start
     if not 0.9 * lines <= len(dataset) <= lines:
@@ -32,8 +32,8 @@ def measure(name: str, path: str, lines: int) -> Figures:
     return {
         "lines/s": lines / seconds,
         "seconds": seconds,
-        "bytes/record": (_status("VmRSS") - before) / lines,
-        "peak bytes/record": (_status("VmHWM") - before) / lines,
+        "bytes/record": (status("VmRSS") - before) / lines,
+        "peak bytes/record": (status("VmHWM") - before) / lines,
     }
 
 

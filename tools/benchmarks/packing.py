@@ -14,7 +14,7 @@ from pathlib import Path
 from .harness import BenchmarkError, Contender, Figures, Report, race
 from .images import repeated
 
-CONTENDERS = [Contender("gluon_records", needs_mxnet=False), Contender("mxnet-im2rec")]
+CONTENDERS = [Contender("gluon_records"), Contender("mxnet-im2rec", "mxnet")]
 _DISTINCT = 1000
 
 

@@ -1,0 +1,1 @@
+"""Each loader's way of doing a recipe. A module is imported only in its own environment."""

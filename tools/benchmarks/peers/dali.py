@@ -1,0 +1,56 @@
+"""NVIDIA DALI on the CPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from nvidia import dali
+from nvidia.dali import fn, types
+
+from ..recipes import COMPONENTS, JITTER, LIGHTING, MEAN, SHORT_EDGE, STD, Epochs, Job
+
+
+def _graph(job: Job) -> Any:
+    recipe, size = job.recipe, job.recipe.size
+    data, label = fn.readers.mxnet(
+        path=[job.path], index_path=[job.index_path], random_shuffle=job.shuffle, name="reader"
+    )
+    options = {"device": "cpu", "output_type": types.RGB, "adjust_orientation": False}
+    if recipe.crop == "random":  # it decodes only the crop
+        image = fn.decoders.image_random_crop(
+            data, random_area=[0.08, 1], random_aspect_ratio=[3 / 4, 4 / 3], **options
+        )
+    elif recipe.crop:  # here too
+        shape = fn.peek_image_shape(data, dtype=types.FLOAT, adjust_orientation=False)
+        edge = dali.math.min(shape[0], shape[1]) * (size / SHORT_EDGE)
+        image = fn.decoders.image_crop(data, crop_h=edge, crop_w=edge, **options)
+    else:
+        image = fn.decoders.image(data, **options)
+    if recipe.crop:
+        image = fn.resize(
+            image, size=[size, size], interp_type=types.INTERP_LINEAR, antialias=False
+        )
+    mean: Any = [255 * value for value in MEAN]
+    if recipe.jitter:
+        factors = (fn.random.uniform(range=[1 - JITTER, 1 + JITTER]) for _ in range(3))
+        image = fn.color_twist(
+            image, **dict(zip(["brightness", "contrast", "saturation"], factors))
+        )
+        mean = types.Constant(np.array(mean, np.float32))  # lighting comes free, in the mean
+        for component in np.array(COMPONENTS, np.float32):
+            mean = mean - fn.random.normal(stddev=LIGHTING) * types.Constant(component)
+    mirror = 0 if recipe.crop == "centre" else fn.random.coin_flip()
+    std = [255 * value for value in STD]
+    return fn.crop_mirror_normalize(image, mirror=mirror, mean=mean, std=std), label
+
+
+def epochs(name: str, job: Job) -> Epochs:
+    # The dynamic executor is as fast or a little faster on photographs, and slower on faces.
+    dynamic = job.recipe.crop is not None
+    pipeline = dali.Pipeline(job.batch_size, job.workers, device_id=None, exec_dynamic=dynamic)
+    with pipeline:
+        pipeline.set_outputs(*_graph(job))
+    pipeline.build()
+    steps = -(-pipeline.epoch_size("reader") // job.batch_size)
+    return lambda: (pipeline.run()[0] for _ in range(steps))

@@ -1,0 +1,132 @@
+"""Our loader by itself: more workers, the GIL, and memory over a long run."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+from gluon_records import native
+
+from .harness import BenchmarkError, Contender, Figures, Report, race
+from .loaders import job_for
+from .peers.ours import epochs
+from .recipes import OURS, RECIPES, Job
+from .reports import ratios
+from .timing import endless, mebibytes, timed
+
+_WORKS = "crop", "faces"
+
+
+def _with_workers(name: str, jobs: dict[str, list[Any]], seconds: float) -> Figures:
+    if name.endswith("one core") and sys.platform == "linux":
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    batches = endless(epochs(OURS, Job(*jobs[name])))
+    timed(batches, seconds / 5)
+    return timed(batches, seconds)
+
+
+def compare_workers(options: argparse.Namespace, folder: Path) -> Report:
+    """One worker reads ahead on a second core, if there is one."""
+    jobs: dict[str, Job] = {}
+    many, pairs = max(options.workers, 2), []
+    for work in _WORKS:
+        names = [f"{work}, workers={count}" for count in (many, 1, "1 on one core")]
+        job = job_for(work, options, folder)
+        jobs.update(zip(names, (job._replace(workers=count) for count in (many, 1, 1))))
+        pairs += [(names[0], other) for other in names[1:]]
+    contenders = list(map(Contender, jobs))
+    runs = race(_with_workers, contenders, options, jobs=jobs, seconds=options.seconds)
+    return Report("Our loader with all workers, and with one", runs, ratios(runs, pairs), False)
+
+
+def _spin() -> None:
+    while True:
+        pass
+
+
+def _beside_busy(name: str, jobs: dict[str, list[Any]], seconds: float) -> Figures:
+    if name.endswith("thread"):
+        threading.Thread(target=_spin, daemon=True).start()
+        return {"images/s": _with_workers(name, jobs, seconds)["images/s"]}
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            return {"images/s": _with_workers(name, jobs, seconds)["images/s"]}
+        finally:
+            busy.kill()
+
+
+def compare_busy(options: argparse.Namespace, folder: Path) -> Report:
+    jobs = {
+        f"{work}, busy {kind}": job_for(work, options, folder)
+        for work in _WORKS
+        for kind in ("thread", "process")
+    }
+    runs = race(
+        _beside_busy, list(map(Contender, jobs)), options, jobs=jobs, seconds=options.seconds
+    )
+    work = "Our loader beside an endless Python loop, in the consumer's process or in another"
+    return Report(work, runs, ratios(runs, zip([*jobs][::2], [*jobs][1::2])), False)
+
+
+def _python_seconds() -> float:
+    clocks = (time.pthread_getcpuclockid(thread.ident or 0) for thread in threading.enumerate())
+    return sum(map(time.clock_gettime, clocks))
+
+
+def _holding_gil(name: str, job: list[Any], seconds: float) -> Figures:
+    """An upper bound: all CPU time of Python's threads, but for the calls that release the GIL."""
+    released: list[float] = []
+
+    def clocked(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            start, result = time.thread_time(), function(*arguments)
+            released.append(time.thread_time() - start)
+            return result
+
+        return call
+
+    for function in ("read_spans", "expect_spans", "probe", "render", "wait"):
+        setattr(native.core, function, clocked(getattr(native.core, function)))
+    loader = epochs(OURS, Job(*job))
+    sum(map(len, loader()))
+    time.sleep(0.2)  # no call may be under way at either end
+    released.clear()
+    images, cpu, start = 0, _python_seconds(), time.perf_counter()
+    while not images or time.perf_counter() - start < seconds:
+        images += sum(map(len, loader()))
+    time.sleep(0.2)
+    held = (_python_seconds() - cpu - sum(released)) / images
+    return {"ceiling, images/s": 1 / held, "GIL us/image": held * 1e6}
+
+
+def measure_gil(options: argparse.Namespace, folder: Path) -> Report:
+    if not native.core or sys.platform != "linux":
+        raise BenchmarkError("--work gil needs the native decoder, on Linux")
+    job = job_for("faces", options, folder)
+    runs = race(_holding_gil, [Contender(OURS)], options, job=job, seconds=options.seconds)
+    return Report(f"{RECIPES['faces'].title}: the time for which the GIL is held, at most", runs)
+
+
+def _long_run(name: str, jobs: dict[str, tuple[list[Any], int]]) -> Figures:
+    job, count = jobs[name]
+    loader, peak, images, start = epochs(OURS, Job(*job)), 0.0, 0, time.perf_counter()
+    for _ in range(count):
+        for number, batch in enumerate(loader()):
+            images += len(batch)
+            if number % 40 == 8 or images == len(batch):
+                time.sleep(0.2)  # the queue fills
+                peak = max(peak, mebibytes())
+    return {"images/s, with pauses": images / (time.perf_counter() - start), "peak MiB": peak}
+
+
+def compare_memory(options: argparse.Namespace, folder: Path) -> Report:
+    job, longer = (job_for("crop", options, folder, times) for times in (1, 10))
+    jobs = {"2 epochs": (job, 2), "20 epochs": (job, 20), "10 x records": (longer, 2)}
+    runs = race(_long_run, list(map(Contender, jobs)), options, jobs=jobs)
+    return Report(f"{job.recipe.title}: our memory over a long run", runs, ranked=False)
