@@ -11,6 +11,7 @@ from ..convert import im2rec, pack
 from ..convert.encoding import Recipe
 from ..convert.lists.entries import Reading
 from ..convert.packer import Packing
+from ..convert.splitting import Splitting
 from ..errors import InputError
 from .parsing import add_command, add_max_pixels, add_workers, between, chosen, note, say
 
@@ -95,7 +96,7 @@ def _pack(options: argparse.Namespace) -> int:
         options,
         reencode=bool(chosen(options, Recipe._fields).keys() - {"resize"} or options.resize),
     )._replace(**chosen(options, ("targets_are",)))
-    splitting = pack.Splitting(**chosen(options, pack.Splitting._fields))
+    splitting = Splitting(**chosen(options, Splitting._fields))
     counts = pack.pack(
         options.source,
         options.out,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from ..base.clock import Clock
 from ..base.types import Allocator, Array, Together
 from ..errors import BadRecordError
 from ..images.formats import ImageError
-from ..images.plan import CannotPlan, Plan
+from ..images.plan import CannotPlan
 from ..images.renderer import Renderer, Undecoded
 from ..transforms.planner import Run, fuse
 from ..transforms.points import aimed, needs_keys
@@ -63,11 +62,6 @@ class ImageRows:
             self.renderer = Renderer(self._images, run.plan, run.values(decoding.channels))
             self.uniform = bool((run.plan.size == run.plan.size[0]).all())
 
-    @cached_property
-    def _narrowed(self) -> tuple[Array, Plan]:
-        assert self._run
-        return self._run.plan.narrowed()
-
     def image(self, slot: int) -> Array:
         if slot in self.failures:
             raise self.failures[slot]
@@ -75,7 +69,7 @@ class ImageRows:
             if self.renderer:
                 return self.renderer.image(slot)
             if self._run and self.fused:
-                return self._run.finish(self._images.carry_out(slot, *self._narrowed))
+                return self._run.finish(self._images.carry_out(slot, self._run.plan))
             return self._images.decode(slot)
         except ImageError as error:
             raise self._source.named(self._rows, {slot: error})[slot] from None

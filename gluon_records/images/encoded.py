@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from .plan import Plan, Values
 # Above the largest camera sensors, and 768 MiB of RGB.
 MAX_PIXELS = 1 << 28
 _HEAD_SIZE = 1 << 12
-_ALL = slice(None)
+_ALL = slice(None), slice(None)
 
 
 class Decoding(NamedTuple):
@@ -152,13 +153,12 @@ class EncodedImages:
         if self.failures:
             self.sizes[list(self.failures)] = 0
 
-    def decode(self, slot: int, rows: slice = _ALL, columns: slice = _ALL) -> Array:
+    def decode(self, slot: int, window: opencv.Window = _ALL) -> Array:
         """The image or a window of it, as HWC."""
         flag, components = self.decoding.flag, self._components[slot]
         orientation, description = self._turned.get(slot, 1), self._descriptions.get(slot)
         if layout := self._layouts.get(slot):
-            window = deep.array_window(layout, self._stored(slot), rows, columns)
-            return opencv.with_flag(window, flag)
+            return opencv.with_flag(deep.array_window(layout, self._stored(slot), *window), flag)
         if components:
             size = self.sizes[slot, :: -1 if orientation > 4 else 1]
             channels = 1 if flag == 0 or (flag < 0 and components == 1) else 3
@@ -174,13 +174,11 @@ class EncodedImages:
             image = deep.decode_mask(self._data(slot), description)
         else:
             image = opencv.decode(self._data(slot), description, flag)
-        return (opencv.upright(image, orientation) if orientation != 1 else image)[rows, columns]
+        return (opencv.upright(image, orientation) if orientation != 1 else image)[window]
 
-    def carry_out(self, slot: int, starts: Array, narrowed: Plan) -> Array:
-        """A plan's result, of the image's own type, on OpenCV."""
-        (left, top), (width, height) = starts[slot].tolist(), narrowed.source_size[slot].tolist()
-        window = self.decode(slot, slice(top, top + height), slice(left, left + width))
-        return opencv.carry_out(window, narrowed, slot)
+    def carry_out(self, slot: int, plan: Plan) -> Array:
+        """On OpenCV. The result has the image's own type."""
+        return opencv.carry_out(partial(self.decode, slot), plan, slot)
 
     def plain_jpegs(self) -> dict[int, Array]:
         """The bytes of those that any decoder can take: whole, upright, and grey or colour."""

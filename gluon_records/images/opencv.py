@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 from typing import Callable
 
@@ -13,6 +14,8 @@ from ..base.types import Array
 from .formats import Description, ImageError, NeedsDepth, without_tiff_orientation
 from .plan import ANTIALIASED, CENTRED_NEAREST, Plan, Values
 from .tones import apply_tones
+
+Window = tuple[slice, slice]  # rows and columns
 
 _RESIZABLE = tuple(map(np.dtype, (np.uint8, np.uint16, np.int16, np.float32, np.float64)))
 _SAME_SIZE = {1: np.uint8, 2: np.int16, 4: np.int32, 8: np.float64}
@@ -148,17 +151,21 @@ def resized(image: Array, width: int, height: int, interpolation: int) -> Array:
     return np.array(result if image.dtype.kind == "f" else result + 0.5, image.dtype, order="C")
 
 
-def carry_out(image: Array, plan: Plan, slot: int) -> Array:
-    """One image's part of the plan, on an HWC array. The result may be a view of it."""
+def window(start: Sequence[int], size: Sequence[int]) -> Window:
+    return slice(start[1], start[1] + size[1]), slice(start[0], start[0] + size[0])
+
+
+def carry_out(cut: Callable[[Window], Array], plan: Plan, slot: int) -> Array:
+    """One image's part of the plan, on the HWC pixels that `cut` gives, or a view of them."""
     start, size, source_flip, scaled, keep_start, keep, flip, margin, full = plan.axes(slot)
-
-    def window(start: list[int], size: list[int]) -> tuple[slice, slice]:
-        return slice(start[1], start[1] + size[1]), slice(start[0], start[0] + size[0])
-
-    image = _flipped(image[window(start, size)], *source_flip)
-    if scaled != size:
-        image = resized(image, scaled[0], scaled[1], int(plan.interpolation[slot]))
-    image = _flipped(image[window(keep_start, keep)], *flip)
+    if scaled == size and not any(source_flip):
+        image = cut(window([start[0] + keep_start[0], start[1] + keep_start[1]], keep))
+    else:
+        image = _flipped(cut(window(start, size)), *source_flip)
+        if scaled != size:
+            image = resized(image, scaled[0], scaled[1], int(plan.interpolation[slot]))
+        image = image[window(keep_start, keep)]
+    image = _flipped(image, *flip)
     if keep != full:
         padded = np.full((full[1], full[0], image.shape[2]), plan.fill, image.dtype)
         padded[window(margin, keep)] = image

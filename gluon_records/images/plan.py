@@ -65,17 +65,6 @@ class Plan(NamedTuple):
         """One image's part of the first nine fields."""
         return [field[slot].tolist() for field in self[:9]]
 
-    def narrowed(self) -> tuple[Array, Plan]:
-        """Where the pixels that are needed start, and the plan for an image of those alone."""
-        cut = ((self.scaled_size == self.source_size) & ~self.source_flip.astype(bool)).all(axis=1)
-        cut = cut[:, None]
-        return self.source_start + self.keep_start * cut, self._replace(
-            source_start=np.zeros_like(self.source_start),
-            source_size=np.where(cut, self.keep_size, self.source_size),
-            scaled_size=np.where(cut, self.keep_size, self.scaled_size),
-            keep_start=self.keep_start * ~cut,
-        )
-
     def moved(self, points: Array, slots: Array) -> Array:
         """Where (x, y) `points` in the images `slots` come to lie. Pixel i spans i to i + 1."""
         start, size, source_flip, scaled, keep_start, keep, flip, margin = (

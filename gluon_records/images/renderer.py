@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,10 +35,6 @@ class Renderer:
         self._bilinear = (plan.interpolation == BILINEAR) | (plan.interpolation == ANTIALIASED)
         self.native = images.native & self._bilinear
 
-    @cached_property
-    def _narrowed(self) -> tuple[Array, Plan]:
-        return self._plan.narrowed()
-
     @property
     def dtype(self) -> np.dtype[np.generic]:
         return self._values.dtype
@@ -48,7 +43,7 @@ class Renderer:
         return self._values.shape(self._plan.size[slot], self._images.decoding.channels)
 
     def _by_opencv(self, slot: int, out: Array) -> None:
-        opencv.store(self._images.carry_out(slot, *self._narrowed), self._values, out)
+        opencv.store(self._images.carry_out(slot, self._plan), self._values, out)
 
     def run(self, slots: slice, out: Array) -> tuple[Any, ...]:
         """For slots that are all `native`."""

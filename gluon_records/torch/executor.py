@@ -8,11 +8,12 @@ import torch
 from torch.nn import functional
 
 from ..images import tones
+from ..images.opencv import window
 from ..images.plan import ANTIALIASED, Plan, Values
 
 
 def _window(image: Any, start: list[int], size: list[int], flip: list[int]) -> Any:
-    image = image[:, start[1] : start[1] + size[1], start[0] : start[0] + size[0]]
+    image = image[(..., *window(start, size))]
     axes = [axis for axis, flipped in zip((2, 1), flip) if flipped]
     return image.flip(axes) if axes else image
 

@@ -144,6 +144,6 @@ def _run_builtins(
         if planar and image.dtype.kind == "f" and isinstance(steps[0], RandomLighting):
             raise ValueError(_LIGHTING_TOO_LATE)
         run = fuse(steps, number, np.array([pixels.shape[1::-1]], np.int64), stream, planar)
-        image = run.finish(opencv.carry_out(pixels, run.plan, 0))
+        image = run.finish(opencv.carry_out(pixels.__getitem__, run.plan, 0))
         steps, number, planar = steps[run.length :], number + run.length, run.planar
     return image, planar

@@ -1,0 +1,92 @@
+"""Dividing a list among output files: training and validation, shards, and targets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.draws import digest, hashed
+from ..errors import InputError
+from . import classes
+from .lists.entries import Entry, Listing
+from .packer import Output
+
+TARGETS = "_targets"
+
+
+class Splitting(NamedTuple):
+    val_ratio: float = 0
+    shards: int = 1
+    shuffle: bool = False
+    seed: int = 0
+
+
+def _shuffled(entries: list[Entry], seed: int, purpose: str) -> list[Entry]:
+    order = np.argsort(hashed(digest(purpose, seed), np.arange(len(entries))))
+    return [entries[row] for row in order.tolist()]
+
+
+def _split(listing: Listing, ratio: float, seed: int) -> tuple[list[Entry], list[Entry]]:
+    """Every so many of the entries in label order, which keeps each label's share to within one."""
+
+    def values(entry: Entry) -> tuple[float, ...]:
+        return entry.label if isinstance(entry.label, tuple) else (entry.label,)
+
+    images = [entry for entry in listing.entries if entry.name is not None and not entry.problem]
+    ranked = sorted(_shuffled(images, seed, "split"), key=values)
+    left = Counter(values(entry)[:1] for entry in ranked)
+    named, held = bool(classes.class_names(listing.columns)), set()
+    for rank, entry in enumerate(ranked):
+        due = int((rank + 1) * ratio + 0.5) > int(rank * ratio + 0.5)
+        if due and not (named and left[values(entry)[:1]] == 1):  # no class is lost to training
+            left[values(entry)[:1]] -= 1
+            held.add(entry.key)
+    if not 0 < len(held) < len(images):
+        raise InputError(
+            f"--val-ratio {ratio} of {len(images):,} images leaves one side empty. Change it."
+        )
+    return (
+        [entry for entry in listing.entries if entry.key not in held],
+        [entry for entry in listing.entries if entry.key in held],
+    )
+
+
+def _sharded(stem: str, listing: Listing, entries: list[Entry], shards: int) -> list[Output]:
+    """Dealt out in turn, so that each shard holds every class."""
+    if shards == 1:
+        return [Output(f"{stem}.rec", listing, entries)]
+    if shards > len(entries):
+        raise InputError(f"--shards {shards} is more than the {len(entries):,} images. Lower it.")
+    return [
+        Output(f"{stem}-{shard:05}-of-{shards:05}.rec", listing, entries[shard::shards])
+        for shard in range(shards)
+    ]
+
+
+def _targets_name(name: str) -> str:
+    stem = classes.SHARD.sub("", name.removesuffix(".rec"))
+    return stem + TARGETS + name[len(stem) :]
+
+
+def divide(listing: Listing, stems: list[str], splitting: Splitting, paired: bool) -> list[Output]:
+    """`stems` name the training set, and the validation set if there is one."""
+    divided = splitting.val_ratio or splitting.shards > 1
+    if divided and any(entry.name is None for entry in listing.entries):
+        raise InputError(
+            f"{listing.source} has a face file's bookkeeping records, which cannot be divided. "
+            'Remove the lines with "file": null, or leave out --val-ratio and --shards.'
+        )
+    if splitting.shuffle:
+        listing = listing._replace(entries=_shuffled(listing.entries, splitting.seed, "order"))
+    parts = (
+        _split(listing, splitting.val_ratio, splitting.seed)
+        if splitting.val_ratio
+        else [listing.entries]
+    )
+    outputs = _sharded(stems[0], listing, parts[0], splitting.shards)
+    outputs += [Output(f"{stem}.rec", listing, part) for stem, part in zip(stems[1:], parts[1:])]
+    if paired:
+        outputs = [output._replace(target_name=_targets_name(output.name)) for output in outputs]
+    return outputs
