@@ -143,6 +143,10 @@ class Pipeline:
         if self.reads_records:
             self.source.expect(self.source_rows(indices))
 
+    def check_unchanged(self) -> None:
+        for file in self.source.catalog.files if self.reads_records else ():
+            file.check_unchanged()
+
     def name(self, index: Any) -> str:
         if self.reads_records:
             return str(self.source.place(self.source_rows(index)))

@@ -10,8 +10,8 @@ from itertools import chain, islice
 
 from ..base.clock import Clock
 from .assembly import Assembled
-from .order import Task
-from .threads import Job, ThreadPool, WorkerError
+from .order import OwnOrder, SamplerOrder, Task
+from .threads import Appetite, Job, ThreadPool, WorkerError
 
 _WATCH_SECONDS = 0.1
 
@@ -23,15 +23,24 @@ class BatchTimeout(TimeoutError, multiprocessing.TimeoutError):
 class Feed:
     """One epoch's batches, in order. Dropping it drops those that are under way."""
 
-    def __init__(self, epoch: int, tasks: Iterator[Task], start: int | None, known: bool) -> None:
-        """If the order is `known`, its tasks can be asked for long before they start."""
-        self.epoch, self.start, self._known = epoch, start, known
+    def __init__(self, order: OwnOrder | SamplerOrder, epoch: int, start: int | None) -> None:
+        self._order, self.epoch, self.start = order, epoch, start
+        self._reached = start
         self._clock = Clock()
-        self._tasks: Iterator[Task] | None = tasks
+        self._tasks: Iterator[Task] | None = order.tasks(epoch, start)
         self._sampler_error: Exception | None = None
         self._booked: deque[Job] = deque()
         self._pending: deque[Job] = deque()  # started
         self._pool: ThreadPool | None = None
+        self.interrupted = False  # while tasks were being moved, so that some may be lost
+
+    def _begin_moving(self) -> None:
+        if self.interrupted:
+            if not isinstance(self._order, OwnOrder):
+                raise RuntimeError("The sampler was interrupted. Iterate over the loader anew.")
+            self._tasks = self._order.tasks(self.epoch, self._reached)
+            self._pending, self._booked = deque(), deque()
+        self.interrupted = True
 
     def _pull(self, count: int) -> list[Task]:
         """A sampler's error is held back until the batches before it are out."""
@@ -46,7 +55,9 @@ class Feed:
 
     def next_task(self) -> Task | None:
         """For a loader without a pool."""
+        self._begin_moving()
         tasks = self._pull(1)
+        self._reached, self.interrupted = tasks[0].reached if tasks else self._reached, False
         if not tasks and self._sampler_error:
             error, self._sampler_error = self._sampler_error, None
             raise error
@@ -63,28 +74,31 @@ class Feed:
 
     @property
     def drained(self) -> bool:
-        return self.all_booked and not (self._booked or self._pending or self._sampler_error)
+        waiting = self._booked or self._pending or self._sampler_error or self.interrupted
+        return self.all_booked and not waiting
 
     def has_started_on(self, pool: ThreadPool) -> bool:
-        return pool is self._pool and bool(self._pending)
+        return pool is self._pool and bool(self._pending) and not self.interrupted
 
-    def _book(self, pool: ThreadPool, least: int) -> bool:
+    def _book(self, pool: ThreadPool, least: int, group: int) -> bool:
         while len(self._booked) < least and not self.all_booked:
-            tasks = self._pull(pool.group_size if self._known else 1)
+            tasks = self._pull(group)
             self._booked.extend(pool.book(tasks) if tasks else ())
         return bool(self._booked)
 
-    def fill(self, pool: ThreadPool, depth: int) -> int:
+    def fill(self, pool: ThreadPool, depth: int, appetite: Appetite) -> int:
         """Have up to `depth` batches under way, and return how many fewer there are."""
+        self._begin_moving()
         if pool is not self._pool:
             # The old pool was closed, lost a worker, or belongs to the process before a fork.
             tasks = [job.task for job in (*self._pending, *self._booked)]
             self._tasks = chain(tasks, self._tasks or ()) if tasks else self._tasks
             self._pending, self._booked, self._pool = deque(), deque(), pool
-        while len(self._pending) < depth and self._book(pool, 1):
-            self._booked[0].start()
+        while len(self._pending) < depth and self._book(pool, 1, appetite.group):
             self._pending.append(self._booked.popleft())
-        self._book(pool, pool.horizon if self._known else 0)
+            self._pending[-1].start()
+        self._book(pool, appetite.ahead, appetite.group)
+        self.interrupted = False
         return depth - len(self._pending)
 
     def take(self, timeout: float | None) -> Assembled | None:
@@ -108,6 +122,7 @@ class Feed:
         except (WorkerError, BatchTimeout):
             pool.close()
             raise
+        self._reached = job.task.reached
         return self._pending.popleft().result()
 
 

@@ -20,7 +20,7 @@ from .order import OwnOrder, choose_order
 from .processes import ProcessPool
 from .skips import Skips, default_budget
 from .stats import Meter, Stats
-from .threads import ThreadPool
+from .threads import Appetite, ThreadPool
 
 _Self = TypeVar("_Self", bound="DataLoader")
 _PREFETCH = 3
@@ -187,14 +187,19 @@ class DataLoader:
 
     def _feed(self, epoch: int) -> Feed:
         start = self._position if epoch == self._epoch else None
-        if self._ahead is not None and (self._ahead.epoch, self._ahead.start) == (epoch, start):
-            return self._ahead
-        known = isinstance(self._order, OwnOrder) and self._prefetch > 0
-        return Feed(epoch, self._order.tasks(epoch, start), start, known)
+        ahead = self._ahead
+        if ahead and (ahead.epoch, ahead.start) == (epoch, start) and not ahead.interrupted:
+            return ahead
+        return Feed(self._order, epoch, start)
+
+    def _appetite(self, pool: ThreadPool) -> Appetite:
+        """The user's sampler is asked for no more than the batches under way."""
+        own = isinstance(self._order, OwnOrder) and self._prefetch > 0
+        return pool.appetite() if own else Appetite()
 
     def _look_ahead(self, epoch: int, depth: int) -> None:
-        self._ahead = self._feed(epoch)
-        self._ahead.fill(self._live_pool(), depth)
+        self._ahead, pool = self._feed(epoch), self._live_pool()
+        self._ahead.fill(pool, depth, self._appetite(pool))
 
     def _reload(self) -> None:
         if self._auto_reload and self._workers:
@@ -202,11 +207,12 @@ class DataLoader:
 
     def _top_up(self, feed: Feed, newest: bool, least: int = 0) -> None:
         pool = self._live_pool()
-        depth = max(self._prefetch, least, pool.useful_depth * self._prefetch_is_default)
-        room = feed.fill(pool, depth)
+        appetite = self._appetite(pool)
+        depth = max(self._prefetch, least, appetite.depth * self._prefetch_is_default)
+        room = feed.fill(pool, depth, appetite)
         # The user's sampler or code may change between epochs, so only ours runs on.
         if (
-            (room > least or (feed.all_booked and self._prefetch))
+            (room > least or (feed.all_booked and appetite.ahead))
             and newest
             and isinstance(self._order, OwnOrder)
             and self._assembler.builtin
@@ -226,6 +232,8 @@ class DataLoader:
             self._top_up(feed, newest, least=1)
         made = feed.take(self._timeout)
         self._top_up(feed, newest)
+        if made and feed.drained:  # the whole epoch may have been read before it began
+            self._assembler.pipeline.check_unchanged()
         return made
 
     def _next_batch(self, feed: Feed, token: object) -> Any:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Callable, Protocol
+from typing import Any, Callable, NamedTuple, Protocol
 
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
@@ -142,14 +142,16 @@ class ThreadJob:
             del self._future  # or the error's traceback would hold the error
 
 
+class Appetite(NamedTuple):
+    """In batches."""
+
+    group: int = 1  # to be booked at a time
+    ahead: int = 0  # to be booked before they start
+    depth: int = 0  # to have under way, if that is more than the default
+
+
 class ThreadPool:
-    """Runs until it is closed or dropped.
-
-    It likes to be given `group_size` tasks at a time, and `horizon` of them before they start.
-    """
-
-    group_size, horizon = 1, 0
-    useful_depth = 0  # batches under way, if that is more than the default
+    """Runs until it is closed or dropped."""
 
     def __init__(self, assembler: Assembler, workers: int, buffers: BufferPool) -> None:
         crew = Crew(workers, _PATIENCE_WITH_OURS if assembler.builtin else _PATIENCE_WITH_USERS)
@@ -179,6 +181,9 @@ class ThreadPool:
     def usable(self) -> bool:
         """False too in a forked child, which inherits no threads."""
         return self._crew.pid == os.getpid() and not self._crew.stopping
+
+    def appetite(self) -> Appetite:
+        return Appetite()
 
     def book(self, tasks: list[Task]) -> Sequence[Job]:
         return [ThreadJob(self._crew, task) for task in tasks]

@@ -124,10 +124,6 @@ class Catalog:
         for file, index, _, own_rows in self._by_file(rows):
             expect_rows(file, index, own_rows)
 
-    def check_unchanged(self, rows: Array) -> None:
-        for number in {bisect_right(self._firsts, row) - 1 for row in rows.tolist()}:
-            self.files[number].check_unchanged()
-
     def read_one(self, row: int) -> bytes:
         number = bisect_right(self._firsts, row) - 1
         index, row = self._index(number), row - self._firsts[number]
@@ -141,7 +137,7 @@ class Catalog:
         starts, lengths = np.empty((2, len(rows)), np.int64)
         blocks, size, failures = [], 0, {}
         for file, index, slots, own_rows in self._by_file(rows):
-            part = read_rows(file, index, own_rows, limit)
+            part = read_rows(file, index, own_rows, limit, empty)
             starts[slots], lengths[slots] = part.starts + size, part.lengths
             failures.update({int(slots[slot]): error for slot, error in part.failures.items()})
             blocks.append(part.block)

@@ -1,6 +1,7 @@
 """Groups of batches, rendered by the extension's own threads."""
 
 import os
+import sys
 import time
 
 import numpy as np
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, native
 from gluon_records import transforms as T
 from gluon_records.images.plan import Plan, Values
-from gluon_records.loading import native_pool
+from gluon_records.loading import group_size, native_pool
 from gluon_records.loading.assembly import Assembler
+from gluon_records.loading.buffers import BufferPool
 from gluon_records.records.catalog import Catalog
 
 from ..support import (
@@ -95,14 +97,63 @@ def rows_read(monkeypatch):
 
 
 def test_reading_ahead_is_bounded_by_bytes(rec, rows_read, monkeypatch):
-    monkeypatch.setattr(native_pool, "_USUAL_BYTES", 10 * 4096)
-    monkeypatch.setattr(native_pool, "_MOST_BYTES", 20 * 4096)
+    monkeypatch.setattr(group_size, "USUAL_BYTES", 10 * 4096)
+    monkeypatch.setattr(group_size, "MOST_BYTES", 20 * 4096)
     loader = DataLoader(ImageRecordDataset(rec).sample(np.arange(5000) % 100), 5, prefetch=2)
     batches = iter(loader)
     for _ in range(30):
         next(batches)
     time.sleep(0.2)
     assert 10 <= max(rows_read) <= 20 and sum(rows_read) <= 32 * 5 + 2 * 20 + 16
+
+
+def test_a_group_grows_on_evidence_and_shrinks_on_a_slow_disk():
+    size, sizes = group_size.GroupSize(), []
+    for lengths, record, seconds in [
+        ([64], 10_000, 0.001),
+        ([64] * 4, 10_000, 0.001),
+        ([64] * 16, 10_000, 0.001),
+        ([1], 10_000, 0.001),  # an epoch's tail
+        ([64] * 19, 10_000, 2),
+        ([64] * 4, 1_000_000, 0.1),
+    ]:
+        size.learn(lengths, record * sum(lengths), seconds)
+        sizes.append(size.batches)
+    assert sizes == [4, 16, 19, 19, 4, 1]
+
+
+def test_large_records_after_small_ones_are_not_read_as_a_group(tmp_path, monkeypatch):
+    monkeypatch.setattr(native_pool, "MOST_BYTES", 200_000)
+    blocks, empty = [], BufferPool.empty
+    monkeypatch.setattr(BufferPool, "empty", lambda *a: blocks.append(a[1][0]) or empty(*a))
+    rec = write_images(tmp_path / "a.rec", [numbered_image(0), numbered_image(1) + bytes(50_000)])
+    order = [0] * 500 + [1] * 300
+    assert checked_labels(DataLoader(ImageRecordDataset(rec).sample(order), 2)) == order
+    assert max(blocks) <= 400_000
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_ctrl_c_at_any_line_of_the_bookkeeping_loses_nothing(rec, workers):
+    """But for the batch that is being handed over."""
+
+    def interrupt(frame, event, argument):
+        if frame.f_code.co_name in ("fill", "_book", "_pull", "tasks", "start", "wait", "book"):
+            if "gluon_records" in frame.f_code.co_filename and next(lines) == line:
+                raise KeyboardInterrupt
+            return interrupt
+
+    for line in range(0, 500, 3):
+        loader = DataLoader(ImageRecordDataset(rec).take(24), 4, num_workers=workers, timeout=5)
+        batches, labels, lines = iter(loader), [], iter(range(10**6))
+        sys.settrace(interrupt)
+        try:
+            labels.extend(label for _, some in batches for label in some)
+        except KeyboardInterrupt:
+            labels += checked_labels(batches)
+        finally:
+            sys.settrace(None)
+        assert labels == sorted(set(labels)) and len(labels) >= 20, line
+        assert checked_labels(loader) == [*range(24)], line
 
 
 def test_other_formats_are_not_read_twice_for_long(tmp_path, rows_read):
@@ -113,7 +164,7 @@ def test_other_formats_are_not_read_twice_for_long(tmp_path, rows_read):
 
 def test_a_change_is_noticed_though_the_epoch_was_read_before_it(tmp_path):
     rec = numbered_rec(tmp_path / "a.rec", 20)
-    loader = DataLoader(ImageRecordDataset(rec), 10)
+    loader = DataLoader(ImageRecordDataset([rec, numbered_rec(tmp_path / "b.rec", 20)]), 10)
     list(loader)
     time.sleep(0.2)
     os.truncate(rec, 100)

@@ -6,8 +6,13 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Scratch memory that one huge image has grown beyond this is not kept. */
-#define MOST_KEPT ((size_t)64 << 20)
+/* An idle thread keeps no more scratch memory than this. */
+#define MOST_KEPT ((size_t)8 << 20)
+#ifdef __linux__
+#define WAITING_CLOCK CLOCK_MONOTONIC
+#else
+#define WAITING_CLOCK CLOCK_REALTIME
+#endif
 
 struct gr_crew {
     pthread_mutex_t lock;
@@ -52,6 +57,14 @@ static void *serve(void *argument)
     pthread_mutex_lock(&crew->lock);
     while (!crew->stopping) {
         gr_run *run = crew->first;
+        const size_t kept = workspace.decoder.pixels.size + workspace.decoder.plain.size +
+                            workspace.rows.size + workspace.planes.size;
+        if (!run && kept > MOST_KEPT) {
+            pthread_mutex_unlock(&crew->lock);
+            gr_release_workspace(&workspace);
+            pthread_mutex_lock(&crew->lock);
+            continue;
+        }
         if (!run) {
             pthread_cond_wait(&crew->work_came, &crew->lock);
             continue;
@@ -68,8 +81,6 @@ static void *serve(void *argument)
         const double start = now(CLOCK_MONOTONIC);
         char message[GR_MESSAGE_SIZE];
         const bool sound = gr_render_one(run, i, &workspace, message);
-        if (workspace.decoder.pixels.size > MOST_KEPT)
-            gr_release_workspace(&workspace);
         const double seconds = now(CLOCK_MONOTONIC) - start;
 
         pthread_mutex_lock(&crew->lock);
@@ -90,7 +101,13 @@ gr_crew *gr_crew_start(size_t size)
         return NULL;
     pthread_mutex_init(&crew->lock, NULL);
     pthread_cond_init(&crew->work_came, NULL);
-    pthread_cond_init(&crew->run_ended, NULL);
+    pthread_condattr_t timing;
+    pthread_condattr_init(&timing);
+#ifdef __linux__
+    pthread_condattr_setclock(&timing, WAITING_CLOCK);
+#endif
+    pthread_cond_init(&crew->run_ended, &timing);
+    pthread_condattr_destroy(&timing);
     /* The threads inherit this mask, which leaves Ctrl-C and the like to Python's. */
     sigset_t blocked, before;
     sigfillset(&blocked);
@@ -121,7 +138,7 @@ void gr_crew_add(gr_crew *crew, gr_run *run)
 
 bool gr_crew_wait(gr_crew *crew, gr_run *run, double seconds, bool cancel)
 {
-    const double end = now(CLOCK_REALTIME) + seconds;
+    const double end = now(WAITING_CLOCK) + seconds;
     const struct timespec deadline = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
     pthread_mutex_lock(&crew->lock);
     if (cancel && run->next < run->count) {
