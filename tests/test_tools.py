@@ -5,10 +5,12 @@ import re
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
-from .support import ROOT, numbered_image, picture
+from gluon_records import DataLoader, ImageRecordDataset
+from gluon_records import transforms as T
+
+from .support import ROOT, numbered_image, write_images
 
 
 def tool(name, *arguments, status=0):
@@ -91,10 +93,27 @@ def test_a_missing_peer_is_shown_as_missing(parts, monkeypatch, tmp_path):
     assert re.search(r"\| DALI +\| missing", reports.table(harness.Report("work", runs)))
 
 
-@pytest.mark.parametrize("work", ["crop", "centre", "faces"])
-def test_outputs_that_disagree_would_be_noticed(parts, work):
-    images = np.stack([picture(32, 32, n).transpose(2, 0, 1) / 58 for n in range(9)])
-    images[:, 0] /= 2
-    job = parts.Job("", work, 1, 1)
-    assert parts._difference(images, images, job) == 0
-    assert parts._difference(images, images[:, ::-1], job) > parts._TOLERANCE
+CROP, FLIP = T.RandomResizedCrop(112), T.RandomFlipLeftRight()
+
+
+@pytest.mark.parametrize(
+    ("steps", "noticed"),
+    [
+        ([CROP, FLIP], None),
+        ([CROP], "flips"),
+        ([T.Resize(112), FLIP], "area"),
+        ([T.RandomResizedCrop(112, interpolation=0), FLIP], "grain"),
+        ([T.RandomResizedCrop(112, antialias=True), FLIP], "grain"),
+        ([CROP, FLIP, T.RandomColorJitter(0.4, 0.4, 0.4)], "brightness"),
+    ],
+)
+def test_a_peer_that_does_other_work_would_be_noticed(parts, tmp_path, steps, noticed):
+    agreement = parts.agreement
+    rec = write_images(tmp_path / "a.rec", [agreement.probe_image(250, 190)])
+    dataset, found = ImageRecordDataset(rec).sample([0] * 384), []
+    for seed, chain in enumerate([[CROP, FLIP], steps]):
+        chain = T.Compose([*chain, T.ToTensor(dtype="uint8")])
+        ((images, _),) = DataLoader(dataset.transform(chain), 384, seed=seed)
+        found.append(agreement.traits(images))
+    beyond = agreement.beyond_tolerance({t: abs(found[0][t] - found[1][t]) for t in found[0]})
+    assert noticed in beyond if noticed else not beyond

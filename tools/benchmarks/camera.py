@@ -24,15 +24,16 @@ def _measure(name: str, job: list[Any], seconds: float) -> Figures:
     return timed(endless(epochs(name, Job(*job)._replace(work=work), decode)), seconds)
 
 
-def _error(path: Path, antialias: bool) -> str:
-    crop, outputs = T.RandomResizedCrop(224, antialias=antialias), []
-    for decode in ("scaled", "exact"):
-        dataset = ImageRecordDataset(path, decode=decode).take(32).transform(crop)
-        outputs.append(np.concatenate([x for x, _ in DataLoader(dataset, 8, seed=0)]).astype(int))
-    errors = np.abs(outputs[0] - outputs[1])
+def _error(path: Path, work: str, antialias: bool) -> str:
+    crop: Any = T.RandomResizedCrop(224, antialias=antialias)
+    if work == "centre":
+        crop = T.Compose([T.Resize(256, True, antialias=antialias), T.CenterCrop(224)])
+    datasets = (ImageRecordDataset(path, decode=how).take(16) for how in ("scaled", "exact"))
+    scaled, exact = (next(iter(DataLoader(one.transform(crop), 16, seed=0)))[0] for one in datasets)
+    errors = np.abs(scaled.astype(int) - exact)
     return (
-        f"With antialias={antialias}, random crops differ by {errors.mean():.1f} levels on "
-        f"average, and 1 value in 100 by more than {np.percentile(errors, 99):.0f}."
+        f"{work}, antialias={antialias}: scaled is {errors.mean():.1f} levels from exact on "
+        f"average, and more than {np.percentile(errors, 99):.0f} in 1 value of 100."
     )
 
 
@@ -42,5 +43,6 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
     names = [f"{decode}, {work}" for work in ("crop", "centre") for decode in ("scaled", "exact")]
     runs = race(_measure, list(map(Contender, names)), options, job=job, seconds=options.seconds)
     work = f"4000 x 3000 mosaics. {described(options.source, job.path)}; batch {job.batch_size}"
-    remarks = *ratios(runs, zip(names[::2], names[1::2])), _error(path, False), _error(path, True)
+    errors = (_error(path, one, smooth) for one in ("crop", "centre") for smooth in (False, True))
+    remarks = *ratios(runs, zip(names[::2], names[1::2])), *errors
     return Report(work, runs, remarks, ranked=False)

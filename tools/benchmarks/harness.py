@@ -83,7 +83,13 @@ def race(
 
     contenders = chosen(contenders, options)
     runs: dict[str, list[Figures]] = {contender.name: [] for contender in contenders}
-    turns = [one for one in contenders if one.python()] * options.runs
+    present = [one for one in contenders if one.python()]
+    # Each round starts with another, so that none always follows the same.
+    turns = [
+        present[(n + run) % len(present)]
+        for run in range(options.runs)
+        for n in range(len(present))
+    ]
     for contender in tqdm(turns, "runs", leave=False, disable=None):
         runs[contender.name].append(contender.call(measure, **settings))
     return runs

@@ -69,13 +69,16 @@ def repeated(source: Path | None, count: int, kind: str = "stored") -> list[byte
     return [images[number % len(images)] for number in range(count)]
 
 
+def write_rec(path: Path, images: list[bytes]) -> Path:
+    with recordio.MXIndexedRecordIO(path.with_suffix(".idx"), path, "w") as writer:
+        for key, image in enumerate(images):
+            writer.write_idx(key, recordio.pack((0, key, key, 0), image))
+    return path
+
+
 def packed(source: Path | None, kind: str, count: int, folder: Path) -> Path:
     path = folder / f"{kind}-{count}.rec"
-    if not path.exists():
-        with recordio.MXIndexedRecordIO(path.with_suffix(".idx"), path, "w") as writer:
-            for key, image in enumerate(repeated(source, count, kind)):
-                writer.write_idx(key, recordio.pack((0, key, key, 0), image))
-    return path
+    return path if path.exists() else write_rec(path, repeated(source, count, kind))
 
 
 def described(source: Path | None, path: str) -> str:

@@ -80,7 +80,10 @@ def _python_seconds() -> float:
 
 
 def _holding_gil(name: str, job: list[Any], seconds: float) -> Figures:
-    """An upper bound: all CPU time of Python's threads, but for the calls that release the GIL."""
+    """All CPU time of Python's threads, but for the calls that release the GIL.
+
+    That includes these clocks, the kernel's waking of threads, and NumPy's work without the GIL.
+    """
     released: list[float] = []
 
     def clocked(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -110,7 +113,7 @@ def measure_gil(options: argparse.Namespace, folder: Path) -> Report:
         raise BenchmarkError("--work gil needs the native decoder, on Linux")
     job = job_for("faces", options, folder)
     runs = race(_holding_gil, [Contender(OURS)], options, job=job, seconds=options.seconds)
-    return Report(f"{RECIPES['faces'].title}: the time for which the GIL is held, at most", runs)
+    return Report(f"{RECIPES['faces'].title}: the time for which the GIL is held", runs)
 
 
 def _long_run(name: str, jobs: dict[str, tuple[list[Any], int]]) -> Figures:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -45,9 +46,11 @@ def _cpu_seconds() -> float:
 
 
 def mebibytes() -> float:
-    """Proportional set size, where there is one: pages that processes share count once."""
-    infos = [process.memory_full_info() for process in _family()]
-    return sum(getattr(info, "pss", info.rss) for info in infos) / 2**20
+    """Proportional set size on Linux. A data file that is mapped is page cache, and left out."""
+    if sys.platform != "linux":
+        return sum(process.memory_info().rss for process in _family()) / 2**20
+    maps = (one for process in _family() for one in process.memory_maps())
+    return sum(one.pss for one in maps if not one.path.endswith((".rec", ".beton"))) / 2**20
 
 
 def arrived(batch: Any) -> int:
@@ -90,17 +93,20 @@ def measure(name: str, job: list[Any], seconds: float) -> Figures:
 
 
 def measure_cold(name: str, job: list[Any]) -> Figures:
-    chosen = Job(*job)
-    epochs = peer(name, chosen).epochs(name, chosen)
-    sum(map(arrived, epochs()))
-    time.sleep(0.5)  # until the loader has stopped reading ahead
+    """The first epoch, from the making of the loader."""
+    chosen, process = Job(*job), psutil.Process()
+    module = peer(name, chosen)
     with open(chosen.path, "rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    cpu, start = _cpu_seconds(), time.perf_counter()
-    images = sum(map(arrived, epochs()))
-    elapsed = time.perf_counter() - start
-    return {"images/s": images / elapsed, "cores busy": (_cpu_seconds() - cpu) / elapsed}
+    read, cpu, start = process.io_counters().read_bytes, _cpu_seconds(), time.perf_counter()
+    images = sum(map(arrived, module.epochs(name, chosen)()))
+    elapsed, read = time.perf_counter() - start, process.io_counters().read_bytes - read
+    return {
+        "images/s": images / elapsed,
+        "cores busy": (_cpu_seconds() - cpu) / elapsed,
+        "share from the disk": read / os.path.getsize(chosen.path),
+    }
 
 
 def save_output(name: str, job: list[Any], count: int, out: str) -> None:

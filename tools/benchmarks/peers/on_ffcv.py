@@ -1,7 +1,4 @@
-"""FFCV, on a file of its own that holds the same JPEGs.
-
-Its filter is always OpenCV's area, it has no lighting noise, and its NCHW is a view of NHWC.
-"""
+"""FFCV, on a file of its own that holds the same JPEGs."""
 
 from __future__ import annotations
 

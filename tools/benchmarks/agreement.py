@@ -1,0 +1,86 @@
+"""Checking that the peers do the work that we do."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from gluon_records.base.types import Array
+
+from . import timing
+from .harness import BenchmarkError, Contender
+from .images import write_rec
+from .recipes import MEAN, OURS, STD, Job
+
+_COUNT = 384
+# How far a peer may be from us. A crop that lies half a pixel aside costs a photograph 6 levels.
+_TOLERANCES = {"pixels": 8, "area": 0.08, "flips": 0.17, "grain": 0.1, "brightness": 0.05}
+_CAVEATS = {
+    "FFCV": "FFCV cannot be set to the same work: its filter is OpenCV's area, it has no lighting "
+    "noise, and its NCHW is a view of NHWC."
+}
+
+
+def probe_image(width: int, height: int) -> bytes:
+    """Red and green tell where a pixel came from, and blue is grain around one level."""
+    red, green = np.meshgrid(np.linspace(64, 192, width), np.linspace(64, 192, height))
+    blue = np.random.default_rng(0).normal(128, 20, (height, width)).clip(0, 255)
+    options = [cv2.IMWRITE_JPEG_QUALITY, 100, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, 0x111111]
+    return cv2.imencode(".jpg", np.dstack([blue, green, red]).astype("u1"), options)[1].tobytes()
+
+
+def traits(levels: Array) -> dict[str, float]:
+    """What random outputs of the probe image have in common, if they come from one recipe."""
+    across, down, blue = levels[:, 0].mean(axis=1), levels[:, 1].mean(axis=2), levels[:, 2]
+    width, height = ((ramp[:, -1] - ramp[:, 0]) / 128 for ramp in (across, down))
+    return {
+        "area": float(np.abs(width * height).mean()),
+        "flips": float((width < 0).mean()),
+        "grain": float(blue.std(axis=(1, 2)).mean() / 20),
+        "brightness": float(blue.mean(axis=(1, 2)).std() / 128),
+    }
+
+
+def _pixel_gap(ours: Array, theirs: Array, flips: bool) -> float:
+    views = [theirs, theirs[..., ::-1]] if flips else [theirs]
+    return float(np.min([np.abs(ours - v).mean(axis=(1, 2, 3)) for v in views], axis=0).mean())
+
+
+def _levels(contender: Contender, job: Job, folder: Path) -> Array:
+    count = min(_COUNT, len(Path(job.index_path).read_text().splitlines()))
+    contender.call(timing.save_output, job=job, count=count, out=str(folder / "output.npy"))
+    mean, std = (np.array(one, np.float32)[:, None, None] for one in (MEAN, STD))
+    return (np.load(folder / "output.npy") * std + mean) * 255
+
+
+def beyond_tolerance(gaps: dict[str, float]) -> list[str]:
+    return [trait for trait, gap in gaps.items() if not gap <= _TOLERANCES[trait]]
+
+
+def check(contenders: list[Contender], job: Job, folder: Path) -> list[str]:
+    """Raises if one of them disagrees with our loader. Returns remarks."""
+    size = (500, 375) if job.recipe.crop else (job.recipe.size,) * 2
+    path = write_rec(folder / f"probe-{job.work}.rec", [probe_image(*size)] * _COUNT)
+    probe, ours, random = job._replace(path=str(path)), Contender(OURS), job.recipe.crop == "random"
+    expected = traits(_levels(ours, probe, folder))
+    pixels = None if random else _levels(ours, job, folder)
+    remarks, pixel_gaps = [], []
+    for one in contenders:
+        gaps = {t: abs(v - expected[t]) for t, v in traits(_levels(one, probe, folder)).items()}
+        if pixels is not None:
+            gaps["pixels"] = _pixel_gap(pixels, _levels(one, job, folder), not job.recipe.crop)
+            pixel_gaps.append(f"{one.name} {gaps['pixels']:.2f}")
+        if one.name in _CAVEATS:
+            remarks.append(_CAVEATS[one.name])
+            del gaps["grain"]
+        for trait in beyond_tolerance(gaps):
+            raise BenchmarkError(
+                f"on {job.work}, {one.name}'s output differs from ours in {trait}, by "
+                f"{gaps[trait]:.2f}. To go on without it, use --only."
+            )
+    remarks.append("The outputs agree in crop area, flips, sharpness and spread of brightness.")
+    if pixel_gaps:
+        remarks.append(f"Levels by which a pixel differs from ours: {', '.join(pixel_gaps)}.")
+    return remarks
