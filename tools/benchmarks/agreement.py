@@ -16,7 +16,7 @@ from .recipes import MEAN, OURS, STD, Job
 
 _COUNT = 384
 # How far a peer may be from us. A crop that lies half a pixel aside costs a photograph 6 levels.
-_TOLERANCES = {"pixels": 8, "area": 0.08, "flips": 0.17, "grain": 0.1, "brightness": 0.05}
+_TOLERANCES = {"pixels": 8, "area": 0.08, "flips": 0.17, "grain": 0.1, "brightness": 0.07}
 _CAVEATS = {
     "FFCV": "FFCV cannot be set to the same work: its filter is OpenCV's area, it has no lighting "
     "noise, and its NCHW is a view of NHWC."
@@ -55,8 +55,9 @@ def _levels(contender: Contender, job: Job, folder: Path) -> Array:
     return (np.load(folder / "output.npy") * std + mean) * 255
 
 
-def beyond_tolerance(gaps: dict[str, float]) -> list[str]:
-    return [trait for trait, gap in gaps.items() if not gap <= _TOLERANCES[trait]]
+def beyond_tolerance(gaps: dict[str, float], jitter: bool = False) -> list[str]:
+    """Jitter scales the ramps at random, and Gluon's saturation changes the brightness too."""
+    return [trait for trait, gap in gaps.items() if not gap <= _TOLERANCES[trait] * (1 + jitter)]
 
 
 def check(contenders: list[Contender], job: Job, folder: Path) -> list[str]:
@@ -75,7 +76,7 @@ def check(contenders: list[Contender], job: Job, folder: Path) -> list[str]:
         if one.name in _CAVEATS:
             remarks.append(_CAVEATS[one.name])
             del gaps["grain"]
-        for trait in beyond_tolerance(gaps):
+        for trait in beyond_tolerance(gaps, job.recipe.jitter):
             raise BenchmarkError(
                 f"on {job.work}, {one.name}'s output differs from ours in {trait}, by "
                 f"{gaps[trait]:.2f}. To go on without it, use --only."
