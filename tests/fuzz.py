@@ -11,11 +11,13 @@ import tempfile
 import warnings
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, native, recordio
 from gluon_records import transforms as T
+from gluon_records.loading import native_pool
 from gluon_records.records.framing import frame
 
 from .images.test_decoding import KINDS, jpeg, many_formats
@@ -107,7 +109,7 @@ def one_round(path, images, luck, tally):
         return
     dataset = dataset.transform(T.Compose(luck.choice(RECIPES)))
     runs = []
-    for batch_size, workers in [(1, 0), (luck.choice([2, len(frames)]), 2)]:
+    for batch_size, workers in [(len(frames), 0), (1, 2)]:
         loader = DataLoader(
             dataset, batch_size, num_workers=workers, seed=0, on_error="skip", max_skipped=99
         )
@@ -119,7 +121,9 @@ def one_round(path, images, luck, tally):
 
 def fuzz(count, seed=0):
     luck, images, tally = random.Random(seed), originals(), Counter()
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+    # Or that pool would give up on such a file, and never see most of its records.
+    patience = mock.patch.object(native_pool, "_MOST_MISSES", ROUND + 1)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), patience:
         warnings.filterwarnings("ignore", ".* stops before the end")
         while tally["refused"] + tally["decoded"] < count:
             one_round(Path(folder, "fuzz.rec"), images, luck, tally)

@@ -20,8 +20,8 @@ def render(plan, out, end=None):
     block = np.frombuffer(encode(noise(8, 8)), np.uint8)
     spans = np.array([0, end or len(block)])
     messages = np.zeros(native.core.MESSAGE_SIZE, np.uint8)
-    run = block, spans, plan.packed(), plan.tones, 3, False, None, None, out
-    native.core.render(run, messages, np.zeros(1, int))
+    run = plan.packed(), plan.tones, 3, False, None, None, out
+    native.core.render(block, spans, run, messages, np.zeros(1, int))
     return messages.tobytes().rstrip(b"\0")
 
 

@@ -94,7 +94,7 @@ def loaded_frameworks() -> list[Framework]:
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
     """Apply `change` to all that plain lists, tuples and dicts hold."""
     if type(value) in (list, tuple):
-        return type(value)(map_leaves(change, item) for item in value)
+        return type(value)([map_leaves(change, item) for item in value])
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(map_leaves(change, item) for item in value)
     if type(value) is dict:

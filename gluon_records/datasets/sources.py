@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.types import Allocator, Array
+from ..base.types import Array
 from ..errors import LEAVE_OUT, BadRecordError, Place
 from ..images.encoded import Decoding, EncodedImages
 from ..images.formats import EXR_MAGIC, NPY_MAGIC, ImageError, NeedsDepth, TooLarge
@@ -80,6 +80,14 @@ class ImageSource(RecordSource):
         widest = int(Headers(payloads).counts.max())
         return self.catalog.read(rows, HEADER.size + 4 * widest + more) if widest > 1 else payloads
 
+    @cached_property
+    def head_size(self) -> int:
+        """How much of a payload its label usually needs."""
+        if self.label == "class" or not len(self):
+            return HEAD_SIZE
+        heads = self.catalog.read(spread(len(self), 8), HEAD_SIZE)
+        return HEADER.size + 4 * max(int(Headers(heads).counts.max()), 1)
+
     def _deep(self, rows: Array) -> tuple[Payloads, Array]:
         """The heads, and which of them lead to an array or an EXR."""
         heads = self._heads(rows, len(NPY_MAGIC))
@@ -87,10 +95,10 @@ class ImageSource(RecordSource):
         starts = (heads.block[start:end][: len(NPY_MAGIC)].tobytes() for start, end in spans)
         return heads, np.array([start.startswith((NPY_MAGIC, EXR_MAGIC)) for start in starts])
 
-    def read(self, rows: Array, empty: Allocator = np.empty) -> tuple[Payloads, Array]:
+    def read(self, rows: Array) -> tuple[Payloads, Array]:
         """The payloads, and the slots of which only the head was read."""
         if not self._piecewise:
-            return self.catalog.read(rows, empty=empty), np.empty(0, np.int64)
+            return self.catalog.read(rows), np.empty(0, np.int64)
         payloads, deep = self._deep(rows)
         if len(others := np.flatnonzero(~deep)):
             whole = self.catalog.read(rows[others])

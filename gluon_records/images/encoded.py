@@ -47,11 +47,12 @@ def _jpeg_errors(messages: Array) -> dict[int, ImageError]:
 class NativeRun:
     """Threads that call `work` share the images between them."""
 
-    def __init__(self, run: tuple[Any, ...]) -> None:
-        self._run, self._messages, self._cursor = run, _messages(len(run[1])), np.zeros(1, np.int64)
+    def __init__(self, block: Array, spans: Array, run: tuple[Any, ...]) -> None:
+        self._images, self._run = (block, spans), run
+        self._messages, self._cursor = _messages(len(spans)), np.zeros(1, np.int64)
 
     def work(self) -> None:
-        native.core.render(self._run, self._messages, self._cursor)
+        native.core.render(*self._images, self._run, self._messages, self._cursor)
 
     def cancel(self) -> None:
         self._cursor[0] = len(self._messages)
@@ -165,7 +166,7 @@ class EncodedImages:
             image = np.empty(Values().shape(size, channels), np.uint8)
             plan = Plan.identity(size[None])
             own = slice(slot, slot + 1)
-            NativeRun(self.run(own, plan.packed(), plan.tones, Values(), image[None])).alone()
+            self.native_run(own, Values().run(plan.packed(), plan.tones, image[None])).alone()
         elif slot in self._decoded:
             image = self._decoded.pop(slot)
         elif description and description.format == "EXR":
@@ -193,10 +194,7 @@ class EncodedImages:
                 found[slot] = data
         return found
 
-    def run(
-        self, slots: Array | slice, packed: Array, tones: Array, values: Values, out: Array
-    ) -> tuple[Any, ...]:
-        """What the extension renders. `slots` is a slice, or a boolean for each image."""
+    def native_run(self, slots: Array | slice, run: tuple[Any, ...]) -> NativeRun:
+        """`slots` is a slice, or a boolean for each image."""
         spans = self._spans[slots] if isinstance(slots, slice) else self._spans * slots[:, None]
-        output = out.shape[1 if values.planar else 3], values.planar, values.table, values.formulas
-        return self._block, spans, packed, tones, *output, out
+        return NativeRun(self._block, spans, run)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,13 +53,19 @@ class Plan(NamedTuple):
         If `reduced`, each image is to be decoded as small as it can be without being enlarged.
         """
         packed = np.empty((len(self.size), 2, 12), np.int64)
-        packed[..., :9] = np.array(self[:9]).transpose(1, 2, 0)
-        packed[..., 9:] = 0, self.fill, 1
+        fields: list[Any] = [*(field.ravel() for field in self[:9]), 0, self.fill, 1]
+        for column, values in zip(packed.reshape(-1, 12).T, fields):
+            column[:] = values
         packed[self.interpolation == ANTIALIASED, :, 9] = 1
         if reduced:
             shrinking = (self.source_size // self.scaled_size).min(axis=1, keepdims=True)
             packed[..., 11] = _REDUCTIONS[np.minimum(shrinking, 8)]
         return packed
+
+    @property
+    def bilinear(self) -> Array:
+        """Which images have a filter that every executor knows."""
+        return (self.interpolation == BILINEAR) | (self.interpolation == ANTIALIASED)
 
     def axes(self, slot: int) -> list[list[int]]:
         """One image's part of the first nine fields."""
@@ -135,6 +141,11 @@ class Values(NamedTuple):
     @property
     def dtype(self) -> np.dtype[np.generic]:
         return np.dtype(np.uint8) if self.table is None else self.table.dtype
+
+    def run(self, packed: Array, tones: Array, out: Array) -> tuple[Any, ...]:
+        """What the extension needs to render these plans into `out`, which has a row for each."""
+        channels = out.shape[1 if self.planar else 3]
+        return packed, tones, channels, self.planar, self.table, self.formulas, out
 
     def shape(self, size: Array, channels: int) -> tuple[int, ...]:
         width, height = size.tolist()

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..base.types import Array, Together, alone
 from . import opencv
-from .encoded import EncodedImages, NativeRun
+from .encoded import EncodedImages
 from .formats import ImageError, NeedsDepth
-from .plan import ANTIALIASED, BILINEAR, Plan, Values
+from .plan import Plan, Values
 
 _IMAGES_PER_THREAD = 4
 
@@ -32,8 +31,8 @@ class Renderer:
     def __init__(self, images: EncodedImages, plan: Plan, values: Values) -> None:
         self._images, self._plan, self._values = images, plan, values
         self._packed = plan.packed(reduced=images.decoding.method == "scaled")
-        self._bilinear = (plan.interpolation == BILINEAR) | (plan.interpolation == ANTIALIASED)
-        self.native = images.native & self._bilinear
+        self._bilinear = plan.bilinear
+        self._native = images.native & self._bilinear
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
@@ -45,15 +44,11 @@ class Renderer:
     def _by_opencv(self, slot: int, out: Array) -> None:
         opencv.store(self._images.carry_out(slot, self._plan), self._values, out)
 
-    def run(self, slots: slice, out: Array) -> tuple[Any, ...]:
-        """For slots that are all `native`."""
-        packed, tones = self._packed[slots], self._plan.tones[slots]
-        return self._images.run(slots, packed, tones, self._values, out)
-
     def image(self, slot: int) -> Array:
         out, own = np.empty(self.shape(slot), self.dtype), slice(slot, slot + 1)
-        if self.native[slot]:
-            NativeRun(self.run(own, out[None])).alone()
+        if self._native[slot]:
+            run = self._values.run(self._packed[own], self._plan.tones[own], out[None])
+            self._images.native_run(own, run).alone()
         else:
             self._by_opencv(slot, out)
         return out
@@ -61,11 +56,11 @@ class Renderer:
     def render_all(self, out: Array, together: Together = alone) -> dict[int, ImageError]:
         """Fill `out`, which has a row for each image. The rows of the failures are left unset."""
         failures = dict(self._images.failures)
-        others = iter([s for s in np.flatnonzero(~self.native).tolist() if s not in failures])
+        others = iter([s for s in np.flatnonzero(~self._native).tolist() if s not in failures])
         jpegs = None
-        if self.native.any():
-            plan = self._packed, self._plan.tones
-            jpegs = NativeRun(self._images.run(self.native, *plan, self._values, out))
+        if self._native.any():
+            run = self._values.run(self._packed, self._plan.tones, out)
+            jpegs = self._images.native_run(self._native, run)
 
         def cancel() -> None:
             if jpegs:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base.clock import Clock
 from ..base.draws import Draws, hashed
-from ..base.frameworks import Destination, Framework, loaded_frameworks, map_leaves
+from ..base.frameworks import NUMPY, Destination, Framework, loaded_frameworks, map_leaves
 from ..base.types import Allocator, Array, Together, alone
 from ..datasets.fetch import Fetch
 from ..datasets.pipeline import Pipeline
@@ -145,7 +145,8 @@ class Assembler(NamedTuple):
 
     def deliver(self, made: Assembled, destination: Destination | None = None) -> Any:
         """The batch as the user gets it. Call this in the consuming thread."""
-        batch = made.batch if self.batchify else map_leaves(self._wrap, made.batch)
+        as_made = self.batchify or self.framework is NUMPY
+        batch = made.batch if as_made else map_leaves(self._wrap, made.batch)
         if destination:
             batch = map_leaves(destination.move, batch)
         return marked(batch, made.indices, made.task.pad, made.task.epoch_has_filler)

@@ -27,9 +27,7 @@ class BufferPool:
     It takes no lock, since a block may come back in any thread, inside the garbage collector.
     """
 
-    def __init__(self, most_idle: int, slack: float = 0) -> None:
-        """With `slack`, blocks are that much larger than needed, for sizes that vary."""
-        self._slack = slack
+    def __init__(self, most_idle: int) -> None:
         self._idle: deque[Array] = deque(maxlen=most_idle)
         self._leases: dict[int, _Lease] = {}
 
@@ -46,7 +44,7 @@ class BufferPool:
         return array.reshape(shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return BufferPool, (self._idle.maxlen, self._slack)
+        return BufferPool, (self._idle.maxlen,)
 
     def _take(self, size: int) -> Array:
         for _ in range(len(self._idle)):
@@ -57,7 +55,6 @@ class BufferPool:
             if len(block) // 4 <= size <= len(block):
                 return block
             self._idle.appendleft(block)
-        size += int(size * self._slack)
         block = np.empty(size + ALIGNMENT, np.uint8)
         return block[-block.ctypes.data % ALIGNMENT :][:size]
 

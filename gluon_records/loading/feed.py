@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from ..base.clock import Clock
 from .assembly import Assembled
 from .order import OwnOrder, SamplerOrder, Task
 from .threads import Appetite, Job, ThreadPool, WorkerError
@@ -26,7 +25,7 @@ class Feed:
     def __init__(self, order: OwnOrder | SamplerOrder, epoch: int, start: int | None) -> None:
         self._order, self.epoch, self.start = order, epoch, start
         self._reached = start
-        self._clock = Clock()
+        self._sampling = 0.0
         self._tasks: Iterator[Task] | None = order.tasks(epoch, start)
         self._sampler_error: Exception | None = None
         self._booked: deque[Job] = deque()
@@ -45,10 +44,12 @@ class Feed:
     def _pull(self, count: int) -> list[Task]:
         """A sampler's error is held back until the batches before it are out."""
         tasks: list[Task] = []
+        start = time.perf_counter()
         try:
-            self._clock.timed("sampler", tasks.extend, islice(self._tasks or (), count))
+            tasks.extend(islice(self._tasks or (), count))
         except Exception as error:
             self._sampler_error = error
+        self._sampling += time.perf_counter() - start
         if len(tasks) < count:
             self._tasks = None
         return tasks
@@ -63,10 +64,10 @@ class Feed:
             raise error
         return tasks[0] if tasks else None
 
-    def sampling_seconds(self) -> dict[str, float]:
+    def sampling_seconds(self) -> float:
         """Since this was last called."""
-        clock, self._clock = self._clock, Clock()
-        return clock.seconds()
+        seconds, self._sampling = self._sampling, 0.0
+        return seconds
 
     @property
     def all_booked(self) -> bool:

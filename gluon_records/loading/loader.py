@@ -205,8 +205,7 @@ class DataLoader:
         if self._auto_reload and self._workers:
             self._look_ahead(self._epoch, self._prefetch)
 
-    def _top_up(self, feed: Feed, newest: bool, least: int = 0) -> None:
-        pool = self._live_pool()
+    def _top_up(self, feed: Feed, pool: ThreadPool, newest: bool, least: int = 0) -> None:
         appetite = self._appetite(pool)
         depth = max(self._prefetch, least, appetite.depth * self._prefetch_is_default)
         room = feed.fill(pool, depth, appetite)
@@ -228,10 +227,11 @@ class DataLoader:
                 return self._assembler.assemble(task, self._buffers.empty)
         if feed.drained:
             return None
-        if not feed.has_started_on(self._live_pool()):
-            self._top_up(feed, newest, least=1)
+        pool = self._live_pool()
+        if not feed.has_started_on(pool):
+            self._top_up(feed, pool, newest, least=1)
         made = feed.take(self._timeout)
-        self._top_up(feed, newest)
+        self._top_up(feed, pool, newest)
         if made and feed.drained:  # the whole epoch may have been read before it began
             self._assembler.pipeline.check_unchanged()
         return made

@@ -1,8 +1,8 @@
 """The pool for JPEGs and steps that fuse, which has next to no need of the GIL.
 
-A Python thread reads and plans a group of batches at once, well ahead. Each batch is then one job
-for the extension's own threads. A batch with anything unusual, a fault included, is made again in
-the general way, which is the only one that reports errors.
+A Python thread plans a group of batches at once, well ahead. Each batch is then one job for the
+extension's own threads. A batch with anything unusual, a fault included, is made again in the
+general way, which is the only one that reports errors.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ import time
 import weakref
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
 from functools import partial
 from itertools import accumulate
 from threading import Lock
@@ -23,38 +22,34 @@ import numpy as np
 from .. import native
 from ..base.clock import Clock
 from ..base.types import Array
-from ..datasets.rows import ImageRows
-from ..datasets.sources import ImageSource
-from ..images.renderer import Renderer
+from ..datasets.located import Located, can_locate, locate
 from .assembly import Assembled, Assembler
 from .buffers import BufferPool
-from .group_size import MOST_BYTES, GroupSize
 from .order import Task
 from .threads import Appetite, Crew, Job, ThreadJob, ThreadPool
 
+# The limits of a group. Its bytes are asked of the kernel, and a slow disk shows in its time.
+_RECORDS, _BYTES, _SECONDS, _GROWTH = 4096, 256 << 20, 0.5, 4
 _MOST_MISSES = 3
 # Small batches are made in less time than a busy consumer takes to get the GIL back.
-_BYTES_UNDER_WAY, _DEEPEST = 64 << 20, 6
+_SMALL_BATCH, _DEPTH_FOR_SMALL = 16 << 20, 5
 
 
 def suits(assembler: Assembler) -> bool:
-    pipeline = assembler.pipeline
-    if not (native.core and assembler.builtin and isinstance(pipeline.source, ImageSource)):
-        return False
-    return pipeline.source.decoding.flag >= 0 and not (pipeline.target or assembler.leaves_jpegs)
+    return assembler.builtin and not assembler.leaves_jpegs and can_locate(assembler.pipeline)
+
+
+def next_group_size(current: int, lengths: list[int], size: int, seconds: float) -> int:
+    """In batches, from a finished group: its batches' lengths, its bytes and its time."""
+    growth = min(_RECORDS / sum(lengths), _BYTES / max(size, 1), _SECONDS / max(seconds, 1e-6))
+    if len(lengths) < current and growth >= 1:  # an epoch's tail, or booked before the last growth
+        return current
+    return max(1, int(len(lengths) * min(growth, _GROWTH)))
 
 
 class _Group(NamedTuple):
-    renderer: Renderer
-    shape: tuple[int, ...]  # of one image
-    dtype: np.dtype[Any]
-    labels: Array
-    unusual: list[int]  # slots
+    records: Located
     seconds: dict[str, float]  # for the first batch that is made to report
-
-
-class _TooLarge(Exception):
-    """These records are much larger than those before them."""
 
 
 class _Works:
@@ -64,46 +59,40 @@ class _Works:
         self.pipeline, self.crew, self.buffers = assembler.pipeline, crew, buffers
         self.renderers = native.core.start_crew(crew.size)
         crew.on_stop.add(partial(native.core.stop_crew, self.renderers))
-        self._blocks = BufferPool(most_idle=2, slack=0.2)
-        self.size = GroupSize()
         self.misses = 0  # groups in a row of which no batch was usual
-        self.output_bytes = 0  # of the largest batch
-
-    def _read(self, tasks: list[Task], clock: Clock) -> ImageRows:
-        pipeline, sizes, start = self.pipeline, [0], time.monotonic()
-        # Records from several files are read file by file, and then joined.
-        copies = min(len(pipeline.source.catalog.files), 2)
-
-        def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-            sizes.append(shape[0])
-            if len(tasks) > 1 and sum(sizes) > 2 * MOST_BYTES * copies:
-                raise _TooLarge
-            return self._blocks.empty(shape, dtype)
-
-        if upcoming := [task.upcoming for task in tasks if task.upcoming is not None]:
-            clock.timed("reading", pipeline.expect, np.concatenate(upcoming))
-        rows = pipeline.source_rows(np.concatenate([task.indices for task in tasks]))
-        streams = np.concatenate([task.streams for task in tasks])
-        try:
-            return ImageRows(pipeline.source, rows, pipeline.steps, streams, clock, empty=empty)
-        finally:
-            lengths = [len(task.indices) for task in tasks]
-            self.size.learn(lengths, sum(sizes) // copies, time.monotonic() - start)
+        self.appetite = Appetite()
 
     def plan(self, tasks: list[Task], runner: Any) -> _Group | None:
-        clock = Clock()
-        images = self._read(tasks, clock)
-        renderer, labels, batch_size = images.renderer, images.labels, len(tasks[0].indices)
-        fused = images.uniform and images.fused == len(self.pipeline.steps)
-        if renderer is None or not fused or labels.dtype == object:
-            self.misses += 1
+        clock, start, lengths = Clock(), time.monotonic(), [len(task.indices) for task in tasks]
+        if upcoming := [task.upcoming for task in tasks if task.upcoming is not None]:
+            clock.timed("reading", self.pipeline.expect, np.concatenate(upcoming))
+        indices = np.concatenate([task.indices for task in tasks])
+        streams = np.concatenate([task.streams for task in tasks])
+        records = locate(self.pipeline, indices, streams, clock)
+        if not records or len({slot // lengths[0] for slot in records.unusual}) >= len(tasks):
+            self.misses, self.appetite = self.misses + 1, Appetite()
             return None
-        unusual = [*images.failures, *np.flatnonzero(~renderer.native).tolist()]
-        spoilt = {slot // batch_size for slot in unusual}
-        self.misses = self.misses + 1 if len(spoilt) >= len(tasks) else 0
-        shape, dtype = renderer.shape(0), renderer.dtype
-        self.output_bytes = max(self.output_bytes, batch_size * math.prod(shape) * dtype.itemsize)
-        return _Group(renderer, shape, dtype, labels, unusual, clock.seconds())
+        size = next_group_size(self.appetite.group, lengths, records.size, time.monotonic() - start)
+        small = lengths[0] * math.prod(records.shape) * records.values.dtype.itemsize < _SMALL_BATCH
+        depth = self.appetite.depth if self.appetite.ahead else _DEPTH_FOR_SMALL * small
+        self.misses, self.appetite = 0, Appetite(size, size, depth)
+        return _Group(records, clock.seconds())
+
+
+class _Planning:
+    """One group's planning. `group` stays None if that fails, or if no batch of it is usual."""
+
+    def __init__(self, works: _Works, tasks: list[Task]) -> None:
+        self.future = works.crew.submit(partial(works.plan, tasks))
+        self.group: _Group | None = None
+        self._ended = False
+
+    def ended(self) -> bool:
+        # The general way meets the same fault, if it is one, and raises it in the right batch.
+        if not self._ended and self.future.done():
+            self.group = None if self.future.exception() else self.future.result()
+            self._ended = True
+        return self._ended
 
 
 class _Rendering(NamedTuple):
@@ -115,35 +104,39 @@ class _Rendering(NamedTuple):
 class _NativeJob:
     """Ctrl-C may come between any two lines, so each method can be called again."""
 
-    def __init__(self, works: _Works, task: Task, group: Future[_Group | None], first: int) -> None:
-        self._works, self.task, self._group = works, task, group
+    def __init__(self, works: _Works, task: Task, planning: _Planning, first: int) -> None:
+        self._works, self.task, self._planning = works, task, planning
         self._slots = slice(first, first + len(task.indices))
         self._launching = Lock()
         self._work: _Rendering | ThreadJob | None = None
-        self._decoding_seconds = 0.0
+        self._seconds: Sequence[float] = ()
 
     def start(self) -> None:
-        if self._group.done():
+        if self._planning.ended():
             self._launch()
         else:
-            self._works.size.late = True
-            self._group.add_done_callback(partial(_launch_late, weakref.ref(self)))
+            self._planning.future.add_done_callback(partial(_launch_late, weakref.ref(self)))
 
     def _launch(self) -> None:
         with self._launching:
             self._work = self._work or self._rendering() or self._general()
 
     def _rendering(self) -> _Rendering | None:
-        # The general way meets the same fault, if it is one, and raises it in the right batch.
-        with suppress(Exception):
-            group, slots = None if self._group.exception() else self._group.result(), self._slots
-            if group and not any(slots.start <= slot < slots.stop for slot in group.unusual):
-                out = self._works.buffers.empty((len(self.task.indices), *group.shape), group.dtype)
-                job = native.core.submit(self._works.renderers, group.renderer.run(slots, out))
-                seconds = group.seconds.copy()
-                group.seconds.clear()
-                return _Rendering(job, [out, group.labels[slots].copy()], seconds)
-        return None
+        group, slots = self._planning.ended() and self._planning.group, self._slots
+        if not group:
+            return None
+        records = group.records
+        if records.unusual and any(slots.start <= slot < slots.stop for slot in records.unusual):
+            return None
+        try:
+            shape = slots.stop - slots.start, *records.shape
+            out = self._works.buffers.empty(shape, records.values.dtype)
+            job = records.submit(self._works.renderers, slots, out)
+        except (MemoryError, ValueError):  # an impossible size, for the general way to raise
+            return None
+        seconds = group.seconds.copy()
+        group.seconds.clear()
+        return _Rendering(job, [out, records.labels[slots].copy()], seconds)
 
     def _general(self) -> ThreadJob:
         job = ThreadJob(self._works.crew, self.task)
@@ -152,13 +145,13 @@ class _NativeJob:
 
     def wait(self, seconds: float) -> bool:
         if self._work is None:
-            if not wait([self._group], seconds).done:
+            if not wait([self._planning.future], seconds).done:
                 return False
             self._launch()
         if not isinstance(self._work, _Rendering):
             return self._work is not None and self._work.wait(seconds)
         ended = native.core.wait(self._work.job, seconds)
-        sound, self._decoding_seconds = ended or (False, 0.0)
+        sound, *self._seconds = ended or (False, 0.0, 0.0)
         if ended and not sound:
             self._work = self._general()
         return sound
@@ -168,7 +161,8 @@ class _NativeJob:
             return self._work.result()
         assert self._work
         _, batch, seconds = self._work
-        seconds["decoding"] = seconds.get("decoding", 0) + self._decoding_seconds
+        for kind, spent in zip(("reading", "decoding"), self._seconds):
+            seconds[kind] = seconds.get(kind, 0) + spent
         fused = len(self._works.pipeline.steps)
         return Assembled(batch, self.task.indices, self.task, [], seconds, fused)
 
@@ -184,17 +178,13 @@ class NativePool(ThreadPool):
         self._works = _Works(assembler, self._crew, buffers)
 
     def appetite(self) -> Appetite:
-        works = self._works
-        if works.misses or not works.output_bytes:
-            return Appetite()
-        size, fits = works.size.batches, works.size.batch_bytes <= MOST_BYTES
-        # More cores need more groups to be read at once.
-        ahead = size * (1 + self._crew.size // 16) * fits
-        return Appetite(size, ahead, min(_BYTES_UNDER_WAY // works.output_bytes, _DEEPEST))
+        return self._works.appetite
 
     def book(self, tasks: list[Task]) -> Sequence[Job]:
         if self._works.misses >= _MOST_MISSES:
             return super().book(tasks)
-        group = self._crew.submit(partial(self._works.plan, tasks))
+        planning = _Planning(self._works, tasks)
         firsts = accumulate((len(task.indices) for task in tasks), initial=0)
-        return [_NativeJob(self._works, task, group, first) for task, first in zip(tasks, firsts)]
+        return [
+            _NativeJob(self._works, task, planning, first) for task, first in zip(tasks, firsts)
+        ]

@@ -90,7 +90,7 @@ class Meter:
     def pause(self) -> None:
         self._handed_over = None
 
-    def note(self, asked: float, made: Assembled | None, sampling: dict[str, float]) -> None:
+    def note(self, asked: float, made: Assembled | None, sampling: float) -> None:
         """The loop asked for a batch at that time, and gets `made` now."""
         now = perf_counter()
         self._waited += now - asked
@@ -99,7 +99,8 @@ class Meter:
         if made:
             self._images += len(made.indices)
             self._fused = made.fused if self._fused is None else min(self._fused, made.fused)
-            for kind, spent in {**made.seconds, **sampling}.items():
+            self._seconds["sampler"] += sampling
+            for kind, spent in made.seconds.items():
                 self._seconds[kind] += spent
 
     def stats(self, pipeline: Pipeline, workers: int) -> Stats:

@@ -13,7 +13,7 @@ from typing import Any, Callable, Optional, Union
 import numpy as np
 
 from ..base.shared_memory import SharedArray, starting_a_process
-from ..base.types import Allocator, Array, FilePath
+from ..base.types import Array, FilePath
 from ..errors import Place, file_error
 from .checks import spread
 from .file import RecordFile, absolute
@@ -110,7 +110,7 @@ class Catalog:
     def on_disk(self, row: int, skip: int) -> OnDisk:
         return OnDisk(self.files[bisect_right(self._firsts, row) - 1], self.place(row), skip)
 
-    def _by_file(self, rows: Array) -> Iterator[tuple[RecordFile, Index, Array, Array]]:
+    def by_file(self, rows: Array) -> Iterator[tuple[RecordFile, Index, Array, Array]]:
         """Each file that has some of `rows`, its index, their slots, and their rows in it."""
         if len(self.files) == 1:
             yield self.files[0], self._index(0), np.arange(len(rows)), rows
@@ -121,7 +121,7 @@ class Catalog:
             yield self.files[number], self._index(number), slots, rows[slots] - self._firsts[number]
 
     def expect(self, rows: Array) -> None:
-        for file, index, _, own_rows in self._by_file(rows):
+        for file, index, _, own_rows in self.by_file(rows):
             expect_rows(file, index, own_rows)
 
     def read_one(self, row: int) -> bytes:
@@ -130,19 +130,19 @@ class Catalog:
         offset = int(index.offsets[row])
         return read_indexed(self.files[number], index.offsets, offset, index.key(row))[0]
 
-    def read(self, rows: Array, limit: int = LENGTH_MASK, empty: Allocator = np.empty) -> Payloads:
+    def read(self, rows: Array, limit: int = LENGTH_MASK) -> Payloads:
         """The payloads of `rows`, or their first `limit` bytes."""
         if len(self.files) == 1:
-            return read_rows(self.files[0], self._index(0), rows, limit, empty)
+            return read_rows(self.files[0], self._index(0), rows, limit)
         starts, lengths = np.empty((2, len(rows)), np.int64)
         blocks, size, failures = [], 0, {}
-        for file, index, slots, own_rows in self._by_file(rows):
-            part = read_rows(file, index, own_rows, limit, empty)
+        for file, index, slots, own_rows in self.by_file(rows):
+            part = read_rows(file, index, own_rows, limit)
             starts[slots], lengths[slots] = part.starts + size, part.lengths
             failures.update({int(slots[slot]): error for slot, error in part.failures.items()})
             blocks.append(part.block)
             size += len(part.block)
-        block = np.concatenate(blocks, out=empty((size,), np.dtype(np.uint8)))
+        block = np.concatenate(blocks)
         return Payloads(block, starts, lengths, failures)
 
 

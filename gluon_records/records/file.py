@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import native
 from ..base.shared_memory import Descriptor
-from ..base.types import Allocator, Array, FilePath
+from ..base.types import Array, FilePath
 from ..errors import RecordError, file_error
 
 _REOPEN = "Leave the file alone while it is being read, and open it again to get the new contents."
@@ -29,7 +29,7 @@ def absolute(path: FilePath) -> str:
     return str(Path(os.fsdecode(path)).absolute())
 
 
-def _descriptor_budget() -> int:
+def descriptor_budget() -> int:
     if sys.platform == "win32":
         return 128
     import resource
@@ -81,11 +81,16 @@ class RecordFile:
                 os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
             )
             _holders.append(weakref.ref(self))
-            if len(_holders) > _descriptor_budget():
+            if len(_holders) > descriptor_budget():
                 oldest = _holders.popleft()()
                 if oldest is not None:
                     oldest._handle = None  # a thread in mid-read keeps it open until it is done
         return handle
+
+    def lend(self) -> tuple[Descriptor, tuple[int, int, int]]:
+        """An open descriptor; and its number, the size and the time that the file must keep."""
+        handle = self._open()
+        return handle, (handle.fd, *self._identity[:2])
 
     def check_unchanged(self) -> None:
         """Call this after reading and before trusting what was read."""
@@ -119,11 +124,9 @@ class RecordFile:
             ) from error
         return data
 
-    def read_spans(
-        self, offsets: Array, sizes: Array, empty: Allocator = np.empty
-    ) -> tuple[Array, Array]:
+    def read_spans(self, offsets: Array, sizes: Array) -> tuple[Array, Array]:
         """A block that holds the spans back to back, and how much of each could be read."""
-        block = empty((int(sizes.sum()),), np.dtype(np.uint8))
+        block = np.empty(int(sizes.sum()), np.uint8)
         got = np.empty(len(sizes), np.int64)
         if native.core:
             handle = self._open()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.types import Allocator, Array
+from ..base.types import Array
 from ..errors import BadRecordError, Key, Place
 from .checks import check_index, check_kind
 from .file import RecordFile
@@ -80,13 +80,7 @@ def expect_rows(file: RecordFile, index: Index, rows: Array) -> None:
     file.expect_spans(offsets, np.where((sizes > 0) & (sizes <= 16 * average), sizes, average) + 4)
 
 
-def read_rows(
-    file: RecordFile,
-    index: Index,
-    rows: Array,
-    limit: int = LENGTH_MASK,
-    empty: Allocator = np.empty,
-) -> Payloads:
+def read_rows(file: RecordFile, index: Index, rows: Array, limit: int = LENGTH_MASK) -> Payloads:
     """Two runs of reads, without the GIL. Only odd records go one by one."""
     offsets = index.offsets[rows]
     frames, got = file.read_spans(offsets, np.full(len(rows), FRAME.size, np.int64))
@@ -102,7 +96,7 @@ def read_rows(
     sizes = usual * (
         padded + np.minimum(room, 4) if limit == LENGTH_MASK else np.minimum(lengths, limit)
     )
-    block, got = file.read_spans(offsets + FRAME.size, sizes, empty)
+    block, got = file.read_spans(offsets + FRAME.size, sizes)
     file.check_unchanged()
     ends = sizes.cumsum()
     starts = ends - sizes

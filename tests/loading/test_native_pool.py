@@ -11,11 +11,10 @@ from hypothesis import strategies as st
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, native
 from gluon_records import transforms as T
-from gluon_records.images.plan import Plan, Values
-from gluon_records.loading import group_size, native_pool
+from gluon_records.base.clock import Clock
+from gluon_records.datasets.located import locate
 from gluon_records.loading.assembly import Assembler
-from gluon_records.loading.buffers import BufferPool
-from gluon_records.records.catalog import Catalog
+from gluon_records.loading.native_pool import next_group_size
 
 from ..support import (
     checked_labels,
@@ -25,6 +24,7 @@ from ..support import (
     noise,
     numbered_image,
     numbered_rec,
+    overwrite,
     run_script,
     same_batches,
     write_images,
@@ -89,47 +89,50 @@ def test_the_batches_are_those_of_the_calling_thread(odd, size, last, prefetch, 
         assert marks[0] == marks[1]
 
 
-@pytest.fixture
-def rows_read(monkeypatch):
-    counts, read = [], Catalog.read
-    monkeypatch.setattr(Catalog, "read", lambda *a, **o: counts.append(len(a[1])) or read(*a, **o))
-    return counts
-
-
-def test_reading_ahead_is_bounded_by_bytes(rec, rows_read, monkeypatch):
-    monkeypatch.setattr(group_size, "USUAL_BYTES", 10 * 4096)
-    monkeypatch.setattr(group_size, "MOST_BYTES", 20 * 4096)
-    loader = DataLoader(ImageRecordDataset(rec).sample(np.arange(5000) % 100), 5, prefetch=2)
-    batches = iter(loader)
-    for _ in range(30):
-        next(batches)
-    time.sleep(0.2)
-    assert 10 <= max(rows_read) <= 20 and sum(rows_read) <= 32 * 5 + 2 * 20 + 16
-
-
-def test_a_group_grows_on_evidence_and_shrinks_on_a_slow_disk():
-    size, sizes = group_size.GroupSize(), []
+def test_a_group_grows_on_evidence_and_shrinks_for_large_records_or_a_slow_disk():
+    sizes = [1]
     for lengths, record, seconds in [
         ([64], 10_000, 0.001),
         ([64] * 4, 10_000, 0.001),
         ([64] * 16, 10_000, 0.001),
+        ([64] * 64, 10_000, 0.001),
         ([1], 10_000, 0.001),  # an epoch's tail
-        ([64] * 19, 10_000, 2),
-        ([64] * 4, 1_000_000, 0.1),
+        ([64] * 64, 10_000, 2),
+        ([64] * 16, 2_000_000, 0.1),
     ]:
-        size.learn(lengths, record * sum(lengths), seconds)
-        sizes.append(size.batches)
-    assert sizes == [4, 16, 19, 19, 4, 1]
+        sizes.append(next_group_size(sizes[-1], lengths, record * sum(lengths), seconds))
+    assert sizes == [1, 4, 16, 64, 64, 64, 16, 2]
 
 
-def test_large_records_after_small_ones_are_not_read_as_a_group(tmp_path, monkeypatch):
-    monkeypatch.setattr(native_pool, "MOST_BYTES", 200_000)
-    blocks, empty = [], BufferPool.empty
-    monkeypatch.setattr(BufferPool, "empty", lambda *a: blocks.append(a[1][0]) or empty(*a))
-    rec = write_images(tmp_path / "a.rec", [numbered_image(0), numbered_image(1) + bytes(50_000)])
-    order = [0] * 500 + [1] * 300
-    assert checked_labels(DataLoader(ImageRecordDataset(rec).sample(order), 2)) == order
-    assert max(blocks) <= 400_000
+@pytest.mark.parametrize("label", [7.0, [7.0, 2.0], [7.0] * 300], ids=["scalar", "short", "long"])
+def test_long_labels_and_long_headers_are_usual(tmp_path, general, label):
+    image, comment = numbered_image(7), b"\xff\xfe\x40\x02" + b"\xff\xc0" * 0x2000
+    rec = write_images(
+        tmp_path / "a.rec", [image, image[:2] + comment * 3 + image[2:]], [label] * 2
+    )
+    ((images, labels),) = DataLoader(ImageRecordDataset(rec), 2)
+    assert labels.tolist() == [label] * 2 and np.array_equal(images, [decode(image)] * 2)
+    assert not general
+
+
+def test_a_label_that_is_longer_than_those_sampled_is_whole(tmp_path):
+    labels = [[1.0, 2.0, 3.0] if n in (10, 11) else [1.0, 2.0] for n in range(400)]
+    rec = write_images(tmp_path / "a.rec", [numbered_image(0)] * 400, labels)
+    loader = DataLoader(ImageRecordDataset(rec), 2)
+    assert [one for _, some in loader for one in some.tolist()] == labels
+
+
+def test_a_file_rewritten_between_planning_and_reading_gives_no_mixed_sample(tmp_path):
+    rec = write_images(
+        tmp_path / "a.rec", [numbered_image(n).ljust(2000, b"\0") for n in range(99)]
+    )
+    other = write_images(tmp_path / "b.rec", [numbered_image(255).ljust(2000, b"\0")] * 99)
+    batches = iter(DataLoader(ImageRecordDataset(rec), 1))
+    checked_labels(next(batches) for _ in range(40))
+    time.sleep(0.1)
+    overwrite(rec, 0, other.read_bytes())
+    with pytest.raises(RecordError, match="was modified"):
+        checked_labels(batches)
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -156,10 +159,12 @@ def test_ctrl_c_at_any_line_of_the_bookkeeping_loses_nothing(rec, workers):
         assert checked_labels(loader) == [*range(24)], line
 
 
-def test_other_formats_are_not_read_twice_for_long(tmp_path, rows_read):
+def test_other_formats_are_not_planned_twice_for_long(tmp_path, monkeypatch):
+    calls, locate = [], native.core.locate
+    monkeypatch.setattr(native.core, "locate", lambda *a: calls.append(0) or locate(*a))
     rec = write_images(tmp_path / "a.rec", [encode(noise(8, 8), ".png")] * 4)
-    assert len(list(DataLoader(ImageRecordDataset(rec).sample([0, 1] * 500), 2))) == 500
-    assert sum(rows_read) < 1500
+    assert len(list(DataLoader(ImageRecordDataset(rec).sample([0, 1] * 100), 2))) == 100
+    assert 0 < len(calls) < 10
 
 
 def test_a_change_is_noticed_though_the_epoch_was_read_before_it(tmp_path):
@@ -194,14 +199,12 @@ def test_exiting_while_the_threads_are_at_work(rec, tmp_path):
 
 
 def test_a_dropped_job_is_not_written_to_afterwards(rec):
-    rows = ImageRecordDataset(rec)._pipeline.source
-    images = rows.open(np.arange(100), *rows.read(np.arange(100))).images
-    plan = Plan.identity(images.sizes).resize(np.array([400, 400]), 1)
+    pipeline = ImageRecordDataset(rec).transform(T.Resize(400))._pipeline
+    records = locate(pipeline, np.arange(100), np.zeros(100, np.uint64), Clock())
     crew, out = native.core.start_crew(2), np.zeros((100, 400, 400, 3), np.uint8)
-    run = images.run(slice(None), plan.packed(), plan.tones, Values(), out)
-    jobs = [native.core.submit(crew, run) for _ in range(3)]
+    jobs = [records.submit(crew, slice(None), out) for _ in range(3)]
     jobs.clear()
     out[...] = 0
     time.sleep(0.1)
     assert not out.any()
-    assert native.core.wait(native.core.submit(crew, run), 30)[0] and out[-1].any()
+    assert native.core.wait(records.submit(crew, slice(None), out), 30)[0] and out[-1].any()

@@ -94,7 +94,7 @@ def _holding_gil(name: str, job: list[Any], seconds: float) -> Figures:
 
         return call
 
-    for function in ("read_spans", "expect_spans", "probe", "render", "wait"):
+    for function in ("expect_spans", "locate", "wait"):
         setattr(native.core, function, clocked(getattr(native.core, function)))
     loader = epochs(OURS, Job(*job))
     sum(map(len, loader()))

@@ -38,7 +38,8 @@ def peer(name: str, job: Job) -> Any:
 
 
 def _family() -> list[psutil.Process]:
-    return [psutil.Process(), *psutil.Process().children(recursive=True)]
+    children = psutil.Process().children(recursive=True)
+    return [psutil.Process(), *(one for one in children if one.status() != psutil.STATUS_ZOMBIE)]
 
 
 def _cpu_seconds() -> float:

@@ -16,7 +16,8 @@ typedef struct {
     gr_run run;
     gr_run_buffers buffers;
     crew_handle handle;
-    PyObject *crew_capsule; /* so that the crew outlives the job */
+    Py_buffer places;
+    PyObject *arguments; /* so that the crew and the open files outlive the job */
 } job;
 
 static void stop(const crew_handle *handle)
@@ -87,35 +88,35 @@ static void drop_job(PyObject *capsule)
     while (j->handle.owner == getpid() && !wait_for(j, 1, true))
         continue;
     gr_release_run(&j->buffers);
-    Py_DECREF(j->crew_capsule);
+    PyBuffer_Release(&j->places);
+    Py_DECREF(j->arguments);
     free(j);
 }
 
 GR_BINDING(submit)
 {
-    PyObject *capsule, *arguments;
-    const crew_handle *handle;
-    if (!PyArg_ParseTuple(args, "OO!", &capsule, &PyTuple_Type, &arguments) ||
-        !(handle = PyCapsule_GetPointer(capsule, CREW)) || !is_ours(handle))
-        return NULL;
+    PyObject *capsule, *run, *files, *result = NULL;
     job *j = malloc(sizeof *j);
     if (!j)
         return PyErr_NoMemory();
-    if (!gr_parse_run(arguments, &j->run, &j->buffers)) {
-        free(j);
-        return NULL;
+    if (PyArg_ParseTuple(args, "Oy*O!O", &capsule, &j->places, &PyTuple_Type, &run, &files)) {
+        const crew_handle *handle = PyCapsule_GetPointer(capsule, CREW);
+        const Py_ssize_t count = j->places.len / (Py_ssize_t)sizeof(gr_place);
+        if (handle && is_ours(handle) && gr_parse_run(run, count, NULL, &j->run, &j->buffers)) {
+            if ((result = PyCapsule_New(j, JOB, drop_job))) {
+                j->handle = *handle;
+                j->run.places = j->places.buf;
+                j->arguments = args;
+                Py_INCREF(args);
+                gr_crew_add(handle->crew, &j->run);
+                return result;
+            }
+            gr_release_run(&j->buffers);
+        }
+        PyBuffer_Release(&j->places);
     }
-    PyObject *result = PyCapsule_New(j, JOB, drop_job);
-    if (!result) {
-        gr_release_run(&j->buffers);
-        free(j);
-        return NULL;
-    }
-    j->handle = *handle;
-    j->crew_capsule = capsule;
-    Py_INCREF(capsule);
-    gr_crew_add(handle->crew, &j->run);
-    return result;
+    free(j);
+    return NULL;
 }
 
 GR_BINDING(wait)
@@ -128,5 +129,6 @@ GR_BINDING(wait)
         return NULL;
     if (!wait_for(j, seconds < 60 ? seconds : 60, false))
         Py_RETURN_NONE;
-    return Py_BuildValue("Od", j->run.failed ? Py_False : Py_True, j->run.seconds);
+    return Py_BuildValue("Odd", j->run.failed ? Py_False : Py_True, j->run.reading_seconds,
+                         j->run.seconds);
 }

@@ -45,17 +45,15 @@ static bool output_is_sound(const gr_output *output, const Py_buffer *table)
            (!output->table || (size_t)table->len == 256 * item * (size_t)output->channels);
 }
 
-bool gr_parse_run(PyObject *arguments, gr_run *run, gr_run_buffers *b)
+bool gr_parse_run(PyObject *arguments, Py_ssize_t count, const gr_span *spans, gr_run *run,
+                  gr_run_buffers *b)
 {
     int channels, planar;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*y*ipz*z*w*", &b->block, &b->spans, &b->plans,
-                          &b->tones, &channels, &planar, &b->table, &b->formulas, &b->out))
+    if (!PyArg_ParseTuple(arguments, "y*y*ipz*z*w*", &b->plans, &b->tones, &channels, &planar,
+                          &b->table, &b->formulas, &b->out))
         return false;
-    const Py_ssize_t count = b->spans.len / (Py_ssize_t)sizeof(gr_span);
     const size_t item = b->table.buf && channels > 0 ? (size_t)b->table.len / 256 / channels : 1;
     *run = (gr_run){
-        .block = b->block.buf,
-        .spans = b->spans.buf,
         .plans = b->plans.buf,
         .tones = b->tones.buf,
         .output = {channels, planar, b->table.buf, item, NULL, b->out.len >= LARGE_BATCH},
@@ -65,10 +63,9 @@ bool gr_parse_run(PyObject *arguments, gr_run *run, gr_run_buffers *b)
         .image_size = count ? (size_t)(b->out.len / count) : 0,
     };
     bool sound = output_is_sound(&run->output, &b->table) &&
-                 spans_fit(&b->spans, count, &b->block) &&
                  b->plans.len == count * (Py_ssize_t)sizeof(gr_plan);
     for (Py_ssize_t i = 0; sound && i < count; i++)
-        sound = run->spans[i].start == run->spans[i].end ||
+        sound = (spans && spans[i].start == spans[i].end) ||
                 gr_plan_fits(run->plans + i, &run->output, run->image_size);
     if (!sound) {
         gr_release_run(b);
@@ -80,7 +77,7 @@ bool gr_parse_run(PyObject *arguments, gr_run *run, gr_run_buffers *b)
 
 void gr_release_run(gr_run_buffers *b)
 {
-    Py_buffer *all[] = {&b->block, &b->spans, &b->plans, &b->tones, &b->table, &b->formulas, &b->out};
+    Py_buffer *all[] = {&b->plans, &b->tones, &b->table, &b->formulas, &b->out};
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         PyBuffer_Release(all[i]);
 }
@@ -88,26 +85,31 @@ void gr_release_run(gr_run_buffers *b)
 GR_BINDING(render)
 {
     PyObject *arguments;
-    Py_buffer messages, cursor;
+    Py_buffer block, spans, messages, cursor;
+    Py_buffer *all[] = {&block, &spans, &messages, &cursor, NULL};
     gr_run run;
     gr_run_buffers buffers;
-    if (!PyArg_ParseTuple(args, "O!w*w*", &PyTuple_Type, &arguments, &messages, &cursor))
+    if (!PyArg_ParseTuple(args, "y*y*O!w*w*", &block, &spans, &PyTuple_Type, &arguments, &messages,
+                          &cursor))
         return NULL;
-    if (!gr_parse_run(arguments, &run, &buffers)) {
-        PyBuffer_Release(&messages);
-        PyBuffer_Release(&cursor);
-        return NULL;
-    }
+    const Py_ssize_t count = spans.len / (Py_ssize_t)sizeof(gr_span);
+    const gr_span *s = spans.buf;
     uint64_t i;
-    const bool sound = cursor.len == sizeof i && (size_t)messages.len == run.count * GR_MESSAGE_SIZE;
+    if (!spans_fit(&spans, count, &block) || cursor.len != sizeof i ||
+        messages.len != count * GR_MESSAGE_SIZE ||
+        !gr_parse_run(arguments, count, s, &run, &buffers))
+        return gr_finish(false, all);
     Py_BEGIN_ALLOW_THREADS
     gr_workspace workspace = {.rows = {NULL, 0}};
-    while (sound && (i = __atomic_fetch_add((uint64_t *)cursor.buf, 1, __ATOMIC_RELAXED)) < run.count)
-        gr_render_one(&run, i, &workspace, (char *)messages.buf + i * GR_MESSAGE_SIZE);
+    while ((i = __atomic_fetch_add((uint64_t *)cursor.buf, 1, __ATOMIC_RELAXED)) < run.count)
+        if (s[i].start != s[i].end)
+            gr_render_one(&run, i, (const uint8_t *)block.buf + s[i].start,
+                          (size_t)(s[i].end - s[i].start), &workspace,
+                          (char *)messages.buf + i * GR_MESSAGE_SIZE);
     gr_release_workspace(&workspace);
     Py_END_ALLOW_THREADS
     gr_release_run(&buffers);
-    return gr_finish(sound, (Py_buffer *[]){&messages, &cursor, NULL});
+    return gr_finish(true, all);
 }
 
 GR_BINDING(use_vectors)

@@ -1,28 +1,13 @@
 /* The loops of the record layer that are too slow in Python. */
 #include "bindings.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <unistd.h>
 
 #define WINDOW_SIZE 8192
 #define MAX_DIGITS 18 /* so that a number cannot overflow */
-
-static int64_t read_fully(int fd, char *target, int64_t size, int64_t offset)
-{
-    int64_t done = 0;
-    while (done < size) {
-        ssize_t got = pread(fd, target + done, (size_t)(size - done), (off_t)(offset + done));
-        if (got > 0)
-            done += got;
-        else if (got == 0 || errno != EINTR)
-            break;
-    }
-    return done;
-}
 
 /* Small spans that lie close together, like a face file's identities, share one system call. */
 typedef struct {
@@ -41,10 +26,10 @@ static int64_t read_span(int fd, window *w, char *target, int64_t size, int64_t 
     if (!covers(w->start, w->size, offset, size) &&
         covers(offset, WINDOW_SIZE / 16, next_offset, size)) {
         w->start = offset;
-        w->size = read_fully(fd, w->bytes, WINDOW_SIZE, offset);
+        w->size = gr_read_fully(fd, w->bytes, WINDOW_SIZE, offset);
     }
     if (!covers(w->start, w->size, offset, size))
-        return read_fully(fd, target, size, offset);
+        return gr_read_fully(fd, target, size, offset);
     memcpy(target, w->bytes + (offset - w->start), (size_t)size);
     return size;
 }
@@ -87,6 +72,20 @@ GR_BINDING(expect_spans)
     Py_END_ALLOW_THREADS
 #endif
     return gr_finish(sound, (Py_buffer *[]){&offsets, &sizes, NULL});
+}
+
+GR_BINDING(locate)
+{
+    Py_buffer places, heads;
+    if (!PyArg_ParseTuple(args, "w*w*", &places, &heads))
+        return NULL;
+    const size_t count = (size_t)places.len / sizeof(gr_place);
+    const size_t head_size = count ? (size_t)heads.len / count : 0;
+    Py_BEGIN_ALLOW_THREADS
+    for (size_t i = 0; i < count; i++)
+        gr_locate((gr_place *)places.buf + i, (uint8_t *)heads.buf + i * head_size, head_size);
+    Py_END_ALLOW_THREADS
+    return gr_finish(true, (Py_buffer *[]){&places, &heads, NULL});
 }
 
 static bool is_blank(char c)

@@ -18,6 +18,7 @@ GR_BINDING(wait);
 GR_BINDING(use_vectors);
 GR_BINDING(read_spans);
 GR_BINDING(expect_spans);
+GR_BINDING(locate);
 GR_BINDING(parse_index);
 GR_BINDING(lend);
 GR_BINDING(reclaim);
@@ -26,11 +27,17 @@ GR_BINDING(reclaim);
 PyObject *gr_finish(int sound, Py_buffer **buffers);
 
 typedef struct {
-    Py_buffer block, spans, plans, tones, table, formulas, out;
+    Py_buffer plans, tones, table, formulas, out;
 } gr_run_buffers;
 
-/* On failure, an exception is set and nothing needs releasing. */
-bool gr_parse_run(PyObject *arguments, gr_run *run, gr_run_buffers *buffers);
+typedef struct {
+    int64_t start, end;
+} gr_span;
+
+/* For `count` images. The plans of any with empty `spans` are not used. On failure, an exception
+ * is set and nothing needs releasing. */
+bool gr_parse_run(PyObject *arguments, Py_ssize_t count, const gr_span *spans, gr_run *run,
+                  gr_run_buffers *buffers);
 void gr_release_run(gr_run_buffers *buffers);
 
 #endif

@@ -23,13 +23,12 @@ struct gr_crew {
     pthread_t threads[];
 };
 
-bool gr_render_one(const gr_run *run, size_t i, gr_workspace *workspace, char *message)
+bool gr_render_one(const gr_run *run, size_t i, const uint8_t *data, size_t size,
+                   gr_workspace *workspace, char *message)
 {
-    const gr_span span = run->spans[i];
-    const bool sound = span.start == span.end ||
-                       gr_render(run->block + span.start, (size_t)(span.end - span.start),
-                                 run->plans + i, run->tones + i * run->tone_count, run->tone_count,
-                                 &run->output, run->out + i * run->image_size, workspace, message);
+    const bool sound =
+        gr_render(data, size, run->plans + i, run->tones + i * run->tone_count, run->tone_count,
+                  &run->output, run->out + i * run->image_size, workspace, message);
     gr_finish_stores();
     return sound;
 }
@@ -58,7 +57,7 @@ static void *serve(void *argument)
     while (!crew->stopping) {
         gr_run *run = crew->first;
         const size_t kept = workspace.decoder.pixels.size + workspace.decoder.plain.size +
-                            workspace.rows.size + workspace.planes.size;
+                            workspace.record.size + workspace.rows.size + workspace.planes.size;
         if (!run && kept > MOST_KEPT) {
             pthread_mutex_unlock(&crew->lock);
             gr_release_workspace(&workspace);
@@ -80,12 +79,17 @@ static void *serve(void *argument)
 
         const double start = now(CLOCK_MONOTONIC);
         char message[GR_MESSAGE_SIZE];
-        const bool sound = gr_render_one(run, i, &workspace, message);
-        const double seconds = now(CLOCK_MONOTONIC) - start;
+        const gr_place *place = run->places + i;
+        const uint8_t *data = gr_read_image(place, &workspace.record);
+        const size_t size = (size_t)(place->length - place->image_start);
+        const double read = now(CLOCK_MONOTONIC);
+        const bool sound = data && gr_render_one(run, i, data, size, &workspace, message);
+        const double end = now(CLOCK_MONOTONIC);
 
         pthread_mutex_lock(&crew->lock);
         run->failed |= !sound;
-        run->seconds += seconds;
+        run->reading_seconds += read - start;
+        run->seconds += end - read;
         if (--run->in_progress == 0 && run->next == run->count)
             pthread_cond_broadcast(&crew->run_ended);
     }

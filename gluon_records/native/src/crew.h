@@ -1,17 +1,12 @@
-/* Threads that render runs of images, in the order in which they come, and never take the GIL. */
+/* Threads that read and render runs of images, in the order in which they come, without the GIL. */
 #ifndef GR_CREW_H
 #define GR_CREW_H
 
+#include "place.h"
 #include "render.h"
 
-typedef struct {
-    int64_t start, end;
-} gr_span;
-
-/* Image i is `spans[i]` of `block`. One with an empty span is left out. */
 typedef struct gr_run {
-    const uint8_t *block;
-    const gr_span *spans;
+    const gr_place *places; /* for a crew, which reads the images itself */
     const gr_plan *plans;
     const gr_tone *tones;
     gr_output output;
@@ -20,11 +15,12 @@ typedef struct gr_run {
 
     size_t next, in_progress; /* under the crew's lock, like all below */
     bool failed;
-    double seconds;
+    double reading_seconds, seconds;
     struct gr_run *later;
 } gr_run;
 
-bool gr_render_one(const gr_run *run, size_t i, gr_workspace *workspace, char *message);
+bool gr_render_one(const gr_run *run, size_t i, const uint8_t *data, size_t size,
+                   gr_workspace *workspace, char *message);
 
 typedef struct gr_crew gr_crew;
 

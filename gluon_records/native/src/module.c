@@ -18,6 +18,7 @@ static PyMethodDef methods[] = {
     METHOD(probe),       METHOD(render), METHOD(start_crew),  METHOD(stop_crew),
     METHOD(submit),      METHOD(wait),   METHOD(use_vectors), METHOD(read_spans),
     METHOD(parse_index), METHOD(lend),   METHOD(reclaim),     METHOD(expect_spans),
+    METHOD(locate),
     {NULL, NULL, 0, NULL},
 };
 

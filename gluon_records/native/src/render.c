@@ -133,6 +133,7 @@ static bool render_moved(const uint8_t *data, size_t size, const gr_plan *plan,
 void gr_release_workspace(gr_workspace *workspace)
 {
     gr_release(&workspace->decoder);
+    free(workspace->record.data);
     free(workspace->rows.data);
     free(workspace->planes.data);
     *workspace = (gr_workspace){.rows = {NULL, 0}};

@@ -28,7 +28,7 @@ gr_window gr_window_of(const gr_axis *axis);
 
 typedef struct {
     gr_decoder_memory decoder;
-    gr_scratch rows, planes;
+    gr_scratch record, rows, planes;
 } gr_workspace;
 
 void gr_release_workspace(gr_workspace *workspace);
