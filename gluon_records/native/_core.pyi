@@ -22,7 +22,9 @@ def render(block: _Array, spans: _Array, run: _Run, messages: _Array, cursor: _A
 def start_crew(size: int, /) -> object:
     """Start threads that read and render what is submitted, until they are stopped or dropped."""
 
-def stop_crew(crew: object, /) -> None: ...
+def stop_crew(crew: object, seconds: float = 10, /) -> None:
+    """Threads that have not ended by then are left behind."""
+
 def submit(crew: object, places: _Array, run: _Run, files: object, /) -> object:
     """Queue the run. The job that is returned keeps `files` alive, and dropping it cancels it."""
 

@@ -3,8 +3,10 @@
 import os
 import sys
 import time
+import weakref
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,6 +22,7 @@ from ..support import (
     checked_labels,
     decode,
     encode,
+    eventually,
     in_fork,
     noise,
     numbered_image,
@@ -208,3 +211,19 @@ def test_a_dropped_job_is_not_written_to_afterwards(rec):
     time.sleep(0.1)
     assert not out.any()
     assert native.core.wait(records.submit(crew, slice(None), out), 30)[0] and out[-1].any()
+
+
+def test_a_thread_that_takes_too_long_is_left_behind_with_its_memory(rec):
+    pipeline = (
+        ImageRecordDataset(rec)
+        .transform(T.Compose([T.Resize(6000, antialias=True), *[T.RandomHue(0.1)] * 4]))
+        ._pipeline
+    )
+    records = locate(pipeline, np.arange(1), np.zeros(1, np.uint64), Clock())
+    crew, out = native.core.start_crew(1), np.zeros((1, 6000, 6000, 3), np.uint8)
+    job, kept, memory = records.submit(crew, slice(None), out), weakref.ref(out), psutil.Process()
+    busy = memory.cpu_times().user
+    assert eventually(lambda: memory.cpu_times().user > busy + 0.02)
+    native.core.stop_crew(crew, 0)
+    del job, crew, out
+    assert eventually(lambda: kept()[0, -1, -1].any(), 60)

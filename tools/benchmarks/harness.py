@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 Figures = dict[str, float]
+_RESULT = "\nresult: "
 TOOLS = Path(__file__).parent.parent
 # Each environment that the Makefile makes for a peer, and the module that it is made for.
 _MODULES = {"mxnet": "mxnet", "dali": "nvidia.dali", "torchvision": "torchvision", "ffcv": "ffcv"}
@@ -50,9 +51,10 @@ class Contender(NamedTuple):
             text=True,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(paths)},
         )
-        if done.returncode:
+        _, found, result = done.stdout.rpartition(_RESULT)
+        if not found:  # the exit status says less: FFCV can abort as Python exits
             raise BenchmarkError(f"{self.name} failed:\n{done.stderr[-2000:]}")
-        return json.loads(done.stdout.splitlines()[-1])
+        return json.loads(result.splitlines()[0])
 
 
 class Report(NamedTuple):
@@ -102,4 +104,5 @@ def import_mxnet() -> Any:
 
 if __name__ == "__main__":
     module, function, name, keywords = json.loads(sys.argv[1])
-    print(json.dumps(getattr(importlib.import_module(module), function)(name, **keywords)))
+    outcome = getattr(importlib.import_module(module), function)(name, **keywords)
+    print(_RESULT + json.dumps(outcome), flush=True)

@@ -6,6 +6,7 @@
 
 #define CREW "gluon_records crew"
 #define JOB "gluon_records job"
+#define PATIENCE 10 /* seconds, for a thread to finish its image */
 
 typedef struct {
     gr_crew *crew;
@@ -20,20 +21,20 @@ typedef struct {
     PyObject *arguments; /* so that the crew and the open files outlive the job */
 } job;
 
-static void stop(const crew_handle *handle)
+static bool stop(const crew_handle *handle, double seconds)
 {
+    bool ended;
     Py_BEGIN_ALLOW_THREADS
-    gr_crew_stop(handle->crew);
+    ended = gr_crew_stop(handle->crew, seconds);
     Py_END_ALLOW_THREADS
+    return ended;
 }
 
 static void drop_crew(PyObject *capsule)
 {
     crew_handle *handle = PyCapsule_GetPointer(capsule, CREW);
-    if (handle->owner == getpid()) {
-        stop(handle);
+    if (handle->owner == getpid() && stop(handle, PATIENCE))
         gr_crew_free(handle->crew);
-    }
     free(handle);
 }
 
@@ -63,10 +64,11 @@ GR_BINDING(stop_crew)
 {
     PyObject *capsule;
     const crew_handle *handle;
-    if (!PyArg_ParseTuple(args, "O", &capsule) || !(handle = PyCapsule_GetPointer(capsule, CREW)) ||
-        !is_ours(handle))
+    double seconds = PATIENCE;
+    if (!PyArg_ParseTuple(args, "O|d", &capsule, &seconds) ||
+        !(handle = PyCapsule_GetPointer(capsule, CREW)) || !is_ours(handle))
         return NULL;
-    stop(handle);
+    stop(handle, seconds);
     Py_RETURN_NONE;
 }
 
@@ -85,8 +87,8 @@ static bool wait_for(job *j, double seconds, bool cancel)
 static void drop_job(PyObject *capsule)
 {
     job *j = PyCapsule_GetPointer(capsule, JOB);
-    while (j->handle.owner == getpid() && !wait_for(j, 1, true))
-        continue;
+    if (j->handle.owner == getpid() && !wait_for(j, PATIENCE, true))
+        return; /* a stuck thread may yet write to its memory, which therefore stays */
     gr_release_run(&j->buffers);
     PyBuffer_Release(&j->places);
     Py_DECREF(j->arguments);

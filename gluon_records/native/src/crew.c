@@ -18,8 +18,8 @@ struct gr_crew {
     pthread_mutex_t lock;
     pthread_cond_t work_came, run_ended;
     gr_run *first; /* the queue of runs with images that nobody has begun */
-    bool stopping;
-    size_t size;
+    bool stopping, left_behind;
+    size_t size, ended;
     pthread_t threads[];
 };
 
@@ -38,6 +38,12 @@ static double now(clockid_t clock)
     struct timespec time;
     clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static struct timespec after(double seconds)
+{
+    const double end = now(WAITING_CLOCK) + seconds;
+    return (struct timespec){(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
 }
 
 /* The link that points to `run`, or else the one at the queue's end. */
@@ -93,6 +99,8 @@ static void *serve(void *argument)
         if (--run->in_progress == 0 && run->next == run->count)
             pthread_cond_broadcast(&crew->run_ended);
     }
+    crew->ended++;
+    pthread_cond_broadcast(&crew->run_ended);
     pthread_mutex_unlock(&crew->lock);
     gr_release_workspace(&workspace);
     return NULL;
@@ -125,8 +133,8 @@ gr_crew *gr_crew_start(size_t size)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!error)
         return crew;
-    gr_crew_stop(crew);
-    gr_crew_free(crew);
+    if (gr_crew_stop(crew, 1))
+        gr_crew_free(crew);
     errno = error;
     return NULL;
 }
@@ -142,15 +150,14 @@ void gr_crew_add(gr_crew *crew, gr_run *run)
 
 bool gr_crew_wait(gr_crew *crew, gr_run *run, double seconds, bool cancel)
 {
-    const double end = now(WAITING_CLOCK) + seconds;
-    const struct timespec deadline = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
+    const struct timespec deadline = after(seconds);
     pthread_mutex_lock(&crew->lock);
     if (cancel && run->next < run->count) {
         *link_to(crew, run) = run->later;
         run->next = run->count;
         run->failed = true;
     }
-    int error = seconds > 0 ? 0 : ETIMEDOUT;
+    int error = seconds > 0 && !crew->left_behind ? 0 : ETIMEDOUT;
     while ((run->next < run->count || run->in_progress) && !error)
         error = pthread_cond_timedwait(&crew->run_ended, &crew->lock, &deadline);
     const bool ended = run->next == run->count && !run->in_progress;
@@ -158,15 +165,20 @@ bool gr_crew_wait(gr_crew *crew, gr_run *run, double seconds, bool cancel)
     return ended;
 }
 
-void gr_crew_stop(gr_crew *crew)
+bool gr_crew_stop(gr_crew *crew, double seconds)
 {
+    const struct timespec deadline = after(seconds);
     pthread_mutex_lock(&crew->lock);
     const size_t running = crew->stopping ? 0 : crew->size;
     crew->stopping = true;
     pthread_cond_broadcast(&crew->work_came);
+    while (crew->ended < crew->size && !crew->left_behind)
+        crew->left_behind |= pthread_cond_timedwait(&crew->run_ended, &crew->lock, &deadline) != 0;
+    const bool all_ended = !crew->left_behind;
     pthread_mutex_unlock(&crew->lock);
     for (size_t i = 0; i < running; i++)
-        pthread_join(crew->threads[i], NULL);
+        all_ended ? pthread_join(crew->threads[i], NULL) : pthread_detach(crew->threads[i]);
+    return all_ended;
 }
 
 void gr_crew_free(gr_crew *crew)

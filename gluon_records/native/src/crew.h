@@ -29,9 +29,10 @@ gr_crew *gr_crew_start(size_t size);
 void gr_crew_add(gr_crew *crew, gr_run *run);
 /* Whether the run has ended within that time. If `cancel`, no more of its images are begun. */
 bool gr_crew_wait(gr_crew *crew, gr_run *run, double seconds, bool cancel);
-/* The threads finish the images that they are on, and end. */
-void gr_crew_stop(gr_crew *crew);
-/* Call this after gr_crew_stop, when no run is left. */
+/* The threads finish the images that they are on, and end. Returns whether all have done so within
+ * that time. If not, as on a disk that hangs, they are left behind, and no wait takes any time. */
+bool gr_crew_stop(gr_crew *crew, double seconds);
+/* Call this once gr_crew_stop has returned true, when no run is left. */
 void gr_crew_free(gr_crew *crew);
 
 #endif
