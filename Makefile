@@ -13,7 +13,6 @@ TORCHVISION ?= torch==2.14.1 torchvision==0.29.1 timm
 MXNET := $(CURDIR)/.venvs/mxnet/bin
 NEWEST := $(CURDIR)/.venvs/newest/bin
 VISION := $(CURDIR)/.venvs/torchvision/bin
-RELEASE := 8dbf020
 PACKAGING := setup.cfg setup.py pyproject.toml
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -33,20 +32,11 @@ define sanitized_copy
 		$(NEWEST)/python setup.py -q build_ext --inplace --force
 endef
 
-.PHONY: demo test test-mxnet test-torch test-vision test-device lint bench bench-peers
+.DEFAULT_GOAL := demo
+include $(wildcard tools/make/*.mk)
+
+.PHONY: test test-mxnet test-torch test-vision test-device lint
 .PHONY: sanitize race fuzz extension servers clean
-
-demo: .venvs/mxnet/ready
-	$(MXNET)/python tools/train_gluon.py $(ARGS)
-
-bench: .venvs/mxnet/ready .venvs/torchvision/ready .venvs/dali/ready .venvs/release/ready
-	sh tools/system_packages.sh
-	GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace
-	GLUON_RECORDS_NATIVE=1 $(VISION)/python setup.py -q build_ext --inplace
-	$(MXNET)/python tools/benchmark.py $(ARGS)
-
-# The optional peer of `bench`, which has to be compiled.
-bench-peers: .venvs/ffcv/ready
 
 # The environments are made first, since making one builds the extension again.
 test: lint extension servers .venvs/torchvision/ready
@@ -120,26 +110,6 @@ extension: .venvs/mxnet/ready .venvs/newest/ready
 	$(PYTHON) -m venv --clear .venvs/torchvision
 	$(VISION)/python -m pip install -q --upgrade pip setuptools
 	$(VISION)/python -m pip install -q -e '.[test,torchcodec]' $(TORCHVISION)
-	touch $@
-
-# A plain folder, which the benchmark puts on PYTHONPATH. Without git or the commit, it is missing.
-.venvs/release/ready: .venvs/mxnet/ready
-	sh tools/system_packages.sh
-	rm -rf $(@D) && mkdir -p $(@D)
-	-git archive -o $(@D)/source.tar $(RELEASE) gluon_records tools README.md $(PACKAGING) \
-		&& cd $(@D) && tar -xf source.tar && rm source.tar \
-		&& GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace && touch ready
-
-# DALI is not there for every system. The benchmark then shows it as missing.
-.venvs/dali/ready:
-	$(PYTHON) -m venv --clear .venvs/dali
-	-.venvs/dali/bin/python -m pip install -q nvidia-dali-cuda120 numpy psutil && touch $@
-
-.venvs/ffcv/ready: $(PACKAGING)
-	@pkg-config opencv4 libturbojpeg || { echo "FFCV is compiled, and needs:" \
-		"apt install pkg-config libopencv-dev libturbojpeg0-dev"; false; }
-	$(PYTHON) -m venv --clear .venvs/ffcv
-	.venvs/ffcv/bin/python -m pip install -q -e . $(TORCH) ffcv numba pillow psutil
 	touch $@
 
 clean:

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define GR_INLINE static inline __attribute__((always_inline))
+#include "platform/compiler.h"
 
 /* Whether AVX2, FMA and BMI2 are in use. */
 extern bool gr_vectors;
@@ -15,7 +15,7 @@ bool gr_use_vectors(bool wanted);
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #define GR_X86_VECTORS 1
-#define GR_AVX2 __attribute__((target("avx2,fma")))
+#define GR_AVX2 GR_TARGET("avx2,fma")
 #include <immintrin.h>
 
 /* For a kernel that returns how much it has done, and leaves the rest to a portable loop. */

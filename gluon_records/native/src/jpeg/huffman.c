@@ -6,8 +6,6 @@
 #include "../kernels.h"
 #include "huffman_tables.h"
 
-#define INLINE static inline __attribute__((always_inline))
-#define UNLIKELY(condition) __builtin_expect(condition, 0)
 #define MAX_STRAY_BYTES 32
 /* More than one MCU can consume, so that running out need be noticed only between them. */
 #define SLACK (D_MAX_BLOCKS_IN_MCU * DCTSIZE2 * 4 + 32)
@@ -52,33 +50,28 @@ bool gr_leftover_is_damage(const uint8_t *end, size_t size)
 }
 
 /* Leaves at least 56 bits. A step takes at most 31, so the next peek need not wait for this. */
-INLINE void refill(bit_stream *s)
+GR_INLINE void refill(bit_stream *s)
 {
-    uint64_t word;
-    memcpy(&word, s->next, sizeof word);
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    word = __builtin_bswap64(word);
-#endif
-    s->bits |= word >> s->count;
+    s->bits |= gr_load_big_endian(s->next) >> s->count;
     s->next += (63 - s->count) >> 3;
     s->count |= 56;
 }
 
-INLINE size_t peek_and_refill(bit_stream *s)
+GR_INLINE size_t peek_and_refill(bit_stream *s)
 {
     const size_t index = s->bits >> (64 - GR_PEEK_BITS);
     refill(s);
     return index;
 }
 
-INLINE void consume(bit_stream *s, unsigned bits)
+GR_INLINE void consume(bit_stream *s, unsigned bits)
 {
     s->bits <<= bits;
     s->count -= bits;
 }
 
 /* The signed value whose bits, as many as `mask` has, end `end` bits into the stream. */
-INLINE int value_at(const bit_stream *s, unsigned end, unsigned mask)
+GR_INLINE int value_at(const bit_stream *s, unsigned end, unsigned mask)
 {
     const int raw = (int)((unsigned)(s->bits >> (-end & 63)) & mask);
     return raw - ((2 * raw - (int)mask) >> 31 & (int)mask);
@@ -94,13 +87,13 @@ static gr_symbol long_symbol(j_decompress_ptr info, const gr_table *table, uint6
 }
 
 /* As libjpeg, put what overshoots the block in its last place. An end of block puts 0 there. */
-INLINE void store_last(JCOEF *block, unsigned position, int value)
+GR_INLINE void store_last(JCOEF *block, unsigned position, int value)
 {
     block[natural_order[position < DCTSIZE2 ? position : DCTSIZE2 - 1]] = (JCOEF)value;
 }
 
 /* `block` holds zeros, and is written only if `wanted`. */
-INLINE void read_ac(j_decompress_ptr info, bit_stream *s, const gr_table *table, JCOEF *block,
+GR_INLINE void read_ac(j_decompress_ptr info, bit_stream *s, const gr_table *table, JCOEF *block,
                     const bool wanted)
 {
     unsigned at = 0; /* the last coefficient that is known */
@@ -119,7 +112,7 @@ INLINE void read_ac(j_decompress_ptr info, bit_stream *s, const gr_table *table,
             continue;
         }
         gr_symbol first = table->first[i];
-        if (UNLIKELY(first.advance == GR_LONG_CODE)) {
+        if (GR_UNLIKELY(first.advance == GR_LONG_CODE)) {
             first = long_symbol(info, table, s->bits);
             at += first.advance;
             if (wanted)
@@ -162,7 +155,7 @@ static void start_interval(j_decompress_ptr info, struct gr_scan *scan)
     memset(scan->last_dc, 0, sizeof scan->last_dc);
 }
 
-INLINE int64_t bits_left(const struct gr_scan *scan)
+GR_INLINE int64_t bits_left(const struct gr_scan *scan)
 {
     return (int64_t)(scan->plain_end - scan->stream.next) * 8 + scan->stream.count;
 }
@@ -198,7 +191,7 @@ bool gr_huffman_padding_is_rare(const gr_huffman_memory *memory)
 }
 
 /* `blocks` is NULL in the rows that libjpeg is skipping. */
-INLINE boolean read_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
+GR_INLINE boolean read_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
 {
     struct gr_scan *scan = info->client_data;
     if (info->restart_interval) {
@@ -214,7 +207,7 @@ INLINE boolean read_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
     bit_stream s = scan->stream;
     for (int b = 0; b < info->blocks_in_MCU; b++) {
         gr_symbol dc = scan->dc[b]->first[peek_and_refill(&s)];
-        if (UNLIKELY(!dc.bits))
+        if (GR_UNLIKELY(!dc.bits))
             dc = long_symbol(info, scan->dc[b], s.bits);
         const unsigned level = scan->last_dc[info->MCU_membership[b]] +=
             (unsigned)value_at(&s, dc.bits, dc.mask);
@@ -227,9 +220,9 @@ INLINE boolean read_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
             read_ac(info, &s, scan->ac[b], NULL, false);
     }
     scan->stream = s;
-    if (UNLIKELY(bits_left(scan) < 0))
+    if (GR_UNLIKELY(bits_left(scan) < 0))
         scan->escape(info, NULL);
-    if (UNLIKELY(--scan->mcus_left == 0) &&
+    if (GR_UNLIKELY(--scan->mcus_left == 0) &&
         gr_leftover_is_damage(scan->plain_end, (size_t)bits_left(scan) / 8))
         scan->escape(info, GR_LEFTOVER);
     return TRUE;
@@ -241,8 +234,7 @@ static boolean read_mcu_portably(j_decompress_ptr info, JBLOCKROW *blocks)
 }
 
 #ifdef GR_X86_VECTORS
-__attribute__((target("bmi,bmi2"))) static boolean read_mcu_bmi2(j_decompress_ptr info,
-                                                                 JBLOCKROW *blocks)
+GR_TARGET("bmi,bmi2") static boolean read_mcu_bmi2(j_decompress_ptr info, JBLOCKROW *blocks)
 {
     return read_mcu(info, blocks);
 }
