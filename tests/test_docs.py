@@ -8,7 +8,7 @@ import pytest
 from .convert.conftest import put
 from .support import ROOT, encode, exr, floats, picture, run_script
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-"""The files that records were packed from. docs/packing.md has the format of NAME.files.jsonl."""
+"""The files that records were packed from. docs/reference/file-formats.md has the format."""
 
 from __future__ import annotations
 

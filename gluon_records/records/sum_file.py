@@ -1,4 +1,4 @@
-"""NAME.sum, which holds a CRC-32 of each record of NAME.rec. docs/checksums.md has the format."""
+"""NAME.sum, a CRC-32 of each record of NAME.rec. docs/reference/file-formats.md has the format."""
 
 from __future__ import annotations
 

@@ -181,7 +181,7 @@ def test_mxnets_wrappers_take_it(folder):
     assert labels(mx.io.PrefetchingIter(ours(folder / "a.rec"))) == list(range(5))
 
 
-# Each of the rest is a row of docs/from-gluon.md.
+# Each of the rest is a row of docs/reference/image-record-iter.md.
 
 
 def test_only_mxnet_applies_exif_rotation(tmp_path):

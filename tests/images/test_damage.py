@@ -115,7 +115,7 @@ def test_a_scan_that_ends_long_before_its_data_is_damaged(tmp_path, data):
 
 
 def test_a_crop_misses_damage_above_and_beside_it_that_the_last_row_shows(tmp_path):
-    """As docs/errors.md says. Each row of blocks is a sixth of the scan."""
+    """As docs/reference/damaged-images.md says. Each row of blocks is a sixth of the scan."""
     scan = GOOD.index(b"\xff\xda") + 14
     places = [scan + int((len(GOOD) - scan) * row / 6) for row in (0.5, 2.05, 5.2)]
     images = [GOOD[:at] + bytes(200) + GOOD[at + 200 :] for at in places]

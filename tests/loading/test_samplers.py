@@ -100,7 +100,7 @@ def classes_a_batch(sampler, classes, each, size=256):
     ("column", "classes", "each"), [(3, 1000, 1281), (4, 100, 130), (5, 10_000, 50)]
 )
 def test_the_manuals_classes_in_a_batch(column, classes, each):
-    manual = (ROOT / "docs" / "loading.md").read_text("utf-8")
+    manual = (ROOT / "docs/reference/samplers.md").read_text("utf-8")
     rows = re.findall(r"^\| `(?:shuffle=True|window=(\d+))`(.*)", manual, re.MULTILINE)
     assert len(rows) == 5
     for window, rest in rows:

@@ -403,7 +403,8 @@ def test_stats_say_when_the_server_is_the_limit_and_what_to_change(http, tmp_pat
 
 def test_the_manuals_example_runs(s3, rec, tmp_path):
     """It is no `python` block, since tests/test_docs.py has no server to run that against."""
-    (example,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs/buckets.md").read_text(), re.DOTALL)
+    guide = (ROOT / "docs/guides/buckets.md").read_text()
+    (example,) = re.findall(r"```py\n(.*?)```", guide, re.DOTALL)
     source = example.replace("s3://my-bucket/train.rec", s3.put(rec))
     assert "my-bucket" not in source
     out, _ = run_script(tmp_path, source, cwd=tmp_path)
