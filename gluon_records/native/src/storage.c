@@ -1,26 +1,12 @@
 #include "storage.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#endif
+#include "platform/atomics.h"
 
 /* A read from the page cache takes less than this, and one that waits for a disk takes more. */
 #define SLOW_SECONDS 3e-4
 #define SLOW_SECONDS_A_BYTE 2e-9
-
-double gr_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 bool gr_open(gr_reader *reader, const gr_files *files, int64_t number)
 {
@@ -32,18 +18,18 @@ bool gr_open(gr_reader *reader, const gr_files *files, int64_t number)
         return false;
     reader->path = files->paths + reader->file->path;
     reader->window_start = reader->window_size = 0;
-    reader->fd = (int)reader->file->fd;
+    reader->fd = reader->file->fd;
     if (files->held)
         return true;
     if (reader->fd < 0)
-        reader->fd = open(reader->path, O_RDONLY | O_CLOEXEC);
+        reader->fd = gr_file_open(reader->path);
     return reader->fd >= 0;
 }
 
 void gr_close(gr_reader *reader)
 {
     if (reader->file->fd < 0 && !reader->files->held)
-        close(reader->fd);
+        gr_file_close(reader->fd);
 }
 
 /* How many bytes are held from `offset` on, and where. */
@@ -66,26 +52,14 @@ static int64_t find_held(const gr_reader *reader, int64_t offset, const uint8_t 
     return range->size - (offset - range->offset);
 }
 
-static bool pread_fully(int fd, int64_t offset, int64_t size, uint8_t *target)
-{
-    for (int64_t done = 0; done < size;) {
-        const ssize_t got = pread(fd, target + done, (size_t)(size - done), (off_t)(offset + done));
-        if (got > 0)
-            done += got;
-        else if (got == 0 || errno != EINTR)
-            return false;
-    }
-    return true;
-}
-
 static bool read_fully(const gr_reader *reader, int64_t offset, int64_t size, uint8_t *target)
 {
     const double start = gr_now();
-    const bool read = pread_fully(reader->fd, offset, size, target);
+    const bool read = gr_file_read(reader->fd, offset, size, target);
     if (reader->files->tally) {
-        reader->files->tally[0]++;
+        gr_atomic_add(reader->files->tally, 1);
         if (gr_now() - start > SLOW_SECONDS + (double)size * SLOW_SECONDS_A_BYTE)
-            reader->files->tally[1]++;
+            gr_atomic_add(reader->files->tally + 1, 1);
     }
     return read;
 }
@@ -133,21 +107,15 @@ bool gr_read(gr_reader *reader, int64_t offset, int64_t size, uint8_t *target)
 
 void gr_prefetch(const gr_reader *reader, int64_t offset, int64_t size)
 {
-#ifdef POSIX_FADV_WILLNEED
-    if (size > 0 && !reader->files->held) /* 0 stands for the rest of the file */
-        posix_fadvise(reader->fd, offset, size, POSIX_FADV_WILLNEED);
-#else
-    (void)reader, (void)offset, (void)size;
-#endif
+    if (!reader->files->held)
+        gr_file_prefetch(reader->fd, offset, size);
 }
 
 bool gr_is_unchanged(const gr_reader *reader, bool by_path)
 {
-    const gr_file *file = reader->file;
-    struct stat now;
+    const gr_identity then = {reader->file->size, reader->file->modified, reader->file->inode};
     if (reader->files->held) /* that was checked when they were read */
         return true;
-    return !(by_path ? stat(reader->path, &now) : fstat(reader->fd, &now)) &&
-           now.st_size == file->size && (int64_t)now.st_ino == file->inode &&
-           now.st_mtim.tv_sec * INT64_C(1000000000) + now.st_mtim.tv_nsec == file->modified;
+    return by_path && *reader->path ? gr_path_matches(reader->path, then)
+                                    : gr_file_matches(reader->fd, then);
 }

@@ -2,15 +2,15 @@
 #ifndef GR_STORAGE_H
 #define GR_STORAGE_H
 
-#include <stdatomic.h>
-
 #include "buffers.h"
+#include "platform/clock.h"
+#include "platform/files.h"
 
 #define GR_WINDOW_SIZE 1024
 
 typedef struct {
-    int64_t fd;                    /* -1 if the file has to be opened for each use */
-    int64_t path;                  /* where its path starts in `paths` */
+    gr_handle fd;                  /* -1 if the file has to be opened for each use */
+    int64_t path;                  /* where its path starts in `paths`. It is empty if there is none */
     int64_t size, modified, inode; /* as it was first opened; the time in nanoseconds */
 } gr_file;
 
@@ -26,7 +26,7 @@ typedef struct {
     size_t paths_size;
     const gr_range *held; /* in order. Unless this is NULL, only these can be read */
     size_t held_count;
-    _Atomic int64_t *tally; /* counts all reads of a disk, and then the slow ones; or NULL */
+    int64_t *tally; /* counts all reads of a disk, and then the slow ones; or NULL */
 } gr_files;
 
 /* One open file. Small reads that lie close together share one system call. */
@@ -34,12 +34,10 @@ typedef struct {
     const gr_files *files;
     const gr_file *file;
     const char *path;
-    int fd;
+    gr_handle fd;
     int64_t window_start, window_size;
     uint8_t window[GR_WINDOW_SIZE];
 } gr_reader;
-
-double gr_now(void); /* in seconds */
 
 bool gr_open(gr_reader *reader, const gr_files *files, int64_t number);
 void gr_close(gr_reader *reader);

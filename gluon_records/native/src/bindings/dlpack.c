@@ -5,8 +5,7 @@
  * the loan on a list, and reclaim() lets go of the arrays later. */
 #include "bindings.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "../platform/atomics.h"
 
 #define DLPACK_CPU 1
 
@@ -26,15 +25,15 @@ typedef struct loan {
     int64_t extents[];
 } loan;
 
-static loan *returned;
+static void *returned; /* the first of a list of loans */
 
 static void give_back(loan *tensor)
 {
     loan *l = tensor->context;
-    l->next = __atomic_load_n(&returned, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(&returned, &l->next, l, true, __ATOMIC_RELEASE,
-                                        __ATOMIC_RELAXED)) {
-    }
+    void *first = NULL, *expected;
+    do
+        l->next = expected = first;
+    while ((first = gr_atomic_compare_swap_pointer(&returned, expected, l)) != expected);
 }
 
 GR_BINDING(lend)
@@ -67,7 +66,7 @@ GR_BINDING(lend)
 GR_BINDING(reclaim)
 {
     (void)args;
-    for (loan *l = __atomic_exchange_n(&returned, NULL, __ATOMIC_ACQUIRE), *next; l; l = next) {
+    for (loan *l = gr_atomic_swap_pointer(&returned, NULL), *next; l; l = next) {
         next = l->next;
         PyBuffer_Release(&l->array);
         free(l);

@@ -1,10 +1,9 @@
 /* Many reads in one call, without the GIL. */
 #include "bindings.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "../jpeg/probe.h"
+#include "../platform/atomics.h"
+#include "../platform/threads.h"
 
 #define MOST_READERS 64
 #define READER_STACK (1 << 20)
@@ -41,7 +40,7 @@ typedef struct {
     action *act;
     const target *t;
     bool *met;
-    _Atomic Py_ssize_t next;
+    int64_t next;
 } work;
 
 /* Opens each file once. Clears `met` where a file has changed. */
@@ -63,33 +62,27 @@ static void serve(const work *w, Py_ssize_t from, Py_ssize_t to)
     }
 }
 
-static void *serve_in_turn(void *argument)
+static void serve_in_turn(void *argument)
 {
     work *w = argument;
-    for (Py_ssize_t i; (i = w->next++) < w->count;)
+    for (Py_ssize_t i; (i = (Py_ssize_t)gr_atomic_add(&w->next, 1)) < w->count;)
         serve(w, i, i + 1);
-    return NULL;
 }
 
 /* With as many threads as can be started. They only wait for the disk, and need little stack. */
 static void serve_together(work *w, int wanted)
 {
-    pthread_t threads[MOST_READERS];
-    pthread_attr_t small;
-    sigset_t all, before;
+    gr_thread threads[MOST_READERS];
     int started = 0;
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, READER_STACK);
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before); /* leaves Ctrl-C to Python's threads */
-    while (started < MOST_READERS && started + 1 < wanted && started + 1 < w->count &&
-           !pthread_create(threads + started, &small, serve_in_turn, w))
-        started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&small);
+    for (; started < MOST_READERS && started + 1 < wanted && started + 1 < w->count; started++) {
+        threads[started] =
+            (gr_thread){.run = serve_in_turn, .argument = w, .stack_size = READER_STACK};
+        if (gr_thread_start(threads + started))
+            break;
+    }
     serve_in_turn(w);
     while (started)
-        pthread_join(threads[--started], NULL);
+        gr_thread_join(threads + --started);
 }
 
 /* The slots of the requests that were not met. `block` gets the ranges back to back. */

@@ -1,0 +1,34 @@
+/* Which instructions the processor and the system allow. */
+#ifndef GR_PLATFORM_PROCESSOR_H
+#define GR_PLATFORM_PROCESSOR_H
+
+#include <stdbool.h>
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define GR_X86_64 1
+
+#ifndef __GNUC__
+#include <immintrin.h>
+#include <intrin.h>
+#endif
+
+/* Whether AVX2, FMA, BMI and BMI2 can all be used. */
+static inline bool gr_has_avx2(void)
+{
+#ifdef __GNUC__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma");
+#else
+    const int fma_osxsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
+    const int bmi_avx2_bmi2 = 1 << 3 | 1 << 5 | 1 << 8;
+    int basic[4], extended[4]; /* EAX to EDX */
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    /* The last test is whether the system saves the wide registers. */
+    return (basic[2] & fma_osxsave_avx) == fma_osxsave_avx &&
+           (extended[1] & bmi_avx2_bmi2) == bmi_avx2_bmi2 && (_xgetbv(0) & 6) == 6;
+#endif
+}
+#endif
+
+#endif
