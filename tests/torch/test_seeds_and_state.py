@@ -1,0 +1,95 @@
+"""PyTorch's generators, and resuming with its DistributedSampler."""
+
+import json
+
+import pytest
+
+from gluon_records import transforms as T
+
+from ..support import (
+    run_script,
+    same_batches,
+)
+from .test_adapter import ours, stock, torch
+
+STEPS = T.Compose([T.RandomResizedCrop(16), T.ToTensor()])
+
+
+def test_where_the_seed_comes_from(tmp_path):
+    source = """
+        import numpy as np, torch
+        from gluon_records.torch import DataLoader
+
+        def seed(**options):
+            return DataLoader(range(9), 3, True, **options).state_dict()["seed"]
+
+        def generator():
+            return torch.Generator().manual_seed(1)
+
+        state = np.random.get_state()
+        unseeded = seed()
+        np.random.set_state(state)
+        assert unseeded == np.random.randint(2**31)
+        list(DataLoader(range(9), 3, seed=0))  # borrows the global generators
+
+        torch.manual_seed(5)
+        state = torch.get_rng_state()
+        first, second = seed(), seed()
+        assert first == 5 != second and torch.equal(state, torch.get_rng_state())
+        torch.manual_seed(5)
+        assert [seed(), seed()] == [first, second]
+
+        np.random.seed(3)
+        assert seed() == np.random.RandomState(3).randint(2**31)
+        assert seed(shard=(0, 2)) == 0
+        assert seed(generator=generator(), shard=(0, 2)) == seed(generator=generator()) != 0
+        assert seed(generator=generator(), seed=7) == 7
+        print("checked")
+    """
+    assert run_script(tmp_path, source)[0] == "checked\n"
+
+
+def sharded(dataset, rank=1, ranks=2, size=4):
+    sampler = stock.DistributedSampler(dataset, ranks, rank)
+    return ours.DataLoader(dataset, size, sampler=sampler, seed=rank)
+
+
+@pytest.mark.parametrize("step", [14, 25])
+@pytest.mark.parametrize("told", ["loader", "sampler"])
+def test_resuming_with_a_distributed_sampler(rec, told, step):
+    def run(loader, first):
+        for epoch in range(first, 3):
+            (loader if told == "loader" else loader.sampler).set_epoch(epoch)
+            yield from ((batch, json.dumps(loader.state_dict())) for batch in loader)
+
+    dataset = ours.ImageRecordDataset(rec).transform_first(STEPS)
+    batches, states = zip(*run(sharded(dataset), 0))
+    # After an epoch's last batch, a script may restore either epoch number.
+    for first in (1, 2) if step == 25 else (1,):
+        resumed = sharded(dataset)
+        resumed.load_state_dict(json.loads(states[step]))
+        assert same_batches([batch for batch, _ in run(resumed, first)], batches[step + 1 :])
+
+
+def test_a_distributed_samplers_state_suits_another_number_of_ranks():
+    seen = []
+    for rank in range(2):
+        loader = sharded(range(24), rank, 2, 3)
+        loader.sampler.set_epoch(5)
+        seen += next(batches := iter(loader)).tolist() + next(batches).tolist()
+    for rank in range(3):
+        resumed = sharded(range(24), rank, 3, 2)
+        resumed.load_state_dict(loader.state_dict())
+        seen += torch.cat(list(resumed)).tolist()
+    assert sorted(seen) == list(range(24))
+
+
+def test_a_state_of_one_process_loads_under_a_trainers_sampler_with_a_warning():
+    alone = ours.DataLoader(range(24), 4, True)
+    next(iter(alone))
+    resumed = sharded(range(24), size=2)
+    with pytest.warns(UserWarning, match="may miss some samples"):
+        resumed.load_state_dict(alone.state_dict())
+    assert len(list(resumed)) == 5
+    with pytest.raises(ValueError, match="another loader's"):
+        sharded(range(25)).load_state_dict(alone.state_dict())
