@@ -6,6 +6,8 @@ MXNET_PYTHON ?= $(shell for python in $(PYTHON) python3.11 python3.10 python3.9;
 	&& echo $$python && exit; done; echo $(PYTHON))
 MUTATIONS ?= 100000
 RECIPES ?= 10000
+# One more than two cores, since many tests wait.
+WORKERS ?= 3
 # For the CPU build, set PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
 TORCH ?= torch==2.13.0
 TORCHVISION ?= torch==2.14.1 torchvision==0.29.1 timm
@@ -14,6 +16,14 @@ MXNET := $(CURDIR)/.venvs/mxnet/bin
 NEWEST := $(CURDIR)/.venvs/newest/bin
 VISION := $(CURDIR)/.venvs/torchvision/bin
 PACKAGING := setup.cfg setup.py pyproject.toml
+# The extension is left to `extension`, so that it is compiled once.
+INSTALL = GLUON_RECORDS_NATIVE=skip $(@D)/bin/python -m pip install -q
+
+# Hundreds of tests start Python, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+LEDGER := build/ledger
+PYTEST := -m pytest -q -n $(WORKERS) --dist worksteal -p tests.ledger --ledger=$(LEDGER)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # libstdc++ comes first too, or AddressSanitizer cannot pass on OpenCV's exceptions.
@@ -35,30 +45,43 @@ endef
 .DEFAULT_GOAL := demo
 include $(wildcard tools/make/*.mk)
 
-.PHONY: test test-mxnet test-torch test-vision test-device lint
-.PHONY: sanitize race fuzz extension servers clean
+.PHONY: test test-all test-mxnet test-torch test-vision test-device lint
+.PHONY: sanitize race fuzz extension system-packages servers clean
 
-# The environments are made first, since making one builds the extension again.
-test: lint extension servers .venvs/torchvision/ready
-	$(MAKE) -j2 test-torch test-mxnet test-vision fuzz MUTATIONS=4000 RECIPES=500
+# Each test once: MXNet's environment runs what PyTorch's has skipped.
+test:
+	rm -rf $(LEDGER)
+	$(MAKE) -j3 extension servers lint
+	$(MAKE) test-torch ARGS='-m "not heavy"'
+	$(MAKE) test-mxnet ARGS='-m "not heavy" --not-passed=anywhere'
+	$(NEWEST)/python -m tests.ledger $(LEDGER) --later timm torchcodec torchvision
 
-test-mxnet: extension servers
-	$(MXNET)/python -c 'import gluon_records.gluon'
-	$(MXNET)/python -m pytest -q -m 'not install'
+# Then each test in the other environment, and all that needs gigabytes or an emulator.
+test-all: test
+	$(MAKE) -j2 .venvs/torchvision/ready fuzz MUTATIONS=4000 RECIPES=500
+	$(MAKE) test-torch test-mxnet ARGS=--not-passed=here
+	$(MAKE) test-vision
+	$(VISION)/python $(PYTEST) --not-passed=anywhere
+	$(NEWEST)/python -m tests.ledger $(LEDGER)
 
 test-torch: extension servers
-	$(NEWEST)/python -m pytest -q
+	$(NEWEST)/python $(PYTEST) $(ARGS)
+
+# The tests of installation make their own environment, so once is enough.
+test-mxnet: extension servers
+	$(MXNET)/python -c 'import gluon_records.gluon'
+	$(MXNET)/python $(PYTEST) -m 'not install' $(ARGS)
 
 # In an environment of its own, because torchvision needs PyTorch's CUDA build.
 test-vision: test-device
 	$(VISION)/python -c 'import timm'
-	$(VISION)/python -m pytest -q tests/transforms/foreign
-	$(VISION)/python -m pytest -q tests/compatibility tests/test_docs.py tests/test_tools.py \
+	$(VISION)/python $(PYTEST) tests/transforms/foreign
+	$(VISION)/python $(PYTEST) tests/compatibility tests/test_docs.py tests/test_tools.py \
 		-k 'torchvision or recipes'
 
-test-device: extension .venvs/torchvision/ready
+test-device: extension-torchvision
 	$(VISION)/python -c 'import torchvision.io, torchcodec.decoders'
-	$(VISION)/python -m pytest -q tests/torch/test_device.py tests/test_docs.py -k 'device or gpu'
+	$(VISION)/python $(PYTEST) tests/torch/test_device.py tests/test_docs.py -k 'device or gpu'
 
 lint: .venvs/newest/ready
 	$(NEWEST)/ruff check .
@@ -85,31 +108,35 @@ race: .venvs/newest/ready
 servers:
 	sh tools/test_servers.sh
 
-# Unlike an installation, this fails if the extension cannot be built.
-extension: .venvs/mxnet/ready .venvs/newest/ready
+system-packages:
 	sh tools/system_packages.sh
-	GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace
-	GLUON_RECORDS_NATIVE=1 $(NEWEST)/python setup.py -q build_ext --inplace
+
+# In turn, since the two share one build where they have the same Python.
+extension: extension-mxnet .venvs/newest/ready
+	$(MAKE) extension-newest
+
+# Unlike an installation, this fails if the extension cannot be built.
+extension-%: .venvs/%/ready system-packages
+	GLUON_RECORDS_NATIVE=1 .venvs/$*/bin/python setup.py -q build_ext --inplace
 
 .venvs/mxnet/ready: $(PACKAGING)
 	@$(MXNET_PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 13) and \
 		"MXNet needs Python 3.9 to 3.12. Name one: make MXNET_PYTHON=python3.11 ...")'
 	$(MXNET_PYTHON) -m venv --clear .venvs/mxnet
-	$(MXNET)/python -m pip install -q --upgrade pip setuptools
-	$(MXNET)/python -m pip install -q -e '.[mxnet,test]'
+	$(INSTALL) --upgrade pip setuptools
+	$(INSTALL) -e '.[mxnet,test]'
 	touch $@
 
 .venvs/newest/ready: $(PACKAGING)
 	$(PYTHON) -m venv --clear .venvs/newest
-	$(NEWEST)/python -m pip install -q --upgrade pip setuptools
-	$(NEWEST)/python -m pip install -q -e '.[test,lint]' $(TORCH) albumentations lightning accelerate
+	$(INSTALL) --upgrade pip setuptools
+	$(INSTALL) -e '.[test,lint]' $(TORCH) albumentations lightning accelerate
 	touch $@
 
 .venvs/torchvision/ready: $(PACKAGING)
-	sh tools/system_packages.sh
 	$(PYTHON) -m venv --clear .venvs/torchvision
-	$(VISION)/python -m pip install -q --upgrade pip setuptools
-	$(VISION)/python -m pip install -q -e '.[test,torchcodec]' $(TORCHVISION)
+	$(INSTALL) --upgrade pip setuptools
+	$(INSTALL) -e '.[test,torchcodec]' $(TORCHVISION)
 	touch $@
 
 clean:

@@ -19,7 +19,7 @@ def pixels():
 def test_the_output_is_the_releases(name, executor, folder, pixels):
     case = CASES[name]
     if module := missing(case.needs):
-        pytest.skip(f"needs {module}")
+        pytest.skip(f"could not import {module}")
     for workers in case.workers:
         key = case.key(name, executor, workers)
         digests, arrays = outputs.summarize(case.run(folder, workers), case.inexact)

@@ -16,7 +16,7 @@ TOOLS = Path(__file__).parents[2] / "tools"
 
 def need(*modules):
     if module := missing(modules):
-        pytest.skip(f"needs {module}")
+        pytest.skip(f"could not import {module}")
 
 
 @pytest.mark.parametrize("module", signatures.MODULES)
