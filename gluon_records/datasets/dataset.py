@@ -118,6 +118,21 @@ class Dataset(Columns):
         chosen = pipeline.checked(indices)
         return self._view(pipeline.choose(chosen), indices=chosen)
 
+    def cache(self, max_bytes: int) -> View:
+        """Return a view that keeps decoded images in memory, and gives just the same samples.
+
+        Images are kept as they are before any transform, so random steps still draw anew. Threads
+        and worker processes share one copy, and on Linux so do the ranks on a machine. If not all
+        images fit, those that came first stay, and the others are decoded each time.
+
+        Args:
+            max_bytes: The most memory that it may take, such as `8 * 2**30`. An RGB image needs 3
+                bytes for each pixel. Memory is taken as images are added.
+        """
+        if isinstance(max_bytes, bool):
+            raise TypeError(f"max_bytes must be a number of bytes, not {max_bytes}")
+        return self._view(pipeline_of(self).cached(whole_number("max_bytes", max_bytes, 0)))
+
     def _view(self, pipeline: Pipeline, lazy: bool = True, indices: Array | None = None) -> View:
         view = self._view_type(pipeline)
         view = view if lazy else self._view_type(pipeline.over(list(view)))
@@ -126,7 +141,7 @@ class Dataset(Columns):
 
 
 class View(Dataset):
-    """A dataset that another's `transform`, `filter`, `shard`, `take` or `sample` returned."""
+    """A dataset that one of another's methods returned, such as `transform` or `sample`."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline

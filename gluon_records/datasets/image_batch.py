@@ -8,10 +8,11 @@ from functools import partial
 
 import numpy as np
 
+from ..base.clock import Clock
 from ..base.types import Array
 from ..errors import LEAVE_OUT, BadRecordError
 from ..images.array_formats import Stored
-from ..images.encoded import Decoding, EncodedImage
+from ..images.encoded import DecodedImage, Decoding, EncodedImage
 from ..images.formats import (
     EXR_MAGIC,
     NPY_MAGIC,
@@ -21,6 +22,7 @@ from ..images.formats import (
     TooLarge,
     Unsupported,
 )
+from ..images.renderer import Renderer
 from ..records.catalog import Catalog, TooMuchToHold
 from ..records.reader import Probe, RecordBatch
 from ..storage.held import HeldStorage
@@ -77,7 +79,7 @@ class ImageBatch:
     ) -> None:
         self.catalog, self.rows, self.decoding = catalog, rows, decoding
         self._damage = damage
-        records, headers = read_heads(catalog, rows, head_size, Probe(decoding.exif))
+        records, headers = self._read_heads(head_size)
         self.refs, self._image_starts = records.refs, headers.image_starts
         parse = {"stored": headers.stored, "class": headers.classes, "boxes": headers.boxes}[label]
         self.labels: Array | Boxes = parse()  # type: ignore[assignment]
@@ -97,6 +99,16 @@ class ImageBatch:
             self.sizes[list(self.errors)] = 1 if valid is None else self.sizes[valid]
         if isinstance(self.labels, Boxes):
             self.labels.rows[:, :4] *= np.tile(self.sizes, 2).take(self.labels.slots, axis=0)
+
+    def _read_heads(self, head_size: int) -> tuple[RecordBatch, Headers]:
+        return read_heads(self.catalog, self.rows, head_size, Probe(self.decoding.exif))
+
+    def prepare(self, renderer: Renderer | None, clock: Clock) -> None:
+        """Its images have been planned."""
+
+    def for_extension(self, slots: slice, refs: Array) -> tuple[Array, object]:
+        """What a job takes for its records, and for their places in a cache."""
+        return refs, None
 
     @property
     def is_held(self) -> bool:
@@ -154,6 +166,10 @@ class ImageBatch:
         if list(image.size) != self.sizes[slot].tolist():
             raise ImageError("holds a damaged JPEG: its header gives two sizes")
         return image
+
+    def decodable(self, slot: int) -> EncodedImage | DecodedImage:
+        """For Python to render. Raises if the record is bad."""
+        return self.encoded(slot)
 
     def label(self, slot: int) -> Array:
         return self.labels.of(slot) if isinstance(self.labels, Boxes) else self.labels[slot]

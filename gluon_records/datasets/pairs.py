@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import zlib
 from collections.abc import Iterable
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from ..base.shared_memory import SharedArray
 from ..base.types import Array
 from ..errors import Place, RecordError
+from .cached_batch import CachePart
 from .image_batch import ImageBatch
 from .sources import ImageSource, RecordSource
 
@@ -77,6 +79,12 @@ class PairSource(RecordSource):
 
     def image_sides(self, rows: Array) -> list[tuple[ImageSource, Array]]:
         return [(self.images, self._rows[0].array[rows]), (self.targets, self._rows[1].array[rows])]
+
+    def with_caches(self, parts: list[CachePart]) -> PairSource:
+        source = copy.copy(self)
+        source.images = self.images.with_caches(parts[:1])
+        source.targets = self.targets.with_caches(parts[1:])
+        return source
 
     @property
     def keys(self) -> Array:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
+import zlib
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -18,6 +20,8 @@ from ..transforms.foreign.translation import Setting, Translation, settings
 from ..transforms.program import STAY, for_deep_images, has, is_builtin, leaves, step_name
 from ..transforms.steps import flatten, joined, unseeded
 from ..transforms.targets import for_both, movers
+from .cache import ImageCache, identity_of
+from .cached_batch import CachePart, keys_a_row
 from .pairs import PairSource
 from .sources import ImageSource, RecordSource
 
@@ -192,6 +196,27 @@ class Pipeline:
     def over(self, source: Any) -> Pipeline:
         """A bare pipeline on a source that gives what this one does."""
         return replace(self, source=source, rows=None, stages=(), form=None, last_given=None)
+
+    def cached(self, max_bytes: int) -> Pipeline:
+        if not self.reads_images:
+            raise TypeError(
+                "cache() keeps the images that a dataset decodes, so it needs an image dataset or "
+                "a lazy view of one. If yours is a subclass with its own __getitem__ or __len__, "
+                "move that code to a transform, or to a dataset that holds the cached one."
+            )
+        if self.decodes_on_device:
+            raise ValueError("cache() keeps what the CPU decodes. Leave out decode='device'.")
+        sides: list[ImageSource] = self.record_sources()
+        firsts = list(accumulate((len(s) * keys_a_row(s.decoding) for s in sides), initial=1))
+        rows = "all" if self.rows is None else zlib.crc32(np.sort(self.rows.array).data)
+        traits = [
+            trait
+            for side in sides
+            for trait in (getattr(side.catalog, "identity", None), side.decoding)
+        ]
+        cache = ImageCache(max_bytes, firsts[-1] - 1, identity_of([rows, *traits]))
+        parts = [CachePart(cache, at, keys_a_row(s.decoding)) for s, at in zip(sides, firsts)]
+        return replace(self, source=self.source.with_caches(parts))
 
     def choose(self, indices: Array) -> Pipeline:
         return replace(self, rows=SharedArray(self.source_rows(indices)))

@@ -14,10 +14,13 @@ from ..errors import BadRecordError
 from ..images.formats import ImageError
 from ..images.mixing import Mix
 from ..images.renderer import Renderer, Undecoded, render_array, suits_a_device, suits_any_decoder
-from ..native.structs import Filter
+from ..native.structs import FILE, Filter
+from ..storage.interface import LentFiles
 from ..transforms.fusion import fuse
 from ..transforms.program import Program
 from .image_batch import ImageBatch
+
+_NO_FILES = LentFiles(np.empty(0, FILE), b"\0", None)  # for a job that a cache serves alone
 
 
 class PlannedImages:
@@ -31,6 +34,7 @@ class PlannedImages:
         self.renderer = Renderer(self.plans, batch.decoding) if batch.decoding.flag >= 0 else None
         self.refs = batch.refs.copy()  # with a width, those that the extension takes by itself
         self.refs["width"] *= self.renderer.native if self.renderer else False
+        batch.prepare(self.renderer, clock)
 
     @property
     def uniform(self) -> bool:
@@ -61,11 +65,14 @@ class PlannedImages:
 
     def _of_any_type(self, slot: int) -> Any:
         try:
-            image = self.batch.encoded(slot)
+            image = self.batch.decodable(slot)
             if self.has_views:
                 cut = image.decode().__getitem__
                 return Views(render_array(cut, plan, slot) for plan in self.plans)
-            return render_array(image.decode, self.plan, slot) if self.fused else image.decode()
+            if self.fused:
+                return render_array(image.decode, self.plan, slot)
+            pixels = image.decode()
+            return pixels if pixels.flags.writeable else pixels.copy()
         except ImageError as error:
             raise self.batch.named(slot, error) from None
 
@@ -105,21 +112,18 @@ class Rendering:
         self._images, self._renderer, self._workers = images, images.renderer, workers
         self._first, self._outs = slots.start, self._renderer.allocate(slots, empty)
         self._errors: dict[int, BadRecordError] = {}
-        refs = images.refs[slots]
+        refs, cache = images.batch.for_extension(slots, images.refs[slots])
         self._left = np.flatnonzero(refs["width"] == 0).tolist()
         self._failed: list[int] = []
         self._job: object | None = None
         mixes = mix and not images.has_views and (mix.centre or self._outs[0].dtype == np.float32)
         self._unmixed = list(range(len(refs))) if mix and not mixes else []
         if len(self._left) < len(refs):
-            lent, views = (
-                images.batch.catalog.storage.lend(),
-                self._renderer.views(slots, self._outs),
-            )
-            assert lent
+            lent = images.batch.catalog.storage.lend() or _NO_FILES
+            views = self._renderer.views(slots, self._outs)
             size = images.plan.size[slots.start].tolist()
             how = (bool(mix.centre), mix.share, mix.box(*size)) if mix and mixes else None
-            self._job = native.core.submit(workers.native_pool, lent, refs, views, how)
+            self._job = native.core.submit(workers.native_pool, lent, refs, views, how, cache)
 
     @property
     def unmixed(self) -> list[int]:
@@ -139,7 +143,7 @@ class Rendering:
         batch, slot, clock = self._images.batch, self._first + row, self._images.clock
         outs = [out[row] for out in self._outs]
         try:
-            image = clock.timed("reading", batch.encoded, slot)
+            image = clock.timed("reading", batch.decodable, slot)
             clock.timed("decoding", self._renderer.render, image, slot, outs)
         except BadRecordError as error:
             self._errors[row] = error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ..images.encoded import Decoding
 from ..records.catalog import Catalog
 from ..records.checks import spread
 from .boxes import Boxes
+from .cached_batch import CachedBatch, CachePart
 from .classes import SeparateClasses, separate, shared_names
 from .damage_log import DamageLog
 from .image_batch import SIGNATURE_SIZE, ImageBatch, is_read_in_pieces, read_heads
@@ -93,6 +95,7 @@ class ImageSource(RecordSource):
     # The first release's pickles lack these.
     _damage: DamageLog | None = None
     _separate: SeparateClasses | None = None
+    cached: CachePart | None = None
 
     def __init__(
         self, catalog: Catalog, decoding: Decoding, label: str, classes: str = "shared"
@@ -118,25 +121,39 @@ class ImageSource(RecordSource):
     def image_sides(self, rows: Array) -> list[tuple[ImageSource, Array]]:
         return [(self, rows)]
 
+    def with_caches(self, parts: list[CachePart]) -> ImageSource:
+        """`parts` has one for each of its `image_sides`."""
+        if len(self):  # now, or each new worker would read for it
+            vars(self)["_typical"] = self._typical
+        source = copy.copy(self)
+        (source.cached,) = parts
+        return source
+
+    def _to_read(self, rows: Array) -> Array:
+        return rows[~self.cached.find(rows).hits] if self.cached else rows
+
     def prefetch(self, rows: Array) -> None:
-        if self._typical.read_whole:
+        if self._typical.read_whole and len(rows := self._to_read(rows)):
             super().prefetch(rows)
 
     def ranges(self, rows: Array) -> tuple[Array, Array, Array] | None:
-        return self.catalog.ranges(rows) if self._typical.read_whole else None
+        wanted = self._typical.read_whole and len(rows := self._to_read(rows))
+        return self.catalog.ranges(rows) if wanted else None
 
     def open(self, rows: Array, most_held: float = math.inf, prefetch: bool = False) -> ImageBatch:
         head_size, read_whole = self._typical
-        catalog = self.catalog.holding(
-            rows, None if read_whole else _ARRAY_HEAD, most_held < math.inf
-        )
-        batch = ImageBatch(
-            catalog, rows, self.decoding, self.label, head_size, most_held, self._damage
-        )
+        found = self.cached.find(rows) if self.cached else None
+        misses = ~found.hits if found else slice(None)
+        catalog, to_read = self.catalog, rows[misses]
+        if len(to_read):
+            limit = None if read_whole else _ARRAY_HEAD
+            catalog = catalog.holding(to_read, limit, most_held < math.inf)
+        arguments = catalog, rows, self.decoding, self.label, head_size, most_held, self._damage
+        batch = CachedBatch(found, *arguments) if found else ImageBatch(*arguments)
         self._renumber(batch.labels, rows, batch.refs, batch.errors)
         batch.refs["width"][list(batch.errors)] = 0
-        if prefetch and read_whole and catalog is self.catalog:
-            self.catalog.prefetch_rest(rows, batch.refs)
+        if prefetch and read_whole and catalog is self.catalog and len(to_read):
+            self.catalog.prefetch_rest(to_read, batch.refs[misses])
         return batch
 
     def _renumber(

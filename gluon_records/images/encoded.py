@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Sequence
 from functools import partial
 from typing import Callable, NamedTuple, TypeVar
@@ -45,6 +46,16 @@ class Decoding(NamedTuple):
     @property
     def channels(self) -> int:
         return 3 if self.flag else 1
+
+
+class DecodedImage(NamedTuple):
+    """Stands in for the `EncodedImage` that gave these pixels, which may be read-only."""
+
+    pixels: Array
+    is_array: bool
+
+    def decode(self, window: Window = _ALL) -> Array:
+        return self.pixels[window]
 
 
 class EncodedImage:
@@ -153,6 +164,12 @@ class EncodedImage:
         else:
             image = self._tolerating(partial(codecs.decode, self.data, description, flag))
         return (upright(image, self._orientation) if self._orientation != 1 else image)[window]
+
+    def decode_strictly(self) -> Array:
+        """All of it. Damage is an error, whatever `strict` says."""
+        strict = copy.copy(self)
+        strict._decoding = self._decoding._replace(strict=True)
+        return strict.decode()
 
     def check(self) -> None:
         """Raise all that decoding would meet. A JPEG's last pixel takes its whole scan."""

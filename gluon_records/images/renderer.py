@@ -13,7 +13,7 @@ import numpy as np
 from ..base.types import Allocator, Array
 from ..native.structs import Filter, Op
 from .backends import native, opencv
-from .encoded import Decoding, EncodedImage
+from .encoded import DecodedImage, Decoding, EncodedImage
 from .output import OutputLUT, output_lut
 from .plan import RenderPlan
 
@@ -41,6 +41,11 @@ class Renderer:
         self.native = np.logical_and.reduce(list(map(native.supports, plans)))
         self._packed = [native.PackedPlan.of(*pair, reduced) for pair in zip(plans, self.luts)]
 
+    @property
+    def reductions(self) -> Array:
+        """The extension decodes each JPEG at 1 / this of its size."""
+        return np.minimum.reduce([packed.plans["reduction"][:, 0] for packed in self._packed])
+
     def _shapes(self, slot: int) -> list[tuple[int, ...]]:
         return [lut.shape(*plan.size[slot].tolist()) for plan, lut in zip(self.plans, self.luts)]
 
@@ -64,13 +69,13 @@ class Renderer:
     def views(self, slots: slice, outs: Sequence[Array]) -> tuple[native.View, ...]:
         return tuple(packed.view(slots, out) for packed, out in zip(self._packed, outs))
 
-    def render(self, image: EncodedImage, slot: int, outs: Sequence[Array]) -> None:
+    def render(self, image: EncodedImage | DecodedImage, slot: int, outs: Sequence[Array]) -> None:
         views = self.views(slice(slot, slot + 1), outs)
         if not self.native[slot] or image.is_array:
             cut = image.decode if len(outs) == 1 else image.decode().__getitem__
             for plan, out in zip(self.plans, outs):
                 opencv.render(cut, plan, slot, native.KERNELS, out)
-        elif image.is_upright_jpeg:
+        elif isinstance(image, EncodedImage) and image.is_upright_jpeg:
             image.render_jpeg(views)
         else:
             native.render_levels(image.decode(), views)

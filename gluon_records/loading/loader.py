@@ -220,7 +220,7 @@ class DataLoader:
 
     def stats(self) -> Stats:
         """Return the speed so far, and where the time went. Print the result for advice."""
-        return self._meter.stats(self._builder.pipeline.described(), self._workers)
+        return self._meter.stats(self._builder.pipeline, self._workers)
 
     def close(self) -> None:
         """End the workers and free the buffers. Batches stay valid, and iterating starts anew."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import native
 from ..base.cores import default_workers
+from ..datasets.cached_batch import HITS, LOOKUPS
 from ..datasets.pipeline import Pipeline
 from ..transforms.program import is_builtin, step_name
 from .builder import BuiltBatch
@@ -43,6 +44,8 @@ class Stats:
         fused: The names of the steps that ran as part of decoding.
         unfused: The names of the steps that ran after it.
         workers: The number of threads or processes.
+        cache_hits: The share of the images that came from `dataset.cache()`, from 0 to 1, or None
+            if none was looked for there.
     """
 
     images: int
@@ -54,6 +57,8 @@ class Stats:
     workers: int
     _reading_advice: str = field(repr=False)
     _has_slow_storage: bool = field(default=False, repr=False)
+    cache_hits: float | None = None
+    _cache_use: str = field(default="", repr=False)
 
     @property
     def limit(self) -> str:
@@ -88,13 +93,14 @@ class Stats:
             return "No batch has been delivered yet."
         total = sum(self.seconds.values())
         shares = (f"{kind} {spent / total:.0%}" for kind, spent in self.seconds.items())
+        cache = f"The cache had {self.cache_hits or 0:.0%} of the images. {self._cache_use}\n"
         return (
             f"{self.images:,} images at {self.images_per_second:,.0f} images/s; the loop waited "
             f"{self.waiting:.0%} of its time.\n"
             f"Work: {', '.join(shares)} ({total / self.images * 1e3:.2f} ms an image).\n"
             f"Fused into decoding: {', '.join(self.fused) or 'nothing'}. "
             f"Not fused: {', '.join(self.unfused) or 'nothing'}.\n"
-            f"The limit is the {self.limit}. {self._advice()}"
+            f"{cache * bool(self._cache_use)}The limit is the {self.limit}. {self._advice()}"
         )
 
 
@@ -124,10 +130,17 @@ def _reading_advice(pipeline: Pipeline, workers: int) -> str:
     )
 
 
+def _cache_use(pipeline: Pipeline) -> str:
+    parts = [getattr(source, "cached", None) for source in pipeline.record_sources()]
+    caches = {part.cache for part in parts if part}
+    used, limit = sum(one.used_bytes for one in caches), sum(one.max_bytes for one in caches)
+    return f"It uses {used:,} of its {limit:,} bytes." if caches else ""
+
+
 class Meter:
     def __init__(self) -> None:
         self._images, self._waited, self._elapsed = 0, 0.0, 0.0
-        self._seconds = dict.fromkeys(_STAGES, 0.0)
+        self._totals = dict.fromkeys((*_STAGES, HITS, LOOKUPS), 0.0)
         self._fused: int | None = None
         self._handed_over: float | None = None
 
@@ -143,18 +156,19 @@ class Meter:
         if made:
             self._images += len(made.indices)
             self._fused = made.fused if self._fused is None else min(self._fused, made.fused)
-            self._seconds["sampler"] += sampling
+            self._totals["sampler"] += sampling
             for kind, spent in made.seconds.items():
-                self._seconds[kind] += spent
+                self._totals[kind] += spent
 
-    def stats(self, pipeline: Pipeline, workers: int) -> Stats:
-        names, fused, elapsed = (
-            tuple(map(_name, pipeline.steps)),
-            self._fused or 0,
-            self._elapsed or 1,
-        )
+    def stats(self, whole: Pipeline, workers: int) -> Stats:
+        pipeline, totals = whole.described(), self._totals
+        names = tuple(map(_name, pipeline.steps))
+        fused, elapsed = self._fused or 0, self._elapsed or 1
+        seconds = {stage: totals[stage] for stage in _STAGES}
         return Stats(
-            *(self._images, self._images / elapsed, self._waited / elapsed, dict(self._seconds)),
+            *(self._images, self._images / elapsed, self._waited / elapsed, seconds),
             *(names[:fused], names[fused:], workers, _reading_advice(pipeline, workers)),
             pipeline.reads_records and pipeline.source.catalog.storage.is_slow,
+            totals[HITS] / totals[LOOKUPS] if totals[LOOKUPS] else None,
+            _cache_use(whole),
         )

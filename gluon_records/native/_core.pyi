@@ -68,12 +68,19 @@ def stop_pool(pool: object, seconds: float, /) -> None:
     """Threads that have not ended by then are left behind."""
 
 def submit(
-    pool: object | None, lent: _Files, refs: _Array, views: _Views, mix: Any = None, /
+    pool: object | None,
+    lent: _Files,
+    refs: _Array,
+    views: _Views,
+    mix: Any = None,
+    cache: Any = None,
+    /,
 ) -> object:
     """A job that reads, decodes and renders the records that have a width.
 
     `mix` is gr_mix: (swaps, share, box). Without a pool it runs in `wait`.
-    Dropping the job cancels it.
+    `cache` is (memory, places, owner). A row of `places` is the start of a record's entry in
+    `memory`, or 0, and the reduction at which it is kept. Dropping the job cancels it.
     """
 
 def wait(job: object, seconds: float, /) -> tuple[list[int], float, float] | None:

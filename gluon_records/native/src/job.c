@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "crc.h"
+#include "levels.h"
 
 size_t gr_workspace_size(const gr_workspace *w)
 {
@@ -41,27 +42,20 @@ bool gr_render_jpeg(const gr_jpeg *jpeg, const gr_outputs *outputs, size_t i,
            render_views(&pixels, outputs, i, workspace, message);
 }
 
+static bool render_levels(const gr_levels *image, int reduction, const gr_outputs *outputs,
+                          size_t i, gr_workspace *workspace, char *message)
+{
+    gr_pixels pixels = gr_pixels_needed(outputs->views, outputs->view_count, i, reduction);
+    return pixels.reduction == reduction &&
+           gr_cut_levels(image, &pixels, &workspace->decoder.pixels, message) &&
+           render_views(&pixels, outputs, i, workspace, message);
+}
+
 bool gr_render_levels(const uint8_t *data, int64_t width, int64_t height,
                       const gr_outputs *outputs, size_t i, gr_workspace *workspace, char *message)
 {
-    gr_pixels pixels = gr_pixels_needed(outputs->views, outputs->view_count, i, 1);
-    const gr_box box = pixels.box;
-    const size_t channels = (size_t)outputs->views->output.channels, count = (size_t)box.width;
-    if (box.x + box.width > width || box.y + box.height > height)
-        return gr_fail(message, "the crop lies outside the image");
-    pixels.stride = count * pixels.format;
-    if (!gr_reserve(&workspace->decoder.pixels, pixels.stride * (size_t)box.height + GR_SLACK))
-        return gr_fail(message, GR_NO_MEMORY);
-    pixels.first = workspace->decoder.pixels.data;
-    for (int64_t y = 0; y < box.height; y++) {
-        const uint8_t *from = data + (size_t)((box.y + y) * width + box.x) * channels;
-        uint8_t *to = workspace->decoder.pixels.data + (size_t)y * pixels.stride;
-        const size_t widened = pixels.format == GR_RGBX ? count - 1 : 0;
-        for (size_t x = 0; x < widened; x++)
-            memcpy(to + 4 * x, from + 3 * x, 4);
-        memcpy(to + 4 * widened, from + 3 * widened, (count - widened) * channels);
-    }
-    return render_views(&pixels, outputs, i, workspace, message);
+    const gr_levels image = {data, width, height, .has_slack = false};
+    return render_levels(&image, 1, outputs, i, workspace, message);
 }
 
 static bool read_jpeg(const gr_files *files, const gr_record_ref *record, gr_scratch *scratch,
@@ -89,12 +83,18 @@ static bool read_jpeg(const gr_files *files, const gr_record_ref *record, gr_scr
 static bool process(const gr_job *job, const gr_outputs *outputs, size_t i, gr_workspace *workspace)
 {
     char message[GR_MESSAGE_SIZE];
-    gr_jpeg jpeg;
-    const double start = gr_now();
-    const bool read = job->records[i].width > 0 &&
-                      read_jpeg(&job->files, job->records + i, &workspace->record, &jpeg);
-    workspace->reading_seconds += gr_now() - start;
-    return read && gr_render_jpeg(&jpeg, outputs, i, workspace, message);
+    const gr_cached cached = job->cached ? job->cached[i] : (gr_cached){0};
+    if (!gr_is_cached(&cached)) {
+        gr_jpeg jpeg;
+        const double start = gr_now();
+        const bool read = job->records[i].width > 0 &&
+                          read_jpeg(&job->files, job->records + i, &workspace->record, &jpeg);
+        workspace->reading_seconds += gr_now() - start;
+        if (!read || !gr_cache_jpeg(&cached, &jpeg, &workspace->decoder))
+            return read && gr_render_jpeg(&jpeg, outputs, i, workspace, message);
+    }
+    const gr_levels image = {cached.entry->levels, cached.width, cached.height, .has_slack = true};
+    return render_levels(&image, cached.reduction, outputs, i, workspace, message);
 }
 
 static bool process_pair(const gr_job *job, const size_t pair[2], gr_workspace *workspace)

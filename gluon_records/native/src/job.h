@@ -2,6 +2,7 @@
 #ifndef GR_JOB_H
 #define GR_JOB_H
 
+#include "cache.h"
 #include "jpeg/decode.h"
 #include "mix.h"
 #include "records.h"
@@ -34,6 +35,7 @@ bool gr_render_levels(const uint8_t *data, int64_t width, int64_t height,
 typedef struct {
     gr_files files;
     const gr_record_ref *records;
+    gr_cached *cached; /* for each record, or NULL */
     size_t count;
     gr_outputs outputs;
     const gr_mix *mix; /* of each image of the one view with its mirror in the batch, or NULL */

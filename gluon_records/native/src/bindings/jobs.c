@@ -2,8 +2,7 @@
  * their lock in any state, so it never touches the pool. */
 #include "bindings.h"
 
-#include <unistd.h>
-
+#include "../platform/threads.h"
 #include "../thread_pool.h"
 
 #define POOL "gluon_records thread pool"
@@ -11,7 +10,7 @@
 
 typedef struct {
     gr_thread_pool *pool; /* NULL for a job that runs in its caller */
-    pid_t owner;
+    int64_t owner;
 } pool_handle;
 
 typedef struct job {
@@ -28,7 +27,7 @@ static job *abandoned;
 
 static bool is_idle(job *j)
 {
-    return !j->handle.pool || j->handle.owner != getpid() ||
+    return !j->handle.pool || j->handle.owner != gr_process_id() ||
            gr_pool_cancel(j->handle.pool, &j->queued);
 }
 
@@ -37,6 +36,7 @@ static void free_job(job *j)
     gr_let_go(&j->held);
     Py_XDECREF(j->arguments);
     free(j->queued.job.outputs.views);
+    free(j->queued.job.cached);
     free(j->queued.job.done);
     free(j);
 }
@@ -73,7 +73,7 @@ static bool stop(const pool_handle *handle, double seconds)
 static void drop_pool(PyObject *capsule)
 {
     pool_handle *handle = PyCapsule_GetPointer(capsule, POOL);
-    if (handle->owner == getpid() && stop(handle, 1)) /* with no job left, its threads are idle */
+    if (handle->owner == gr_process_id() && stop(handle, 1)) /* with no job left, its threads are idle */
         gr_pool_free(handle->pool);
     free(handle);
 }
@@ -89,15 +89,15 @@ GR_BINDING(start_pool)
         free(handle);
         return NULL;
     }
-    handle->owner = getpid();
+    handle->owner = gr_process_id();
     return PyCapsule_New(handle, POOL, drop_pool);
 }
 
 static bool is_ours(const pool_handle *handle)
 {
-    if (handle && handle->owner != getpid())
+    if (handle && handle->owner != gr_process_id())
         PyErr_SetString(PyExc_RuntimeError, "the threads belong to the process before a fork");
-    return handle && handle->owner == getpid();
+    return handle && handle->owner == gr_process_id();
 }
 
 GR_BINDING(stop_pool)
@@ -118,13 +118,47 @@ static void drop_job(PyObject *capsule)
     free_when_idle(PyCapsule_GetPointer(capsule, JOB));
 }
 
+/* For a job that has its records and views. */
+static bool parse_cache(gr_held *held, PyObject *arguments, gr_job *work)
+{
+    PyObject *block, *places, *owner;
+    Py_ssize_t size = -1, count = (Py_ssize_t)work->count;
+    uint8_t *memory;
+    const int64_t *place;
+    if (arguments == Py_None)
+        return true;
+    if (!PyArg_Parse(arguments, "(OOO)", &block, &places, &owner) ||
+        !(memory = gr_hold(held, block, true, 1, &size)) ||
+        !(place = gr_hold(held, places, false, 2 * sizeof *place, &count)))
+        return false;
+    if (!(work->cached = calloc(work->count, sizeof *work->cached)))
+        return PyErr_NoMemory(), false;
+    const int channels = work->outputs.views->output.channels;
+    for (size_t i = 0; i < work->count; i++) {
+        const gr_record_ref *record = work->records + i;
+        const int64_t start = place[2 * i], by = place[2 * i + 1];
+        if (!start || record->width <= 0)
+            continue;
+        if (start < 0 || start > size || ((uintptr_t)memory + (size_t)start) % sizeof(int64_t) ||
+            by < 1 || by > 8 || record->height <= 0)
+            return gr_misfit();
+        const int64_t width = (record->width - 1) / by + 1, height = (record->height - 1) / by + 1;
+        const int64_t room = size - start - (int64_t)sizeof(gr_cache_entry) - GR_SLACK;
+        if (room / channels / width < height)
+            return gr_misfit();
+        work->cached[i] =
+            (gr_cached){(gr_cache_entry *)(memory + start), width, height, channels, (int)by};
+    }
+    return true;
+}
+
 static bool parse_job(job *j, PyObject *args)
 {
-    PyObject *pool, *lent, *records, *views, *mix = Py_None;
+    PyObject *pool, *lent, *records, *views, *mix = Py_None, *cache = Py_None;
     gr_job *work = &j->queued.job;
     Py_ssize_t count = -1;
-    const pool_handle *handle = &(pool_handle){NULL, getpid()};
-    if (!PyArg_ParseTuple(args, "OOOO|O", &pool, &lent, &records, &views, &mix) ||
+    const pool_handle *handle = &(pool_handle){NULL, gr_process_id()};
+    if (!PyArg_ParseTuple(args, "OOOO|OO", &pool, &lent, &records, &views, &mix, &cache) ||
         (pool != Py_None && !is_ours(handle = PyCapsule_GetPointer(pool, POOL))) ||
         !gr_parse_files(&j->held, lent, &work->files) ||
         !(work->records = gr_hold(&j->held, records, false, sizeof(gr_record_ref), &count)) ||
@@ -132,7 +166,7 @@ static bool parse_job(job *j, PyObject *args)
         return false;
     j->handle = *handle;
     work->count = (size_t)count;
-    return gr_parse_mix(mix, work, &j->mix) &&
+    return gr_parse_mix(mix, work, &j->mix) && parse_cache(&j->held, cache, work) &&
            ((work->done = calloc(work->count, sizeof(bool))) || PyErr_NoMemory());
 }
 

@@ -1,0 +1,167 @@
+"""The route's first stage for a dataset with a cache. A record that it holds is not read."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import native
+from ..base.clock import Clock
+from ..base.types import Array
+from ..errors import BadRecordError
+from ..images.encoded import DecodedImage, Decoding, EncodedImage
+from ..images.formats import ImageError
+from ..images.renderer import Renderer
+from ..native.structs import RECORD_REF
+from ..records.catalog import Catalog
+from ..records.reader import Probe, RecordBatch
+from .cache import ENTRY, UNIT, ImageCache, runs
+from .image_batch import ImageBatch, read_heads
+from .labels import Headers
+
+HITS, LOOKUPS = "cache hits", "cache look-ups"  # a `Clock` adds them up, as it does seconds
+_REDUCTIONS = np.array([1, 2, 4, 8])
+_PIXEL = slice(0, 1), slice(0, 1)
+
+
+def keys_a_row(decoding: Decoding) -> int:
+    """A JPEG that is decoded at a size which depends on the plan has one more key for each size."""
+    return 1 + len(_REDUCTIONS) * (decoding.method == "scaled" and decoding.flag >= 0)
+
+
+class Found(NamedTuple):
+    """What the cache had of some rows, at one moment."""
+
+    cache: ImageCache
+    keys: Array
+    numbers: Array
+    entries: Array
+    hits: Array
+
+
+class CachePart(NamedTuple):
+    """One source's keys. The two sides of a pair have one cache."""
+
+    cache: ImageCache
+    first_key: int
+    keys_a_row: int
+
+    def find(self, rows: Array) -> Found:
+        keys = self.first_key + rows * self.keys_a_row
+        numbers, entries = self.cache.find(keys)
+        return Found(self.cache, keys, numbers, entries, entries["ready"] != 0)
+
+
+def _check_unchanged(catalog: Catalog, files: Array) -> None:
+    """As reading would have. A remote file is asked about at the end of each epoch."""
+    files = np.unique(files)
+    if len(files) > 1 and (lent := catalog.storage.lend()):
+        nothing = np.zeros_like(files)
+        files = files[native.core.read_ranges(lent, files, nothing, nothing, np.empty(0, np.uint8))]
+    for file in files.tolist():
+        catalog.storage.check_unchanged(file)
+
+
+class CachedBatch(ImageBatch):
+    """Only an image that decodes whole and without a warning is kept. Others go the usual way."""
+
+    def __init__(self, found: Found, *arguments: Any) -> None:
+        self._found, self._cache, self._keys = found, found.cache, found.keys
+        super().__init__(*arguments)
+
+    def _read_heads(self, head_size: int) -> tuple[RecordBatch, Headers]:
+        hits, misses = self._found.hits, np.flatnonzero(~self._found.hits)
+        if len(misses) == len(hits):
+            self._records, headers = super()._read_heads(head_size)
+            return self._records, headers
+        entries = self._found.entries
+        _check_unchanged(self.catalog, entries["file"][hits])
+        refs, lengths = np.full(len(hits), -1, RECORD_REF), entries["head_size"] * hits
+        refs["length"] = lengths  # of a payload that ends before its image
+        for name in ("file", "width", "height"):
+            refs[name] = entries[name]
+        words = self._cache.heads(self._found.numbers[hits], entries[hits])
+        block = np.append(words, np.zeros(1, words.dtype)).view(np.uint8)  # `Headers` looks ahead
+        self._records = RecordBatch(refs, block, lengths.cumsum() - lengths, {})
+        if len(misses):
+            read, _ = read_heads(
+                self.catalog, self.rows[misses], head_size, Probe(self.decoding.exif)
+            )
+            self._records = self._records.updated(misses, read)
+        return self._records, Headers(self._records)
+
+    def _reserve(self, slots: Array, keys: Array, shapes: Array, sample: Array, flag: bool) -> None:
+        """`shapes` are (width, height), and `sample` has the type and the channels."""
+        entries = np.zeros(len(slots), ENTRY)
+        entries["key"], entries["file"], entries["is_array"] = keys, self.refs["file"][slots], flag
+        entries["width"], entries["height"], entries["channels"] = *shapes.T, sample.shape[2]
+        entries["size"] = shapes.prod(axis=1) * sample.shape[2] * sample.itemsize
+        entries["type"], entries["head_size"] = sample.dtype.str, self._image_starts[slots]
+        words = runs(self._records.starts[slots] // 4, entries["head_size"] // 4)
+        self._cache.reserve(entries, self._records.block.view(np.uint32)[words])
+
+    def prepare(self, renderer: Renderer | None, clock: Clock) -> None:
+        """Makes room for the JPEGs that the extension will decode."""
+        self._clock = clock
+        self._is_native = renderer.native.copy() if renderer else np.zeros(len(self.rows), bool)
+        self._is_native[list(self.errors)] = False
+        self._reductions = np.ones(len(self.rows), np.int64)
+        jpegs = np.flatnonzero(self._is_native & (self.refs["width"] > 0) & ~self._found.hits)
+        self._decodes = np.zeros(len(self.rows), bool)
+        self._decodes[jpegs] = True
+        if renderer and len(jpegs):
+            if keys_a_row(self.decoding) > 1:
+                self._reductions[jpegs] = renderer.reductions[jpegs]
+                self._keys = self._keys.copy()
+                self._keys[jpegs] += 1 + _REDUCTIONS.searchsorted(self._reductions[jpegs])
+            shapes = -(self.sizes[jpegs] // -self._reductions[jpegs, None])
+            sample = np.empty((0, 0, self.decoding.channels), np.uint8)
+            self._reserve(jpegs, self._keys[jpegs], shapes, sample, False)
+
+    def for_extension(self, slots: slice, refs: Array) -> tuple[Array, object]:
+        # Batches are planned far ahead, so much may have been filled since.
+        numbers, entries = self._cache.find(self._keys[slots])
+        hits = (entries["ready"] != 0) & self._is_native[slots] & ~entries["is_array"]
+        refs, taken = refs.copy(), hits | self._decodes[slots]
+        refs["width"], refs["height"] = self.sizes[slots].T * taken
+        self._clock.add(HITS, int(hits.sum()))
+        self._clock.add(LOOKUPS, int(taken.sum()))
+        places = np.stack([numbers * UNIT * taken, self._reductions[slots]], axis=1)
+        return refs, (self._cache.memory, places, self._cache)
+
+    def _kept(self, key: int) -> DecodedImage | None:
+        (number,), (entry,) = self._cache.find(np.array([key]))
+        if not entry["ready"]:
+            return None
+        self._clock.add(HITS, 1)
+        return DecodedImage(self._cache.pixels(number), bool(entry["is_array"]))
+
+    def decodable(self, slot: int) -> EncodedImage | DecodedImage:
+        if slot in self.errors or self._decodes[slot]:  # the extension has tried, and failed
+            return self.encoded(slot)
+        self._clock.add(LOOKUPS, 1)
+        if kept := self._kept(key := int(self._found.keys[slot])):
+            return kept
+        image = self.encoded(slot)
+        if keys_a_row(self.decoding) > 1 and image.is_upright_jpeg:
+            if self._is_native[slot]:
+                return image
+            if kept := self._kept(key := key + 1):
+                return kept
+        try:
+            return self._keep(slot, key, image)
+        except (ImageError, BadRecordError):  # the part that is needed may be intact
+            return image
+
+    def _keep(self, slot: int, key: int, image: EncodedImage) -> EncodedImage | DecodedImage:
+        keys, shapes = np.array([key]), self.sizes[slot : slot + 1]
+        depth = self.decoding.channels if self.decoding.flag >= 0 else 1
+        least = int(shapes.prod()) * (image.decode(_PIXEL).nbytes if image.is_array else depth)
+        if not (self._cache.has_room(key, least) or self._cache.find(keys)[0][0]):
+            return image
+        pixels = image.decode_strictly()
+        self._reserve(np.array([slot]), keys, shapes, pixels, image.is_array)
+        if number := int(self._cache.find(keys)[0][0]):
+            self._cache.fill(number, pixels)
+        return DecodedImage(pixels, image.is_array)

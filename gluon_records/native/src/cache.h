@@ -1,0 +1,24 @@
+/* The entries of a cache of decoded images. datasets/cache.py reserves them, and tells the rules. */
+#ifndef GR_CACHE_H
+#define GR_CACHE_H
+
+#include "jpeg/decode.h"
+
+typedef struct {
+    int64_t ready, damaged, for_python[6];
+    uint8_t levels[]; /* HWC, and GR_SLACK bytes may be read after them */
+} gr_cache_entry;
+
+/* One record's entry, or none. Its image is at 1 / `reduction` of its size, rounded up. */
+typedef struct {
+    gr_cache_entry *entry;
+    int64_t width, height;
+    int channels, reduction;
+} gr_cached;
+
+bool gr_is_cached(const gr_cached *cached);
+
+/* Decodes all of the image into its entry. False if it has none, or is damaged anywhere. */
+bool gr_cache_jpeg(const gr_cached *cached, const gr_jpeg *jpeg, gr_decoder_memory *memory);
+
+#endif
