@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import shutil
+import site
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.config.setupcfg import read_configuration
 from setuptools.errors import CCompilerError, CompileError
 
 SOURCES = "gluon_records/native/src"
@@ -31,6 +35,11 @@ and a C compiler. IJG's libjpeg, which conda calls jpeg, will not do.
   conda:          conda install -c conda-forge c-compiler libjpeg-turbo libdeflate
   Homebrew:       brew install jpeg-turbo libdeflate
 Or set GLUON_RECORDS_PREFIX to the folder that holds their include and lib folders."""
+
+VARIANTS = {
+    "opencv-python-headless": r"opencv(-contrib)?-python(-headless)?",
+    "mxnet": r"mxnet-(cu\d+(mkl)?|mkl|native)",
+}
 
 
 class Library(NamedTuple):
@@ -172,6 +181,38 @@ class BuildExtension(build_ext):
         return False
 
 
+def requirements() -> dict[str, Any]:
+    """Those of setup.cfg, fitted to the environment that pip is installing into.
+
+    OpenCV and MXNet each come in several packages that hold the same files, so that pip would
+    write ours over the user's. Metadata cannot ask for one of several, so this names the user's.
+    """
+    folders = site.getsitepackages()  # which pip's isolated build leaves out of sys.path alone
+    if sys.prefix == sys.base_prefix:
+        folders.append(site.getusersitepackages())
+    installed = {
+        (package.metadata["Name"] or "").lower().replace("_", "-"): package.version
+        for package in distributions(path=folders)
+    }
+    theirs = {
+        ours: name
+        for ours, pattern in VARIANTS.items()
+        for name in sorted(installed)
+        if re.fullmatch(pattern, name) and ours not in installed
+    }
+
+    def fitted(lines: list[str]) -> list[str]:
+        return [re.sub(r"^[\w-]+", lambda name: theirs.get(name[0], name[0]), one) for one in lines]
+
+    declared = read_configuration("setup.cfg")["options"]
+    required = fitted(declared["install_requires"])
+    has_mxnet = "mxnet" in installed or "mxnet" in theirs
+    if has_mxnet and installed.get("numpy", "").startswith("1."):
+        required.append("numpy<2")  # or the newest OpenCV brings NumPy 2, on which MXNet fails
+    extras = {extra: fitted(lines) for extra, lines in declared["extras_require"].items()}
+    return {"install_requires": required, "extras_require": extras}
+
+
 core = Extension(
     "gluon_records.native._core",
     sources=sorted(glob(f"{SOURCES}/**/*.c", recursive=True)),
@@ -186,4 +227,5 @@ setup(
     ext_modules=[] if os.environ.get("GLUON_RECORDS_NATIVE") == "skip" else [core],
     cmdclass={"build_ext": BuildExtension},
     options={"bdist_wheel": {"py_limited_api": "cp311"}} if IS_ABI3 else {},
+    **requirements(),
 )

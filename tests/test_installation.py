@@ -80,18 +80,55 @@ def test_an_installation_runs_the_main_job_natively(sources, scripts, tmp_path, 
 
 @pytest.mark.parametrize("missing", ["compiler", "headers"])
 def test_without_the_extension_all_runs_after_one_warning(sources, scripts, tmp_path, missing):
-    (tmp_path / "jpeglib.h").write_text("#error not installed\n")
-    broken = {"CC": "no-such-compiler"} if missing == "compiler" else {"CFLAGS": f"-I{tmp_path}"}
+    broken = {
+        "compiler": {"CC": "no-such-compiler"},
+        "headers": {"GLUON_RECORDS_PREFIX": str(tmp_path)},
+    }[missing]
     done = install_and_run(scripts, sources["sdist"], tmp_path, **broken)
     assert done.stdout == "False True\n" and done.stderr.count("libjpeg-dev") == 1
     insisting = {**broken, "GLUON_RECORDS_NATIVE": "1"}
-    run(
-        scripts / "pip",
-        "wheel",
-        "--no-deps",
-        "--no-cache-dir",
-        sources["sdist"],
-        cwd=tmp_path,
-        status=1,
-        **insisting,
+    command = scripts / "pip", "wheel", "--no-deps", "--no-cache-dir", sources["sdist"]
+    refusal = run(*command, cwd=tmp_path, status=1, **insisting)
+    assert (
+        "conda install -c conda-forge c-compiler libjpeg-turbo" in refusal.stdout + refusal.stderr
     )
+
+
+def test_in_conda_with_the_ijg_library_the_systems_libjpeg_turbo_is_found(sources, tmp_path):
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
+    prefix, packages = tmp_path / "conda", ("python=3.11", "pip", "jpeg=9")
+    run(conda, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
+    assert "TURBO" not in (prefix / "include/jconfig.h").read_text()
+    done = install_and_run(prefix / "bin", sources["sdist"], tmp_path, CONDA_PREFIX=str(prefix))
+    assert (done.stdout, done.stderr) == ("True True\n", "")
+
+
+@pytest.mark.parametrize(
+    ("present", "extra", "absent"),
+    [
+        (["opencv-python 4.11.0"], "", ["opencv"]),
+        (["opencv_contrib_python 4.11.0", "mxnet_cu112 1.9.1"], "[mxnet]", ["opencv", "mxnet"]),
+        (["mxnet-cu117 1.9.1", "numpy 1.26.4"], "", ["mxnet", "numpy"]),
+    ],
+)
+def test_a_source_install_keeps_the_users_opencv_and_mxnet(
+    sources, tmp_path, present, extra, absent
+):
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
+    (site,) = tmp_path.glob("lib/*/site-packages")
+    for name, version in map(str.split, present):  # pip reads no more of them than this
+        folder = site / f"{name.replace('-', '_')}-{version}.dist-info"
+        folder.mkdir()
+        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}")
+    pip = sys.executable, "-m", "pip", "--python", tmp_path / "bin/python"
+    done = run(*pip, "install", "--dry-run", f"{sources['sdist']}{extra}", cwd=tmp_path)
+    added = done.stdout.partition("Would install")[2]
+    assert "tqdm" in added and [name for name in absent if name in added] == []
+
+
+@pytest.mark.parametrize("source", ["", "raise ImportError('libGL.so.1: no such file')"])
+def test_a_broken_opencv_is_explained(tmp_path, source):
+    (tmp_path / "cv2.py").write_text(source)
+    command = sys.executable, "-c", "import gluon_records"
+    done = run(*command, cwd=tmp_path, status=1, PYTHONPATH=str(ROOT))
+    assert "pip uninstall opencv-python " in done.stderr.splitlines()[-1]

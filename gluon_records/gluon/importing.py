@@ -7,7 +7,9 @@ __all__ = ["mx"]
 if int(np.__version__.partition(".")[0]) > 1:
     raise ImportError(
         f"MXNet does not work with NumPy {np.__version__}. Install gluon_records with its mxnet "
-        "extra, which brings NumPy 1, or import the NumPy loader from gluon_records itself."
+        "extra, which brings NumPy 1, or import the NumPy loader from gluon_records itself. "
+        'If MXNet is there already, run pip install "numpy<2" "opencv-python-headless<4.12" '
+        "instead, with the name of the OpenCV package that you have."
     )
 if "bool" not in vars(np):
     vars(np)["bool"] = bool  # MXNet uses it, and NumPy 1.24 to 1.26 lack it
