@@ -15,6 +15,7 @@ import numpy as np
 from .types import Array
 
 _WORTH_SHARING = 1 << 16
+_READ_AND_WRITE = 0x0012019F  # Windows's FILE_GENERIC_READ and FILE_GENERIC_WRITE
 
 
 class Descriptor:
@@ -24,6 +25,15 @@ class Descriptor:
 
     def __init__(self, fd: int) -> None:
         self.fd = fd
+
+    @property
+    def handle(self) -> int:
+        """What the system itself knows the file by."""
+        if sys.platform == "win32":
+            import msvcrt
+
+            return msvcrt.get_osfhandle(self.fd)
+        return self.fd
 
     def __del__(self, close: Any = os.close) -> None:  # `os` may be gone at exit
         if self.fd >= 0:
@@ -60,9 +70,7 @@ class AnonymousFile(Descriptor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if sys.platform == "win32":
-            import msvcrt
-
-            return _adopt, (reduction.DupHandle(msvcrt.get_osfhandle(self.fd), 0x0012019F),)
+            return _adopt, (reduction.DupHandle(self.handle, _READ_AND_WRITE),)
         return _adopt, (reduction.DupFd(self.fd),)
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 from typing import Any
 
+from ..base.shell import quoted
 from ..inspect import extract
 from ..inspect.subject import open_subject
 from .parsing import (
@@ -22,7 +22,7 @@ def run(options: argparse.Namespace) -> int:
     result = extract.extract(subject, options.folder, options.workers)
     for finding in result.bad:
         say(f"not extracted: {finding}")
-    command = f"gluon-records pack {shlex.quote(str(result.list_path))} OUT.rec"
+    command = f"gluon-records pack {quoted(str(result.list_path))} OUT.rec"
     say(f"{options.folder}: {result.images:,} images. To pack them again: {command}")
     return bool(result.bad)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 from pathlib import Path
 from typing import Any
 
+from ..base.shell import command_line
 from ..convert.classes import names_beside
 from ..convert.lists.splits import SplitsFound, is_split
 from ..convert.work import printable, some
@@ -30,7 +30,7 @@ def _command(options: argparse.Namespace, **changes: Any) -> str:
     for name, value in values.items():
         if value != options.default_of(name):
             words += _words(name, value)
-    return printable(shlex.join(words))
+    return printable(command_line(words))
 
 
 def how_to_pack(found: SplitsFound, options: argparse.Namespace) -> str:

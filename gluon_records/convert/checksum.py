@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import shlex
 from pathlib import Path
 
+from ..base.shell import quoted
 from ..errors import InputError
 from ..records.checks import check_kind
 from ..records.checksums import NO_OFFSETS, matches, open_sums
@@ -34,7 +34,7 @@ def write_checksums(path: Path, force: bool, note: Note) -> tuple[Path, int]:
     earlier, records = None if force else _earlier(file, note), 0
     refusal = (
         f"so nothing was written. See all the damage with: gluon-records verify "
-        f"{shlex.quote(str(path))}\nIf the file is as it should be, run this again with --force."
+        f"{quoted(str(path))}\nIf the file is as it should be, run this again with --force."
     )
     bar = progress("reading", file.size, "B")
     with bar, staged(out) as folder, open(folder / out.name, "wb") as stream:

@@ -29,7 +29,7 @@ def names_beside(path: Path) -> Path:
 def write_columns(path: Path, columns: list[Column]) -> None:
     content = {"version": VERSION, "columns": [column._asdict() for column in columns]}
     text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
-    path.write_text(text, encoding="utf-8", errors="backslashreplace")
+    path.write_bytes(text.encode(errors="backslashreplace"))
 
 
 def read_columns(path: Path, note: Note, encoding: str | None = None) -> list[Column]:

@@ -100,7 +100,7 @@ def make_lists(prefix: Path, root: Path, options: ListOptions, note: Note) -> di
         for name, part in parts.items():
             path = folder / name
             lines = (f"{entry.key}\t{entry.label:f}\t{entry.name}\n" for entry in part)
-            with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
+            with open(path, "w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
                 file.writelines(lines)
             if options.recursive:
                 classes.write_columns(classes.names_beside(path), columns)

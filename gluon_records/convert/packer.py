@@ -239,7 +239,7 @@ def write_outputs(
             f"the rest among fewer files.{listed}"
         )
     if problems:
-        (folder / report.name).write_text("\n".join(problems) + "\n", encoding="utf-8")
+        (folder / report.name).write_bytes(("\n".join(problems) + "\n").encode())
         note(f"Left out {len(problems):,} of the images; they are listed in {report}.")
     remarks.make()
     return counts

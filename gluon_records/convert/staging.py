@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import stat
 import sys
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..errors import InputError
 from ..records.writer import own_sidecars
+
+_IN_USE = 32  # Windows's ERROR_SHARING_VIOLATION
 
 
 def _sync(path: Path) -> None:
@@ -25,8 +29,16 @@ def _locked(folder: Path) -> Iterator[None]:
 
     Not filelock: for Python 3.9 it takes a file system without locks (ENOLCK) for a held lock.
     """
+    taken = f"another run is writing the same output (in {folder}). Wait for it, or end it."
     if sys.platform == "win32":
-        yield
+        from ..storage.windows import LockFile
+
+        try:
+            lock = LockFile(f"{folder}.lock")
+        except OSError as error:
+            raise (InputError(taken) if error.winerror == _IN_USE else error) from None
+        with contextlib.closing(lock):
+            yield
         return
     import fcntl
 
@@ -35,9 +47,7 @@ def _locked(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(
-                f"another run is writing the same output (in {folder}). Wait for it, or end it."
-            ) from None
+            raise InputError(taken) from None
         except OSError:
             pass  # some network file systems have no locks
         yield
@@ -52,6 +62,30 @@ def staging_folder(beside: Path) -> Path:
 def _move_order(path: Path) -> tuple[bool, bool, bool, Path]:
     """A file comes after those that it needs: a list after its images, a .rec after its index."""
     return path.suffix == ".rec", path.suffix in (".lst", ".jsonl"), path.is_file(), path
+
+
+def _free_names(paths: Iterable[Path]) -> None:
+    """Delete all of these files or none, on Windows.
+
+    It will not replace an open file, and may keep a deleted one's name until it is closed. But it
+    renames one that our datasets have open.
+    """
+    moved: dict[Path, Path] = {}
+    try:
+        for path in filter(Path.is_file, paths):
+            moved[path] = path.rename(path.with_name(f".{uuid.uuid4().hex}.old"))
+    except BaseException as error:
+        for old, aside in reversed(moved.items()):
+            aside.rename(old)
+        if not isinstance(error, PermissionError):
+            raise
+        raise InputError(
+            f"nothing was written, because {error.filename} cannot be replaced. Close the program "
+            "that has it open, or choose another place, and run this again."
+        ) from None
+    for aside in moved.values():
+        aside.chmod(stat.S_IWRITE)  # a read-only file could not be deleted
+        aside.unlink()
 
 
 @contextlib.contextmanager
@@ -84,7 +118,10 @@ def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
             replaced = [*obsolete, *(home / path.name for path in made if path.suffix == ".rec")]
             recs = [path for path in replaced if path.suffix == ".rec"]
             replaced += [Path(name) for path in recs for name in own_sidecars(path)]
-            for path in sorted(replaced, key=lambda path: path.suffix != ".rec"):
+            replaced.sort(key=lambda path: path.suffix != ".rec")
+            if sys.platform == "win32":
+                _free_names([*replaced, *(home / path.name for path in made)])
+            for path in replaced:
                 path.unlink(missing_ok=True)
             for path in made:
                 os.replace(path, home / path.name)

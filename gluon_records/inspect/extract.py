@@ -39,7 +39,7 @@ _EXTENSIONS = {
     "EXR": ".exr",
     "NPY": ".npy",
 }
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|list)(\..*)?", re.IGNORECASE)
+_RESERVED = re.compile(r"(con|prn|aux|nul|(com|lpt)[\d¹²³]|list) *(\..*)?", re.IGNORECASE)
 _RUN = 64
 
 
@@ -150,15 +150,15 @@ def extract(subject: Subject, out: Path, workers: int | None) -> ExtractResult:
     images, bad, plain = 0, [], True
     with staged(out / "list") as folder:
         lists = folder / "list.jsonl", folder / "list.lst"
-        with open(lists[0], "w") as full, open(lists[1], "w", encoding="utf-8") as lst:
+        with open(lists[0], "wb") as full, open(lists[1], "wb") as lst:
             for result in results():
                 if isinstance(result, Finding):
                     bad.append(result)
                     continue
                 images += result.name is not None
                 plain = plain and _fits_lst(result)
-                full.write(jsonl.line_of(result))
-                lst.write(_lst_line(result) if plain else "")
+                full.write(jsonl.line_of(result).encode())
+                lst.write(_lst_line(result).encode() if plain else b"")
         lists[not plain].unlink()
         if columns:
             classes.write_columns(classes.names_beside(lists[plain]), columns)

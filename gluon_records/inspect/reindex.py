@@ -115,7 +115,7 @@ def _losses(found: Survey, old: Index | None, new: Index) -> list[Finding]:
 
 
 def _write(path: Path, index: Index) -> None:
-    with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
+    with open(path, "w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
         for start in range(0, len(index.keys), _LINES_AT_ONCE):
             rows = slice(start, start + _LINES_AT_ONCE)
             lines = map("{}\t{}\n".format, index.keys[rows].tolist(), index.offsets[rows].tolist())

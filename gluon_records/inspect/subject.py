@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 from itertools import zip_longest
 from typing import NamedTuple
 
+from ..base.shell import quoted
 from ..errors import InputError
 from ..records.framing import MAGIC_BYTES
 from ..records.verification.pairs import is_pickle
@@ -23,7 +23,7 @@ class Subject(NamedTuple):
     is_verification_set: bool
 
     def command(self, verb: str) -> str:
-        return f"gluon-records {verb} {shlex.quote(self.name)}"
+        return f"gluon-records {verb} {quoted(self.name)}"
 
     def require_records(self, verb: str) -> None:
         if self.is_verification_set:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..base.shared_memory import SharedArray
+from ..base.shell import quoted
 from ..base.types import Array
 from ..errors import BadRecordError, Place
 from ..storage.interface import StoredFile
@@ -30,7 +30,7 @@ _FIRST_SAMPLE, _SECOND_SAMPLE = 3, 16
 
 
 def renew(rec_path: str) -> str:
-    return f"gluon-records checksum {shlex.quote(rec_path)}"
+    return f"gluon-records checksum {quoted(rec_path)}"
 
 
 def changed(place: Place) -> BadRecordError:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ..base.shell import quoted
 from ..errors import COPY_AGAIN, BadRecordError, Key, Place
 from ..storage.interface import StoredFile
 
@@ -24,7 +24,7 @@ _TRAILERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 
 
 def copy_again(path: str, cause: str) -> str:
-    return f"{cause}. {COPY_AGAIN.format(path=shlex.quote(path))}"
+    return f"{cause}. {COPY_AGAIN.format(path=quoted(path))}"
 
 
 def frame(payload: bytes) -> bytes:

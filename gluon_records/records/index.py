@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-import shlex
 from array import array
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import native
+from ..base.shell import quoted
 from ..base.text import read_bytes, read_chunks, verbatim_lines
 from ..base.types import Array
 from ..errors import Key, RecordError, file_error
@@ -38,7 +38,7 @@ class Index(NamedTuple):
 
 
 def rebuild(rec_path: str) -> str:
-    return f"rebuild the index with: gluon-records reindex {shlex.quote(rec_path)}"
+    return f"rebuild the index with: gluon-records reindex {quoted(rec_path)}"
 
 
 class _Text:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shlex
 from typing import Callable, NamedTuple
 
 import numpy as np
 
 from .. import native
 from ..base.resources import out_of_memory
+from ..base.shell import quoted
 from ..base.types import Array
 from ..errors import BadRecordError, Key, Place, file_error
 from ..native.structs import RECORD_REF
@@ -135,7 +135,7 @@ def open_index(file: StoredFile, index_path: str | None) -> Index:
             file.path,
             f"has no index: {index_beside(file.path)} is missing, or may not be read",
             "Give the URL or path of its .idx (index=). If it has none, make one with "
-            f"gluon-records reindex {shlex.quote(file.path)} --index FILE.idx, which reads it "
+            f"gluon-records reindex {quoted(file.path)} --index FILE.idx, which reads it "
             "once, and upload that beside it.",
         )
     try:

@@ -20,12 +20,10 @@ class AnonymousStorage(Storage):
     """
 
     def __init__(self, name: str, file: AnonymousFile) -> None:
-        status = os.fstat(file.fd)
-        self.names, self.sizes = [name], [status.st_size]
-        self._file, self._bytes = file, file.map(status.st_size)
-        table = np.array([(file.fd, 0, status.st_size, status.st_mtime_ns, status.st_ino)], FILE)
-        # The extension looks a file up by its path, to see whether it was replaced.
-        self._lent = LentFiles(table, b"/dev/fd/%d\0" % file.fd, file)
+        size = os.fstat(file.fd).st_size
+        self.names, self.sizes = [name], [size]
+        self._file, self._bytes = file, file.map(size)
+        self._lent = LentFiles(np.array([(file.handle, 0, size, 0, 0)], FILE), b"\0", file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return AnonymousStorage, (self.names[0], self._file)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 import weakref
 from collections.abc import Sequence
 
@@ -12,18 +11,16 @@ from ..base.shared_memory import Descriptor
 
 _MOST_KEPT = 512
 
+if sys.platform == "win32":
+    from .windows import OpenFile as OpenFile
+else:
 
-class OpenFile(Descriptor):
-    def __init__(self, path: str) -> None:
-        self._seeking = threading.Lock()
-        super().__init__(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)))
+    class OpenFile(Descriptor):
+        def __init__(self, path: str) -> None:
+            super().__init__(os.open(path, os.O_RDONLY))
 
-    def read(self, offset: int, size: int) -> bytes:
-        if hasattr(os, "pread"):
+        def read(self, offset: int, size: int) -> bytes:
             return os.pread(self.fd, size, offset)
-        with self._seeking:
-            os.lseek(self.fd, offset, os.SEEK_SET)
-            return os.read(self.fd, size)
 
 
 _kept: weakref.WeakSet[OpenFile] = weakref.WeakSet()
@@ -31,7 +28,7 @@ _kept: weakref.WeakSet[OpenFile] = weakref.WeakSet()
 
 def _capacity() -> int:
     if sys.platform == "win32":
-        return _MOST_KEPT // 4
+        return _MOST_KEPT
     import resource
 
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]

@@ -15,7 +15,7 @@ class LentFiles(NamedTuple):
     """What lets the extension read files by itself, without the GIL."""
 
     table: Array  # of structs.FILE
-    paths: bytes  # with a NUL after each
+    paths: bytes  # with a NUL after each. A file without one cannot change
     owner: object  # keeps the descriptors open
     # Rows of (file, offset) in order, and a buffer for each. With these, no file is opened.
     held: tuple[Array, tuple[Any, ...]] | None = None

@@ -44,7 +44,9 @@ def _identity(path: str) -> _Identity:
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise file_error(path, "is not a regular file", "Give the path of a .rec file.")
-    return _Identity(status.st_size, status.st_mtime_ns, status.st_ino)
+    # An inode is unsigned, and on Windows has up to 128 bits. The extension compares an int64.
+    inode = (status.st_ino + 2**63) % 2**64 - 2**63
+    return _Identity(status.st_size, status.st_mtime_ns, inode)
 
 
 class _Opened(NamedTuple):
@@ -84,7 +86,7 @@ class LocalStorage(Storage):
             with self._opening():
                 files = keep_open(self.names)
             paths = [os.fsencode(name) + b"\0" for name in self.names]
-            descriptors = [file.fd for file in files] + [-1] * (len(paths) - len(files))
+            descriptors = [file.handle for file in files] + [-1] * (len(paths) - len(files))
             rows = zip(descriptors, accumulate(map(len, paths), initial=0), self._identities)
             table = np.array([(fd, at, *identity) for fd, at, identity in rows], FILE)
             lent = LentFiles(table, b"".join(paths), files, tally=self._tally)
@@ -187,4 +189,4 @@ class LocalStorage(Storage):
             for file, offset, size in zip(files.tolist(), offsets.tolist(), sizes.tolist()):
                 with contextlib.suppress(OSError):
                     descriptor = self._descriptor(file)
-                    os.posix_fadvise(descriptor.fd, offset, size, os.POSIX_FADV_WILLNEED)
+                    os.posix_fadvise(descriptor.handle, offset, size, os.POSIX_FADV_WILLNEED)

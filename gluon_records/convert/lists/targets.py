@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.shell import command_line
 from ...errors import InputError
 from ..work import Note, printable, some
 from .entries import Entry, Listing
@@ -76,7 +76,7 @@ def _no_pair(image: str, targets: list[str], folder: Path) -> InputError:
         )
     image_flag = [f"--image-suffix={own[len(common) :]}"] * (own != common)
     choices = (image_flag + [f"--target-suffix={end}"] * bool(end) for end in endings[:8])
-    lines = "".join(f"\n  {printable(shlex.join(flags)) or 'no suffixes'}" for flags in choices)
+    lines = "".join(f"\n  {printable(command_line(flags)) or 'no suffixes'}" for flags in choices)
     which = "these flags" if len(endings) == 1 else "the flags for the kind of target that you want"
     return InputError(f"{problem}. Pair them with {which}:{lines}")
 

@@ -28,6 +28,7 @@ from .interface import FEWER_WORKERS, Job, WorkerError, WorkerOptions
 from .transport import Arena, Failure
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
+_WINDOWS_FAULTS = 0xC0000000  # exit codes from here on stand for crashes
 _workers: weakref.WeakSet[_Worker] = weakref.WeakSet()
 
 
@@ -141,6 +142,9 @@ def _stop(workers: list[_Worker]) -> None:
 
 
 def _exit_message(process: BaseProcess, code: int, method: str) -> str:
+    crashed = "If native code in a transform crashed, num_workers=0 will show where."
+    if code >= _WINDOWS_FAULTS:
+        return f"Worker process {process.pid} was ended by the fault 0x{code:X}.\n{crashed}"
     if code >= 0:
         return (
             f"Worker process {process.pid} exited with code {code}.\nSee what it printed. Unless "
@@ -154,7 +158,7 @@ def _exit_message(process: BaseProcess, code: int, method: str) -> str:
     advice = (
         "If nobody killed it, memory ran out: lower num_workers, prefetch or batch_size."
         if -code == 9
-        else "If native code in a transform crashed, num_workers=0 will show where."
+        else crashed
     )
     return f"Worker process {process.pid} was killed by {name}.\n{advice}"
 

@@ -114,8 +114,7 @@ void gr_prefetch(const gr_reader *reader, int64_t offset, int64_t size)
 bool gr_is_unchanged(const gr_reader *reader, bool by_path)
 {
     const gr_identity then = {reader->file->size, reader->file->modified, reader->file->inode};
-    if (reader->files->held) /* that was checked when they were read */
+    if (reader->files->held || !*reader->path) /* held ranges were checked when they were read */
         return true;
-    return by_path && *reader->path ? gr_path_matches(reader->path, then)
-                                    : gr_file_matches(reader->fd, then);
+    return by_path ? gr_path_matches(reader->path, then) : gr_file_matches(reader->fd, then);
 }

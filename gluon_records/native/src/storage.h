@@ -10,7 +10,7 @@
 
 typedef struct {
     gr_handle fd;                  /* -1 if the file has to be opened for each use */
-    int64_t path;                  /* where its path starts in `paths`. It is empty if there is none */
+    int64_t path;                  /* where its path starts in `paths`. An empty one: it cannot change */
     int64_t size, modified, inode; /* as it was first opened; the time in nanoseconds */
 } gr_file;
 
