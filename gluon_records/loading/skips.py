@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
-import shlex
 
+from ..base.shell import quoted
 from ..errors import BadRecordError, Place, RecordError
 
 _LOG = logging.getLogger("gluon_records")
@@ -17,7 +17,7 @@ def default_budget(samples: int) -> int:
 def damage_advice(error: RecordError) -> str:
     """`verify` reads record files, and not the image files of a folder."""
     if str(error).startswith(str(Place(str(error.path), error.key, error.offset or 0))):
-        return f"List the damage with: gluon-records verify {shlex.quote(str(error.path))}"
+        return f"List the damage with: gluon-records verify {quoted(str(error.path))}"
     return (
         "Replace or remove the bad files. The loader's .skipped lists those that it has replaced."
     )

@@ -153,6 +153,12 @@ class Catalog:
             prints.append((len(index.offsets), file.size, checksum))
         return prints
 
+    @property
+    def identity(self) -> object:
+        """Equal only for the same records of the same files, or None if that cannot be told."""
+        versions, offsets = self.storage.versions, zlib.crc32(self._offsets.array.data)
+        return (self.storage.names, versions, offsets) if versions else None
+
     def __len__(self) -> int:
         return int(self._firsts[-1])
 

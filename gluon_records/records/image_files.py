@@ -58,6 +58,10 @@ class ImageFiles(Catalog):
         checksum = zlib.crc32(self._labels.array.data, zlib.crc32(os.fsencode(names)))
         return [(len(self), int(self._sizes.array.sum()), checksum)]
 
+    @property
+    def identity(self) -> object:
+        return super().identity, zlib.crc32(self._labels.array.data)
+
     def __len__(self) -> int:
         return len(self.keys)
 

@@ -45,6 +45,11 @@ class Storage(ABC):
         for file in range(len(self.sizes)):
             self.check_unchanged(file)
 
+    @property
+    def versions(self) -> list[Any] | None:
+        """What differs for each file once it is written to or replaced, or None if nothing does."""
+        return None
+
     def location(self, file: int) -> str:
         """What opens the file again. A name may lack a login that this has."""
         return self.names[file]

@@ -99,6 +99,10 @@ class LocalStorage(Storage):
         with self._opening():
             return OpenFile(self.names[file])
 
+    @property
+    def versions(self) -> list[Any]:
+        return self._identities
+
     def lend(self) -> LentFiles | None:
         return self._open().lent if native.core else None
 

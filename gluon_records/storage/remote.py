@@ -102,6 +102,11 @@ class RemoteStorage(Storage):
     def is_slow(self) -> bool:
         return True
 
+    @property
+    def versions(self) -> list[Any] | None:
+        versions = [one.version for one in self._objects]
+        return list(zip(versions, self._heads)) if all(one.tag for one in versions) else None
+
     def location(self, file: int) -> str:
         return self._objects[file].url
 
