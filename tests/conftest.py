@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 
@@ -19,6 +20,15 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it goes online
+# Idle threads of these libraries would spin, on cores that other tests need.
+os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Hides the frameworks' many objects from each collection, and from each forked worker."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=["native", "opencv"])

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pytest
 from PIL import Image
 
 from gluon_records import recordio
@@ -21,6 +20,8 @@ MAGIC = b"\x0a\x23\xd7\xce"
 
 def outside_files(pattern):
     """Files that other software wrote, from a folder beside the checkout, if there is one."""
+    import pytest  # not at the top, since many scripts import this module
+
     found = sorted((ROOT.parent / "shared").glob(pattern))
     if not found:
         pytest.skip(f"no {pattern} in ../shared")
