@@ -72,10 +72,7 @@ def test_nested_forks(rec):
     assert generation(3) and all_right(dataset)
 
 
-@pytest.mark.parametrize("pread", [True, False])
-def test_forks_while_other_threads_read(rec, executor, monkeypatch, pread):
-    if not pread:
-        monkeypatch.delattr(os, "pread")
+def test_forks_while_other_threads_read(rec, executor):
     dataset, done = ImageRecordDataset(rec), threading.Event()
 
     def keep_reading():

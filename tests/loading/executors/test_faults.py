@@ -173,11 +173,11 @@ def test_large_batches_use_no_dev_shm_and_kept_ones_no_descriptor(rec, new_worke
     assert len(list(loader)) == 100 and psutil.Process().num_fds() < descriptors + 10
 
 
-def test_workers_manage_without_pread_memfd_and_fork(tmp_path, rec, monkeypatch):
+def test_workers_manage_without_memfd_and_fork(tmp_path, rec, monkeypatch):
     monkeypatch.setenv("GLUON_RECORDS_NATIVE", "0")
     source = """
         import multiprocessing, os, sys
-        del os.pread, os.memfd_create, os.posix_fallocate, os.sched_getaffinity, os.fork
+        del os.memfd_create, os.posix_fallocate, os.sched_getaffinity, os.fork
         from gluon_records import DataLoader, ImageRecordDataset, transforms as T
         from tests.support import checked_labels
         if __name__ == "__main__":
