@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import traceback
 from pathlib import Path
 
 import cv2
@@ -187,6 +188,8 @@ def in_fork(check):
         status = 1
         try:
             status = 0 if check() else 1
+        except BaseException:
+            os.write(2, traceback.format_exc().encode())
         finally:
             os._exit(status)
     return os.waitpid(pid, 0)[1] == 0

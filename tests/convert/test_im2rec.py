@@ -1,10 +1,13 @@
 """Against the script that ships with MXNet."""
 
+import gc
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,7 +15,7 @@ from PIL import Image
 from gluon_records import ImageRecordDataset, RecordFileDataset, recordio
 
 from ..images.test_decoding import KINDS, jpeg
-from ..support import ROOT, by_pillow, encode, noise, outside_files
+from ..support import ROOT, by_pillow, encode, in_fork, noise, outside_files
 from .conftest import put
 
 
@@ -37,9 +40,15 @@ def tree(tmp_path_factory):
 
 def mxnet_im2rec(mx, *arguments):
     script = Path(mx.__file__).parent / "tools" / "im2rec.py"
-    # Through gluon_records.gluon, without which MXNet does not import on Python 3.12.
-    code = f"import gluon_records.gluon, runpy; runpy.run_path({str(script)!r}, None, '__main__')"
-    subprocess.run([sys.executable, "-c", code, *map(str, arguments)], check=True, cwd=ROOT)
+
+    def run():
+        cv2.setNumThreads(0)  # its threads did not come along
+        sys.argv[1:] = map(str, arguments)
+        runpy.run_path(str(script), None, "__main__")
+        gc.collect()  # it leaves its last file open
+        return True
+
+    assert in_fork(run)  # a new Python would take seconds to import MXNet
 
 
 def contents(folder, *suffixes):
