@@ -22,6 +22,7 @@ INSTALL = GLUON_RECORDS_NATIVE=skip $(@D)/bin/python -m pip install -q
 # Hundreds of tests start Python, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
+LIGHT := -m "not heavy and not install"
 LEDGER := build/ledger
 PYTEST := -m pytest -q -n $(WORKERS) --dist worksteal -p tests.ledger --ledger=$(LEDGER)
 
@@ -36,7 +37,7 @@ SANITIZED = cd build/sanitized && PYTHONPATH=$$PWD PYTHONMALLOC=malloc \
 define sanitized_copy
 	sh tools/system_packages.sh
 	rm -rf build/$(1) && mkdir -p build/$(1)
-	cp -R gluon_records tests tools docs README.md $(PACKAGING) build/$(1)
+	cp -R gluon_records tests tools docs *.md $(PACKAGING) build/$(1)
 	cd build/$(1) && GLUON_RECORDS_NATIVE=1 CC=gcc LDFLAGS='$(2)' \
 		CFLAGS='$(2) -fno-wrapv -g -Wall -Wextra -Werror' \
 		$(NEWEST)/python setup.py -q build_ext --inplace --force
@@ -52,17 +53,18 @@ include $(wildcard tools/make/*.mk)
 test:
 	rm -rf $(LEDGER)
 	$(MAKE) -j3 extension servers lint
-	$(MAKE) test-torch ARGS='-m "not heavy"'
-	$(MAKE) test-mxnet ARGS='-m "not heavy" --not-passed=anywhere'
+	$(MAKE) test-torch ARGS='$(LIGHT)'
+	$(MAKE) test-mxnet ARGS='$(LIGHT) --not-passed=anywhere'
 	$(NEWEST)/python -m tests.ledger $(LEDGER) --later timm torchcodec torchvision
 
-# Then each test in the other environment, and all that needs gigabytes or an emulator.
+# Then each test in the other environment, and all that installs or emulates.
 test-all: test
 	$(MAKE) -j2 .venvs/torchvision/ready fuzz MUTATIONS=4000 RECIPES=500
 	$(MAKE) test-torch test-mxnet ARGS=--not-passed=here
 	$(MAKE) test-vision
 	$(VISION)/python $(PYTEST) --not-passed=anywhere
 	$(NEWEST)/python -m tests.ledger $(LEDGER)
+	$(MAKE) docs test-wheel
 
 test-torch: extension servers
 	$(NEWEST)/python $(PYTEST) $(ARGS)
