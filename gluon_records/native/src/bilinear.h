@@ -6,8 +6,7 @@
 #include "plan.h"
 #include "store.h"
 
-/* The first and the last source position that the kept pixel number `i` is made from. */
-void gr_bilinear_reach(const gr_axis *a, int64_t i, int64_t reach[2]);
+gr_reach gr_bilinear_reach;
 
 /* Padding becomes level 0. False if memory runs out. */
 bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x, const gr_axis *y,

@@ -91,7 +91,7 @@ GR_AVX2 static size_t across_avx2(const int16_t *sums, const kernel *k, size_t w
 /* `rows` points at the middle one. */
 static void blur_down(const uint8_t *const *rows, const kernel *k, size_t width, int16_t *sums)
 {
-    if (GR_BY_VECTORS(down_avx2(rows, k, width, sums)))
+    if (GR_BY_AVX2(down_avx2(rows, k, width, sums)))
         return;
     memset(sums, 0, width * sizeof *sums);
     for (int i = 0; i <= k->radius; i++)
@@ -101,7 +101,7 @@ static void blur_down(const uint8_t *const *rows, const kernel *k, size_t width,
 
 static void blur_across(const int16_t *sums, const kernel *k, size_t width, uint8_t *out)
 {
-    for (size_t x = GR_BY_VECTORS(across_avx2(sums, k, width, out)); x < width; x++) {
+    for (size_t x = GR_BY_AVX2(across_avx2(sums, k, width, out)); x < width; x++) {
         int total = 1 << (FRACTION_BITS - 1);
         for (int i = 0; i <= k->radius; i++) {
             const int pair = (sums + x)[-i] + (sums + x)[i];

@@ -27,6 +27,26 @@ static inline bool gr_reserve(gr_scratch *scratch, size_t size)
     return scratch->data != NULL;
 }
 
+static inline size_t gr_round_up(size_t size, size_t multiple)
+{
+    return (size + multiple - 1) / multiple * multiple;
+}
+
+/* Reserves `count` parts of the given sizes, each at the start of a cache line. */
+static inline bool gr_reserve_parts(gr_scratch *scratch, size_t count, const size_t *sizes,
+                                    void **parts)
+{
+    size_t total = 64;
+    for (size_t i = 0; i < count; i++)
+        total += gr_round_up(sizes[i], 64);
+    if (!gr_reserve(scratch, total))
+        return false;
+    uint8_t *next = scratch->data + 64 - (uintptr_t)scratch->data % 64;
+    for (size_t i = 0; i < count; next += gr_round_up(sizes[i++], 64))
+        parts[i] = next;
+    return true;
+}
+
 static inline bool gr_fail(char *message, const char *reason)
 {
     snprintf(message, GR_MESSAGE_SIZE, "%s", reason);

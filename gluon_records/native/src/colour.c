@@ -21,8 +21,8 @@ GR_AVX2 static size_t scale_avx2(uint8_t *levels, size_t count, float factor, fl
     for (__m256 values[4]; i + 32 <= count; i += 32) {
         gr_widen(levels + i, values);
         for (int k = 0; k < 4; k++)
-            values[k] = values[k] * factor + offset;
-        gr_narrow(values, levels + i);
+            values[k] = gr_plus(gr_times(values[k], factor), offset);
+        gr_save(levels + i, gr_narrowed(values));
     }
     return i;
 }
@@ -34,13 +34,15 @@ GR_AVX2 static size_t saturate_avx2(uint8_t *planes[3], size_t count, float fact
         for (int c = 0; c < 3; c++)
             gr_widen(planes[c] + i, v[c]);
         for (int k = 0; k < 4; k++) {
-            const __m256 grey = v[0][k] * 0.299f + v[1][k] * 0.587f + v[2][k] * 0.114f;
-            const __m256 rest = grey * (1.f - factor) + GR_NUDGE;
+            const __m256 grey = _mm256_add_ps(
+                _mm256_add_ps(gr_times(v[0][k], 0.299f), gr_times(v[1][k], 0.587f)),
+                gr_times(v[2][k], 0.114f));
+            const __m256 rest = gr_plus(gr_times(grey, 1.f - factor), GR_NUDGE);
             for (int c = 0; c < 3; c++)
-                v[c][k] = v[c][k] * factor + rest;
+                v[c][k] = _mm256_add_ps(gr_times(v[c][k], factor), rest);
         }
         for (int c = 0; c < 3; c++)
-            gr_narrow(v[c], planes[c] + i);
+            gr_save(planes[c] + i, gr_narrowed(v[c]));
     }
     return i;
 }
@@ -48,7 +50,7 @@ GR_AVX2 static size_t saturate_avx2(uint8_t *planes[3], size_t count, float fact
 
 GR_INLINE void scale(uint8_t *levels, size_t count, float factor, float offset)
 {
-    for (size_t i = GR_BY_VECTORS(scale_avx2(levels, count, factor, offset)); i < count; i++)
+    for (size_t i = GR_BY_AVX2(scale_avx2(levels, count, factor, offset)); i < count; i++)
         levels[i] = level_of(levels[i] * factor + offset);
 }
 
@@ -68,7 +70,7 @@ GR_INLINE double mean_of(const uint8_t *levels, size_t count)
 GR_INLINE void saturate(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict b, size_t count,
                         float factor)
 {
-    size_t i = GR_BY_VECTORS(saturate_avx2((uint8_t *[]){r, g, b}, count, factor));
+    size_t i = GR_BY_AVX2(saturate_avx2((uint8_t *[]){r, g, b}, count, factor));
     for (; i < count; i++) {
         const float grey = r[i] * 0.299f + g[i] * 0.587f + b[i] * 0.114f;
         const float rest = grey * (1.f - factor) + GR_NUDGE;

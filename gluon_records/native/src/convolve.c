@@ -93,19 +93,16 @@ typedef struct {
 
 static filter outline(const gr_axis *a)
 {
-    int64_t ends[2][2], most = 1;
-    gr_convolution_reach(a, 0, ends[0]);
-    gr_convolution_reach(a, a->keep_size - 1, ends[1]);
+    const gr_span span = gr_span_of(a, gr_convolution_reach);
+    int64_t most = 1;
     cursor c = cursor_on(a);
     for (int64_t i = 0; i < a->keep_size; i++) {
         move_to(&c, a->keep_start + i);
         most = c.end - c.first > most ? c.end - c.first : most;
     }
-    const int64_t lowest = ends[0][0] < ends[1][0] ? ends[0][0] : ends[1][0];
-    const int64_t highest = ends[0][1] > ends[1][1] ? ends[0][1] : ends[1][1];
     const gr_taps taps = {.count = ((size_t)a->keep_size + 7) / 8 * 8,
                           .each = (size_t)(most + 1) & ~1u};
-    return (filter){taps, lowest, highest - lowest + 1};
+    return (filter){taps, span.lowest, span.size};
 }
 
 static size_t size_of(const filter *f)
@@ -131,6 +128,7 @@ static void fill_filter(const gr_axis *a, filter *f, uint8_t *memory, double *su
 typedef struct {
     filter across, down;
     const uint8_t *corner;
+    gr_format format;
     size_t source_stride, channels, width, height;
     uint8_t *between, *out;
     size_t out_stride, out_area;
@@ -154,7 +152,7 @@ static void across_first(const convolution *c)
              done += 2) {
             const uint8_t *upper = c->corner + done * c->source_stride;
             gr_convolve_across(upper, done + 1 < rows ? upper + c->source_stride : upper,
-                               c->channels, &c->across.taps, c->between + done * stride);
+                               c->format, &c->across.taps, c->between + done * stride);
         }
         for (size_t plane = 0; plane < c->channels; plane++)
             sum_rows(&c->down, row, c->between + plane * pitch, stride, c->width,
@@ -171,7 +169,7 @@ static void down_first(const convolution *c, size_t row_size)
         for (size_t i = 0; i < count; i++)
             sum_rows(&c->down, row + i, c->corner, c->source_stride, row_size,
                      c->between + i * row_size);
-        gr_convolve_across(c->between, c->between + (count - 1) * row_size, c->channels,
+        gr_convolve_across(c->between, c->between + (count - 1) * row_size, c->format,
                            &c->across.taps, done);
         for (size_t i = 0; i < count; i++)
             for (size_t plane = 0; plane < c->channels; plane++)
@@ -186,8 +184,9 @@ bool gr_resample_convolved(const gr_pixels *source, const gr_axis *x, const gr_a
     convolution c = {
         .across = outline(x),
         .down = outline(y),
+        .format = source->format,
         .source_stride = source->stride,
-        .channels = source->format == GR_GREY ? 1 : 3,
+        .channels = gr_channels_of(source->format),
         .width = (size_t)x->keep_size,
         .height = (size_t)y->keep_size,
         .out = planes + y->margin * x->size + x->margin,

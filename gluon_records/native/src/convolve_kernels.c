@@ -23,7 +23,7 @@ GR_AVX2 GR_INLINE __m256i to_levels(const __m256i sums[4])
 }
 
 /* Four results of each row, as RRRR GGGG BBBB in that row's lane. */
-GR_AVX2 GR_INLINE __m256i four_across(const uint8_t *upper, const uint8_t *lower,
+GR_AVX2 GR_INLINE __m256i four_across(const uint8_t *upper, const uint8_t *lower, size_t size,
                                       const int32_t *firsts, const int16_t *weights, size_t each)
 {
     __m256i sums[4];
@@ -31,49 +31,49 @@ GR_AVX2 GR_INLINE __m256i four_across(const uint8_t *upper, const uint8_t *lower
         sums[k] = _mm256_set1_epi32(HALF);
     for (size_t t = 0; t < each; t += 4)
         for (size_t k = 0; k < 4; k++) {
-            const size_t at = 4 * ((size_t)firsts[k] + t);
+            const size_t at = size * ((size_t)firsts[k] + t);
             const __m256i pixels = gr_load_lanes(upper + at, lower + at);
-            sums[k] = add_weighed(sums[k], gr_pixel_pair(pixels, 0), weights + k * each + t);
+            const int16_t *own = weights + k * each + t;
+            sums[k] = add_weighed(sums[k], gr_pixel_pair(pixels, size, 0), own);
             if (t + 2 < each)
-                sums[k] =
-                    add_weighed(sums[k], gr_pixel_pair(pixels, 1), weights + k * each + t + 2);
+                sums[k] = add_weighed(sums[k], gr_pixel_pair(pixels, size, 1), own + 2);
         }
-    const __m128i order = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    return _mm256_shuffle_epi8(to_levels(sums), _mm256_broadcastsi128_si256(order));
+    return gr_by_channel(to_levels(sums));
 }
 
-GR_AVX2 GR_INLINE void across_with(const uint8_t *upper, const uint8_t *lower, gr_taps taps,
-                                   size_t each, uint8_t *out)
+GR_AVX2 GR_INLINE void across_with(const uint8_t *upper, const uint8_t *lower, size_t size,
+                                   gr_taps taps, size_t each, uint8_t *out)
 {
     for (size_t x = 0; x < taps.count; x += 8) {
         const int16_t *weights = taps.weights + x * each;
-        const __m256i a = four_across(upper, lower, taps.firsts + x, weights, each);
-        const __m256i b = four_across(upper, lower, taps.firsts + x + 4, weights + 4 * each, each);
-        const __m256i red_green = _mm256_unpacklo_epi32(a, b), blue = _mm256_unpackhi_epi32(a, b);
-        const __m128i parts[4] = {_mm256_castsi256_si128(red_green), _mm256_castsi256_si128(blue),
-                                  _mm256_extracti128_si256(red_green, 1),
-                                  _mm256_extracti128_si256(blue, 1)};
-        for (size_t row = 0; row < 2; row++) {
-            uint8_t *red = out + 3 * row * taps.count + x;
-            _mm_storel_epi64((__m128i *)red, parts[2 * row]);
-            _mm_storeh_pi((__m64 *)(red + taps.count), _mm_castsi128_ps(parts[2 * row]));
-            _mm_storel_epi64((__m128i *)(red + 2 * taps.count), parts[2 * row + 1]);
-        }
+        const __m256i a = four_across(upper, lower, size, taps.firsts + x, weights, each);
+        const __m256i b =
+            four_across(upper, lower, size, taps.firsts + x + 4, weights + 4 * each, each);
+        gr_save_eight(a, b, 3, taps.count, out + x, out + 3 * taps.count + x);
     }
 }
 
-GR_AVX2 static bool across_avx2(const uint8_t *upper, const uint8_t *lower, const gr_taps *taps,
-                                uint8_t *out)
+GR_AVX2 GR_INLINE void across_for(const uint8_t *upper, const uint8_t *lower, size_t size,
+                                  const gr_taps *taps, uint8_t *out)
 {
 #define UNROLLED(each)                                                                             \
     case each:                                                                                     \
-        across_with(upper, lower, *taps, each, out);                                               \
+        across_with(upper, lower, size, *taps, each, out);                                         \
         break;
     switch (taps->each) {
         UNROLLED(2) UNROLLED(4) UNROLLED(6) UNROLLED(8) UNROLLED(10)
     default:
-        across_with(upper, lower, *taps, taps->each, out);
+        across_with(upper, lower, size, *taps, taps->each, out);
     }
+}
+
+GR_AVX2 static bool across_vectors(const uint8_t *upper, const uint8_t *lower, gr_format format,
+                                   const gr_taps *taps, uint8_t *out)
+{
+    if (format == GR_RGB)
+        across_for(upper, lower, GR_RGB, taps, out);
+    else
+        across_for(upper, lower, GR_RGBX, taps, out);
     return true;
 }
 
@@ -101,8 +101,8 @@ GR_AVX2 GR_INLINE void down_with(const uint8_t *first, size_t stride,
     }
 }
 
-GR_AVX2 static size_t down_avx2(const uint8_t *first, size_t stride, const int16_t *weights,
-                                size_t rows, size_t width, uint8_t *out)
+GR_AVX2 static size_t down_vectors(const uint8_t *first, size_t stride, const int16_t *weights,
+                                   size_t rows, size_t width, uint8_t *out)
 {
 #define UNROLLED_DOWN(rows)                                                                        \
     case rows:                                                                                     \
@@ -117,6 +117,68 @@ GR_AVX2 static size_t down_avx2(const uint8_t *first, size_t stride, const int16
     }
     return width;
 }
+#elif defined(GR_NEON)
+GR_INLINE uint8x8_t to_levels(int32x4_t low, int32x4_t high)
+{
+    return vqmovn_u16(
+        vcombine_u16(vqrshrun_n_s32(low, GR_WEIGHT_BITS), vqrshrun_n_s32(high, GR_WEIGHT_BITS)));
+}
+
+/* One result, as R G B and a value of no meaning. `order` makes words of two pixels' levels. */
+GR_INLINE int32x4_t one_across(const uint8_t *row, size_t size, uint8x16_t order,
+                               const gr_taps *taps, size_t x)
+{
+    const uint8_t *at = row + (size_t)taps->firsts[x] * size;
+    const int16_t *weights = taps->weights + x * taps->each;
+    int32x4_t sum = vdupq_n_s32(0);
+    for (size_t t = 0; t < taps->each; t += 2, at += 2 * size) {
+        const int16x8_t pair = vreinterpretq_s16_u8(vqtbl1q_u8(vld1q_u8(at), order));
+        sum = vmlal_n_s16(sum, vget_low_s16(pair), weights[t]);
+        sum = vmlal_high_n_s16(sum, pair, weights[t + 1]);
+    }
+    return sum;
+}
+
+static bool across_vectors(const uint8_t *upper, const uint8_t *lower, gr_format format,
+                           const gr_taps *shared, uint8_t *out)
+{
+    const gr_taps taps = *shared;
+    uint16_t picks[8];
+    for (int i = 0; i < 8; i++)
+        picks[i] = (uint16_t)(0xFF00 | (i / 4 * format + i % 4));
+    const uint8x16_t order = vreinterpretq_u8_u16(vld1q_u16(picks));
+    for (size_t side = 0; side < 2; side++, out += 3 * taps.count)
+        for (size_t x = 0; x < taps.count; x += 8) {
+            const uint8_t *row = side ? lower : upper;
+            uint8x8_t two[4];
+            for (size_t k = 0; k < 4; k++)
+                two[k] = to_levels(one_across(row, format, order, &taps, x + 2 * k),
+                                   one_across(row, format, order, &taps, x + 2 * k + 1));
+            gr_save_eight(two, 3, taps.count, out + x);
+        }
+    return true;
+}
+
+static size_t down_vectors(const uint8_t *first, size_t stride, const int16_t *weights,
+                           size_t rows, size_t width, uint8_t *out)
+{
+    size_t x = 0;
+    for (; x + 16 <= width; x += 16) {
+        const int32x4_t zero = vdupq_n_s32(0);
+        int32x4_t sums[4] = {zero, zero, zero, zero};
+        for (size_t t = 0; t < rows; t++) {
+            const uint8x16_t levels = vld1q_u8(first + t * stride + x);
+            const int16x8_t words[2] = {vreinterpretq_s16_u16(vmovl_u8(vget_low_u8(levels))),
+                                        vreinterpretq_s16_u16(vmovl_high_u8(levels))};
+            for (int k = 0; k < 2; k++) {
+                sums[2 * k] = vmlal_n_s16(sums[2 * k], vget_low_s16(words[k]), weights[t]);
+                sums[2 * k + 1] = vmlal_high_n_s16(sums[2 * k + 1], words[k], weights[t]);
+            }
+        }
+        vst1q_u8(out + x, vcombine_u8(to_levels(sums[0], sums[1]), to_levels(sums[2], sums[3])));
+    }
+    return x;
+}
 #endif
 
 static inline uint8_t weighted_sum(const uint8_t *first, size_t step, const int16_t *weights,
@@ -128,12 +190,12 @@ static inline uint8_t weighted_sum(const uint8_t *first, size_t step, const int1
     return gr_clipped(sum >> GR_WEIGHT_BITS);
 }
 
-void gr_convolve_across(const uint8_t *upper, const uint8_t *lower, size_t channels,
+void gr_convolve_across(const uint8_t *upper, const uint8_t *lower, gr_format format,
                         const gr_taps *taps, uint8_t *out)
 {
-    if (channels == 3 && GR_BY_VECTORS(across_avx2(upper, lower, taps, out)))
+    if (format != GR_GREY && GR_BY_VECTORS(across_vectors(upper, lower, format, taps, out)))
         return;
-    const size_t pixel_size = channels == 1 ? 1 : 4;
+    const size_t pixel_size = format, channels = gr_channels_of(format);
     for (size_t plane = 0; plane < 2 * channels; plane++) {
         const uint8_t *row = (plane < channels ? upper : lower) + plane % channels;
         for (size_t x = 0; x < taps->count; x++)
@@ -145,7 +207,7 @@ void gr_convolve_across(const uint8_t *upper, const uint8_t *lower, size_t chann
 void gr_convolve_down(const uint8_t *first, size_t stride, const int16_t *weights, size_t rows,
                       size_t width, uint8_t *out)
 {
-    for (size_t x = GR_BY_VECTORS(down_avx2(first, stride, weights, rows, width, out)); x < width;
-         x++)
+    size_t x = GR_BY_VECTORS(down_vectors(first, stride, weights, rows, width, out));
+    for (; x < width; x++)
         out[x] = weighted_sum(first + x, stride, weights, rows);
 }

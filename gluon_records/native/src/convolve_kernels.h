@@ -2,8 +2,7 @@
 #ifndef GR_CONVOLVE_KERNELS_H
 #define GR_CONVOLVE_KERNELS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "pixels.h"
 
 #define GR_WEIGHT_BITS 14
 
@@ -14,8 +13,8 @@ typedef struct {
     size_t count, each;
 } gr_taps;
 
-/* Turns two grey or RGBX rows into `taps->count` levels for each channel, the upper's first. */
-void gr_convolve_across(const uint8_t *upper, const uint8_t *lower, size_t channels,
+/* Turns two rows into `taps->count` levels for each channel, the upper's first. */
+void gr_convolve_across(const uint8_t *upper, const uint8_t *lower, gr_format format,
                         const gr_taps *taps, uint8_t *out);
 
 /* Sums some rows. After an odd number of weights there is a 0. */

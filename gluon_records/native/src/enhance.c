@@ -12,8 +12,9 @@ GR_AVX2 static size_t blend_avx2(uint8_t *levels, const uint8_t *base, size_t co
         gr_widen(levels + i, values);
         gr_widen(base + i, bases);
         for (int k = 0; k < 4; k++)
-            values[k] = bases[k] + (values[k] - bases[k]) * factor;
-        gr_narrow(values, levels + i);
+            values[k] =
+                _mm256_add_ps(bases[k], gr_times(_mm256_sub_ps(values[k], bases[k]), factor));
+        gr_save(levels + i, gr_narrowed(values));
     }
     return i;
 }
@@ -22,7 +23,7 @@ GR_AVX2 static size_t blend_avx2(uint8_t *levels, const uint8_t *base, size_t co
 /* Scales each level's distance from `base`. Python keeps the factor far inside an int's range. */
 GR_INLINE void blend(uint8_t *levels, const uint8_t *base, size_t count, float factor)
 {
-    for (size_t i = GR_BY_VECTORS(blend_avx2(levels, base, count, factor)); i < count; i++)
+    for (size_t i = GR_BY_AVX2(blend_avx2(levels, base, count, factor)); i < count; i++)
         levels[i] = gr_clipped((int)(base[i] + (float)(levels[i] - base[i]) * factor));
 }
 

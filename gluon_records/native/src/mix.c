@@ -35,8 +35,8 @@ GR_AVX2 static size_t blend_avx2(const float *own, const float *other, size_t co
 {
     size_t i = 0;
     for (; i + 8 <= count; i += 8)
-        _mm256_stream_ps(out + i,
-                         _mm256_loadu_ps(own + i) * share + _mm256_loadu_ps(other + i) * rest);
+        _mm256_stream_ps(out + i, _mm256_add_ps(gr_times(_mm256_loadu_ps(own + i), share),
+                                                gr_times(_mm256_loadu_ps(other + i), rest)));
     return i;
 }
 #endif
@@ -47,7 +47,7 @@ static void blend(const float *own, const float *other, size_t count, double sha
     const float kept = (float)share, rest = (float)(1 - share);
     size_t i = 0;
     if (past_cache && ((uintptr_t)out | count * sizeof *out) % 64 == 0)
-        i = GR_BY_VECTORS(blend_avx2(own, other, count, kept, rest, out));
+        i = GR_BY_AVX2(blend_avx2(own, other, count, kept, rest, out));
     for (; i < count; i++)
         out[i] = own[i] * kept + other[i] * rest;
 }

@@ -13,6 +13,11 @@ typedef struct {
 /* The value is the number of bytes in a pixel. */
 typedef enum { GR_GREY = 1, GR_RGB = 3, GR_RGBX = 4 } gr_format;
 
+static inline size_t gr_channels_of(gr_format format)
+{
+    return format == GR_GREY ? 1 : 3;
+}
+
 /* A box of an image that is at 1 / `reduction` of its size, rounded up.
  * GR_SLACK bytes may be read after the end of each row. */
 typedef struct {

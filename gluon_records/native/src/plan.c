@@ -24,6 +24,16 @@ gr_axis gr_axis_of(const gr_plan *p, int i, int by)
     };
 }
 
+gr_span gr_span_of(const gr_axis *a, gr_reach *reach)
+{
+    int64_t ends[2][2];
+    reach(a, 0, ends[0]);
+    reach(a, a->keep_size - 1, ends[1]);
+    const int64_t lowest = ends[0][0] < ends[1][0] ? ends[0][0] : ends[1][0];
+    const int64_t highest = ends[0][1] > ends[1][1] ? ends[0][1] : ends[1][1];
+    return (gr_span){lowest, highest - lowest + 1};
+}
+
 static bool within(int64_t start, int64_t size, int64_t limit)
 {
     return start >= 0 && size >= 0 && start <= limit && size <= limit - start;

@@ -48,6 +48,16 @@ static inline int64_t gr_scaled_position(const gr_axis *a, int64_t i)
     return a->keep_start + (a->flip ? a->keep_size - 1 - i : i);
 }
 
+/* Gives the first and the last source position that the kept pixel number `i` is made from. */
+typedef void gr_reach(const gr_axis *a, int64_t i, int64_t reach[2]);
+
+typedef struct {
+    int64_t lowest, size;
+} gr_span;
+
+/* The source positions of all the kept pixels, of which there must be one. */
+gr_span gr_span_of(const gr_axis *a, gr_reach *reach);
+
 /* All the passes of one image, which share `operation_count` operations. */
 bool gr_plan_is_valid(const gr_plan *passes, size_t count, size_t operation_count);
 

@@ -81,18 +81,21 @@ static bool move(const gr_pixels *source, const gr_axis *x_axis, const gr_axis *
     const size_t width = (size_t)x_axis->size, height = (size_t)y_axis->size;
     const int channels = output->channels;
     const size_t pitch = ROWS_PER_STORE * width;
+    const bool copies =
+        source->format == GR_RGB && !x_axis->flip && !output->table && !output->planar;
     if (!gr_reserve(scratch, pitch * channels))
         return false;
     for (size_t y = 0; y < height; y++) {
         const uint8_t *row =
             gr_pixel_at(source, x_axis->window_start + x_axis->keep_start,
                         y_axis->window_start + gr_scaled_position(y_axis, (int64_t)y));
-        if (source->format == GR_RGB) {
+        if (copies) {
             memcpy(out + y * width * channels, row, width * channels);
             continue;
         }
         const size_t held = y % ROWS_PER_STORE;
-        gr_split_row(row, width, x_axis->flip, channels, pitch, scratch->data + held * width);
+        gr_split_row(row, width, x_axis->flip, source->format, pitch,
+                     scratch->data + held * width);
         if (held + 1 == ROWS_PER_STORE || y + 1 == height)
             gr_store_rows(scratch->data, pitch, width, height, y - held, held + 1, output, out);
     }

@@ -30,53 +30,83 @@ static void look_up(const uint8_t *restrict levels, size_t count, const void *ta
         LOOK_UP(uint64_t);
 }
 
-#ifdef GR_X86_VECTORS
+#if defined(GR_X86_VECTORS)
 /* Almost always the quotient as a division rounds it, and several times quicker. */
-GR_AVX2 static inline __m256 divide(__m256 value, __m256 divisor, __m256 inverse)
+GR_AVX2 GR_INLINE __m256 divided(__m256 value, const float reciprocal[2])
 {
-    const __m256 guess = _mm256_mul_ps(value, inverse);
-    return _mm256_fmadd_ps(_mm256_fnmadd_ps(guess, divisor, value), inverse, guess);
+    return _mm256_fmadd_ps(value, _mm256_set1_ps(reciprocal[0]), gr_times(value, reciprocal[1]));
 }
 
-/* `count` is a multiple of 8. */
-GR_AVX2 static void compute(const uint8_t *levels, size_t count, const gr_formula *formula,
-                            bool past_cache, float *out)
+GR_AVX2 GR_INLINE __m256 computed(const uint8_t *levels, const gr_factors *f)
 {
-    const __m256 divisor = _mm256_set1_ps(formula->divisor), mean = _mm256_set1_ps(formula->mean),
-                 deviation = _mm256_set1_ps(formula->deviation),
-                 by_divisor = _mm256_set1_ps(1 / formula->divisor),
-                 by_deviation = _mm256_set1_ps(1 / formula->deviation);
-    past_cache = past_cache && ((uintptr_t)out | count * sizeof *out) % 64 == 0;
-    for (size_t i = 0; i < count; i += 8) {
-        const __m256i whole = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(levels + i)));
-        __m256 value = divide(_mm256_cvtepi32_ps(whole), divisor, by_divisor);
-        value = divide(_mm256_sub_ps(value, mean), deviation, by_deviation);
-        if (past_cache)
-            _mm256_stream_ps(out + i, value);
-        else
-            _mm256_storeu_ps(out + i, value);
+    const __m256i whole = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)levels));
+    const __m256 share = divided(_mm256_cvtepi32_ps(whole), f->by_divisor);
+    return divided(gr_plus(share, -f->mean), f->by_deviation);
+}
+
+/* Returns how many levels it has done. */
+GR_AVX2 static size_t compute_vectors(const uint8_t *levels, size_t count, const gr_factors *shared,
+                                      bool past_cache, float *out)
+{
+    const gr_factors factors = *shared;
+    size_t i = 0;
+    if (past_cache && ((uintptr_t)out | count * sizeof *out) % 64 == 0)
+        for (; i < count; i += 16) {
+            _mm256_stream_ps(out + i, computed(levels + i, &factors));
+            _mm256_stream_ps(out + i + 8, computed(levels + i + 8, &factors));
+        }
+    for (; i + 8 <= count; i += 8)
+        _mm256_storeu_ps(out + i, computed(levels + i, &factors));
+    return i;
+}
+#elif defined(GR_NEON)
+GR_INLINE float32x4_t divided(float32x4_t value, const float reciprocal[2])
+{
+    return vfmaq_n_f32(vmulq_n_f32(value, reciprocal[1]), value, reciprocal[0]);
+}
+
+GR_INLINE float32x4_t computed(uint32x4_t levels, const gr_factors *f)
+{
+    const float32x4_t share = divided(vcvtq_f32_u32(levels), f->by_divisor);
+    return divided(vsubq_f32(share, vdupq_n_f32(f->mean)), f->by_deviation);
+}
+
+static size_t compute_vectors(const uint8_t *levels, size_t count, const gr_factors *shared,
+                              bool past_cache, float *out)
+{
+    const gr_factors factors = *shared;
+    size_t i = 0;
+    (void)past_cache;
+    for (; i + 8 <= count; i += 8) {
+        const uint16x8_t words = vmovl_u8(vld1_u8(levels + i));
+        vst1q_f32(out + i, computed(vmovl_u16(vget_low_u16(words)), &factors));
+        vst1q_f32(out + i + 4, computed(vmovl_high_u16(words), &factors));
     }
+    return i;
 }
 #endif
 
+static void invert(float divisor, float reciprocal[2])
+{
+    reciprocal[0] = 1 / divisor;
+    reciprocal[1] = (float)(1 / (double)divisor - reciprocal[0]);
+}
+
 void gr_adopt_formulas(gr_output *output, const gr_formula *formulas)
 {
-#ifdef GR_X86_VECTORS
-    if (!gr_vectors || !output->table || output->item_size != sizeof(float))
-        return;
     uint8_t levels[256];
     float values[256];
     for (int level = 0; level < 256; level++)
         levels[level] = (uint8_t)level;
-    for (int c = 0; c < output->channels; c++) {
-        compute(levels, 256, formulas + c, false, values);
-        if (memcmp(values, output->table + c * sizeof values, sizeof values))
-            return;
+    output->computed = output->table && output->item_size == sizeof(float) && output->channels <= 3;
+    for (int c = 0; output->computed && c < output->channels; c++) {
+        gr_factors *factors = output->factors + c;
+        invert(formulas[c].divisor, factors->by_divisor);
+        invert(formulas[c].deviation, factors->by_deviation);
+        factors->mean = formulas[c].mean;
+        output->computed = GR_BY_VECTORS(compute_vectors(levels, 256, factors, false, values)) &&
+                           !memcmp(values, output->table + c * sizeof values, sizeof values);
     }
-    output->formulas = formulas;
-#else
-    (void)output, (void)formulas;
-#endif
 }
 
 GR_INLINE void interleave(const uint8_t *restrict planes, size_t pitch, size_t count,
@@ -103,12 +133,9 @@ void gr_store_rows(const uint8_t *levels, size_t pitch, size_t width, size_t hei
     for (size_t c = 0; c < channels; c++, levels += pitch) {
         const size_t first = output->planar ? (c * height + y) * width : y * width * channels + c;
         size_t done = 0;
-#ifdef GR_X86_VECTORS
-        if (output->formulas && step == 1) {
-            done = count & ~(size_t)7;
-            compute(levels, done, output->formulas + c, output->past_cache, (float *)out + first);
-        }
-#endif
+        if (output->computed && step == 1)
+            done = GR_BY_VECTORS(compute_vectors(levels, count, output->factors + c,
+                                                 output->past_cache, (float *)out + first));
         if (done == count)
             continue;
         if (output->table)

@@ -11,13 +11,19 @@ typedef struct {
     float divisor, mean, deviation;
 } gr_formula;
 
+/* The same with no division. Each reciprocal is the sum of two floats, for twice the precision. */
 typedef struct {
-    int channels;               /* 1 or 3 */
-    bool planar;                /* CHW, not HWC */
-    const uint8_t *table;       /* 256 items for each channel, or NULL to store the levels */
-    size_t item_size;           /* 1, 2, 4 or 8 */
-    const gr_formula *formulas; /* one for each channel, or NULL */
-    bool past_cache;            /* the batch is too large to stay in it */
+    float by_divisor[2], mean, by_deviation[2];
+} gr_factors;
+
+typedef struct {
+    int channels;         /* 1 or 3 */
+    bool planar;          /* CHW, not HWC */
+    const uint8_t *table; /* 256 items for each channel, or NULL to store the levels */
+    size_t item_size;     /* 1, 2, 4 or 8 */
+    bool past_cache;      /* the batch is too large to stay in it */
+    bool computed;        /* from `factors`, and not looked up */
+    gr_factors factors[3];
 } gr_output;
 
 /* Keeps `formulas`, which are quicker than the table, only if they give its every bit. */

@@ -4,9 +4,10 @@ bool gr_vectors;
 
 bool gr_use_vectors(bool wanted)
 {
-#ifdef GR_X86_VECTORS
-    gr_vectors = wanted && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-                 __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma");
+#if defined(GR_X86_VECTORS)
+    gr_vectors = wanted && gr_has_avx2();
+#elif defined(GR_NEON)
+    gr_vectors = wanted;
 #else
     (void)wanted;
 #endif

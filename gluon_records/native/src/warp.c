@@ -67,9 +67,10 @@ GR_AVX2 GR_INLINE __m256i two_pixels(line *l, int taps)
     __m256i rows[4], total = _mm256_set1_epi32(l->rounding);
     for (int r = 0; r < taps; r++) {
         const __m256i pixels = gr_load_lanes(first + r * l->stride, second + r * l->stride);
-        rows[r] = _mm256_madd_epi16(gr_pixel_pair(pixels, 0), left);
+        rows[r] = _mm256_madd_epi16(gr_pixel_pair(pixels, 4, 0), left);
         if (taps == 4)
-            rows[r] = _mm256_add_epi32(rows[r], _mm256_madd_epi16(gr_pixel_pair(pixels, 1), right));
+            rows[r] =
+                _mm256_add_epi32(rows[r], _mm256_madd_epi16(gr_pixel_pair(pixels, 4, 1), right));
     }
     for (int r = 0; r < taps; r += 2) {
         const __m256i pairs = _mm256_blend_epi16(_mm256_srli_epi32(rows[r], 8),
@@ -104,7 +105,7 @@ static void interpolate(line l, int taps, size_t count, uint8_t *out)
     const int64_t shift = ONE / PHASES / 2 - (taps - 1) * ONE / 2;
     l.x += shift;
     l.y += shift;
-    for (size_t i = GR_BY_VECTORS(sample_avx2(&l, taps, count, out)); i < count; i++, advance(&l))
+    for (size_t i = GR_BY_AVX2(sample_avx2(&l, taps, count, out)); i < count; i++, advance(&l))
         for (int c = 0; c < 3; c++) {
             int total = l.rounding;
             for (int r = 0; r < taps; r++) {
@@ -228,9 +229,9 @@ bool gr_warp(const gr_operation *op, const gr_planes *image, gr_scratch *scratch
         repeat(fill, width - end, row + 4 * end);
         uint8_t *out = image->levels + y * width;
         if (image->channels == 3)
-            gr_split_row(row, image->width, false, 3, image->area, out);
+            gr_split_row(row, image->width, false, GR_RGBX, image->area, out);
         else {
-            gr_split_row(row, image->width, false, 3, image->width, split);
+            gr_split_row(row, image->width, false, GR_RGBX, image->width, split);
             memcpy(out, split, image->width);
         }
     }
