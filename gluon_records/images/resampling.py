@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import platform
 from functools import reduce
 
 import cv2
@@ -14,6 +15,7 @@ from ..native.structs import Filter
 from .depth import as_type, by_opencv
 
 _WEIGHT_BITS = 14
+_ON_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
 
 def _antialiased_rows(image: Array, count: int) -> Array:
@@ -69,11 +71,20 @@ def _without_ipp(image: Array, size: tuple[int, int], interpolation: int) -> Arr
         cv2.ipp.setUseIPP(before)
 
 
+def _without_hal(image: Array, size: tuple[int, int], interpolation: int) -> Array:
+    """OpenCV's routines for Arm round otherwise than its own, and stop at four channels."""
+    widened = np.zeros((*image.shape[:2], 5), image.dtype)
+    widened[..., : image.shape[2]] = image
+    return cv2.resize(widened, size, interpolation=interpolation)[..., : image.shape[2]].copy()
+
+
 def resized(image: Array, width: int, height: int, interpolation: int) -> Array:
     """Of an HWC image. `interpolation` is a `Filter`."""
     if interpolation >= 0:
         size, options = (width, height), {"interpolation": interpolation}
         resize = _without_ipp if image.dtype == np.float64 else cv2.resize
+        if _ON_ARM and image.dtype == np.uint8 and interpolation == Filter.BILINEAR:
+            resize = _without_hal
         return by_opencv(lambda part: between_forks(resize, part, size, **options), image)
     if interpolation in (Filter.CENTRED_NEAREST, Filter.PILLOW_NEAREST):
         for axis, count in enumerate((height, width)):
