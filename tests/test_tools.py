@@ -75,7 +75,7 @@ def test_the_benchmark_beside_mxnets_loaders(mx, tmp_path):
         tmp_path, "--work", "crop", "centre", "index", "im2rec", "--only", *names
     )
     assert [sum(map(len, work["runs"].values())) for work in works.values()] == [4, 3, 2, 2]
-    assert "a pixel differs from ours: ImageRecordIter 0.00, stock-gluon 0.00." in out
+    assert "a pixel differs from ours: ImageRecordIter 0.00; stock-gluon 0.00." in out
 
 
 def test_the_benchmark_on_a_rec_file_against_the_floor(rec, tmp_path):
@@ -83,7 +83,7 @@ def test_the_benchmark_on_a_rec_file_against_the_floor(rec, tmp_path):
     works, out = benchmark(tmp_path, rec, "--work", "faces", "jitter", "cold", "--only", *names)
     assert all(len(work["runs"]) == 2 for work in works.values())
     assert re.search(
-        r"images/s.*CPU us/image.*peak MiB.*\n.*\n\| gluon_records +\| [\d,.]+ \(", out
+        r"images/s.*CPU us/image.*peak MiB.*\n.*\n\| gluon_records +\| [\d,.]+ ", out
     )
     assert out.count("Our CPU time against the floor") == 2
     assert "not an empty folder" in tool("benchmark", "--out", tmp_path / "out", status=2)
@@ -123,7 +123,7 @@ def test_a_missing_peer_is_shown_as_missing(parts, monkeypatch, tmp_path):
     from benchmarks import harness, reports
 
     monkeypatch.setattr(harness, "TOOLS", tmp_path / "tools")
-    runs = harness.race(print, parts.PEERS[:1], argparse.Namespace(only=None, runs=1))
+    runs = harness.race(print, [parts.DALI], argparse.Namespace(only=None, runs=1))
     assert re.search(r"\| DALI +\| missing", reports.table(harness.Report("work", runs)))
 
 
@@ -182,9 +182,9 @@ def test_the_release_is_run_from_its_own_folder_or_not_at_all(parts, release, re
 
 def test_what_the_release_runs_imports_only_the_public_api():
     folder = ROOT / "tools" / "benchmarks"
-    public = {f"gluon_records.{name}" for name in [*gluon_records.__all__, "cli.main"]}
+    public = {f"gluon_records.{name}" for name in [*gluon_records.__all__, "cli.main", "native"]}
     waiting = ["harness", "timing", "peers/ours", "scaling", "camera", "index", "packing"]
-    waiting += ["patches", "unusual"]
+    waiting += ["patches", "unusual", "gil"]
     for module in waiting:
         path = folder / f"{module}.py"
         for node in ast.walk(ast.parse(path.read_text())):

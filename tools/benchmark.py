@@ -14,6 +14,7 @@ from typing import Callable
 from benchmarks import (
     camera,
     gil,
+    headline,
     index,
     loaders,
     machine,
@@ -21,23 +22,25 @@ from benchmarks import (
     pack_scale,
     packing,
     patches,
-    pipelines,
     remote,
     reports,
+    results,
     scaling,
     single,
     sources,
+    targets,
     unusual,
 )
 from benchmarks.harness import TOOLS, BenchmarkError, Report
-from benchmarks.recipes import CLASSIC, PIPELINES, RECIPES
+from benchmarks.recipes import CLASSIC, CONTESTED, PIPELINES
 
 from gluon_records import RecordError
 from gluon_records.base.cores import usable_cores
 
 WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
-    **{work: partial(pipelines.compare, work) for work in PIPELINES},
-    **{work: partial(loaders.compare, work) for work in CLASSIC},
+    **{work: partial(loaders.compare, work) for work in CONTESTED},
+    "headline": headline.compare,
+    "targets": targets.compare,
     "mix": mixing.compare,
     "sources": sources.compare,
     "remote": remote.compare,
@@ -60,18 +63,28 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("source", nargs="?", type=Path, help="a .rec or a folder of images (default: generated)")
-    add("--work", nargs="+", choices=WORKS, default=[*RECIPES], help="default: the first nine")
+    add(
+        "--work",
+        nargs="+",
+        choices=WORKS,
+        default=[*PIPELINES, *CLASSIC],
+        help="default: the first nine",
+    )
     add("--records", type=int, help="how many to make (default: depends on --work)")
     add("--runs", type=int, default=3, help="of each contender, interleaved (default: 3)")
     add("--seconds", type=float, default=2.5, help="for which a run is timed (default: 2.5)")
     add("--workers", type=int, default=usable_cores(), help="default: all cores")
     add("--batch-size", type=int, default=64, help="default: 64")
     add("--only", nargs="+", metavar="NAME", help="run only the contenders with these names")
+    add("--unchecked", action="store_true", help="do not compare the loaders' outputs first")
+    add("--update-docs", action="store_true", help="with the figures of headline and targets")
     add("--out", type=Path, metavar="DIR", help="for tables, JSON and chart (default: in build/)")
     options = parser.parse_args()
     for name in ("records", "runs", "seconds", "workers", "batch_size"):
         if getattr(options, name) is not None and not getattr(options, name) > 0:
             parser.error(f"--{name.replace('_', '-')} must be above 0")
+    if options.update_docs and (options.only or not {"headline", "targets"} & {*options.work}):
+        parser.error("--update-docs needs --work headline or targets, and no --only")
     options.out = options.out or TOOLS.parent / "build" / time.strftime("benchmark-%Y%m%d-%H%M%S")
     if options.out.exists() and (not options.out.is_dir() or any(options.out.iterdir())):
         parser.error(f"{options.out} is not an empty folder; give --out a new one")
@@ -86,10 +99,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             for work in dict.fromkeys(options.work):
                 report = WORKS[work](options, Path(folder).resolve())
-                remarks = *report.remarks, *reports.against_release(report.runs)
-                done[work] = report._replace(remarks=remarks)
+                remarks = () if report.blocks else reports.against_release(report.runs)
+                done[work] = report._replace(remarks=(*report.remarks, *remarks))
                 print(f"\n{reports.table(done[work])}", flush=True)
-                reports.write(done, measured_on, options.out)
+                results.write(done, measured_on, options.out)
+        if options.update_docs:
+            results.update_docs(done, options.out, TOOLS.parent)
     except (BenchmarkError, RecordError, OSError) as error:
         sys.exit(f"error: {error}")
     print(f"\nThe results are in {options.out}")

@@ -20,9 +20,14 @@ Array = NDArray[Any]
 _COUNT = 384
 # How far a peer may be from us. A crop that lies half a pixel aside costs a photograph 6 levels.
 _TOLERANCES = {"pixels": 8, "area": 0.08, "flips": 0.17, "grain": 0.1, "brightness": 0.07}
+# These cannot be set to our filter, so their sharpness is not compared, and their pixels may be
+# twice as far from ours.
 _CAVEATS = {
     "FFCV": "FFCV cannot be set to the same work: its filter is OpenCV's area, it has no lighting "
-    "noise, and its NCHW is a view of NHWC."
+    "noise, and its NCHW is a view of NHWC.",
+    "TurboLoader": "TurboLoader shrinks a JPEG while it decodes it, before the crop, so its crops "
+    "have less detail.",
+    "SPDL": "SPDL decodes and resamples with FFmpeg, in YCbCr.",
 }
 # Where a contender's steps mean something else than the libraries' own, though the work is alike.
 _MEANINGS = {
@@ -34,6 +39,7 @@ _MEANINGS = {
     ("trivial", "DALI"): "has OpenCV's equalisation, and cuts a long erased box",
     ("timm-val", OURS): "has Gluon's centre crop, which can lie a pixel from torchvision's",
     ("timm-val", "DALI"): "crops before it resizes, which shifts its grid by part of a pixel",
+    ("timm-val", "SPDL"): "crops before it resizes, and has FFmpeg's decoder and bicubic filter",
 }
 
 
@@ -63,9 +69,8 @@ def _pixel_gap(ours: Array, theirs: Array, flips: bool) -> float:
 
 
 def _levels(contender: Contender, job: Job, folder: Path, most: int = _COUNT) -> Array:
-    count = min(most, len(Path(job.index_path).read_text().splitlines()))
     out = folder / f"output-{contender.name}.npy"
-    contender.call(timing.save_output, job=job, count=count, out=str(out))
+    contender.call(timing.save_output, job=job, count=min(most, job.records), out=str(out))
     levels = pipeline_traits.levels_of(np.load(out))
     out.unlink()
     return levels
@@ -86,10 +91,11 @@ def check(contenders: list[Contender], job: Job, folder: Path) -> list[str]:
     """Raises if one of them disagrees with our loader. Returns remarks."""
     size = (500, 375) if job.recipe.crop else (job.recipe.size,) * 2
     path = write_rec(folder / f"probe-{job.work}.rec", [probe_image(*size)] * _COUNT)
-    probe, ours, random = job._replace(path=str(path)), Contender(OURS), job.recipe.crop == "random"
+    probe, ours = job._replace(path=str(path)), Contender(OURS)
+    random = job.recipe.crop in ("random", "patch")
     expected = traits(_levels(ours, probe, folder))
     pixels = None if random else _levels(ours, job, folder)
-    remarks, pixel_gaps = [], []
+    caveats, pixel_gaps = {}, []
 
     def gaps_of(one: Contender) -> dict[str, float]:
         gaps = {t: abs(v - expected[t]) for t, v in traits(_levels(one, probe, folder)).items()}
@@ -100,17 +106,18 @@ def check(contenders: list[Contender], job: Job, folder: Path) -> list[str]:
     for one, gaps in zip(contenders, _of_each(gaps_of, contenders)):
         if pixels is not None:
             pixel_gaps.append(f"{one.name} {gaps['pixels']:.2f}")
-        if one.name in _CAVEATS:
-            remarks.append(_CAVEATS[one.name])
-            del gaps["grain"]
+        if one.library in _CAVEATS and job.recipe.crop not in ("patch", None):
+            caveats[one.library] = _CAVEATS[one.library]
+            gaps.update(grain=0, pixels=gaps.get("pixels", 0) / 2)
         for trait in beyond_tolerance(gaps, job.recipe.jitter):
             raise BenchmarkError(
                 f"on {job.work}, {one.name}'s output differs from ours in {trait}, by "
                 f"{gaps[trait]:.2f}. To go on without it, use --only."
             )
-    remarks.append("The outputs agree in crop area, flips, sharpness and spread of brightness.")
+    agreed = "The outputs agree in crop area, flips, sharpness and spread of brightness."
+    remarks = [*caveats.values(), agreed]
     if pixel_gaps:
-        remarks.append(f"Levels by which a pixel differs from ours: {', '.join(pixel_gaps)}.")
+        remarks.append(f"Levels by which a pixel differs from ours: {'; '.join(pixel_gaps)}.")
     return remarks
 
 
@@ -140,6 +147,6 @@ def check_pipeline(contenders: list[Contender], job: Job, folder: Path) -> list[
             )
     remarks = [f"The outputs agree with {first.name}'s in {', '.join(expected['view 1'])}."]
     if pixel_gaps:
-        remarks.append(f"Levels by which a pixel differs from those: {', '.join(pixel_gaps)}.")
+        remarks.append(f"Levels by which a pixel differs from those: {'; '.join(pixel_gaps)}.")
     noted = (one.name for one in contenders if (job.work, one.name) in _MEANINGS)
     return remarks + [f"{name} {_MEANINGS[job.work, name]}." for name in noted]

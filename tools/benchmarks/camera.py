@@ -12,19 +12,20 @@ from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
 from .harness import Figures, Report, race, with_release
-from .images import described, packed
+from .images import described, job_for
 from .peers.ours import epochs
 from .recipes import Job
 from .reports import ratios
-from .timing import endless, timed
+from .timing import by_epoch, endless
 
 
 def _measure(name: str, job: list[Any], seconds: float) -> Figures:
     decode, _, work = name.partition(", ")
-    return timed(endless(epochs(name, Job(*job)._replace(work=work), decode)), seconds)
+    chosen = Job(*job)._replace(work=work)
+    return by_epoch(endless(epochs(name, chosen, decode)), chosen, seconds)
 
 
-def _error(path: Path, work: str, antialias: bool) -> str:
+def _error(path: str, work: str, antialias: bool) -> str:
     crop: Any = T.RandomResizedCrop(224, antialias=antialias)
     if work == "centre":
         crop = T.Compose([T.Resize(256, True, antialias=antialias), T.CenterCrop(224)])
@@ -38,11 +39,12 @@ def _error(path: Path, work: str, antialias: bool) -> str:
 
 
 def compare(options: argparse.Namespace, folder: Path) -> Report:
-    path = packed(options.source, "camera", options.records or 64, folder)
-    job = Job(str(path), "crop", min(options.batch_size, 8), options.workers)
+    job = job_for("large-crop", options, folder)
     names = [f"{decode}, {work}" for work in ("crop", "centre") for decode in ("scaled", "exact")]
     runs = race(_measure, with_release(names), options, job=job, seconds=options.seconds)
     work = f"4000 x 3000 mosaics. {described(options.source, job.path)}; batch {job.batch_size}"
-    errors = (_error(path, one, smooth) for one in ("crop", "centre") for smooth in (False, True))
+    errors = (
+        _error(job.path, one, smooth) for one in ("crop", "centre") for smooth in (False, True)
+    )
     remarks = *ratios(runs, zip(names[::2], names[1::2])), *errors
     return Report(work, runs, remarks, ranked=False)

@@ -22,6 +22,8 @@ from gluon_records.transforms.program import Program
 from .harness import BenchmarkError, Figures
 from .recipes import Job, gluon_steps
 
+_MOST = 2000  # records: the floor learns nothing, so they can be repeated
+
 
 def _library(folder: Path) -> ctypes.CDLL:
     path, source = folder / "floor.so", Path(__file__).with_suffix(".c")
@@ -35,7 +37,7 @@ def _library(folder: Path) -> ctypes.CDLL:
 
 def _crops(job: Job) -> tuple[bytes, Array]:
     """The JPEGs back to back, and a row of floor.c's jobs for each."""
-    images = [recordio.unpack(record)[1] for record in RecordFileDataset(job.path)]
+    images = [recordio.unpack(record)[1] for record in RecordFileDataset(job.path).take(_MOST)]
     images = [image for image in images if image.startswith(b"\xff\xd8")]
     if not images:
         raise BenchmarkError("the floor needs JPEGs; leave it out with --only")

@@ -21,9 +21,9 @@ from .recipes import OURS, RELEASE
 Figures = dict[str, float]
 _RESULT = "\nresult: "
 TOOLS = Path(__file__).parent.parent
-# Each environment that the Makefile makes for a peer, and the module that it is made for.
-_MODULES = {"mxnet": "mxnet", "dali": "nvidia.dali", "torchvision": "torchvision", "ffcv": "ffcv"}
-_MODULES["timm"], _FOLDERS = "timm", {"timm": "torchvision"}  # timm shares torchvision's
+# A peer's environment is named after its module, and so is its folder in .venvs, but for these.
+_MODULES = {"dali": "nvidia.dali"}
+_FOLDERS = {"timm": "torchvision"}  # timm shares torchvision's
 
 
 class BenchmarkError(Exception):
@@ -46,13 +46,19 @@ class Contender(NamedTuple):
     environment: str | None = None
     release_of: str | None = None  # the contender whose work this does, on the release
 
+    @property
+    def library(self) -> str:
+        """Several contenders can be one library at different settings: "name, setting"."""
+        return self.name.partition(", ")[0]
+
     def python(self) -> str | None:
         """None if the contender is not installed."""
         if self.release_of:
             return sys.executable if (_release_folder() / "ready").exists() else None
-        if self.environment is None or _importable(_MODULES[self.environment]):
+        name = self.environment
+        if name is None or _importable(_MODULES.get(name, name)):
             return sys.executable
-        folder = TOOLS.parent / ".venvs" / _FOLDERS.get(self.environment, self.environment)
+        folder = TOOLS.parent / ".venvs" / _FOLDERS.get(name, name)
         return str(folder / "bin" / "python") if (folder / "ready").exists() else None
 
     def call(self, function: Callable[..., Any], **settings: Any) -> Any:
@@ -93,6 +99,9 @@ class Report(NamedTuple):
     runs: dict[str, list[Figures]]
     remarks: tuple[str, ...] = ()
     ranked: bool = True  # whether all do the same work
+    blocks: tuple[
+        tuple[str, str], ...
+    ] = ()  # named Markdown for the docs, shown in place of `runs`
 
 
 def chosen(contenders: list[Contender], options: argparse.Namespace) -> list[Contender]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 from gluon_records import ImageRecordDataset, RecordFileDataset, recordio
 
 from .harness import BenchmarkError
-from .recipes import RECIPES, SHORT_EDGE, Job
+from .recipes import CACHED_RECORDS, CAMERA_BATCH, RECIPES, RECORDS, SHORT_EDGE, Job
 
 
 def generated(count: int) -> list[bytes]:
@@ -78,6 +80,8 @@ def repeated(source: Path | None, count: int, kind: str = "stored") -> list[byte
     images = _distinct(source, count)
     if kind == "camera":
         images = _mosaics(images[:250], count)
+    elif kind == "png":
+        images = [cv2.imencode(".png", decoded(image))[1].tobytes() for image in images]
     elif kind != "stored":
         edge = SHORT_EDGE if kind == "short" else RECIPES["faces"].size
         images = [_shrunk(image, edge, square=kind != "short") for image in images]
@@ -85,7 +89,10 @@ def repeated(source: Path | None, count: int, kind: str = "stored") -> list[byte
 
 
 def write_rec(
-    path: Path, images: list[bytes], label: list[float] | None = None, classes: int | None = None
+    path: Path,
+    images: Iterable[bytes],
+    label: list[float] | None = None,
+    classes: int | None = None,
 ) -> Path:
     """Without a `label`, each record has its key, or that modulo `classes`."""
     with recordio.MXIndexedRecordIO(path.with_suffix(".idx"), path, "w") as writer:
@@ -95,14 +102,23 @@ def write_rec(
     return path
 
 
-def packed(source: Path | None, kind: str, count: int, folder: Path) -> Path:
+def _unique(number: int, image: bytes) -> bytes:
+    """A comment makes each copy of a JPEG another file, of which a loader has learned nothing."""
+    comment = b"\xff\xfe\x00\x0a%08x" % number
+    return image[:2] + comment + image[2:] if image.startswith(b"\xff\xd8") else image
+
+
+def job_for(work: str, options: argparse.Namespace, folder: Path, count: int = 0) -> Job:
+    """Packs the work's images, unless that has been done. `count` overrides --records."""
+    kind, cached = RECIPES[work].images, RECIPES[work].cached
+    count = count or options.records or (CACHED_RECORDS if cached else RECORDS[kind])
     path = folder / f"{kind}-{count}.rec"
-    return path if path.exists() else write_rec(path, repeated(source, count, kind))
-
-
-def job_for(work: str, options: argparse.Namespace, folder: Path, times: int = 1) -> Job:
-    path = packed(options.source, RECIPES[work].images, times * (options.records or 3000), folder)
-    return Job(str(path), work, options.batch_size, options.workers)
+    if not path.exists():
+        write_rec(path, map(_unique, range(count), repeated(options.source, count, kind)))
+        with open(path, "ab") as file:
+            os.fsync(file.fileno())  # or the first runs would share the cores with the writing
+    batch_size = min(options.batch_size, CAMERA_BATCH) if kind == "camera" else options.batch_size
+    return Job(str(path), work, batch_size, options.workers)
 
 
 def described(source: Path | None, path: str) -> str:

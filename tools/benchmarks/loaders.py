@@ -1,26 +1,35 @@
-"""Our loader beside its peers and the floor, on one recipe."""
+"""Our loaders beside their peers and the floor, on one recipe."""
 
 from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from gluon_records import native
 
 from . import agreement, timing
-from .harness import BenchmarkError, Contender, Report, chosen, race, with_release
+from .harness import BenchmarkError, Contender, Figures, Report, chosen, race, with_release
 from .images import described, job_for
-from .recipes import FLOOR, OURS, Job
+from .recipes import CACHED, CLASSIC, FLOOR, OTHER_FILES, OURS, OURS_ON_TORCH, PIPELINES, Job
 from .reports import median
 
-PEERS = [
-    Contender("DALI", "dali"),
-    Contender("ImageRecordIter", "mxnet"),
-    Contender("stock-gluon", "mxnet"),
-    Contender("torchvision", "torchvision"),
-    Contender("FFCV", "ffcv"),
-]
+DALI, RECORD_ITER = Contender("DALI", "dali"), Contender("ImageRecordIter", "mxnet")
+_TURBO_WORKS = "crop", "crop256", "faces", "large-crop"
+# Each peer, and the works that it has the steps for.
+PEERS = {
+    DALI: [*PIPELINES, *CLASSIC, *OTHER_FILES],
+    RECORD_ITER: [*CLASSIC, *OTHER_FILES],
+    Contender("TurboLoader", "turboloader"): [*_TURBO_WORKS, *CACHED],
+    Contender("TurboLoader, reused buffer", "turboloader"): [*_TURBO_WORKS],
+    Contender("SPDL", "spdl"): ["timm-val", *CLASSIC, *OTHER_FILES],
+    Contender("torchvision", "torchvision"): [*CLASSIC, *OTHER_FILES],
+    Contender("torchvision", "timm"): [*PIPELINES],
+    Contender("Pillow", "timm"): [*PIPELINES],
+    Contender("stock-gluon", "mxnet"): [*CLASSIC],
+    Contender("FFCV", "ffcv"): [*CLASSIC],
+}
 _ON_MXNET = [Contender("gluon_records.gluon", "mxnet"), Contender("gluon.batched", "mxnet")]
 
 
@@ -31,33 +40,62 @@ def title(job: Job, options: argparse.Namespace) -> str:
     )
 
 
-def compare(work: str, options: argparse.Namespace, folder: Path) -> Report:
-    # Most peers stop and start at the end of an epoch, so that must not be over in a blink.
-    job = job_for(work, options, folder, 10 if work == "faces" else 1)
-    contenders = [*with_release([OURS]), *_ON_MXNET * (work == "crop"), *PEERS]
-    others = [
-        one
-        for one in chosen([*contenders, Contender(FLOOR)], options)
-        if one in contenders[1:] and one.python()
-    ]
-    remarks = agreement.check(others, job, folder) if others else []
-    contenders += [Contender(FLOOR)] if native.core else []
-    runs = race(timing.measure, contenders, options, job=job, seconds=options.seconds)
-    speeds = {one.name: median(runs[one.name], "images/s") for one in PEERS if runs.get(one.name)}
-    if runs.get(OURS) and speeds:
-        fastest = max(speeds, key=speeds.__getitem__)
-        ratio = median(runs[OURS], "images/s") / speeds[fastest]
-        remarks.append(f"Against the fastest peer that ran, {fastest}: {ratio:.2f} times.")
+def peers_on(work: str) -> list[Contender]:
+    return [peer for peer, works in PEERS.items() if work in works]
+
+
+def contenders_on(work: str) -> list[Contender]:
+    """Our loader comes first. The release has neither today's steps nor the cache."""
+    ours = [Contender(OURS)] if work in CACHED else with_release([OURS])
+    if work in PIPELINES:
+        ours = [Contender(OURS_ON_TORCH, "timm"), Contender(OURS)]
+    floor = [Contender(FLOOR)] if work in CLASSIC and native.core else []
+    return [*ours, *_ON_MXNET * (work == "crop"), *peers_on(work), *floor]
+
+
+def check(
+    contenders: list[Contender], job: Job, options: argparse.Namespace, folder: Path
+) -> list[str]:
+    """Raises if the contenders' outputs disagree. Returns remarks."""
+    if options.unchecked:
+        return ["The outputs were not compared."]
+    present = [one for one in chosen(contenders, options) if one.python() and one.name != FLOOR]
+    if job.work not in PIPELINES:
+        others = [one for one in present if one.name != OURS]
+        return agreement.check(others, job, folder) if others else []
+    # The first is the reference, and the libraries' own pipeline on Pillow defines the recipe.
+    present.sort(key=lambda one: one.name != "Pillow")
+    return agreement.check_pipeline(present, job, folder) if len(present) > 1 else []
+
+
+def peer_speeds(work: str, runs: dict[str, list[Figures]]) -> dict[str, float]:
+    """Of the peers that ran, with the fastest first."""
+    ran = (one.name for one in peers_on(work) if runs.get(one.name))
+    speeds = {name: median(runs[name], "images/s") for name in ran}
+    return dict(sorted(speeds.items(), key=lambda item: -item[1]))
+
+
+def _standing(work: str, runs: dict[str, list[Figures]]) -> Iterator[str]:
+    for fastest, speed in [*peer_speeds(work, runs).items()][:1]:
+        for name in filter(runs.get, (OURS_ON_TORCH, OURS)):
+            ratio = median(runs[name], "images/s") / speed
+            yield f"{name} against the fastest peer that ran, {fastest}: {ratio:.2f} times."
     if runs.get(OURS) and runs.get(FLOOR):
         ratio = median(runs[OURS], "CPU us/image") / median(runs[FLOOR], "CPU us/image")
-        remarks.append(f"Our CPU time against the floor: {ratio:.2f}.")
-    return Report(title(job, options), runs, tuple(remarks))
+        yield f"Our CPU time against the floor: {ratio:.2f}."
+
+
+def compare(work: str, options: argparse.Namespace, folder: Path) -> Report:
+    job, contenders = job_for(work, options, folder), contenders_on(work)
+    remarks = check(contenders, job, options, folder)
+    runs = race(timing.measure, contenders, options, job=job, seconds=options.seconds)
+    return Report(title(job, options), runs, (*remarks, *_standing(work, runs)))
 
 
 def compare_cold(options: argparse.Namespace, folder: Path) -> Report:
     if not hasattr(os, "posix_fadvise"):
         raise BenchmarkError("--work cold needs Linux, to drop a file from the page cache")
     job = job_for("crop", options, folder)
-    contenders = [*with_release([OURS]), Contender("no-read-ahead")]
-    runs = race(timing.measure_cold, contenders + PEERS[:2], options, job=job)
+    contenders = [*with_release([OURS]), Contender("no-read-ahead"), DALI, RECORD_ITER]
+    runs = race(timing.measure_cold, contenders, options, job=job)
     return Report(f"{title(job, options)}; from the disk, not the page cache", runs)

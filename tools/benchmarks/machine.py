@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import platform
 from pathlib import Path
@@ -16,3 +17,11 @@ def describe() -> str:
         processor = Path("/proc/cpuinfo").read_text().split("model name\t: ")[1].splitlines()[0]
     decoder = f"libjpeg-turbo {native.core.LIBJPEG_TURBO}" if native.core else "no native decoder"
     return f"{processor}, {usable_cores()} cores, Python {platform.python_version()}, {decoder}"
+
+
+def conditions(options: argparse.Namespace) -> str:
+    images = "real photographs" if options.source else "generated images"
+    return (
+        f"These are medians of {options.runs} runs of up to {options.seconds:g} seconds, on "
+        f"{images} with {options.workers} workers ({describe()})."
+    )

@@ -17,7 +17,7 @@ from .images import described, repeated, write_rec
 from .own_steps import steps_for
 from .recipes import Job
 from .reports import median
-from .timing import endless, timed
+from .timing import later_epochs
 
 _CLASSES, _LIMIT = 1000, 1.1
 # Mixup's alpha and CutMix's. Mixup alone is the dearer, since it touches every value.
@@ -35,7 +35,7 @@ def _measure(name: str, job: list[Any], seconds: float) -> Figures:
     labels = next(iter(loader))[1]
     if np.shape(labels)[1:] != ((_CLASSES,) if alphas else ()):
         raise BenchmarkError(f"{name} gives labels of shape {np.shape(labels)}")
-    return timed(endless(lambda: (data for data, _ in loader)), seconds)
+    return later_epochs(lambda: (data for data, _ in loader), seconds)
 
 
 def _costs(runs: dict[str, list[Figures]]) -> Iterator[str]:

@@ -9,11 +9,12 @@ from gluon_records import transforms as T
 from .recipes import (
     BLUR_SIGMA,
     BLUR_TAPS,
-    CLASSIC,
     DEIT_FILL,
     DINO_JITTER,
     DINO_VIEWS,
     MEAN,
+    PIPELINES,
+    RECIPES,
     SHORT_EDGE,
     STD,
     View,
@@ -67,9 +68,18 @@ def timm_val() -> list[Any]:
     return [T.Resize(SHORT_EDGE, keep_ratio=True, **_BICUBIC), T.CenterCrop(224), *_normalised()]
 
 
+def _with_option(option: str) -> list[Any]:
+    """The steps of "crop", with one change."""
+    crop = T.RandomResizedCrop(224, antialias=option == "antialias")
+    turn = [T.Rotate(10)] if option == "rotate" else []
+    own = [lambda image: image] if option == "lambda" else []
+    return [crop, *turn, T.RandomFlipLeftRight(), *_normalised(), *own]
+
+
 def steps_for(work: str) -> Any:
-    if work in CLASSIC:
-        return gluon_steps(CLASSIC[work], T)
     if work == "dino":
         return T.MultiView([T.Compose(dino(view)) for view in DINO_VIEWS])
-    return T.Compose({"deit": deit, "trivial": trivial, "timm-val": timm_val}[work]())
+    if work in PIPELINES:
+        return T.Compose({"deit": deit, "trivial": trivial, "timm-val": timm_val}[work]())
+    recipe = RECIPES[work]
+    return T.Compose(_with_option(recipe.option)) if recipe.option else gluon_steps(recipe, T)

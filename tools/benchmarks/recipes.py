@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 OURS, OURS_ON_TORCH, RELEASE, FLOOR = "gluon_records", "gluon_records.torch", "release", "floor"
@@ -14,27 +15,58 @@ COMPONENTS = [[-31.474, -32.211, -32.366], [3.448, -0.022, -3.331], [0.460, -0.9
 
 class Recipe(NamedTuple):
     title: str
-    images: str  # a kind of images.py
-    crop: str | None  # "random" with a flip, "centre" after a resize, or None for a flip alone
+    images: str  # a key of RECORDS
+    # "random" (resized) and "patch" (not resized) come with a flip, and None is a flip alone.
+    # "centre" follows a resize of the short edge, and "stretch" resizes the whole image.
+    crop: str | None
     size: int = 224
     jitter: bool = False
+    epochs: int = 1  # how many of our epochs are timed, each by itself
+    cached: bool = False  # decoded images are kept, and the timing starts with the second epoch
+    option: str | None = None  # one more step or argument of ours: see own_steps.py
 
+    @property
+    def flips(self) -> bool:
+        return self.crop not in ("centre", "stretch")
+
+
+# For each kind of image, enough records that our first epoch on two cores can be timed.
+RECORDS = {"stored": 8000, "short": 16000, "faces": 60000, "png": 2000, "camera": 384}
+CACHED_RECORDS, CACHE_BYTES = 2000, 4 << 30
+CAMERA_BATCH = 16
 
 CLASSIC = {
-    "crop": Recipe("Photographs, random-resized crop to 224, flip", "stored", "random"),
-    "crop256": Recipe("Short edge 256, random-resized crop to 224, flip", "short", "random"),
-    "centre": Recipe("Photographs, resize to 256, centre crop to 224", "stored", "centre"),
+    "crop": Recipe("Photographs, random crop", "stored", "random", epochs=2),
+    "crop256": Recipe("Photographs stored at 256, random crop", "short", "random"),
+    "centre": Recipe("Photographs, resize and centre crop", "stored", "centre"),
     "faces": Recipe("112 x 112, flip", "faces", None, 112),
-    "jitter": Recipe("Photographs, crop, flip, jitter and lighting", "stored", "random", 224, True),
+    "jitter": Recipe("Photographs, random crop and colour jitter", "stored", "random", jitter=True),
 }
 # Today's recipes, whose meaning is that of timm's and torchvision's pipelines on Pillow images.
 PIPELINES = {
-    "deit": Recipe("DeiT: bicubic crop, flip, RandAugment, erasing", "stored", "random"),
-    "dino": Recipe("DINO: ten views with jitter, grey, blur and solarize", "stored", "random"),
-    "trivial": Recipe("torchvision: crop, flip, TrivialAugmentWide, erasing", "stored", "random"),
-    "timm-val": Recipe("timm's validation: bicubic resize, centre crop", "stored", "centre"),
+    "deit": Recipe("DeiT's recipe, with RandAugment", "stored", "random"),
+    "dino": Recipe("DINO's ten views", "stored", "random"),
+    "trivial": Recipe("torchvision's recipe, with TrivialAugmentWide", "stored", "random"),
+    "timm-val": Recipe("timm's validation pipeline", "stored", "centre"),
 }
-RECIPES = {**PIPELINES, **CLASSIC}
+OTHER_FILES = {
+    "png": Recipe("PNGs, random crop", "png", "random"),
+    "large-crop": Recipe("12-megapixel JPEGs, random crop", "camera", "random"),
+    "large-patch": Recipe("Patches of 12-megapixel JPEGs", "camera", "patch", epochs=3),
+}
+CACHED = {
+    "cached-crop": Recipe("Cached photographs, random crop", "stored", "random", cached=True),
+    "cached-resize": Recipe("Cached photographs, fixed resize", "stored", "stretch", cached=True),
+}
+# The works on which we are compared with peers, and then those of our loader alone.
+CONTESTED = {**PIPELINES, **CLASSIC, **OTHER_FILES, **CACHED}
+RECIPES = {
+    **CONTESTED,
+    "cached-png": Recipe("Cached PNGs, random crop", "png", "random", cached=True),
+    "antialias": Recipe("`antialias=True`", "stored", "random", option="antialias"),
+    "rotate": Recipe("One `Rotate` among fused steps", "stored", "random", option="rotate"),
+    "lambda": Recipe("An identity `lambda` after them", "stored", "random", option="lambda"),
+}
 
 
 class View(NamedTuple):
@@ -73,6 +105,10 @@ class Job(NamedTuple):
     def index_path(self) -> str:
         return self.path.removesuffix(".rec") + ".idx"
 
+    @property
+    def records(self) -> int:
+        return Path(self.index_path).read_bytes().count(b"\n")
+
 
 # Gives one epoch's batches of images, as normalised float32 NCHW, or as a list of such views.
 Epochs = Callable[[], Iterable[Any]]
@@ -83,7 +119,11 @@ def gluon_steps(recipe: Recipe, steps: Any) -> Any:
     chain = [steps.RandomResizedCrop(recipe.size)] if recipe.crop == "random" else []
     if recipe.crop == "centre":
         chain += [steps.Resize(SHORT_EDGE, keep_ratio=True), steps.CenterCrop(recipe.size)]
-    else:
+    elif recipe.crop == "stretch":
+        chain.append(steps.Resize(recipe.size))
+    elif recipe.crop == "patch":
+        chain.append(steps.RandomCrop(recipe.size))
+    if recipe.flips:
         chain.append(steps.RandomFlipLeftRight())
     if recipe.jitter:
         chain += [steps.RandomColorJitter(JITTER, JITTER, JITTER), steps.RandomLighting(LIGHTING)]

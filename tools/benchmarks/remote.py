@@ -19,7 +19,7 @@ from .reports import median
 
 _DELAY, _LOCAL, _SLOW = 0.02, "local", "slow disk"
 # Far more than is fetched ahead, so that no record is read from memory a second time.
-_TIMES_THE_RECORDS = 4
+_RECORDS = 12_000
 _NO_NEIGHBOURS = (
     "No neighbours is a full shuffle of every second record, which takes a request for each, as "
     "that of a very large file does."
@@ -88,8 +88,8 @@ def _shares(runs: dict[str, list[Figures]]) -> Iterator[str]:
 
 
 def compare(options: argparse.Namespace, folder: Path) -> Report:
-    job, library = job_for("crop", options, folder, _TIMES_THE_RECORDS), folder / "slow_reads.so"
-    source = Path(__file__).with_name("slow_reads.c")
+    job = job_for("crop", options, folder, options.records or _RECORDS)
+    source, library = Path(__file__).with_name("slow_reads.c"), folder / "slow_reads.so"
     subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
     with contextlib.ExitStack() as stack:
         stack.enter_context(_environment(servers.CLIENT_VARIABLES))

@@ -16,17 +16,15 @@ from .images import job_for
 from .peers.ours import epochs
 from .recipes import OURS, Job
 from .reports import ratios
-from .timing import endless, mebibytes, timed
+from .timing import later_epochs, mebibytes
 
-_WORKS = "crop", "faces"
+_WORKS, _RECORDS = ("crop", "faces"), 3000
 
 
 def _with_workers(name: str, jobs: dict[str, list[Any]], seconds: float) -> Figures:
     if name.endswith("one core") and sys.platform == "linux":
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    batches = endless(epochs(OURS, Job(*jobs[name])))
-    timed(batches, seconds / 5)
-    return timed(batches, seconds)
+    return later_epochs(epochs(OURS, Job(*jobs[name])), seconds)
 
 
 def compare_workers(options: argparse.Namespace, folder: Path) -> Report:
@@ -35,7 +33,7 @@ def compare_workers(options: argparse.Namespace, folder: Path) -> Report:
     many, pairs = max(options.workers, 2), []
     for work in _WORKS:
         names = [f"{work}, workers={count}" for count in (many, 1, "1 on one core")]
-        job = job_for(work, options, folder)
+        job = job_for(work, options, folder, options.records or _RECORDS)
         jobs.update(zip(names, (job._replace(workers=count) for count in (many, 1, 1))))
         pairs += [(names[0], other) for other in names[1:]]
     runs = race(_with_workers, with_release(jobs), options, jobs=jobs, seconds=options.seconds)
@@ -60,7 +58,7 @@ def _beside_busy(name: str, jobs: dict[str, list[Any]], seconds: float) -> Figur
 
 def compare_busy(options: argparse.Namespace, folder: Path) -> Report:
     jobs = {
-        f"{work}, busy {kind}": job_for(work, options, folder)
+        f"{work}, busy {kind}": job_for(work, options, folder, options.records or _RECORDS)
         for work in _WORKS
         for kind in ("thread", "process")
     }
@@ -82,7 +80,8 @@ def _long_run(name: str, jobs: dict[str, tuple[list[Any], int]]) -> Figures:
 
 
 def compare_memory(options: argparse.Namespace, folder: Path) -> Report:
-    job, longer = (job_for("crop", options, folder, times) for times in (1, 10))
+    count = options.records or _RECORDS
+    job, longer = (job_for("crop", options, folder, count * times) for times in (1, 10))
     jobs = {"2 epochs": (job, 2), "20 epochs": (job, 20), "10 x records": (longer, 2)}
     runs = race(_long_run, list(map(Contender, jobs)), options, jobs=jobs)
     return Report(f"{job.recipe.title}: our memory over a long run", runs, ranked=False)

@@ -6,6 +6,7 @@ import contextlib
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -81,7 +82,8 @@ def nginx(root: Path, work: Path) -> Iterator[Server]:
     port, kinds = _free_port(), ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     work.mkdir(parents=True, exist_ok=True)
     folders = " ".join(f"{kind}_temp_path {work};" for kind in kinds)
-    user = "user root;" * (os.geteuid() == 0)  # the default one may not exist
+    # As root, nginx would change to its default user, which may not exist.
+    user = "user root;" if sys.platform != "win32" and os.geteuid() == 0 else ""
     (work / "conf").write_text(
         _NGINX.format(user=user, work=work, folders=folders, host=HOST, port=port, root=root)
     )

@@ -18,7 +18,7 @@ from .images import described, repeated, write_rec
 from .own_steps import steps_for
 from .recipes import RECIPES, Job
 from .reports import median
-from .timing import endless, timed
+from .timing import later_epochs
 
 _CLASSES = 100
 _WORKS, _SOURCES = ("crop", "faces"), (".rec", ".rec and .sum", "folder")
@@ -39,7 +39,7 @@ def _loader(name: str, job: Job, workers: int) -> DataLoader:
 
 def _measure(name: str, job: list[Any], seconds: float) -> Figures:
     loader = _loader(name, Job(*job), Job(*job).workers)
-    return timed(endless(lambda: (data for data, _ in loader)), seconds)
+    return later_epochs(lambda: (data for data, _ in loader), seconds)
 
 
 def _checksum_cost(work: str, job: Job, seconds: float) -> float:

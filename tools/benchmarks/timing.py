@@ -7,15 +7,15 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import psutil
 
-from .harness import BenchmarkError, Figures
-from .recipes import FLOOR, OURS_ON_TORCH, PIPELINES, Epochs, Job
+from .harness import BenchmarkError, Contender, Figures
+from .recipes import FLOOR, OURS, OURS_ON_TORCH, PIPELINES, Epochs, Job
 
 _MODULES = {
     **dict.fromkeys(["gluon_records.gluon", "gluon.batched"], "on_mxnet"),
@@ -24,12 +24,16 @@ _MODULES = {
     "DALI": "dali",
     "torchvision": "on_torch",
     "FFCV": "on_ffcv",
+    "TurboLoader": "on_turboloader",
+    "SPDL": "on_spdl",
 }
 _PIPELINE_MODULES = {
     **dict.fromkeys(["Pillow", "torchvision"], "on_pillow"),
     OURS_ON_TORCH: "ours_on_torch",
     "DALI": "dali_pipelines",
 }
+FILLING = "images/s, epoch 1 with its start"
+_DATA_FILES = ".rec", ".beton", ".tar", ".tbl"
 _WARM_UP, _SETTLING, _STRIDE, _PAUSES = 12, 6, 8, 4  # batches
 
 
@@ -38,8 +42,9 @@ def peer(name: str, job: Job) -> Any:
     os.environ.pop("OMP_NUM_THREADS", None)
     if name == "ImageRecordIter":
         os.environ["OMP_NUM_THREADS"] = str(job.workers)
-    modules = _PIPELINE_MODULES if job.work in PIPELINES else _MODULES
-    module = importlib.import_module(f"{__package__}.peers.{modules.get(name, 'ours')}")
+    modules = {**_MODULES, **_PIPELINE_MODULES} if job.work in PIPELINES else _MODULES
+    found = modules.get(Contender(name).library, "ours")
+    module = importlib.import_module(f"{__package__}.peers.{found}")
     if hasattr(module, "prepare"):
         module.prepare(job)
     return module
@@ -59,7 +64,7 @@ def mebibytes() -> float:
     if sys.platform != "linux":
         return sum(process.memory_info().rss for process in _family()) / 2**20
     maps = (one for process in _family() for one in process.memory_maps())
-    return sum(one.pss for one in maps if not one.path.endswith((".rec", ".beton"))) / 2**20
+    return sum(one.pss for one in maps if not one.path.endswith(_DATA_FILES)) / 2**20
 
 
 def arrived(batch: Any) -> int:
@@ -76,27 +81,61 @@ def endless(epochs: Epochs) -> Iterator[Any]:
         yield from epochs()
 
 
+def _consume(batches: Iterable[Any]) -> int:
+    return sum(map(arrived, batches))
+
+
 def _rate(batches: Iterator[Any], seconds: float, stride: int) -> Figures:
+    """Until the time is up or the batches end."""
     images, cpu, start = 0, _cpu_seconds(), time.perf_counter()
-    while not images or time.perf_counter() - start < seconds:
-        images += sum(map(arrived, islice(batches, stride)))
+    while more := _consume(islice(batches, stride)):
+        images += more
+        if time.perf_counter() - start >= seconds:
+            break
     elapsed, cpu = time.perf_counter() - start, _cpu_seconds() - cpu
     return {"images/s": images / elapsed, "CPU us/image": cpu / images * 1e6}
 
 
-def timed(batches: Iterator[Any], seconds: float) -> Figures:
-    """Prefetched batches are used up first, so that the loader has no head start."""
-    sum(map(arrived, islice(batches, _SETTLING)))
-    return _rate(batches, seconds, _STRIDE)
+def later_epochs(epochs: Epochs, seconds: float) -> Figures:
+    """From the second epoch on. Prefetched batches are used up first, so there is no head start."""
+    start = time.perf_counter()
+    first = _consume(epochs()) / (time.perf_counter() - start)
+    batches = endless(epochs)
+    _consume(islice(batches, _SETTLING))
+    return {**_rate(batches, seconds, _STRIDE), FILLING: first}
 
 
 def _warm_up(batches: Iterator[Any], seconds: float, turn: int) -> int:
     """Returns the batches to time at a stretch: fewer if they take long, but in whole turns."""
     deadline, count = time.perf_counter() + seconds, 0
-    while not count or (count < _WARM_UP and time.perf_counter() < deadline):
-        sum(map(arrived, islice(batches, turn)))
+    while count < _WARM_UP and _consume(islice(batches, turn)):
         count += turn
+        if time.perf_counter() >= deadline:
+            break
     return turn * max(1, _STRIDE // turn) if count >= _WARM_UP else turn
+
+
+def epoch_figure(number: int) -> str:
+    return "images/s" if number == 1 else f"images/s, epoch {number}"
+
+
+def by_epoch(batches: Iterator[Any], job: Job, seconds: float, epochs: int = 1) -> Figures:
+    """Times the first epochs one by one, so that the first has no record that was seen before."""
+    length, start = -(-job.records // job.batch_size), time.perf_counter()
+    if length < 2:
+        raise BenchmarkError("an epoch of one batch cannot be timed; raise --records")
+    epoch = islice(batches, length)
+    arrived(next(epoch))
+    first_batch = time.perf_counter() - start
+    # Batches can come in bursts: one from each of PyTorch's workers, or the two in DALI's queue.
+    stride = _warm_up(islice(epoch, length // 4), seconds / 3, turn=math.lcm(job.workers, 2))
+    # The loop has never paused, so the loader has no head start.
+    figures = _rate(epoch, seconds, stride)
+    for number in range(2, epochs + 1):
+        _consume(epoch)
+        epoch = islice(batches, length)
+        figures[epoch_figure(number)] = _rate(epoch, seconds, stride)["images/s"]
+    return {**figures, "first batch s": first_batch}
 
 
 def _peak_with_full_queues(batches: Iterator[Any], seconds: float) -> float:
@@ -115,21 +154,34 @@ def _peak_with_full_queues(batches: Iterator[Any], seconds: float) -> float:
     return peak
 
 
-def measure(name: str, job: list[Any], seconds: float) -> Figures:
+def _built_on_demand(module: Any, name: str, job: Job) -> Iterator[Any]:
+    """So that the wait for the first batch includes the making of the loader."""
+    yield from endless(module.epochs(name, job))
+
+
+def measure(
+    name: str, job: list[Any], seconds: float, memory: bool = True, later: bool = True
+) -> Figures:
+    """`later` asks for our later epochs too. No peer learns anything from its first."""
     chosen = Job(*job)
     if name == FLOOR:
         return importlib.import_module(f"{__package__}.floor").measure(chosen, seconds)
     module = peer(name, chosen)
-    imported, start = mebibytes(), time.perf_counter()
-    batches = endless(module.epochs(name, chosen))
-    arrived(next(batches))
-    first = time.perf_counter() - start
-    # Batches can come in bursts: one from each of PyTorch's workers, or the two in DALI's queue.
-    stride = _warm_up(batches, seconds / 2, turn=math.lcm(chosen.workers, 2))
-    # The loop has never paused, so the loader has no head start.
-    figures = _rate(batches, seconds, stride)
+    if chosen.recipe.cached:
+        return later_epochs(module.epochs(name, chosen), seconds)
+    imported, batches = mebibytes(), _built_on_demand(module, name, chosen)
+    epochs = chosen.recipe.epochs if later and name == OURS else 1
+    figures = by_epoch(batches, chosen, seconds, epochs)
+    if not memory:
+        return figures
     peak = _peak_with_full_queues(batches, seconds)
-    return {**figures, "peak MiB": peak, "growth MiB": peak - imported, "first batch s": first}
+    return {**figures, "peak MiB": peak, "growth MiB": peak - imported}
+
+
+def measure_work(name: str, jobs: dict[str, list[Any]], seconds: float) -> Figures:
+    """Our loader, on the work that `name` gives: "work", or "work, first epoch"."""
+    work, _, first_only = name.partition(", ")
+    return measure(OURS, jobs[work], seconds, memory=False, later=not first_only)
 
 
 def drop_from_cache(path: str) -> None:
@@ -144,7 +196,7 @@ def measure_cold(name: str, job: list[Any]) -> Figures:
     module = peer(name, chosen)
     drop_from_cache(chosen.path)
     read, cpu, start = process.io_counters().read_bytes, _cpu_seconds(), time.perf_counter()
-    images = sum(map(arrived, module.epochs(name, chosen)()))
+    images = _consume(module.epochs(name, chosen)())
     elapsed, read = time.perf_counter() - start, process.io_counters().read_bytes - read
     return {
         "images/s": images / elapsed,

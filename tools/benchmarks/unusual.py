@@ -21,7 +21,7 @@ from .harness import BenchmarkError, Figures, Report, chosen, race, release_name
 from .images import decoded, described, repeated, write_rec
 from .recipes import RECIPES, Epochs, gluon_steps
 from .reports import median
-from .timing import drop_from_cache, endless, timed
+from .timing import drop_from_cache, later_epochs
 
 
 class Variant(NamedTuple):
@@ -104,9 +104,9 @@ def _measure(name: str, home: str, batch_size: int, workers: int, seconds: float
         drop_from_cache(str(paths[0]))
     before = process.io_counters().read_bytes
     epochs = _epochs(name, paths, batch_size, workers)
-    sum(map(len, epochs()))  # warms up, and fills the page cache
+    sum(map(len, epochs()))  # fills the page cache
     read = process.io_counters().read_bytes - before
-    figures = timed(endless(epochs), seconds)
+    figures = later_epochs(epochs, seconds)
     return {**figures, "disk bytes/listed": read / listed} if listed else figures
 
 

@@ -1,13 +1,16 @@
 # The benchmark, and the environments of its peers.
 RELEASE := 8dbf020
 
-.PHONY: bench bench-peers
+PEERS := $(patsubst %,.venvs/%/ready,dali turboloader spdl release)
 
-bench: .venvs/mxnet/ready .venvs/torchvision/ready .venvs/dali/ready .venvs/release/ready
-	sh tools/system_packages.sh
-	GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace
-	GLUON_RECORDS_NATIVE=1 $(VISION)/python setup.py -q build_ext --inplace
+.PHONY: bench bench-readme bench-peers
+
+bench: extension-mxnet extension-torchvision $(PEERS)
 	$(MXNET)/python tools/benchmark.py $(ARGS)
+
+# Rewrites the figures in README.md and docs/performance.md, and docs/benchmark.png.
+bench-readme:
+	$(MAKE) bench ARGS="$(PHOTOS) --work headline targets --seconds 1.5 --update-docs $(ARGS)"
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready
@@ -20,14 +23,26 @@ bench-peers: .venvs/ffcv/ready
 		&& cd $(@D) && tar -xf source.tar && rm source.tar \
 		&& GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace && touch ready
 
-# DALI is not there for every system. The benchmark then shows it as missing.
+# These three are not there for every system. The benchmark then shows them as missing.
 .venvs/dali/ready:
 	$(PYTHON) -m venv --clear .venvs/dali
 	-.venvs/dali/bin/python -m pip install -q nvidia-dali-cuda120 numpy psutil && touch $@
+
+.venvs/turboloader/ready:
+	$(PYTHON) -m venv --clear $(@D)
+	-$(INSTALL) -e . turboloader==2.39.0 psutil && touch $@
+
+# SPDL decodes with the system's FFmpeg.
+.venvs/spdl/ready:
+	-command -v ffmpeg >/dev/null || { root=$$([ $$(id -u) = 0 ] || echo sudo); \
+		$$root apt-get update -qq && $$root apt-get install -y -qq --no-install-recommends ffmpeg; }
+	$(PYTHON) -m venv --clear $(@D)
+	-$(INSTALL) -e . spdl==0.8.0 psutil \
+		&& $(@D)/bin/python -c 'import spdl.io.utils as u; u.get_ffmpeg_versions()' && touch $@
 
 .venvs/ffcv/ready: $(PACKAGING)
 	@pkg-config opencv4 libturbojpeg || { echo "FFCV is compiled, and needs:" \
 		"apt install pkg-config libopencv-dev libturbojpeg0-dev"; false; }
 	$(PYTHON) -m venv --clear .venvs/ffcv
-	.venvs/ffcv/bin/python -m pip install -q -e . $(TORCH) ffcv numba pillow psutil
+	$(INSTALL) -e . $(TORCH) ffcv numba pillow psutil
 	touch $@

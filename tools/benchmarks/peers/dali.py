@@ -14,9 +14,10 @@ DECODING = {"device": "cpu", "output_type": types.RGB, "adjust_orientation": Fal
 
 
 def read(job: Job) -> Any:
-    return fn.readers.mxnet(
-        path=[job.path], index_path=[job.index_path], random_shuffle=job.shuffle, name="reader"
-    )
+    # Its shuffle buffer of 1,024 records would be gigabytes of large files.
+    options = {"initial_fill": 2 * job.batch_size} if job.recipe.images == "camera" else {}
+    files = {"path": [job.path], "index_path": [job.index_path]}
+    return fn.readers.mxnet(**files, **options, random_shuffle=job.shuffle, name="reader")
 
 
 def decode_crop(data: Any, recipe: Recipe) -> Any:
@@ -25,6 +26,10 @@ def decode_crop(data: Any, recipe: Recipe) -> Any:
         return fn.decoders.image_random_crop(
             data, random_area=[0.08, 1], random_aspect_ratio=[3 / 4, 4 / 3], **DECODING
         )
+    if recipe.crop == "patch":
+        x, y = (fn.random.uniform(range=[0, 1]) for _ in "xy")
+        size = [recipe.size] * 2
+        return fn.decoders.image_crop(data, crop=size, crop_pos_x=x, crop_pos_y=y, **DECODING)
     if recipe.crop:
         shape = fn.peek_image_shape(data, dtype=types.FLOAT, adjust_orientation=False)
         edge = dali.math.min(shape[0], shape[1]) * (recipe.size / SHORT_EDGE)
@@ -36,7 +41,7 @@ def _graph(job: Job) -> Any:
     recipe, size = job.recipe, job.recipe.size
     data, label = read(job)
     image = decode_crop(data, recipe)
-    if recipe.crop:
+    if recipe.crop in ("random", "centre"):
         image = fn.resize(
             image, size=[size, size], interp_type=types.INTERP_LINEAR, antialias=False
         )
@@ -49,7 +54,7 @@ def _graph(job: Job) -> Any:
         mean = types.Constant(np.array(mean, np.float32))  # lighting comes free, in the mean
         for component in np.array(COMPONENTS, np.float32):
             mean = mean - fn.random.normal(stddev=LIGHTING) * types.Constant(component)
-    mirror = 0 if recipe.crop == "centre" else fn.random.coin_flip()
+    mirror = fn.random.coin_flip() if recipe.flips else 0
     std = [255 * value for value in STD]
     return fn.crop_mirror_normalize(image, mirror=mirror, mean=mean, std=std), label
 

@@ -15,9 +15,11 @@ mx = import_mxnet()
 
 def _record_iter(job: Job) -> Epochs:
     recipe = job.recipe
-    options: dict[str, Any] = {"rand_mirror": recipe.crop != "centre"}
+    options: dict[str, Any] = {"rand_mirror": recipe.flips}
     if recipe.crop == "centre":
         options.update(resize=SHORT_EDGE)
+    elif recipe.crop == "patch":
+        options.update(rand_crop=True)
     elif recipe.crop:
         options.update(random_resized_crop=True, min_random_area=0.08, max_random_area=1)
         options.update(min_aspect_ratio=3 / 4, max_aspect_ratio=4 / 3)

@@ -20,7 +20,9 @@ class _Images(torch.utils.data.Dataset):  # type: ignore[misc]
         steps = [v2.RandomResizedCrop(size, antialias=False)] if crop == "random" else []
         if crop == "centre":
             steps += [v2.Resize(SHORT_EDGE, antialias=False), v2.CenterCrop(size)]
-        else:
+        elif crop == "patch":
+            steps.append(v2.RandomCrop(size))
+        if job.recipe.flips:
             steps.append(v2.RandomHorizontalFlip())
         if job.recipe.jitter:
             steps.append(v2.ColorJitter(JITTER, JITTER, JITTER))

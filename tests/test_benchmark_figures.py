@@ -1,0 +1,157 @@
+"""The two works that give the docs' figures, and what counts as a first epoch."""
+
+import argparse
+import importlib
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from gluon_records import ImageRecordDataset, RecordFileDataset, recordio
+
+from .support import ROOT, numbered_image
+
+
+@pytest.fixture
+def part(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    return lambda name: importlib.import_module(f"benchmarks.{name}")
+
+
+@pytest.fixture
+def options(tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos" / "a.jpg").write_bytes(numbered_image(0))
+    sizes = {"records": 8, "batch_size": 2, "workers": 1, "runs": 3, "seconds": 0.01}
+    return argparse.Namespace(source=tmp_path / "photos", only=None, unchecked=True, **sizes)
+
+
+def rows_of(table):
+    lines = [line.strip("|").split("|") for line in table.splitlines() if line.startswith("|")]
+    return {cells[0].strip(): [cell.strip() for cell in cells[1:]] for cells in lines}
+
+
+def test_copies_of_a_photograph_differ_in_their_bytes_and_not_in_their_pixels(
+    part, options, tmp_path
+):
+    path = part("images").job_for("crop", options, tmp_path).path
+    assert len({recordio.unpack(record)[1] for record in RecordFileDataset(path)}) == 8
+    original = part("images").decoded(numbered_image(0))[..., ::-1]
+    assert all(np.array_equal(image, original) for image, _ in ImageRecordDataset(path))
+
+
+@pytest.mark.parametrize("seconds", [0, 1000])
+def test_each_epoch_is_timed_by_itself(part, options, tmp_path, monkeypatch, seconds):
+    """A batch takes a second in the first epoch, a tenth in the second, and then a hundredth."""
+    timing, now = part("timing"), [0.0]
+    options.records = 81
+
+    def batches():
+        for step in (1, 0.1, 0.01):
+            for size in [2] * 40 + [1]:
+                now[0] += step * size / 2
+                yield np.zeros(size)
+
+    job = part("images").job_for("crop", options, tmp_path)
+    monkeypatch.setattr(timing, "time", argparse.Namespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(timing, "_cpu_seconds", lambda: 0)
+    figures = timing.by_epoch(batches(), job, seconds, epochs=3)
+    assert [figures[timing.epoch_figure(n)] for n in (1, 2, 3)] == pytest.approx([2, 20, 200])
+
+
+def test_our_loader_runs_on_other_files_with_options_and_with_the_cache(part, options, tmp_path):
+    recipes, timing = part("recipes"), part("timing")
+    options.records = 4
+    for work in recipes.RECIPES.keys() - {*recipes.CLASSIC, *recipes.PIPELINES, "large-crop"}:
+        job = part("images").job_for(work, options, tmp_path)
+        figures = timing.measure_work(work, {work: job}, 0.01)
+        assert figures[timing.epoch_figure(job.recipe.epochs)] > 0, work
+
+
+SPEEDS = {"gluon_records": 1200, "gluon_records.torch": 1000, "DALI": 200, "ImageRecordIter": 100}
+SPEEDS.update({"TurboLoader": 250, "TurboLoader, reused buffer": 300})
+
+
+@pytest.fixture
+def headline(part, options, tmp_path, monkeypatch):
+    """With made-up speeds. TurboLoader's cache beats ours, and SPDL is not installed."""
+    contender = part("harness").Contender
+
+    def call(self, function, job, seconds, memory):
+        speed = SPEEDS.get(self.name, 50) * (10 if job.recipe.cached and self.environment else 1)
+        figures = {"images/s": speed, "first batch s": 100 / speed}
+        if self.name == "gluon_records" and job.recipe.epochs > 1:
+            figures["images/s, epoch 2"] = 1500
+        return {**figures, "peak MiB": 90 if self.name == "DALI" else 100} if memory else figures
+
+    monkeypatch.setattr(contender, "call", call)
+    monkeypatch.setattr(contender, "python", lambda self: self.name != "SPDL")
+    monkeypatch.setattr(part("images"), "repeated", lambda *_: [numbered_image(0)] * 8)
+    return part("headline").compare(options, tmp_path)
+
+
+def test_the_headline_takes_each_peer_at_its_best_and_shows_the_losses(headline):
+    blocks = dict(headline.blocks)
+    readme, peers = rows_of(blocks["readme"]), rows_of(blocks["peers"])
+    crop, cached = "Photographs, random crop", "Cached photographs, fixed resize"
+    assert readme[f"{crop}, first epoch"] == ["1,200", "300 (TurboLoader)", "**4.0**"]
+    assert readme[f"{crop}, second epoch"] == ["1,500", "300 (TurboLoader)", "**5.0**"]
+    assert readme["DINO's ten views"] == ["1,000", "200 (DALI)", "**5.0**"]
+    assert readme[cached][-1] == "**0.48**" and "PNGs, random crop" not in readme
+    assert re.search(
+        r"\*\*6.0\*\* .* DALI and ImageRecordIter in the first.*\*\*7.5\*\*", blocks["readme"]
+    )
+    assert peers["PNGs, random crop"][1:5] == ["200 (200 to 200)", "100", "", "missing"]
+    assert blocks["losses"].splitlines() == [
+        "- Cached photographs, random crop: TurboLoader is 2.1 times as fast.",
+        f"- {cached}: TurboLoader is 2.1 times as fast.",
+        f"- {crop}: our peak memory is above that of DALI.",
+        "- DeiT's recipe, with RandAugment: our peak memory is above that of DALI.",
+    ]
+
+
+def test_only_the_contenders_that_decide_a_ratio_run_again(headline):
+    counts = {name: len(runs) for name, runs in headline.runs.items()}
+    assert [counts[f"faces: {name}"] for name in SPEEDS if "torch" not in name] == [3, 1, 1, 3, 3]
+    assert counts["crop: DALI"] == counts["crop: ImageRecordIter"] == 3
+
+
+def test_a_missed_target_is_shown_as_missed(part):
+    targets, runs = part("targets"), {}
+    for one in targets._contenders():
+        speed, cpu = (100, 300) if one.release_of else (500, 130)
+        figures = {"images/s": speed, "CPU us/image": 100 if "crop" in one.name else cpu}
+        figures.update({"images/s, epoch 2": 700, "images/s, epoch 3": 900})
+        runs[one.name] = [{**figures, part("timing").FILLING: 80}]
+    runs.update(gluon_records=[{"GIL us/image": 1}], release=[{"GIL us/image": 2.5}])
+    _, _, *rows = rows_of(targets.table(runs)).values()
+    assert [(row[2] or row[0], row[4]) for row in rows] == [
+        *[("5.00", "yes"), ("7.00", "yes"), ("5.00", "yes")],
+        *[("5.00", ""), ("7.00", "**no**"), ("9.00", "yes")],
+        *[("0.80", ""), ("5.00", "yes"), ("5.00", "**no**")],
+        *[("1.30", "**no**"), ("1.30", "yes"), ("1.30", "yes"), ("0.40", "yes")],
+    ]
+    assert [row[1] for row in rows[-4:]] == ["3.00", "3.00", "3.00", "2.5"]
+
+
+def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, headline, tmp_path):
+    harness, results, pages = part("harness"), part("results"), ["README.md", "docs/performance.md"]
+    (tmp_path / "docs").mkdir()
+    for page in pages:
+        shutil.copyfile(ROOT / page, tmp_path / page)
+
+    def read(root):
+        return "".join((root / page).read_text(encoding="utf-8") for page in pages)
+
+    reports = {"headline": headline, "targets": harness.Report("", {}, blocks=[("targets", r"\1")])}
+    results.write(reports, "a machine", tmp_path)
+    with pytest.raises(harness.BenchmarkError, match="benchmark: other"):
+        other = harness.Report("", {}, blocks=[("other", "")])
+        results.update_docs({**reports, "other": other}, tmp_path, tmp_path)
+    assert read(tmp_path) == read(ROOT)
+    results.update_docs(reports, tmp_path, tmp_path)
+    block = re.compile(r"<!-- benchmark: (\S+) -->\s*(.*?)\s*<!-- end -->", re.DOTALL)
+    assert dict(block.findall(read(tmp_path))) == {**dict(headline.blocks), "targets": r"\1"}
+    assert block.sub("", read(tmp_path)) == block.sub("", read(ROOT))
+    assert (tmp_path / "docs" / "benchmark.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,72 @@
+"""Every work against every peer that can do it, in about ten minutes: the README's figures."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from . import loaders, machine, standings, timing
+from .harness import BenchmarkError, Contender, Report, race
+from .images import job_for
+from .recipes import CACHED, CLASSIC, OTHER_FILES, OURS, PIPELINES
+from .reports import all_figures
+
+_WORKS = [*CLASSIC, *PIPELINES, *OTHER_FILES, *CACHED]
+_IN_DETAIL = "crop", "deit"  # with memory, and with the loaders that are never the fastest
+_SLOWEST = "stock-gluon", "FFCV"
+_CLOSE = 0.8  # a peer with this share of the fastest one's speed could be the fastest next time
+
+
+def _entrants(work: str, only: list[str] | None) -> list[Contender]:
+    entrants = [one for one in loaders.contenders_on(work) if not one.release_of]
+    if work not in _IN_DETAIL:
+        peers = [one for one in loaders.peers_on(work) if one.name not in _SLOWEST]
+        entrants = [entrants[0], *peers]
+    return [one for one in entrants if not only or one.name in only]
+
+
+def _finalists(work: str, runs: standings.Runs) -> set[str]:
+    speeds = loaders.peer_speeds(work, runs)
+    close = {name for name, speed in speeds.items() if speed >= _CLOSE * max(speeds.values())}
+    rivals = [loaders.DALI.name, loaders.RECORD_ITER.name] if work == "crop" else []
+    return {standings.our_name(work), *close, *rivals}
+
+
+def _contest(
+    work: str, entrants: list[Contender], options: argparse.Namespace, folder: Path
+) -> standings.Runs:
+    """All run once. Only those that decide a ratio run again, in turns."""
+    job = job_for(work, options, folder)
+    remarks = loaders.check(entrants, job, options, folder)
+
+    def rounds(count: int, contenders: list[Contender], memory: bool) -> standings.Runs:
+        some = argparse.Namespace(only=None, runs=count)
+        return race(
+            timing.measure, contenders, some, job=job, seconds=options.seconds, memory=memory
+        )
+
+    runs = rounds(1, entrants, memory=work in _IN_DETAIL)
+    if finalists := [one for one in entrants if one.name in _finalists(work, runs)]:
+        for name, more in rounds(options.runs - 1, finalists, memory=False).items():
+            runs[name] += more
+    progress = loaders.title(job, options), all_figures(runs), *remarks
+    print("", *progress, sep="\n", file=sys.stderr, flush=True)
+    return runs
+
+
+def compare(options: argparse.Namespace, folder: Path) -> Report:
+    entrants = {work: _entrants(work, options.only) for work in _WORKS}
+    works = {work: _contest(work, own, options, folder) for work, own in entrants.items() if own}
+    rows = list(standings.standings(works))
+    if not rows:
+        raise BenchmarkError(f"--work headline needs {OURS} and a peer; `make bench` installs them")
+    goal, conditions = standings.goal(rows), machine.conditions(options)
+    blocks = {
+        "readme": f"{standings.short_table(rows)}\n\n{goal}\n{conditions}",
+        "peers": f"{standings.full_table(rows, works)}\n\n{goal}\n{conditions}",
+        "losses": standings.losses(rows, works),
+        **{work: all_figures(works[work]) for work in _IN_DETAIL if work in works},
+    }
+    runs = {f"{work}: {name}": own for work in works for name, own in works[work].items()}
+    return Report("Against other loaders", runs, ranked=False, blocks=tuple(blocks.items()))
