@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import filecmp
 import os
+import posixpath
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -38,7 +39,7 @@ def _images(root: Path, options: ListOptions, note: Note) -> tuple[list[Entry], 
     exts, folders = suffixes(options.exts), {}
     for folder, files in walk(root, note):
         if names := [name for name in files if os.path.splitext(name)[1].lower() in exts]:
-            folders[folder or "."] = [os.path.join(folder, name) for name in names]
+            folders[folder or "."] = [posixpath.join(folder, name) for name in names]
         if not options.recursive:
             break
     if not folders:

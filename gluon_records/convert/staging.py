@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import shutil
 import stat
@@ -64,7 +65,7 @@ def _move_order(path: Path) -> tuple[bool, bool, bool, Path]:
     return path.suffix == ".rec", path.suffix in (".lst", ".jsonl"), path.is_file(), path
 
 
-def _free_names(paths: Iterable[Path]) -> None:
+def _free_names(paths: Iterable[Path], folder: Path) -> None:
     """Delete all of these files or none, on Windows.
 
     It will not replace an open file, and may keep a deleted one's name until it is closed. But it
@@ -73,7 +74,7 @@ def _free_names(paths: Iterable[Path]) -> None:
     moved: dict[Path, Path] = {}
     try:
         for path in filter(Path.is_file, paths):
-            moved[path] = path.rename(path.with_name(f".{uuid.uuid4().hex}.old"))
+            moved[path] = path.rename(f"{folder}.{uuid.uuid4().hex}.old")
     except BaseException as error:
         for old, aside in reversed(moved.items()):
             aside.rename(old)
@@ -83,9 +84,10 @@ def _free_names(paths: Iterable[Path]) -> None:
             f"nothing was written, because {error.filename} cannot be replaced. Close the program "
             "that has it open, or choose another place, and run this again."
         ) from None
-    for aside in moved.values():
-        aside.chmod(stat.S_IWRITE)  # a read-only file could not be deleted
-        aside.unlink()
+    for aside in folder.parent.glob(f"{glob.escape(folder.name)}.*.old"):  # and a killed run's
+        with contextlib.suppress(OSError):  # it was deleted before, and is still open
+            aside.chmod(stat.S_IWRITE)  # a read-only file could not be deleted
+            aside.unlink()
 
 
 @contextlib.contextmanager
@@ -120,7 +122,7 @@ def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
             replaced += [Path(name) for path in recs for name in own_sidecars(path)]
             replaced.sort(key=lambda path: path.suffix != ".rec")
             if sys.platform == "win32":
-                _free_names([*replaced, *(home / path.name for path in made)])
+                _free_names([*replaced, *(home / path.name for path in made)], folder)
             for path in replaced:
                 path.unlink(missing_ok=True)
             for path in made:

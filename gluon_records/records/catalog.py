@@ -135,7 +135,7 @@ class Catalog:
         parts = [offsets[spread(len(offsets), 32)] for offsets in parts]
         storage = self.storage
         if storage.is_remote:
-            files = np.arange(len(parts)).repeat(list(map(len, parts)))
+            files = np.arange(len(parts), dtype=np.int64).repeat(list(map(len, parts)))
             storage = storage.hold(files, np.concatenate(parts), np.full_like(files, 32))
         return [
             b"".join(storage.read(file, offset, 32) for offset in offsets.tolist())
@@ -289,7 +289,7 @@ class Catalog:
                 Frame.parse(held.read(*one, FRAME_SIZE))
                 for one in zip(files.tolist(), offsets.tolist())
             )
-            sizes = np.array([one.has_magic * one.extent + FRAME_SIZE for one in frames])
+            sizes = np.array([one.has_magic * one.extent + FRAME_SIZE for one in frames], np.int64)
             check_room(sizes, divisible)
             longer = sizes > _UNKNOWN_EXTENT
             held = held.hold(files[longer], offsets[longer], sizes[longer])

@@ -43,9 +43,10 @@ class ImageFiles(Catalog):
             problem = "is named like an image, but is not a regular file"
             raise file_error(str(error.path), problem, "Rename or remove it.") from None
         self.files, self._checksums = StoredFiles(self.storage), None
-        self._labels, self._sizes = SharedArray(labels), SharedArray(np.array(self.storage.sizes))
-        self._keys = SharedArray(np.arange(len(paths)))
-        self._offsets = SharedArray(np.full(len(paths), UNFRAMED))
+        self._labels = SharedArray(labels)
+        self._sizes = SharedArray(np.array(self.storage.sizes, np.int64))
+        self._keys = SharedArray(np.arange(len(paths), dtype=np.int64))
+        self._offsets = SharedArray(np.full(len(paths), UNFRAMED, np.int64))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if starting_a_process():
@@ -96,7 +97,7 @@ class ImageFiles(Catalog):
         return records
 
     def ranges(self, rows: Array) -> tuple[Array, Array, Array]:
-        return self._files_of(rows), np.zeros_like(rows), self._sizes.array[rows]
+        return self._files_of(rows), np.zeros(len(rows), np.int64), self._sizes.array[rows]
 
     def holding(
         self, rows: Array, limits: Array | int | None = None, divisible: bool = False

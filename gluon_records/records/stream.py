@@ -7,6 +7,7 @@ import io
 import os
 import select
 import stat
+import sys
 
 from ..errors import BadRecordError, Place
 from ..storage.interface import Storage, StoredFile
@@ -60,6 +61,8 @@ class PipeReader:
 
     def _what_follows(self, end: int) -> bytes:
         """As much of the next frame as has come already."""
+        if sys.platform == "win32":  # which cannot ask a pipe without waiting
+            return bytes(self._data[end:])
         waiting = select.poll()
         waiting.register(self._file, select.POLLIN)
         if len(self._data) == end and waiting.poll(0):

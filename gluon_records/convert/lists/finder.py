@@ -20,6 +20,7 @@ IMAGE_EXTS = (
     *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".gif", ".avif", ".heic", ".exr", ".npy"),
 )
 LARGEST_FILE = LENGTH_MASK - (1 << 20)
+_IGNORES_CASE = sys.platform in ("win32", "darwin")
 
 
 def check_size(size: int) -> None:
@@ -122,7 +123,17 @@ class Finder:
         return read_file(Path(path))
 
     def relative(self, path: str) -> str:
-        return relative(path, self.root)
+        name = relative(path, self.root)
+        return self._as_listed(name) if _IGNORES_CASE else name
+
+    def _as_listed(self, name: str) -> str:
+        """As the folders spell it, where any other case opens the same file."""
+        path = Path()
+        for part in Path(name).parts:
+            near = self._contents(str(self.root / path)).get(folded(part), [])
+            same = [one for one in near if one.lower() == part.lower()]
+            path /= same[0] if len(same) == 1 else part
+        return path.as_posix()
 
     def identity(self, name: str) -> str | None:
         """The same for all spellings of one file's name. None for a file that is not found."""

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <process.h>
 #include <stdlib.h>
-#include <string.h>
 #include <windows.h>
 
 #define LARGEST_READ (1 << 30)
@@ -84,9 +83,8 @@ static int64_t joined(DWORD high, DWORD low)
 /* From Python 3.12 on, st_ino is this number. On ReFS it differs from the file's index. */
 static bool has_file_id(HANDLE file, int64_t inode)
 {
-    FILE_ID_INFO id;
-    return GetFileInformationByHandleEx(file, FileIdInfo, &id, sizeof id) &&
-           !memcmp(&id.FileId, &inode, sizeof inode);
+    int64_t id[3]; /* a FILE_ID_INFO: the volume, and the number's low and high half */
+    return GetFileInformationByHandleEx(file, FileIdInfo, id, sizeof id) && id[1] == inode;
 }
 
 bool gr_file_matches(gr_handle file, gr_identity identity)

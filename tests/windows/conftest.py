@@ -1,0 +1,1 @@
+from ..convert.conftest import cli  # noqa: F401

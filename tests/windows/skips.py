@@ -1,0 +1,63 @@
+"""The tests that cannot run on Windows, and why. tests/conftest.py takes its hook from here."""
+
+import sys
+from fnmatch import fnmatchcase
+
+import pytest
+
+# Patterns of test ids, from the tests folder on.
+NEEDS_POSIX = {
+    "fork": [
+        "base/test_forking.py",
+        "loading/executors/test_hangs.py",
+        "*::test_a_lambda_works_under_fork",
+        "*::test_a_step_that_a_forkserver",
+        "*::test_a_loader_in_use_works_on_both_sides_of_a_fork",
+    ],
+    "signals": [
+        "*::test_a_killed_run_leaves_the_old_output",
+        "*::test_a_killed_worker_is_reported",
+        "*::test_a_worker_killed_between_batches",
+        "*::test_ctrl_c_ends_the_program",
+        "*::test_no_worker_outlives_a_killed_parent",
+    ],
+    "setrlimit": [
+        "cli/test_whole_files.py",
+        "loading/executors/test_limits.py",
+        "*::test_a_full_disk_leaves_the_old_output",
+    ],
+    "/proc or /dev": [
+        "*::test_large_batches_use_no_dev_shm",
+        "*::test_many_rounds_leak_nothing",
+        "*::test_workers_manage_without",
+    ],
+    "control characters in file names": [
+        "convert/test_im2rec.py::test_mistakes_are_errors",
+        "*::test_pack_keeps_each_records_file",
+        "*::test_every_unreadable_image_is_listed",
+    ],
+    "deletion without a rename before it": [
+        "*::test_a_kill_while_publishing_never_pairs_new_with_old?0",
+    ],
+    "FIFOs": ["records/test_pipes.py"],
+    "LD_PRELOAD": ["convert/test_short_reads.py", "storage/test_faulty_reads.py"],
+    "pseudo-terminals": ["*::test_long_work_shows_progress_on_a_terminal"],
+    "Slurm or cgroups": ["base/test_launchers.py"],
+}
+
+
+def reason_to_skip(item):
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    methods = {str(parameters.get(name)) for name in ("start_method", "method")}
+    if "forking" in item.fixturenames or methods & {"fork", "forkserver"}:
+        return "fork"
+    name = item.nodeid.removeprefix("tests/")
+    for reason, patterns in NEEDS_POSIX.items():
+        if any(fnmatchcase(name, f"{pattern}*") for pattern in patterns):
+            return reason
+    return None
+
+
+def pytest_itemcollected(item):
+    if sys.platform == "win32" and (reason := reason_to_skip(item)):
+        item.add_marker(pytest.mark.skip(reason=f"Windows has no {reason}"))
