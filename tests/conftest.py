@@ -24,6 +24,11 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it goes online
 os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
 
 
+def pytest_collection_modifyitems(items):
+    """xdist's workers steal tests from the end, and each would train these fixtures again."""
+    items.sort(key=lambda item: item.path.name != "test_trainers.py")
+
+
 @pytest.fixture(scope="module", autouse=True)
 def frozen_heap():
     """Hides the frameworks' many objects from each collection, and from each forked worker."""

@@ -27,7 +27,7 @@ def test_clipping_to_8_bits_warns_and_keeps_opencvs_bytes(value, kind):
     )
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # of earlier tests' garbage
 @pytest.mark.parametrize("channels", [(), (3,)])
 @pytest.mark.parametrize(
     ("value", "kind"),

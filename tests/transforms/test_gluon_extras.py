@@ -72,7 +72,7 @@ def test_a_step_that_is_added_too_late_is_not_lost_in_silence(rec):
         next(iter(DataLoader(dataset, 4, num_workers=0)))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # of earlier tests' garbage
 @pytest.mark.parametrize("method", ["forward", "hybrid_forward"])
 def test_a_subclass_in_gluons_style_is_told_that_its_method_is_not_called(method):
     with pytest.warns(UserWarning, match=f"Mine.{method} will not be called"):
