@@ -46,7 +46,7 @@ endef
 .DEFAULT_GOAL := demo
 include $(wildcard tools/make/*.mk)
 
-.PHONY: test test-all test-mxnet test-torch test-vision test-device lint
+.PHONY: test test-all test-linux test-mxnet test-torch test-vision test-device lint
 .PHONY: sanitize race fuzz extension system-packages servers clean
 
 # Each test once: MXNet's environment runs what PyTorch's has skipped.
@@ -57,8 +57,12 @@ test:
 	$(MAKE) test-mxnet ARGS='$(LIGHT) --not-passed=anywhere'
 	$(NEWEST)/python -m tests.ledger $(LEDGER) --later timm torchcodec torchvision
 
-# Then each test in the other environment, and all that installs or emulates.
-test-all: test
+# In turn, since they share the build folder and the cores.
+test-all: test-linux
+	$(MAKE) test-windows
+
+# Then each test in the other environment, and all that installs or needs gigabytes.
+test-linux: test
 	$(MAKE) -j2 .venvs/torchvision/ready fuzz MUTATIONS=4000 RECIPES=500
 	$(MAKE) test-torch test-mxnet ARGS=--not-passed=here
 	$(MAKE) test-vision
