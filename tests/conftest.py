@@ -10,6 +10,7 @@ from gluon_records import native
 from gluon_records.storage.local import LocalStorage
 
 from .support import numbered_rec
+from .windows.skips import pytest_itemcollected  # noqa: F401
 
 settings.register_profile(
     "quick",

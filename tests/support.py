@@ -183,6 +183,8 @@ def run_script(folder, source, *arguments, status=0, **options):
 
 def in_fork(check):
     """Whether `check` returns something true in a forked child."""
+    if not hasattr(os, "fork"):
+        sys.modules["pytest"].skip("Windows has no fork")
     pid = os.fork()
     if pid == 0:
         status = 1

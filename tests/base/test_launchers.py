@@ -1,7 +1,6 @@
 """Slurm's variables and terminals, and the quotas of nested cgroups."""
 
 import os
-import pty
 import shlex
 import subprocess
 import sys
@@ -43,7 +42,7 @@ def test_cores_that_srun_divided_are_not_divided_again(monkeypatch, variables, o
 def test_under_srun_pty(terminal, shell, shard, warned):
     code = "from gluon_records.base.cluster import rank_and_size; print(rank_and_size('auto'))"
     script = f"export SLURM_TASK_PID=$$; {shlex.join([sys.executable, '-c', code])}; exit"
-    screen, device = pty.openpty()
+    screen, device = os.openpty()
     session = ["setsid", "--wait", *(["--ctty"] if terminal else [])]
     result = subprocess.run(
         [*session, "bash", "--norc", shell, script],

@@ -22,6 +22,8 @@ def _leaves(value):
         for item in value:
             yield from _leaves(item)
         return
+    if type(value) is int:
+        value = np.int64(value)  # NumPy 1 would take 32 bits on Windows
     array = value.asnumpy() if hasattr(value, "asnumpy") else np.asarray(value)
     assert array.dtype != object, value
     framework = type(value).__module__.partition(".")[0] if array.ndim else "scalar"

@@ -139,7 +139,7 @@ def test_extra_labels_are_kept_without_the_flag(cli, pets, tmp_path):
 
 def test_class_numbers_can_be_carried_to_a_second_tree(cli, pets, tmp_path):
     cli("im2rec", "train", pets, "--list", "--recursive")
-    names = json.loads((tmp_path / "train.lst.classes.json").read_text())["columns"][0]["classes"]
+    names = json.loads((tmp_path / "train.lst.classes.json").read_bytes())["columns"][0]["classes"]
     assert names == ["cat", "dog", "émeu"]
     put(tmp_path / "held" / "dog" / "a.jpg", encode(noise(8, 8)))
     assert "other numbers to 'dog'" in cli("im2rec", "val", "held", "--list", "--recursive").err

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -33,7 +32,7 @@ def test_class_folders_are_stored_as_they_are_without_the_clutter(cli, pets, tmp
     put(pets / "dog" / "puppies" / "A.PNG", numbered_image(1))
     (pets / "dog" / "loop").symlink_to(pets)
     out, err = cli("pack", pets, "made/pets.rec")
-    assert out == "made/pets.rec: 61 records\n" and "1 files that end in '.xml'" in err
+    assert out == f"made{os.sep}pets.rec: 61 records\n" and "1 files that end in '.xml'" in err
     assert sorted(os.listdir("made")) == [f"pets.{ending}" for ending in ENDINGS]
     assert classes_in(tmp_path / "made" / "pets.classes.json") == ["cat", "dog", "émeu"]
     assert all(numbers_in(x) == y for x, y in ImageRecordDataset("made/pets.rec"))
@@ -121,7 +120,7 @@ def test_only_force_replaces_and_it_leaves_nothing_stale(cli, pets, tmp_path):
     assert sorted(files_in(tmp_path)) == [f"a.{ending}" for ending in ENDINGS]
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGTERM", "SIGINT"])
 def test_a_killed_run_leaves_the_old_output_and_the_next_clears_up(cli, pets, tmp_path, how):
     cli("pack", pets, "a.rec")
     put(tmp_path / "big.png", encode(noise(900, 900), ".png"))
@@ -137,10 +136,10 @@ def test_a_killed_run_leaves_the_old_output_and_the_next_clears_up(cli, pets, tm
             assert eventually(lambda: any(p.stat().st_size for p in tmp_path.glob(".*/a.rec")), 60)
             assert "another run" in cli("pack", pets, "a.rec", "--force", status=1).err
         finally:
-            run.send_signal(how)
+            run.send_signal(signal.Signals[how])
         assert b"Traceback" not in run.communicate()[1] and run.returncode != 0
     assert files_in(tmp_path) == before
-    assert bool(list(tmp_path.glob(".*"))) == (how == signal.SIGKILL)
+    assert bool(list(tmp_path.glob(".*"))) == (how == "SIGKILL")
     cli("pack", pets, "a.rec", "--force")
     assert not list(tmp_path.glob(".*"))
 
@@ -184,7 +183,7 @@ def test_long_work_shows_progress_on_a_terminal_only(tmp_path):
             bar.update()
     """
     assert run_script(tmp_path, source) == ("", "")
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     import fcntl
     import struct
     import termios

@@ -52,7 +52,8 @@ def test_the_keys_are_a_flat_read_only_array(rec):
     assert (keys.dtype, keys.shape, keys.flags.writeable) == (np.int64, (100,), False)
 
 
-def test_the_gaps_that_an_index_leaves_are_not_read(tmp_path, storage_log):
+def test_the_gaps_that_an_index_leaves_are_not_read(tmp_path, storage_log, monkeypatch):
+    monkeypatch.setattr("gluon_records.storage.local.LocalStorage.is_slow", False)  # as Wine is
     path = numbered_rec(tmp_path / "a.rec", 400)
     offsets, lines = offsets_of(path), path.with_suffix(".idx").read_text().splitlines(True)
     path.with_suffix(".idx").write_text("".join(lines[9::10]))
