@@ -69,22 +69,32 @@ def benchmark(folder, *arguments):
     return json.loads((folder / "out" / "runs.json").read_text())["works"], out
 
 
-def test_the_benchmark_beside_mxnets_loaders(mx, tmp_path):
+@pytest.mark.parametrize(
+    ("work", "count"), [("crop", 4), ("centre", 3), ("index", 2), ("im2rec", 2)]
+)
+def test_the_benchmark_beside_mxnets_loaders(mx, tmp_path, work, count):
     names = "gluon_records", "gluon.batched", "ImageRecordIter", "stock-gluon", "mxnet-im2rec"
-    works, out = benchmark(
-        tmp_path, "--work", "crop", "centre", "index", "im2rec", "--only", *names
-    )
-    assert [sum(map(len, work["runs"].values())) for work in works.values()] == [4, 3, 2, 2]
-    assert "a pixel differs from ours: ImageRecordIter 0.00; stock-gluon 0.00." in out
+    works, out = benchmark(tmp_path, "--work", work, "--only", *names)
+    assert sum(map(len, works[work]["runs"].values())) == count
+    if work == "centre":
+        assert "a pixel differs from ours: ImageRecordIter 0.00; stock-gluon 0.00." in out
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("peer", ["TurboLoader", "SPDL"])
+def test_the_benchmark_beside_a_peer_with_another_decoder(tmp_path, peer):
+    if not (ROOT / ".venvs" / peer.lower() / "ready").exists():
+        pytest.skip(f"`make bench` installs {peer}")
+    works, out = benchmark(tmp_path, "--work", "crop", "faces", "--only", "gluon_records", peer)
+    assert all(work["runs"][peer][0]["images/s"] > 0 for work in works.values())
+    assert float(re.search(rf"differs from ours: {peer} (\d+\.\d+)", out)[1]) < 3
 
 
 def test_the_benchmark_on_a_rec_file_against_the_floor(rec, tmp_path):
     names = "gluon_records", "floor", "no-read-ahead"
     works, out = benchmark(tmp_path, rec, "--work", "faces", "jitter", "cold", "--only", *names)
     assert all(len(work["runs"]) == 2 for work in works.values())
-    assert re.search(
-        r"images/s.*CPU us/image.*peak MiB.*\n.*\n\| gluon_records +\| [\d,.]+ ", out
-    )
+    assert re.search(r"images/s.*CPU us/image.*peak MiB.*\n.*\n\| gluon_records +\| [\d,.]+ ", out)
     assert out.count("Our CPU time against the floor") == 2
     assert "not an empty folder" in tool("benchmark", "--out", tmp_path / "out", status=2)
 

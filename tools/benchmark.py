@@ -103,8 +103,8 @@ def main() -> None:
                 done[work] = report._replace(remarks=(*report.remarks, *remarks))
                 print(f"\n{reports.table(done[work])}", flush=True)
                 results.write(done, measured_on, options.out)
-        if options.update_docs:
-            results.update_docs(done, options.out, TOOLS.parent)
+                if options.update_docs:
+                    results.update_docs({work: done[work]}, options.out, TOOLS.parent)
     except (BenchmarkError, RecordError, OSError) as error:
         sys.exit(f"error: {error}")
     print(f"\nThe results are in {options.out}")

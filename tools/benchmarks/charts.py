@@ -54,9 +54,10 @@ def draw_all(reports: dict[str, Report], machine: str, path: Path) -> None:
 def draw_headline(rows: list[Standing], machine: str, path: Path) -> None:
     """One work for every loader, beside every work against its fastest peer."""
     figure = Figure((10, 4.5), layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.06))
-    left, right = map(figure.add_subfigure, figure.add_gridspec(1, 2, width_ratios=(4, 6)))
+    grid = figure.add_gridspec(1, 2, width_ratios=(4, 6))
+    left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     epochs = [row for row in rows if row.work == rows[0].work]
-    speeds = {f"{OURS}\n{['first', 'second'][row.epoch - 1]} epoch": row.ours for row in epochs}
+    speeds = {f"{OURS}\n{row.when}": row.ours for row in epochs}
     bars = [
         (name, middle := statistics.median(own), number(middle), colour)
         for (name, own), colour in zip(

@@ -19,6 +19,7 @@ from typing import Any, Callable, NamedTuple
 from .recipes import OURS, RELEASE
 
 Figures = dict[str, float]
+Runs = dict[str, list[Figures]]  # by contender
 _RESULT = "\nresult: "
 TOOLS = Path(__file__).parent.parent
 # A peer's environment is named after its module, and so is its folder in .venvs, but for these.
@@ -96,7 +97,7 @@ class Report(NamedTuple):
     """A contender without runs is missing. The first figure is the headline: more is better."""
 
     work: str
-    runs: dict[str, list[Figures]]
+    runs: Runs
     remarks: tuple[str, ...] = ()
     ranked: bool = True  # whether all do the same work
     blocks: tuple[
@@ -117,12 +118,12 @@ def race(
     contenders: list[Contender],
     options: argparse.Namespace,
     **settings: Any,
-) -> dict[str, list[Figures]]:
+) -> Runs:
     """Call `measure(name, **settings)` for each contender in turn, `options.runs` times over."""
     from tqdm import tqdm
 
     contenders = chosen(contenders, options)
-    runs: dict[str, list[Figures]] = {contender.name: [] for contender in contenders}
+    runs: Runs = {contender.name: [] for contender in contenders}
     present = [one for one in contenders if one.python()]
     # Each round starts with another, so that none always follows the same.
     turns = [

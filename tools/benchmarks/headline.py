@@ -1,4 +1,4 @@
-"""Every work against every peer that can do it, in about ten minutes: the README's figures."""
+"""Every work against every peer that can do it, in one run: the README's figures."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ import sys
 from pathlib import Path
 
 from . import loaders, machine, standings, timing
-from .harness import BenchmarkError, Contender, Report, race
+from .harness import BenchmarkError, Contender, Report, Runs, race
 from .images import job_for
 from .recipes import CACHED, CLASSIC, OTHER_FILES, OURS, PIPELINES
 from .reports import all_figures
 
 _WORKS = [*CLASSIC, *PIPELINES, *OTHER_FILES, *CACHED]
 _IN_DETAIL = "crop", "deit"  # with memory, and with the loaders that are never the fastest
-_SLOWEST = "stock-gluon", "FFCV"
-_CLOSE = 0.8  # a peer with this share of the fastest one's speed could be the fastest next time
+_SLOWEST = "Pillow", "stock-gluon", "FFCV"
+_CLOSE = 0.8  # with this share of the fastest peer's speed, the second could be first next time
 
 
 def _entrants(work: str, only: list[str] | None) -> list[Contender]:
@@ -26,21 +26,21 @@ def _entrants(work: str, only: list[str] | None) -> list[Contender]:
     return [one for one in entrants if not only or one.name in only]
 
 
-def _finalists(work: str, runs: standings.Runs) -> set[str]:
+def _finalists(work: str, runs: Runs) -> set[str]:
     speeds = loaders.peer_speeds(work, runs)
-    close = {name for name, speed in speeds.items() if speed >= _CLOSE * max(speeds.values())}
+    close = [name for name in [*speeds][:2] if speeds[name] >= _CLOSE * max(speeds.values())]
     rivals = [loaders.DALI.name, loaders.RECORD_ITER.name] if work == "crop" else []
     return {standings.our_name(work), *close, *rivals}
 
 
 def _contest(
     work: str, entrants: list[Contender], options: argparse.Namespace, folder: Path
-) -> standings.Runs:
+) -> Runs:
     """All run once. Only those that decide a ratio run again, in turns."""
     job = job_for(work, options, folder)
     remarks = loaders.check(entrants, job, options, folder)
 
-    def rounds(count: int, contenders: list[Contender], memory: bool) -> standings.Runs:
+    def rounds(count: int, contenders: list[Contender], memory: bool) -> Runs:
         some = argparse.Namespace(only=None, runs=count)
         return race(
             timing.measure, contenders, some, job=job, seconds=options.seconds, memory=memory

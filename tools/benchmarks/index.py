@@ -13,12 +13,9 @@ import gluon_records
 from gluon_records import recordio
 
 from .harness import BenchmarkError, Contender, Figures, Report, import_mxnet, race, with_release
+from .timing import status
 
 CONTENDERS = [*with_release(["gluon_records"]), Contender("stock-gluon", "mxnet")]
-
-
-def status(field: str) -> int:
-    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 def measure(name: str, path: str, lines: int) -> Figures:

@@ -10,7 +10,7 @@ from pathlib import Path
 from gluon_records import native
 
 from . import agreement, timing
-from .harness import BenchmarkError, Contender, Figures, Report, chosen, race, with_release
+from .harness import BenchmarkError, Contender, Report, Runs, chosen, race, with_release
 from .images import described, job_for
 from .recipes import CACHED, CLASSIC, FLOOR, OTHER_FILES, OURS, OURS_ON_TORCH, PIPELINES, Job
 from .reports import median
@@ -68,14 +68,14 @@ def check(
     return agreement.check_pipeline(present, job, folder) if len(present) > 1 else []
 
 
-def peer_speeds(work: str, runs: dict[str, list[Figures]]) -> dict[str, float]:
+def peer_speeds(work: str, runs: Runs) -> dict[str, float]:
     """Of the peers that ran, with the fastest first."""
     ran = (one.name for one in peers_on(work) if runs.get(one.name))
     speeds = {name: median(runs[name], "images/s") for name in ran}
     return dict(sorted(speeds.items(), key=lambda item: -item[1]))
 
 
-def _standing(work: str, runs: dict[str, list[Figures]]) -> Iterator[str]:
+def _standing(work: str, runs: Runs) -> Iterator[str]:
     for fastest, speed in [*peer_speeds(work, runs).items()][:1]:
         for name in filter(runs.get, (OURS_ON_TORCH, OURS)):
             ratio = median(runs[name], "images/s") / speed

@@ -12,10 +12,10 @@ import numpy as np
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
-from .harness import BenchmarkError, Contender, Figures, Report, race
+from .harness import BenchmarkError, Contender, Figures, Report, Runs, race
 from .images import described, repeated, write_rec
 from .own_steps import steps_for
-from .recipes import Job
+from .recipes import Job, images_of
 from .reports import median
 from .timing import later_epochs
 
@@ -35,10 +35,10 @@ def _measure(name: str, job: list[Any], seconds: float) -> Figures:
     labels = next(iter(loader))[1]
     if np.shape(labels)[1:] != ((_CLASSES,) if alphas else ()):
         raise BenchmarkError(f"{name} gives labels of shape {np.shape(labels)}")
-    return later_epochs(lambda: (data for data, _ in loader), seconds)
+    return later_epochs(images_of(loader), seconds)
 
 
-def _costs(runs: dict[str, list[Figures]]) -> Iterator[str]:
+def _costs(runs: Runs) -> Iterator[str]:
     cpu = {name: median(own, "CPU us/image") for name, own in runs.items() if own}
     for name in cpu:
         baseline = f"{name.partition(', ')[0]}, unmixed"

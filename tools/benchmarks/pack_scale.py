@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from .harness import BenchmarkError, Contender, Figures, Report, chosen, race
-from .index import status
+from .timing import status
 
 _SOURCES = {
     "folders": "images",

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -19,6 +18,8 @@ _DISTINCT = 1000
 
 
 def measure(name: str, folder: str, count: int, workers: int) -> Figures:
+    import resource  # which Windows lacks
+
     tools = Path(__file__).parent.parent
     if name != "gluon_records" and (mxnet := importlib.util.find_spec("mxnet")):
         tools = Path(str(mxnet.origin)).parent / "tools"

@@ -16,7 +16,7 @@ from gluon_records import transforms as T
 from gluon_records.cli import main as command
 
 from .harness import BenchmarkError, Contender, Figures, Report, chosen, race, with_release
-from .index import status
+from .timing import status
 
 _BATCH, _PATCH, _SCENES, _SIZE = 32, 90, 2, (3000, 1888)
 # The sides, as multiples of 3000 x 1888, and how they are packed.

@@ -114,6 +114,10 @@ class Job(NamedTuple):
 Epochs = Callable[[], Iterable[Any]]
 
 
+def images_of(loader: Iterable[Any]) -> Epochs:
+    return lambda: (data for data, _ in loader)
+
+
 def gluon_steps(recipe: Recipe, steps: Any) -> Any:
     """`steps` is Gluon's module of transforms, or ours."""
     chain = [steps.RandomResizedCrop(recipe.size)] if recipe.crop == "random" else []

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import remote_runs, servers
-from .harness import Contender, Figures, Report, chosen
+from .harness import Contender, Figures, Report, Runs, chosen
 from .images import described, job_for
 from .proxy import Proxy
 from .recipes import Job
@@ -77,7 +77,7 @@ def _measure(one: Contender, cases: dict[str, Any], seconds: float, s3: Proxy) -
     return figures
 
 
-def _shares(runs: dict[str, list[Figures]]) -> Iterator[str]:
+def _shares(runs: Runs) -> Iterator[str]:
     for name, own in runs.items() if runs.get(_LOCAL) else ():
         if own and name != _LOCAL:
             share = median(own, "images/s") / median(runs[_LOCAL], "images/s")
@@ -102,7 +102,7 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
             )
             for name in cases
         ]
-        runs: dict[str, list[Figures]] = {one.name: [] for one in chosen(contenders, options)}
+        runs: Runs = {one.name: [] for one in chosen(contenders, options)}
         present = [one for one in contenders if one.name in runs and one.python()]
         for one in present * options.runs:
             with _environment({"LD_PRELOAD": str(library)} if _SLOW in one.name else {}):

@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from .harness import Figures
-from .recipes import Epochs, Job
+from .recipes import Epochs, Job, images_of
 from .timing import arrived, endless
 
 
@@ -27,7 +27,7 @@ def _ours(job: Job, order: str, options: dict[str, Any]) -> Epochs:
     elif order == "scattered":  # as in a large file, no record comes soon after its neighbour
         dataset = dataset.sample(range(0, len(dataset), 2))
     loader = library.DataLoader(dataset, job.batch_size, num_workers=job.workers, seed=0, **how)
-    return lambda: (data for data, _ in loader)
+    return images_of(loader)
 
 
 def _run_for(batches: Iterator[Any], seconds: float) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterable
 
-from .harness import Figures, Report, release_name
+from .harness import Figures, Report, Runs, release_name
 
 
 def values(runs: list[Figures], figure: str) -> list[float]:
@@ -16,13 +16,13 @@ def median(runs: list[Figures], figure: str) -> float:
     return statistics.median(values(runs, figure))
 
 
-def ratios(runs: dict[str, list[Figures]], pairs: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+def ratios(runs: Runs, pairs: Iterable[tuple[str, str]]) -> tuple[str, ...]:
     speeds = {name: median(own, "images/s") for name, own in runs.items() if own}
     ran = ((one, other) for one, other in pairs if {one, other} <= speeds.keys())
     return tuple(f"{a} against {b}: {speeds[a] / speeds[b]:.2f} times." for a, b in ran)
 
 
-def against_release(runs: dict[str, list[Figures]]) -> tuple[str, ...]:
+def against_release(runs: Runs) -> tuple[str, ...]:
     """By the headline figure, so that above 1 is better."""
     remarks = []
     for name, ours in runs.items():
@@ -49,7 +49,7 @@ def markdown(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
-def all_figures(runs: dict[str, list[Figures]], ranked: bool = False) -> str:
+def all_figures(runs: Runs, ranked: bool = False) -> str:
     """A row for each contender, and a column for each figure."""
     present = {name: own for name, own in runs.items() if own}
     figures = list(dict.fromkeys(figure for own in present.values() for figure in own[0]))

@@ -39,8 +39,8 @@ def update_docs(reports: dict[str, Report], folder: Path, root: Path) -> None:
         found = {page: match for page, text in pages.items() if (match := place.search(text))}
         if not found:
             raise BenchmarkError(
-                f"neither {' nor '.join(_PAGES)} has the lines {start} and <!-- end -->, so no "
-                f"page was changed. The tables are in {folder}."
+                f"neither {' nor '.join(_PAGES)} has the lines {start} and <!-- end -->, so this "
+                f"work changed no page. Its tables are in {folder}."
             )
         for page, match in found.items():
             pages[page] = pages[page].replace(match[0], f"{start}\n\n{block}\n\n<!-- end -->")

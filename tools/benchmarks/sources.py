@@ -13,10 +13,10 @@ from typing import Any
 from gluon_records import DataLoader, ImageFolderDataset, ImageRecordDataset, native
 from gluon_records.convert.checksum import write_checksums
 
-from .harness import Contender, Figures, Report, race
+from .harness import Contender, Figures, Report, Runs, race
 from .images import described, repeated, write_rec
 from .own_steps import steps_for
-from .recipes import RECIPES, Job
+from .recipes import RECIPES, Job, images_of
 from .reports import median
 from .timing import later_epochs
 
@@ -39,7 +39,7 @@ def _loader(name: str, job: Job, workers: int) -> DataLoader:
 
 def _measure(name: str, job: list[Any], seconds: float) -> Figures:
     loader = _loader(name, Job(*job), Job(*job).workers)
-    return later_epochs(lambda: (data for data, _ in loader), seconds)
+    return later_epochs(images_of(loader), seconds)
 
 
 def _checksum_cost(work: str, job: Job, seconds: float) -> float:
@@ -68,7 +68,7 @@ def _write(path: Path, images: list[bytes]) -> None:
         (path / str(number % _CLASSES) / f"{number}.jpg").write_bytes(image)
 
 
-def _shares(runs: dict[str, list[Figures]], job: Job, seconds: float) -> Iterator[str]:
+def _shares(runs: Runs, job: Job, seconds: float) -> Iterator[str]:
     library = native.core.CRC_LIBRARY if native.core else "zlib"
     for work in _WORKS:
         cost = _checksum_cost(work, job, seconds)

@@ -6,15 +6,14 @@ import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .harness import Contender, Figures, Report
+from .harness import Contender, Report, Runs
 from .loaders import DALI, RECORD_ITER, peer_speeds
 from .recipes import OURS, OURS_ON_TORCH, PIPELINES, RECIPES
 from .reports import markdown, median, number, values, with_range
 from .timing import epoch_figure
 
-Runs = dict[str, list[Figures]]
 GOAL = 6  # times the faster of DALI and ImageRecordIter, on the random crop
-_COLUMNS = "DALI", "ImageRecordIter", "TurboLoader", "SPDL", "torchvision", "Pillow"
+_COLUMNS = "DALI", "ImageRecordIter", "TurboLoader", "SPDL", "torchvision"
 # The README also gets every row that we lose.
 _IN_README = {("crop", 1), ("crop", 2), ("faces", 1), ("deit", 1), ("dino", 1), ("large-patch", 2)}
 
@@ -26,9 +25,13 @@ class Standing(NamedTuple):
     peers: dict[str, list[float]]  # the same for each library at its best, with the fastest first
 
     @property
+    def when(self) -> str:
+        return "first epoch" if self.epoch == 1 else "second epoch"
+
+    @property
     def title(self) -> str:
         recipe = RECIPES[self.work]
-        return recipe.title + (recipe.epochs > 1) * f", {['first', 'second'][self.epoch - 1]} epoch"
+        return f"{recipe.title}, {self.when}" if recipe.epochs > 1 else recipe.title
 
     @property
     def fastest(self) -> str:

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import gil, machine, timing
-from .harness import BenchmarkError, Contender, Figures, Report, race, release_name
+from .harness import BenchmarkError, Contender, Report, Runs, race, release_name
 from .images import job_for
 from .recipes import OURS, RECIPES, RELEASE
 from .reports import markdown, values, with_range
 
-Runs = dict[str, list[Figures]]
 _SECOND, _THIRD = timing.epoch_figure(2), timing.epoch_figure(3)
 # Our work, its figure and the words for that; the release's work; and the least ratio of the two.
 # The release learns nothing and has no cache, so its first epoch stands for all.

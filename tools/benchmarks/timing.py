@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ _PIPELINE_MODULES = {
     OURS_ON_TORCH: "ours_on_torch",
     "DALI": "dali_pipelines",
 }
-FILLING = "images/s, epoch 1 with its start"
+FILLING = "images/s while the cache fills"
 _DATA_FILES = ".rec", ".beton", ".tar", ".tbl"
 _WARM_UP, _SETTLING, _STRIDE, _PAUSES = 12, 6, 8, 4  # batches
 
@@ -57,6 +58,11 @@ def _family() -> list[psutil.Process]:
 
 def _cpu_seconds() -> float:
     return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in _family()[1:])
+
+
+def status(field: str) -> int:
+    """One of Linux's figures for this process's memory, in bytes."""
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 def mebibytes() -> float:
@@ -96,13 +102,17 @@ def _rate(batches: Iterator[Any], seconds: float, stride: int) -> Figures:
     return {"images/s": images / elapsed, "CPU us/image": cpu / images * 1e6}
 
 
-def later_epochs(epochs: Epochs, seconds: float) -> Figures:
-    """From the second epoch on. Prefetched batches are used up first, so there is no head start."""
-    start = time.perf_counter()
-    first = _consume(epochs()) / (time.perf_counter() - start)
+def steady(epochs: Epochs, seconds: float) -> Figures:
+    """Prefetched batches are used up first, so that the loader has no head start."""
     batches = endless(epochs)
     _consume(islice(batches, _SETTLING))
-    return {**_rate(batches, seconds, _STRIDE), FILLING: first}
+    return _rate(batches, seconds, _STRIDE)
+
+
+def later_epochs(epochs: Epochs, seconds: float) -> Figures:
+    """From the second epoch on."""
+    _consume(epochs())
+    return steady(epochs, seconds)
 
 
 def _warm_up(batches: Iterator[Any], seconds: float, turn: int) -> int:
@@ -168,7 +178,9 @@ def measure(
         return importlib.import_module(f"{__package__}.floor").measure(chosen, seconds)
     module = peer(name, chosen)
     if chosen.recipe.cached:
-        return later_epochs(module.epochs(name, chosen), seconds)
+        cached = module.epochs(name, chosen)
+        filling = _rate(iter(cached()), math.inf, _STRIDE)["images/s"]
+        return {**steady(cached, seconds), FILLING: filling}
     imported, batches = mebibytes(), _built_on_demand(module, name, chosen)
     epochs = chosen.recipe.epochs if later and name == OURS else 1
     figures = by_epoch(batches, chosen, seconds, epochs)

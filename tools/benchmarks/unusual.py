@@ -17,11 +17,11 @@ import psutil
 
 from gluon_records import DataLoader, ImageRecordDataset, transforms
 
-from .harness import BenchmarkError, Figures, Report, chosen, race, release_name, with_release
+from .harness import BenchmarkError, Figures, Report, Runs, chosen, race, release_name, with_release
 from .images import decoded, described, repeated, write_rec
-from .recipes import RECIPES, Epochs, gluon_steps
+from .recipes import RECIPES, Epochs, gluon_steps, images_of
 from .reports import median
-from .timing import drop_from_cache, later_epochs
+from .timing import drop_from_cache, steady
 
 
 class Variant(NamedTuple):
@@ -94,7 +94,7 @@ def _epochs(name: str, paths: list[Path], batch_size: int, workers: int) -> Epoc
     with_steps = dataset.transform if name == "boxes" else dataset.transform_first
     steps = gluon_steps(RECIPES["faces"], transforms)
     loader = DataLoader(with_steps(steps), batch_size, num_workers=workers, **order)
-    return lambda: (data for data, _ in loader)
+    return images_of(loader)
 
 
 def _measure(name: str, home: str, batch_size: int, workers: int, seconds: float) -> Figures:
@@ -104,13 +104,13 @@ def _measure(name: str, home: str, batch_size: int, workers: int, seconds: float
         drop_from_cache(str(paths[0]))
     before = process.io_counters().read_bytes
     epochs = _epochs(name, paths, batch_size, workers)
-    sum(map(len, epochs()))  # fills the page cache
+    sum(map(len, epochs()))  # warms up, and fills the page cache
     read = process.io_counters().read_bytes - before
-    figures = later_epochs(epochs, seconds)
+    figures = steady(epochs, seconds)
     return {**figures, "disk bytes/listed": read / listed} if listed else figures
 
 
-def _costs(runs: dict[str, list[Figures]]) -> Iterator[str]:
+def _costs(runs: Runs) -> Iterator[str]:
     cpu = {name: median(own, "CPU us/image") for name, own in runs.items() if own}
     for name, (_, limit, baseline) in _VARIANTS.items():
         parts = []

@@ -10,7 +10,7 @@ bench: extension-mxnet extension-torchvision $(PEERS)
 
 # Rewrites the figures in README.md and docs/performance.md, and docs/benchmark.png.
 bench-readme:
-	$(MAKE) bench ARGS="$(PHOTOS) --work headline targets --seconds 1.5 --update-docs $(ARGS)"
+	$(MAKE) bench ARGS="$(PHOTOS) --work targets headline --seconds 1.2 --update-docs $(ARGS)"
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready

@@ -15,7 +15,7 @@ from gluon_records import RecordFileDataset, recordio
 from gluon_records.images.codecs import imdecode
 from gluon_records.images.formats import describe
 
-from ..recipes import JITTER, MEAN, SHORT_EDGE, STD, Epochs, Job
+from ..recipes import JITTER, MEAN, SHORT_EDGE, STD, Epochs, Job, images_of
 
 _AS_STORED = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
 
@@ -62,4 +62,4 @@ def epochs(name: str, job: Job) -> Epochs:
         custom_fields={"image": _AsStored},
         drop_last=False,
     )
-    return lambda: (data for data, _ in loader)
+    return images_of(loader)

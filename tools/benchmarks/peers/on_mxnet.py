@@ -8,7 +8,7 @@ from typing import Any
 from gluon_records import gluon, transforms
 
 from ..harness import import_mxnet
-from ..recipes import JITTER, LIGHTING, MEAN, SHORT_EDGE, STD, Epochs, Job, gluon_steps
+from ..recipes import JITTER, LIGHTING, MEAN, SHORT_EDGE, STD, Epochs, Job, gluon_steps, images_of
 
 mx = import_mxnet()
 
@@ -58,4 +58,4 @@ def epochs(name: str, job: Job) -> Epochs:
     else:
         kind = stock if name == "stock-gluon" else gluon.DataLoader
         loader = kind(dataset, *batching, num_workers=job.workers)
-    return lambda: (data for data, _ in loader)
+    return images_of(loader)

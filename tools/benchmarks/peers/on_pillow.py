@@ -17,7 +17,7 @@ from torchvision.transforms import InterpolationMode, v2
 
 from gluon_records import RecordFileDataset, recordio
 
-from ..recipes import BLUR_SIGMA, MEAN, SHORT_EDGE, STD, Epochs, Job
+from ..recipes import BLUR_SIGMA, MEAN, SHORT_EDGE, STD, Epochs, Job, images_of
 from .library_steps import pipelines
 from .library_steps import prepare as prepare
 
@@ -85,7 +85,7 @@ def epochs(name: str, job: Job) -> Epochs:
         images, job.batch_size, job.shuffle, num_workers=job.workers, persistent_workers=True
     )
     if as_it_is:
-        return lambda: (data for data, _ in loader)
+        return images_of(loader)
     erase = None
     if job.work in ("deit", "trivial"):
         erase = views[0].transforms[-1]

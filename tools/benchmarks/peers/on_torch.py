@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 
 from gluon_records import RecordFileDataset, recordio
 
-from ..recipes import COMPONENTS, JITTER, LIGHTING, MEAN, SHORT_EDGE, STD, Epochs, Job
+from ..recipes import COMPONENTS, JITTER, LIGHTING, MEAN, SHORT_EDGE, STD, Epochs, Job, images_of
 
 
 class _Images(torch.utils.data.Dataset):  # type: ignore[misc]
@@ -45,4 +45,4 @@ def epochs(name: str, job: Job) -> Epochs:
     loader = torch.utils.data.DataLoader(
         _Images(job), job.batch_size, job.shuffle, num_workers=job.workers, persistent_workers=True
     )
-    return lambda: (data for data, _ in loader)
+    return images_of(loader)

@@ -7,7 +7,7 @@ from typing import Any
 from gluon_records import DataLoader, ImageRecordDataset
 
 from ..own_steps import steps_for
-from ..recipes import CACHE_BYTES, Epochs, Job
+from ..recipes import CACHE_BYTES, Epochs, Job, images_of
 
 
 def epochs(name: str, job: Job, decode: str = "exact") -> Epochs:
@@ -16,4 +16,4 @@ def epochs(name: str, job: Job, decode: str = "exact") -> Epochs:
         dataset = dataset.cache(CACHE_BYTES)
     dataset = dataset.transform_first(steps_for(job.work))
     loader = DataLoader(dataset, job.batch_size, job.shuffle, num_workers=job.workers)
-    return lambda: (data for data, _ in loader)
+    return images_of(loader)
