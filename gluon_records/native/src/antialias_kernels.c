@@ -110,8 +110,8 @@ static bool down_vectors(const row_pair *shared, float *restrict sums)
                 for (int k = 0; k < 4; k++) {
                     const uint8x16_t order = vreinterpretq_u8_u32(vld1q_u32(picks + 4 * k));
                     const uint32x4_t levels = vreinterpretq_u32_u8(vqtbl1q_u8(pixels, order));
-                    totals[k] =
-                        vaddq_f32(totals[k], vmulq_n_f32(vcvtq_f32_u32(levels), p.weights[side][t]));
+                    totals[k] = vaddq_f32(totals[k],
+                                          vmulq_n_f32(vcvtq_f32_u32(levels), p.weights[side][t]));
                 }
             }
             for (int k = 0; k < 4; k++)

@@ -3,6 +3,8 @@
 #include "bilinear_kernels.h"
 #include "kernels.h"
 
+#define ROWS_AHEAD 3
+
 static int64_t clamp(int64_t value, int64_t last)
 {
     return value < 0 ? 0 : value > last ? last : value;
@@ -28,9 +30,10 @@ GR_INLINE gr_tap tap_of(const gr_axis *a, double scale, int64_t i)
     const float beyond = centre - (float)below;
     const int16_t weights[2] = {weight_of(1.f - beyond), weight_of(beyond)};
     const int64_t first = clamp(below, last), second = weights[1] ? clamp(below + 1, last) : first;
-    if (a->source_flip)
-        return (gr_tap){(int32_t)(last - second), (int32_t)(last - first), {weights[1], weights[0]}};
-    return (gr_tap){(int32_t)first, (int32_t)second, {weights[0], weights[1]}};
+    const gr_tap t = {(int32_t)first, (int32_t)second, {weights[0], weights[1]}};
+    const gr_tap mirrored = {(int32_t)last - t.second, (int32_t)last - t.first,
+                             {weights[1], weights[0]}};
+    return a->source_flip ? mirrored : t;
 }
 
 void gr_bilinear_reach(const gr_axis *a, int64_t i, int64_t reach[2])
@@ -72,7 +75,7 @@ bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const 
     const size_t values = columns.count * channels;
     const size_t pitch = gr_round_up((size_t)across.size + columns.windows * GR_BLOCK, 32);
     const size_t sizes[] = {columns.count * sizeof(gr_tap), height * sizeof(gr_tap),
-                            gr_columns_size(&columns), 2 * pitch * channels,
+                            gr_columns_size(&columns), pitch * channels,
                             2 * values * sizeof(int16_t), values};
     void *parts[6];
     if (!gr_reserve_parts(scratch, 6, sizes, parts))
@@ -86,10 +89,18 @@ bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const 
     gr_arrange_columns(&columns, parts[2]);
 
     const uint8_t *corner = gr_pixel_at(source, across.lowest, source->box.y);
+    const size_t row_size = (size_t)across.size * source->format;
     /* A tap's rows are neighbours, so one slot for even and one for odd rows holds both. */
     int32_t held[2] = {-1, -1};
     for (size_t y = 0; y < height; y++) {
         const int32_t rows[2] = {y_taps[y].first, y_taps[y].second};
+        if (y + ROWS_AHEAD < height) {
+            const gr_tap *soon = y_taps + y + ROWS_AHEAD;
+            if (soon->first != soon[-1].first && soon->first != soon[-1].second)
+                gr_read_soon(corner + (size_t)soon->first * source->stride, row_size);
+            if (soon->second != soon[-1].second)
+                gr_read_soon(corner + (size_t)soon->second * source->stride, row_size);
+        }
         for (int i = 0; i < 2; i++)
             if (held[rows[i] & 1] != rows[i]) {
                 held[rows[i] & 1] = rows[i];

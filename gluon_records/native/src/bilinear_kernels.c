@@ -95,7 +95,8 @@ GR_AVX2 static size_t rows_vectors(const int16_t *upper, const int16_t *lower,
                                  _mm256_mulhi_epi16(gr_load(lower + i + 16 * k), below));
             words[k] = _mm256_mulhrs_epi16(sum, _mm256_set1_epi16(1 << 13)); /* (sum + 2) >> 2 */
         }
-        gr_save(levels + i, _mm256_permute4x64_epi64(_mm256_packus_epi16(words[0], words[1]), 0xD8));
+        const __m256i packed = _mm256_packus_epi16(words[0], words[1]);
+        gr_save(levels + i, _mm256_permute4x64_epi64(packed, 0xD8));
     }
     return i;
 }

@@ -29,6 +29,16 @@ static bool has_no_pixel(const gr_plan *p)
     return !p->keep_size[0] || !p->keep_size[1];
 }
 
+static bool is_padded(const gr_plan *p)
+{
+    return p->keep_size[0] != p->size[0] || p->keep_size[1] != p->size[1];
+}
+
+static gr_box box_of(const int64_t x[2], const int64_t y[2])
+{
+    return (gr_box){x[0], y[0], x[1] - x[0] + 1, y[1] - y[0] + 1};
+}
+
 /* Whether rows of RGB can be copied out just as they are decoded. */
 static bool is_plain_copy(const gr_view *view, const gr_plan *plan, int reduction)
 {
@@ -40,18 +50,47 @@ static bool is_plain_copy(const gr_view *view, const gr_plan *plan, int reductio
 static void include(const gr_plan *plan, int axis, int reduction, int64_t bounds[2])
 {
     const gr_axis a = gr_axis_of(plan, axis, reduction);
-    for (int end = 0; end < 2; end++) {
-        int64_t reach[2] = {a.window_start, a.window_start};
-        if (only_moves(plan, reduction))
-            reach[0] = reach[1] += a.keep_start + end * (a.keep_size - 1);
-        else if (!has_no_pixel(plan))
-            (a.filter == GR_BILINEAR ? gr_bilinear_reach
-             : a.filter == GR_ANTIALIASED
-                 ? gr_antialiased_reach
-                 : gr_convolution_reach)(&a, end * (a.keep_size - 1), reach);
-        bounds[0] = reach[0] < bounds[0] ? reach[0] : bounds[0];
-        bounds[1] = reach[1] > bounds[1] ? reach[1] : bounds[1];
+    gr_span span = {a.window_start, 1};
+    if (only_moves(plan, reduction))
+        span = (gr_span){a.window_start + a.keep_start, a.keep_size};
+    else if (!has_no_pixel(plan))
+        span = gr_span_of(&a, a.filter == GR_BILINEAR      ? gr_bilinear_reach
+                              : a.filter == GR_ANTIALIASED ? gr_antialiased_reach
+                                                           : gr_convolution_reach);
+    const int64_t highest = span.lowest + span.size - 1;
+    bounds[0] = span.lowest < bounds[0] ? span.lowest : bounds[0];
+    bounds[1] = highest > bounds[1] ? highest : bounds[1];
+}
+
+/* A warp that is followed by a crop makes only the `wanted` box, from only the `held` one. */
+typedef struct {
+    gr_plan plan;
+    bool is_partial;
+    gr_box held, wanted;
+} first_pass;
+
+static first_pass first_pass_of(const gr_view *view, size_t i)
+{
+    const gr_plan *plan = view->plans + i * view->pass_count;
+    first_pass first = {.plan = *plan};
+    if (view->pass_count == 1 || plan->operation_count != 1 || is_padded(plan))
+        return first;
+    const gr_operation *op = view->operations + i * view->operation_count;
+    if (op->kind <= GR_BLUR)
+        return first;
+    int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
+    include(plan + 1, 0, 1, x);
+    include(plan + 1, 1, 1, y);
+    first.is_partial = true;
+    first.wanted = box_of(x, y);
+    first.held = gr_warp_source(op, plan->size, first.wanted);
+    for (int axis = 0; axis < 2; axis++) {
+        const int64_t start = axis ? first.held.y : first.held.x;
+        const int64_t size = axis ? first.held.height : first.held.width;
+        first.plan.keep_start[axis] += plan->flip[axis] ? plan->size[axis] - start - size : start;
+        first.plan.keep_size[axis] = first.plan.size[axis] = size;
     }
+    return first;
 }
 
 gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, size_t i, int most_reduction)
@@ -63,13 +102,13 @@ gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, size_t i, in
     int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
     bool copies = true;
     for (size_t v = 0; v < view_count; v++) {
-        const gr_plan *plan = views[v].plans + i * views[v].pass_count;
-        include(plan, 0, reduction, x);
-        include(plan, 1, reduction, y);
-        copies &= is_plain_copy(views + v, plan, reduction);
+        const gr_plan plan = first_pass_of(views + v, i).plan;
+        include(&plan, 0, reduction, x);
+        include(&plan, 1, reduction, y);
+        copies &= is_plain_copy(views + v, &plan, reduction);
     }
     return (gr_pixels){
-        .box = {x[0], y[0], x[1] - x[0] + 1, y[1] - y[0] + 1},
+        .box = box_of(x, y),
         .reduction = reduction,
         .format = views->output.channels == 1 ? GR_GREY : copies ? GR_RGB : GR_RGBX,
     };
@@ -131,12 +170,14 @@ static bool resample(const gr_pixels *source, const gr_plan *plan, gr_planes *im
         : x.filter == GR_BILINEAR    ? gr_resample_bilinear(source, &x, &y, &levels, planes, rows)
         : x.filter == GR_ANTIALIASED ? gr_resample_antialiased(source, &x, &y, planes, rows)
                                      : gr_resample_convolved(source, &x, &y, planes, rows);
-    if (x.keep_size != x.size || y.keep_size != y.size)
+    if (is_padded(plan))
         fill_padding(&x, &y, image->channels, (uint8_t)plan->fill, planes);
     return done;
 }
 
-static bool resample_again(const gr_plan *plan, gr_planes *image, gr_render_memory *memory)
+/* `image` is the part of the last result that starts at `left` and `top`. */
+static bool resample_again(const gr_plan *plan, int64_t left, int64_t top, gr_planes *image,
+                           gr_render_memory *memory)
 {
     if (only_moves(plan, 1) && !plan->flip[0] && !plan->flip[1] &&
         (size_t)(plan->size[0] * plan->size[1]) == image->area)
@@ -148,7 +189,7 @@ static bool resample_again(const gr_plan *plan, gr_planes *image, gr_render_memo
         memcpy(memory->previous.data, image->levels, image->area);
     else
         gr_join_row(image->levels, image->area, image->area, memory->previous.data);
-    const gr_pixels source = {{0, 0, (int64_t)image->width, (int64_t)image->height},
+    const gr_pixels source = {{left, top, (int64_t)image->width, (int64_t)image->height},
                               1, format, memory->previous.data, image->width * format};
     return resample(&source, plan, image, memory);
 }
@@ -156,7 +197,7 @@ static bool resample_again(const gr_plan *plan, gr_planes *image, gr_render_memo
 static bool operate(const gr_operation *op, const gr_planes *image, gr_scratch *scratch)
 {
     if (op->kind > GR_BLUR)
-        return gr_warp(op, image, scratch);
+        return gr_warp(op, *image, scratch);
     if (op->kind == GR_BLUR)
         return gr_blur(op->values, image, scratch);
     if (op->kind <= GR_SHIFT)
@@ -170,19 +211,42 @@ static bool operate(const gr_operation *op, const gr_planes *image, gr_scratch *
     return true;
 }
 
+static bool operate_all(const gr_operation *ops, int64_t count, const gr_planes *image,
+                        gr_scratch *scratch)
+{
+    for (int64_t n = 0; n < count; n++)
+        if (!operate(ops + n, image, scratch))
+            return false;
+    return true;
+}
+
+static bool warp_part(const gr_pixels *source, const first_pass *first, const int64_t size[2],
+                      const gr_operation *op, gr_planes *image, gr_render_memory *memory)
+{
+    const gr_box wanted = first->wanted;
+    return gr_reserve(&memory->planes, (size_t)(wanted.width * wanted.height * image->channels)) &&
+           resample(source, &first->plan, image, memory) &&
+           gr_warp_part(op, size, first->held, wanted, image, &memory->rows);
+}
+
 static bool render_through_planes(const gr_pixels *source, const gr_view *view, size_t i,
                                   gr_render_memory *memory)
 {
-    const gr_plan *first = view->plans + i * view->pass_count;
-    const gr_operation *op = view->operations + i * view->operation_count;
+    const gr_plan *plans = view->plans + i * view->pass_count;
+    const gr_operation *ops = view->operations + i * view->operation_count;
+    const first_pass first = first_pass_of(view, i);
     gr_planes image = {.channels = view->output.channels};
-    for (const gr_plan *plan = first; plan <= gr_last_pass(view, i); plan++) {
-        if (!(plan == first ? resample(source, plan, &image, memory)
-                            : resample_again(plan, &image, memory)))
+    if (!(first.is_partial ? warp_part(source, &first, plans->size, ops, &image, memory)
+                           : resample(source, plans, &image, memory) &&
+                                 operate_all(ops, plans->operation_count, &image, &memory->rows)))
+        return false;
+    gr_box part = first.wanted;
+    for (const gr_plan *plan = plans + 1; plan <= gr_last_pass(view, i); plan++) {
+        ops += plan[-1].operation_count;
+        if (!resample_again(plan, part.x, part.y, &image, memory) ||
+            !operate_all(ops, plan->operation_count, &image, &memory->rows))
             return false;
-        for (int64_t n = 0; n < plan->operation_count; n++)
-            if (!operate(op++, &image, &memory->rows))
-                return false;
+        part = (gr_box){0};
     }
     gr_store_rows(image.levels, image.area, image.width, image.height, 0, image.height,
                   &view->output, view->out + i * view->image_size);

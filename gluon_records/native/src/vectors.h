@@ -1,4 +1,4 @@
-/* The choice between the AVX2 or NEON kernels and the portable ones, which give the same pixels. */
+/* The choice between the vector kernels and the portable ones, which give the same pixels. */
 #ifndef GR_VECTORS_H
 #define GR_VECTORS_H
 
@@ -138,6 +138,19 @@ GR_INLINE void gr_save_eight(const uint8x8_t pairs[4], size_t channels, size_t p
     }
 }
 #endif
+
+/* Asks for memory that will be read soon. A cached image comes from main memory, row by row. */
+GR_INLINE void gr_read_soon(const uint8_t *first, size_t size)
+{
+    for (size_t at = 0; at < size; at += 64)
+#if defined(GR_X86_VECTORS)
+        _mm_prefetch((const char *)first + at, _MM_HINT_T0);
+#elif defined(__GNUC__)
+        __builtin_prefetch(first + at);
+#else
+        (void)first;
+#endif
+}
 
 /* Without SSE4.1, floor is a call of the C library. */
 GR_INLINE int64_t gr_floor(double value)

@@ -1,0 +1,26 @@
+/* Sampling an RGBX image along a line. */
+#ifndef GR_WARP_KERNELS_H
+#define GR_WARP_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Positions have 32 bits after the point, of which the first 10 choose the weights. */
+#define GR_ONE ((int64_t)1 << 32)
+#define GR_PHASES 1024
+
+typedef struct {
+    const uint8_t *origin; /* of the positions */
+    int64_t stride, rows;  /* there are GR_BORDER more pixels on each side of the image */
+    int64_t x, y, step_x, step_y;
+} gr_line;
+
+#define GR_BORDER 2
+
+/* Call this once, before any warp. */
+void gr_prepare_warps(void);
+
+/* Writes `count` RGBX pixels as the operation `kind` does, and up to 7 more of no meaning. */
+void gr_sample_line(gr_line line, int64_t kind, size_t count, uint8_t *out);
+
+#endif
