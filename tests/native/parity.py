@@ -7,6 +7,7 @@ import random
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple, Optional
 from unittest import mock
 
 import numpy as np
@@ -20,37 +21,55 @@ from .recipes import recipe
 _SIZES = [(1, 1), (2, 300), (700, 3), (97, 64), (33, 35)]
 
 
-def _batch(dataset, mix, seed):
-    images, labels = next(iter(DataLoader(dataset, 7, seed=seed, num_workers=0, mix=mix)))
-    return [one.tobytes() for one in (*(images if isinstance(images, list) else [images]), labels)]
+class Trial(NamedTuple):
+    number: int
+    steps: list
+    mix: Optional[T.Mixup]
+    colour: bool
+    decode: str
+    rotates: bool
+
+    def batch(self, rec):
+        dataset = ImageRecordDataset(rec, self.colour, decode=self.decode)
+        dataset = dataset.transform_first(T.Compose(self.steps))
+        loader = DataLoader(dataset, 7, seed=self.number, num_workers=0, mix=self.mix)
+        images, labels = next(iter(loader))
+        views = images if isinstance(images, list) else [images]
+        return [one.tobytes() for one in (*views, labels)]
+
+
+def trials(count, seed=0):
+    rng = random.Random(seed)
+    for number in range(count):
+        rotations, scaled = rng.random() < 0.15, rng.random() < 0.1
+        steps, mix = recipe(rng, rotations), None
+        if rng.random() < 0.2:
+            steps = [T.MultiView([steps, recipe(rng), steps])]
+        elif rng.random() < 0.3:
+            mix = T.Mixup(7, float("ToTensor" in repr(steps)), 1)
+        decode = "scaled" if scaled else "exact"
+        yield Trial(number, steps, mix, rng.randrange(3) > 0, decode, rotations)
+
+
+def write_inputs(path):
+    images = [encode(draw(*size)) for size, draw in zip(_SIZES, [noise, picture] * 3)]
+    images += [encode(np.full((40, 50, 3), 255, np.uint8)), encode(noise(20, 9), ".png")]
+    return write_images(path, images)
 
 
 def compare(count, seed=0):
-    rng = random.Random(seed)
-    images = [encode(draw(*size)) for size, draw in zip(_SIZES, [noise, picture] * 3)]
-    images += [encode(np.full((40, 50, 3), 255, np.uint8)), encode(noise(20, 9), ".png")]
     with tempfile.TemporaryDirectory() as folder:
-        rec = write_images(Path(folder, "a.rec"), images)
-        for number in range(count):
-            rotations, scaled = rng.random() < 0.15, rng.random() < 0.1
-            steps, mix = recipe(rng, rotations), None
-            if rng.random() < 0.2:
-                steps = [T.MultiView([steps, recipe(rng), steps])]
-            elif rng.random() < 0.3:
-                mix = T.Mixup(7, float("ToTensor" in repr(steps)), 1)
-            dataset = ImageRecordDataset(
-                rec, rng.randrange(3) > 0, decode=["exact", "scaled"][scaled]
-            )
-            dataset = dataset.transform_first(T.Compose(steps))
-            found = _batch(dataset, mix, number)
+        rec = write_inputs(Path(folder, "a.rec"))
+        for trial in trials(count, seed):
+            found = trial.batch(rec)
             try:
                 native.core.use_vectors(False)
-                assert found == _batch(dataset, mix, number), (number, "portable", steps)
+                assert found == trial.batch(rec), ("portable", trial)
             finally:
                 native.core.use_vectors(True)
-            if not (rotations or scaled):
+            if trial.decode == "exact" and not trial.rotates:
                 with mock.patch.object(native, "core", None):
-                    assert found == _batch(dataset, mix, number), (number, "OpenCV", steps)
+                    assert found == trial.batch(rec), ("OpenCV", trial)
     return count
 
 
