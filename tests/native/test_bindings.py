@@ -106,7 +106,7 @@ def submit(pool, rec, steps, out):
 
 def test_a_dropped_job_is_cancelled_and_its_memory_let_go(rec):
     pool, out = native.core.start_pool(2), np.zeros((100, 900, 900, 3), np.uint8)
-    submit(pool, rec, [T.Resize(900, antialias=True)], out)
+    submit(pool, rec, [T.Resize(900, antialias=True), *[T.RandomHue(0.1)] * 4], out)
     other = np.zeros((1, 8, 8, 3), np.uint8)
     assert native.core.wait(submit(pool, rec, [T.Resize(8)], other), 30)[0] == [] and other.any()
     assert not out[-1].any()
