@@ -63,7 +63,8 @@ test-all: test-linux
 
 # Then each test in the other environment, and all that installs or needs gigabytes.
 test-linux: test
-	$(MAKE) -j2 .venvs/torchvision/ready fuzz MUTATIONS=4000 RECIPES=500
+	$(MAKE) -j2 $(patsubst %,.venvs/%/ready,torchvision turboloader spdl) \
+		fuzz MUTATIONS=4000 RECIPES=500
 	$(MAKE) test-torch test-mxnet ARGS=--not-passed=here
 	$(MAKE) test-vision
 	$(VISION)/python $(PYTEST) --not-passed=anywhere
