@@ -15,6 +15,7 @@ extensions = ["sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
 default_role = "code"
+smartquotes = False  # the quoted words are Python's strings
 add_module_names = False
 maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
@@ -55,5 +56,14 @@ def check_completeness(_app: Any, environment: Any) -> None:
         raise LookupError(f"The API reference lacks {', '.join(missing)}")
 
 
+def own_signature(_app: Any, what: str, name: str, value: Any, *_: Any) -> Any:
+    """A class with a mocked base would show the mock's arguments."""
+    if what != "class" or not name.startswith("gluon_records.torch."):
+        return None
+    parameters = list(inspect.signature(value.__init__).parameters.values())[1:]
+    return str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters])), None
+
+
 def setup(app: Any) -> None:
+    app.connect("autodoc-process-signature", own_signature)
     app.connect("env-check-consistency", check_completeness)
