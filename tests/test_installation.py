@@ -94,6 +94,7 @@ def test_without_the_extension_all_runs_after_one_warning(sources, scripts, tmp_
     )
 
 
+@pytest.mark.heavy
 def test_in_conda_with_the_ijg_library_the_systems_libjpeg_turbo_is_found(sources, tmp_path):
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
     prefix, packages = tmp_path / "conda", ("python=3.11", "pip", "jpeg=9")
