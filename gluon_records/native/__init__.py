@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import os
 import warnings
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from .structs import check_layout
+
+
+def _bind_to_own_libjpeg() -> None:
+    """A global libjpeg, such as the one in a libmxnet.so loaded so, would stand in for ours.
+
+    Deep binding prevents that. It is kept for this case because it also bypasses LD_PRELOAD.
+    """
+    deep = getattr(os, "RTLD_DEEPBIND", 0)
+    if deep and not os.environ.get("LD_PRELOAD") and hasattr(ctypes.CDLL(None), "jpeg_std_error"):
+        spec = find_spec(f"{__name__}._core")
+        with contextlib.suppress(OSError):  # the import reports it
+            ctypes.CDLL(spec and spec.origin, deep)
+
 
 if TYPE_CHECKING:
     from . import _core as core
@@ -14,6 +30,7 @@ elif os.environ.get("GLUON_RECORDS_NATIVE") == "0":
     core = None
 else:
     try:
+        _bind_to_own_libjpeg()
         import gluon_records.native._core as core
 
         check_layout(getattr(core, "LAYOUT", {}))

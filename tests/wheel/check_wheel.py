@@ -31,7 +31,9 @@ def fresh(tmp_path_factory):
         return run(folder / "bin" / program, *arguments, cwd=folder, PATH=str(folder / "bin"))
 
     call("pip", "install", *FROM_DIST)
-    call("pip", "install", "--only-binary=:all:", "gluon_records")  # now only its dependencies
+    call(
+        "pip", "install", "--only-binary=:all:", "gluon_records"
+    )  # satisfied, but for what it needs
     call.folder = folder
     return call
 
@@ -82,6 +84,8 @@ def test_it_holds_its_libraries_with_their_vector_code_and_their_notices(fresh):
     assert re.findall(r"PATH\).*\[(.*)\]", dynamic) == ["$ORIGIN/../../gluon_records.libs"]
     (jpeg,) = site.glob("gluon_records.libs/libjpeg-*")
     assert b"JSIMD_FORCESSE2" in jpeg.read_bytes()  # only its vector code reads that variable
+    wanted = subprocess.check_output(["nm", "-Du", extension], text=True)
+    assert set(re.findall(r" (\w*?)(?:jpeg|libdeflate)_", wanted)) == {"gluon_records_"}
 
     (notices,) = site.glob("gluon_records-*.dist-info/licenses")
     for pattern, phrase in {
