@@ -21,7 +21,7 @@ def _bind_to_own_libjpeg() -> None:
     if deep and not os.environ.get("LD_PRELOAD") and hasattr(ctypes.CDLL(None), "jpeg_std_error"):
         spec = find_spec(f"{__name__}._core")
         with contextlib.suppress(OSError):  # the import reports it
-            ctypes.CDLL(spec and spec.origin, deep)
+            ctypes.CDLL(spec.origin if spec else None, deep)
 
 
 if TYPE_CHECKING:
