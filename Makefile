@@ -60,6 +60,7 @@ test:
 # In turn, since they share the build folder and the cores.
 test-all: test-linux
 	$(MAKE) test-windows
+	$(MAKE) test-arm
 
 # Then each test in the other environment, and all that installs or needs gigabytes.
 test-linux: test
