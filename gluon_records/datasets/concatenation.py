@@ -15,7 +15,8 @@ from ..base.workers import Workers
 from ..errors import BadRecordError
 from ..images.mixing import Mix
 from .pipeline import Pipeline
-from .route import PendingSamples, PlannedSamples, Stacked
+from .route import PendingSamples, PlannedSamples, whole_samples
+from .stacking import RenderedImages
 
 
 class _Parts:
@@ -117,7 +118,7 @@ class PlannedParts(PlannedSamples):
     def _find(self, slot: int) -> tuple[PlannedSamples, int]:
         return next((one, slots.tolist().index(slot)) for slots, one in self.parts if slot in slots)
 
-    def load(self, slot: int) -> Any:
+    def load(self, slot: int, rendered: RenderedImages | None = None) -> Any:
         part, its_slot = self._find(slot)
         return part.load(its_slot)
 
@@ -164,8 +165,6 @@ class PendingParts(PendingSamples):
         errors = {}
         for places, pending in self._parts:
             made, its_errors = pending.finish()
-            samples.update(
-                zip(places, made.split(made.images) if isinstance(made, Stacked) else made)
-            )
+            samples.update(zip(places, whole_samples(made)))
             errors.update({places[slot]: error for slot, error in its_errors.items()})
         return [samples[place] for place in range(len(samples))], errors

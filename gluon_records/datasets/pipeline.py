@@ -24,6 +24,7 @@ from .cache import ImageCache, identity_of
 from .cached_batch import CachePart, keys_a_row
 from .pairs import PairSource
 from .sources import ImageSource, RecordSource
+from .stacking import KeptBatches
 
 
 class Stage(NamedTuple):
@@ -74,6 +75,10 @@ class Pipeline:
     def columns(self) -> dict[str, Any]:
         """Where its dataset keeps `.targets` and the like."""
         return UnpickledCache()
+
+    @cached_property
+    def kept(self) -> KeptBatches:
+        return KeptBatches()
 
     @cached_property
     def steps(self) -> list[Any]:

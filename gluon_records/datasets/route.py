@@ -5,6 +5,7 @@ Any number of samples are planned at once, and then loaded a batch at a time.
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Sequence
 from operator import getitem
@@ -24,6 +25,7 @@ from .boxes import Boxes
 from .pipeline import Pipeline
 from .rendering import PlannedImages, Rendering
 from .sources import ImageSource
+from .stacking import ImageStack, PartlyStacked, RenderedImages
 from .stages import SampleRun
 
 
@@ -93,15 +95,16 @@ class PlannedSamples:
     def suits_a_device(self) -> bool:
         return self.images is not None and self.images.suits_a_device
 
-    def load(self, slot: int) -> Any:
+    def load(self, slot: int, rendered: RenderedImages | None = None) -> Any:
         """Runs no transform of the user's, so a `BadRecordError` from here is about this sample."""
         try:
             if self.images is None:
                 return self.clock.timed("reading", getitem, self._source, self._rows.item(slot))
+            image = (rendered or self.images).image
             if self.targets is None:
-                return self.images.image(slot), self.images.batch.label(slot)
+                return image(slot), self.images.batch.label(slot)
             self.pipeline.source.check_sizes(self.images.batch, self.targets.batch, slot)
-            return self.images.image(slot), self.targets.image(slot)
+            return image(slot), self.targets.image(slot)
         except BadRecordError:
             raise
         except Exception as error:
@@ -182,21 +185,49 @@ class PendingSamples:
         images, errors = rendering.finish()
         return Stacked(images, labels, rendering.unmixed), errors
 
+    def _rendered_together(self) -> RenderedImages | None:
+        images, slots = self.planned.images, self._slots
+        is_worth_it = slots.stop - slots.start > 1 and not self.planned.pipeline.kept.are_many
+        if images and is_worth_it and images.uniform:
+            # A fault is met again by the sample that has it, which is then named.
+            with contextlib.suppress(MemoryError, ValueError):
+                rendering = Rendering(images, slots, self._empty, self._workers)
+                return RenderedImages(*rendering.finish(), slots.start)
+        return None
+
     def _one_by_one(self) -> tuple[list[Any], dict[int, BadRecordError]]:
-        first, planned = self._slots.start, self.planned
-        samples: list[Any] = [None] * (self._slots.stop - first)
-        errors = {}
+        first, planned, rendered = self._slots.start, self.planned, self._rendered_together()
+        samples = PartlyStacked([None] * (self._slots.stop - first))
+        errors, timed, stack = {}, planned.clock.timed, None
+        if planned.images and not self._for_user:
+            rows = rendered.images if rendered and not planned.images.has_views else None
+            stack = ImageStack(len(samples), self._empty, rows)
 
         def make(position: int) -> None:
             try:
-                item = planned.load(first + position)
+                item = planned.load(first + position, rendered)
             except BadRecordError as error:
                 errors[position] = error
             else:
-                samples[position] = planned.transform(first + position, item, self._for_user)
+                item = planned.transform(first + position, item, self._for_user)
+                samples[position] = timed("collation", stack.take, position, item) if stack else item
 
         self._workers.for_each(make, range(len(samples)))
-        return samples, errors
+        is_kept = False
+        if rendered:
+            planned.pipeline.framework.reclaim()
+            is_kept = planned.pipeline.kept.note(rendered.release())
+        if stack and (images := timed("collation", stack.finish, samples, is_kept)) is not None:
+            samples.images = images
+            return samples, errors
+        return list(samples), errors
+
+
+def whole_samples(made: Stacked | list[Any]) -> list[Any]:
+    """Of what `PendingSamples.finish` gives."""
+    if isinstance(made, Stacked):
+        return made.split(made.images)
+    return made.whole() if isinstance(made, PartlyStacked) else made
 
 
 def load_samples(pipeline: Pipeline, indices: Array) -> list[Any]:

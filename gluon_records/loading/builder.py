@@ -16,7 +16,8 @@ from ..base.workers import CALLER, Workers
 from ..datasets.boxes import Boxes
 from ..datasets.concatenation import PendingParts, PlannedParts, plan_samples
 from ..datasets.pipeline import Pipeline
-from ..datasets.route import PendingSamples, PlannedSamples, Stacked
+from ..datasets.route import PendingSamples, PlannedSamples, Stacked, whole_samples
+from ..datasets.stacking import PartlyStacked
 from ..errors import BadRecordError, NotReplaceable, RecordError
 from ..images.renderer import Undecoded
 from ..transforms.mixup import Mixup
@@ -78,8 +79,11 @@ class BatchBuilder(NamedTuple):
             images, labels, _ = samples
             images = list(images) if isinstance(images, Views) else images
             batch = [images, labels.padded() if isinstance(labels, Boxes) else labels]
+        elif isinstance(samples, PartlyStacked):
+            batch = clock.timed("collation", self._collate, samples, indices, empty)
+            batch[0] = samples.images
         else:
-            samples = samples.split(samples.images) if isinstance(samples, Stacked) else samples
+            samples = whole_samples(samples)
             for slot, error in sorted(errors.items()):
                 if not self.skip or isinstance(error, NotReplaceable):
                     raise error

@@ -173,9 +173,7 @@ class ThreadExecutor(ExecutorWithThreads):
 
     def start(self) -> None:
         builder = self._planner.builder
-        self._threads.start(
-            builder.worker_setup(), builder.builtin and builder.pipeline.reads_images
-        )
+        self._threads.start(builder.worker_setup(), builder.pipeline.reads_images)
 
     @property
     def policy(self) -> PrefetchPolicy:

@@ -10,6 +10,7 @@ import io
 import math
 import pickle
 import traceback
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Arena:
         self.file = file
         self._maps = [np.empty(0, np.uint8)]
         self._used = 0
+        self._given: list[tuple[int, int, weakref.ref[Array]]] = []  # from where to where
 
     def span(self, start: int, size: int) -> Array:
         if start + size > len(self._maps[-1]):
@@ -42,15 +44,22 @@ class Arena:
 
     def reset(self) -> None:
         self._used = 0
+        kept = (one for one in self._given if one[2]() is not None)
+        self._given = sorted(kept, key=lambda one: one[0])
         del self._maps[:-1]
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-        """An array that `pack` will not have to copy. It is valid until `reset`."""
+        """An array that `pack` will not have to copy. Its room is not reused while it lives."""
         start, size = self._used, math.prod(shape) * dtype.itemsize
         if size < WORTH_KEEPING or dtype.hasobject:
             return np.empty(shape, dtype)
-        self._used += size + -size % ALIGNMENT
-        return self.span(start, size).view(dtype).reshape(shape)
+        for first, end, _ in self._given:
+            start = end if first < start + size and start < end else start
+        self._used = start + size + -size % ALIGNMENT
+        # Behind a memoryview, this array is what every view has as its base.
+        array = np.frombuffer(self.span(start, size).data, dtype)
+        self._given.append((start, self._used, weakref.ref(array)))
+        return array.reshape(shape)
 
     def _start_of(self, data: Array) -> int | None:
         starts = ((data.ctypes.data - known.ctypes.data, len(known)) for known in self._maps)
@@ -63,10 +72,9 @@ class Arena:
             data = np.frombuffer(buffer.raw(), np.uint8)
             if len(data) < WORTH_KEEPING:
                 return True
-            start = self._start_of(data)
-            if start is None:
-                start = self._used
-                self.empty(data.shape, _BYTE)[:] = data
+            while (start := self._start_of(data)) is None:
+                data, outside = self.empty(data.shape, _BYTE), data
+                data[:] = outside
             spans.append((start, len(data)))
             return False
 
