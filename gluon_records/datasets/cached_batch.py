@@ -66,6 +66,8 @@ def _check_unchanged(catalog: Catalog, files: Array) -> None:
 class CachedBatch(ImageBatch):
     """Only an image that decodes whole and without a warning is kept. Others go the usual way."""
 
+    keeps_refs = False
+
     def __init__(self, found: Found, *arguments: Any) -> None:
         self._found, self._cache, self._keys = found, found.cache, found.keys
         super().__init__(*arguments)

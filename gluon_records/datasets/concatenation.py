@@ -109,11 +109,8 @@ class PlannedParts(PlannedSamples):
                 self.parts += [(slots[inner], one) for inner, one in planned.parts]
             else:
                 self.parts.append((slots, planned))
-
-    @property
-    def fused(self) -> int:
         short = (one.fused for _, one in self.parts if one.fused < len(one.pipeline.steps))
-        return min(short, default=len(self.pipeline.described().steps))
+        self.fused, self.stacks = min(short, default=len(pipeline.described().steps)), False
 
     def _find(self, slot: int) -> tuple[PlannedSamples, int]:
         return next((one, slots.tolist().index(slot)) for slots, one in self.parts if slot in slots)

@@ -67,6 +67,8 @@ class ImageBatch:
     `sizes` has a valid image's size in the place of each of `errors`.
     """
 
+    keeps_refs = True  # whether `for_extension` does
+
     def __init__(
         self,
         catalog: Catalog,

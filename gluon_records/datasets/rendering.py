@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import native
+from ..base.caching import cached_property
 from ..base.clock import Clock
 from ..base.types import Allocator, Views
 from ..base.workers import CALLER, Workers
@@ -35,12 +37,16 @@ class PlannedImages:
         self.refs = batch.refs.copy()  # with a width, those that the extension takes by itself
         self.refs["width"] *= self.renderer.native if self.renderer else False
         batch.prepare(self.renderer, clock)
+        self.all_native = batch.keeps_refs and bool(self.refs["width"].all())
+
+    @cached_property
+    def lent(self) -> LentFiles:
+        return self.batch.catalog.storage.lend() or _NO_FILES
 
     @property
     def uniform(self) -> bool:
         """Whether all results have one shape and type."""
-        same_sizes = all((plan.size == plan.size[0]).all() for plan in self.plans)
-        return self.renderer is not None and same_sizes
+        return self.renderer is not None and self.renderer.uniform
 
     @property
     def image_bytes(self) -> int:
@@ -100,6 +106,11 @@ class Rendering:
     A record that the extension cannot take, or fails on, is done alone, in Python.
     """
 
+    seconds = 0.0  # that the extension's threads have spent on it, once they have ended
+    _job: object | None = None
+    _left: Sequence[int] = ()
+    _failed: Sequence[int] = ()
+
     def __init__(
         self,
         images: PlannedImages,
@@ -112,29 +123,30 @@ class Rendering:
         self._images, self._renderer, self._workers = images, images.renderer, workers
         self._first, self._outs = slots.start, self._renderer.allocate(slots, empty)
         self._errors: dict[int, BadRecordError] = {}
-        refs, cache = images.batch.for_extension(slots, images.refs[slots])
-        self._left = np.flatnonzero(refs["width"] == 0).tolist()
-        self._failed: list[int] = []
-        self._job: object | None = None
-        mixes = mix and not images.has_views and (mix.centre or self._outs[0].dtype == np.float32)
-        self._unmixed = list(range(len(refs))) if mix and not mixes else []
+        refs, cache, how = images.refs[slots], None, None
+        if not images.all_native:
+            refs, cache = images.batch.for_extension(slots, refs)
+            self._left = np.flatnonzero(refs["width"] == 0).tolist()
+        # The rows that the extension has left to Python, as far as is known yet.
+        self.unmixed = self._left
+        if mix and not images.has_views and (mix.centre or self._outs[0].dtype == np.float32):
+            how = bool(mix.centre), mix.share, mix.box(*images.plan.size[slots.start].tolist())
+        elif mix:
+            self.unmixed = range(len(refs))
         if len(self._left) < len(refs):
-            lent = images.batch.catalog.storage.lend() or _NO_FILES
             views = self._renderer.views(slots, self._outs)
-            size = images.plan.size[slots.start].tolist()
-            how = (bool(mix.centre), mix.share, mix.box(*size)) if mix and mixes else None
-            self._job = native.core.submit(workers.native_pool, lent, refs, views, how, cache)
-
-    @property
-    def unmixed(self) -> list[int]:
-        """The rows that the extension has left to Python, as far as is known yet."""
-        return self._unmixed or self._left + self._failed
+            self._job = native.core.submit(
+                workers.native_pool, images.lent, refs, views, how, cache
+            )
 
     def wait(self, seconds: float) -> bool:
         """Whether the extension has done its part."""
         if self._job is not None and (ended := native.core.wait(self._job, seconds)):
             undone, reading, decoding = ended
-            self._failed, self._job = sorted(set(undone).difference(self._left)), None
+            if undone:
+                self._failed = sorted(set(undone).difference(self._left))
+                self.unmixed = sorted({*self.unmixed, *undone})
+            self._job, self.seconds = None, reading + decoding
             self._images.clock.add("reading", reading)
             self._images.clock.add("decoding", decoding)
         return self._job is None
@@ -152,8 +164,10 @@ class Rendering:
 
     def finish(self) -> tuple[Any, dict[int, BadRecordError]]:
         """The images, or those of each view, and the errors by row. Those rows are left unset."""
-        self._workers.for_each(self._alone, self._left)
-        while not self.wait(60):
-            pass
-        self._workers.for_each(self._alone, self._failed)
+        if self._left:
+            self._workers.for_each(self._alone, self._left)
+        while self._job is not None:
+            self.wait(60)
+        if self._failed:
+            self._workers.for_each(self._alone, self._failed)
         return Views(self._outs) if self._images.has_views else self._outs[0], self._errors

@@ -55,11 +55,14 @@ class PlannedSamples:
             source = self.clock.timed("reading", source.holding, self._rows)
         self._source = source
         self.images, self.targets = [*planned, None, None][:2]
+        self.fused: int = self.images.fused if self.images else 0
         self._labels_of_all: Array | Boxes | None = None
         if self.images:
             self._program = self.images.program
             if not self.targets and self.fused == len(pipeline.steps) and self.images.uniform:
                 self._labels_of_all = self.clock.timed("decoding", self._labels, self.images)
+        # Whether rendering is all that is left to do, and all shapes agree.
+        self.stacks = self._labels_of_all is not None
 
     def _plan(
         self, source: ImageSource, rows: Array, steps: list[Any], most_held: float, prefetch: bool
@@ -77,19 +80,10 @@ class PlannedSamples:
             return None
         return labels.moved(self._program._replace(steps=steps), images.batch.sizes, 0, len(steps))
 
-    @property
-    def stacks(self) -> bool:
-        """Whether rendering is all that is left to do, and all shapes agree."""
-        return self._labels_of_all is not None
-
     def labels(self, slots: slice) -> Array | Boxes:
         labels = self._labels_of_all
         assert labels is not None
         return labels.select(slots) if isinstance(labels, Boxes) else labels[slots].copy()
-
-    @property
-    def fused(self) -> int:
-        return self.images.fused if self.images else 0
 
     @property
     def suits_a_device(self) -> bool:
@@ -161,27 +155,21 @@ class PendingSamples:
         self.planned, self._slots, self._empty, self._workers = planned, slots, empty, workers
         self._stacked = planned.images if planned.stacks and not one_by_one else None
         self._for_user = for_user or one_by_one
-        self._rendering = self._render(self._stacked) if self._stacked and not leave_jpegs else None
-
-    def _render(self, images: PlannedImages) -> Rendering:
-        return Rendering(images, self._slots, self._empty, self._workers, self.mix)
-
-    @property
-    def needs_python(self) -> bool:
-        return self._rendering is None or bool(self._rendering.unmixed)
-
-    def wait(self, seconds: float) -> bool:
-        """Whether the extension has done its part."""
-        return self._rendering is None or self._rendering.wait(seconds)
+        # What the extension has been given, if anything.
+        self.rendering: Rendering | None = None
+        if self._stacked and not leave_jpegs:
+            self.rendering = Rendering(self._stacked, slots, empty, workers, mix)
 
     def finish(self) -> tuple[Stacked | list[Any], dict[int, BadRecordError]]:
         """The samples, and by position the errors of those that are missing."""
         if self._stacked is None:
             return self._one_by_one()
         labels = self.planned.labels(self._slots)
-        if self._rendering is None and (undecoded := self._stacked.undecoded(self._slots)):
+        if self.rendering is None and (undecoded := self._stacked.undecoded(self._slots)):
             return Stacked(undecoded, labels), {}
-        rendering = self._rendering or self._render(self._stacked)
+        rendering = self.rendering or Rendering(
+            self._stacked, self._slots, self._empty, self._workers, self.mix
+        )
         images, errors = rendering.finish()
         return Stacked(images, labels, rendering.unmixed), errors
 
@@ -210,7 +198,9 @@ class PendingSamples:
                 errors[position] = error
             else:
                 item = planned.transform(first + position, item, self._for_user)
-                samples[position] = timed("collation", stack.take, position, item) if stack else item
+                samples[position] = (
+                    timed("collation", stack.take, position, item) if stack else item
+                )
 
         self._workers.for_each(make, range(len(samples)))
         is_kept = False

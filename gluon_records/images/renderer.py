@@ -40,6 +40,11 @@ class Renderer:
         self.luts = [output_lut(one.conversions, decoding.channels, one.planar) for one in plans]
         self.native = np.logical_and.reduce(list(map(native.supports, plans)))
         self._packed = [native.PackedPlan.of(*pair, reduced) for pair in zip(plans, self.luts)]
+        sizes = [plan.size for plan in plans]
+        self.uniform = all(len(one) == 1 or (one[1:] == one[:-1]).all() for one in sizes)
+        # Of every image, if there is one view and one shape.
+        is_simple = self.uniform and len(plans) == 1
+        self._form = (self._shapes(0)[0], self.luts[0].dtype) if is_simple else None
 
     @property
     def reductions(self) -> Array:
@@ -55,7 +60,10 @@ class Renderer:
 
     def allocate(self, slots: slice, empty: Allocator) -> list[Array]:
         """An array for each view of images that have one shape. They lie in one block."""
-        count, shapes = slots.stop - slots.start, self._shapes(slots.start)
+        count = slots.stop - slots.start
+        if form := self._form:
+            return [empty((count, *form[0]), form[1])]
+        shapes = self._shapes(slots.start)
         if len(shapes) == 1:
             return [empty((count, *shapes[0]), self.luts[0].dtype)]
         sizes = [count * size for size in self.sizes_in_bytes(slots.start)]
@@ -67,6 +75,8 @@ class Renderer:
         ]
 
     def views(self, slots: slice, outs: Sequence[Array]) -> tuple[native.View, ...]:
+        if len(outs) == 1:
+            return (self._packed[0].view(slots, outs[0]),)
         return tuple(packed.view(slots, out) for packed, out in zip(self._packed, outs))
 
     def render(self, image: EncodedImage | DecodedImage, slot: int, outs: Sequence[Array]) -> None:

@@ -153,7 +153,9 @@ class BatchBuilder(NamedTuple):
 
     def deliver(self, made: BuiltBatch, destination: Destination | None = None) -> Any:
         """The batch as the user gets it. Call this in the consuming thread."""
-        batch = self.converted(destination.move if destination else None, made.batch)
+        batch = made.batch
+        if destination or self.framework is not NUMPY:
+            batch = self.converted(destination.move if destination else None, batch)
         has_filler = made.task.epoch_has_filler or made.task.pad > 0
         return marked(batch, made.indices, made.task.pad, has_filler, self.batchify is None)
 

@@ -64,7 +64,7 @@ def marked(batch: Any, indices: Array, pad: int, has_filler: bool, is_ours: bool
 
     Where filler will come, that is an error from the first batch on, and on every rank alike.
     """
-    if _is_named(batch) and is_ours and has_filler and "pad" in batch._fields:
+    if has_filler and is_ours and _is_named(batch) and "pad" in batch._fields:
         batch = list(batch)  # its own field would hide the mark
     if type(batch) in _MARKED or type(batch) is OrderedDict:
         batch = _MARKED.get(type(batch), OrderedDict)(batch)
@@ -146,6 +146,8 @@ class Collator(NamedTuple):
 
 
 def _as_numpy(value: Any) -> Any:
+    if type(value) is int and -(2**63) <= value < 2**63:
+        return np.int64(value)  # NumPy 1 would take 32 bits on Windows
     if isinstance(value, list):
         return [_as_numpy(part) for part in value]
     return framework_of(value).unwrap(value)

@@ -59,7 +59,7 @@ class DataLoader:
             it is the usable cores for our datasets, and 0 for any other.
         pin_memory: Copy each batch to the framework's pinned memory, for faster transfers.
         pin_device_id: The GPU that MXNet pins the memory for.
-        prefetch: How many batches to make ahead. By default 1 to 5 on threads, and on processes
+        prefetch: How many batches to make ahead. By default 1 to 10 on threads, and on processes
             2 more than `num_workers`.
         thread_pool: Use threads if true, and processes if false. By default, threads if all steps
             are built in, and processes if any of your own Python runs.
@@ -358,10 +358,11 @@ class DataLoader:
             self._look_ahead(prefetcher.epoch + 1, max(room - least, 0))
 
     def _make(self, prefetcher: Prefetcher, newest: bool) -> BuiltBatch | None:
-        if prefetcher.drained:
-            return None
-        executor = self._live_executor()
-        if not prefetcher.has_started_on(executor):
+        executor = self._executor
+        if not (executor and prefetcher.has_started_on(executor) and executor.usable):
+            if prefetcher.drained:
+                return None
+            executor = self._live_executor()
             self._top_up(prefetcher, executor, newest, least=1)
         made = prefetcher.take(self._timeout, self._in_order)
         self._top_up(prefetcher, executor, newest)
@@ -398,7 +399,8 @@ class DataLoader:
                     self._end_workers()
                 self._reload()
             raise StopIteration
-        self._skips.note(made.skipped)
+        if made.skipped:
+            self._skips.note(made.skipped)
         batch = self._builder.deliver(made, self._destination)
         self._progress.delivered(loop, prefetcher.reached)
         return batch

@@ -182,26 +182,34 @@ class OwnOrder(NamedTuple):
         lookups = {0: self._lookup(epoch)} if self.sampler else {}
         replacements = self.sampler._replacements(lookups[0]) if self.sampler else None
         for first in range(start, end, block):
-            positions = np.arange(first + self.rank, min(first + block, end), self.ranks)
-            earlier, indices = np.minimum(positions // length, 0), positions % length
+            positions = np.arange(
+                first + self.rank, min(first + block, end), self.ranks, dtype=np.int64
+            )
+            is_inside = first >= 0 and min(first + block, end) <= length
+            indices = positions.copy() if is_inside else positions % length
+            earlier = np.minimum(positions // length, 0) if first < 0 else 0
             if self.sampler and self.sampler._fills_batches:
                 indices = positions.copy()
-            for shift in np.unique(earlier).tolist() if self.shuffle or self.sampler else ():
+            shifts = np.unique(earlier).tolist() if first < 0 else [0]
+            for shift in shifts if self.shuffle or self.sampler else ():
                 if shift not in lookups:
                     lookups[shift] = self._lookup(epoch + shift)
-                indices[earlier == shift] = lookups[shift](indices[earlier == shift])
+                own = earlier == shift if first < 0 else slice(None)
+                indices[own] = lookups[shift](indices[own])
             seeds = sample_seeds(self.seed, epoch, positions)
-            real = int(np.searchsorted(positions, length))
-            for at in range(0, len(positions), size):
-                batch, ahead = slice(at, at + size), at + size * _READ_AHEAD
+            count, real, filled = (
+                len(positions),
+                int(np.searchsorted(positions, length)),
+                end > length,
+            )
+            reached = first
+            for at in range(0, count, size):
+                stop, ahead = at + size, at + size * _READ_AHEAD
+                pad = min(stop, count) - max(at, real) if stop > real and count > real else 0
+                upcoming = indices[ahead if at else 0 : ahead + size]
+                reached = reached + step if reached + step < length else length
                 yield Task(
-                    indices[batch].copy(),
-                    seeds[batch],
-                    pad=max(min(at + size, len(positions)) - max(at, real), 0),
-                    replacements=replacements,
-                    upcoming=indices[ahead if at else 0 : ahead + size],
-                    reached=min(first + (at + size) * self.ranks, length),
-                    epoch_has_filler=end > length,
+                    indices[at:stop], seeds[at:stop], pad, replacements, upcoming, reached, filled
                 )
 
 

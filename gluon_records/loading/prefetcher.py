@@ -41,14 +41,12 @@ class Prefetcher:
         self._executor: Executor | None = None
         self.interrupted = False  # while tasks were being moved, so that some may be lost
 
-    def _begin_moving(self) -> None:
-        if self.interrupted:
-            if not isinstance(self._order, OwnOrder):
-                raise RuntimeError("The sampler was interrupted. Iterate over the loader anew.")
-            self._tasks = self._order.tasks(self.epoch, self.reached)
-            self._leads_to.clear()
-            self._pending, self._scheduled = deque(), deque()
-        self.interrupted = True
+    def _start_over(self) -> None:
+        if not isinstance(self._order, OwnOrder):
+            raise RuntimeError("The sampler was interrupted. Iterate over the loader anew.")
+        self._tasks = self._order.tasks(self.epoch, self.reached)
+        self._leads_to.clear()
+        self._pending, self._scheduled = deque(), deque()
 
     def _pull(self, count: int) -> list[Task]:
         """A sampler's error is held back until the batches before it are out."""
@@ -74,8 +72,8 @@ class Prefetcher:
 
     @property
     def drained(self) -> bool:
-        waiting = self._scheduled or self._pending or self._sampler_error or self.interrupted
-        return self.all_scheduled and not waiting
+        waiting = self._pending or self._scheduled or self._sampler_error or self.interrupted
+        return not waiting and self._tasks is None
 
     def has_started_on(self, executor: Executor) -> bool:
         return executor is self._executor and bool(self._pending) and not self.interrupted
@@ -88,16 +86,20 @@ class Prefetcher:
 
     def fill(self, executor: Executor, depth: int, policy: PrefetchPolicy) -> int:
         """Have up to `depth` batches under way, and return how many fewer there are."""
-        self._begin_moving()
+        if self.interrupted:
+            self._start_over()
+        self.interrupted = True
         if executor is not self._executor:
             # The old executor was closed, lost a worker, or belongs to the process before a fork.
             tasks = [job.task for job in (*self._pending, *self._scheduled)]
             self._tasks = chain(tasks, self._tasks or ()) if tasks else self._tasks
             self._pending, self._scheduled, self._executor = deque(), deque(), executor
-        while len(self._pending) < depth and self._schedule(executor, 1, policy.group):
-            self._pending.append(self._scheduled.popleft())
-            self._pending[-1].start()
-        self._schedule(executor, policy.ahead, policy.group)
+        pending, scheduled = self._pending, self._scheduled
+        while len(pending) < depth and (scheduled or self._schedule(executor, 1, policy.group)):
+            pending.append(job := scheduled.popleft())
+            job.start()
+        if len(scheduled) < policy.ahead and self._tasks is not None:
+            self._schedule(executor, policy.ahead, policy.group)
         self.interrupted = False
         return depth - len(self._pending)
 
@@ -108,35 +110,43 @@ class Prefetcher:
             if error:
                 raise error
             return None
-        executor, jobs = self._executor, list(islice(self._pending, 1 if in_order else None))
-        pause = _WATCH_SECONDS if in_order else _POLL_SECONDS
-        deadline = time.monotonic() + (timeout or float("inf"))
+        pending, executor = self._pending, self._executor
         try:
             executor.check()
-            while (at := _first_ended(jobs, executor, min(pause, deadline - time.monotonic()))) < 0:
-                if not executor.usable:
-                    raise WorkerError("The DataLoader was closed while a batch was awaited")
-                executor.check()
-                if time.monotonic() >= deadline:
-                    raise timed_out(timeout)
+            at = 0 if _has_ended(pending[0], executor, 0) else self._await(timeout, in_order)
         except (WorkerError, BatchTimeout):
             executor.close()
             raise
-        reached = self._leads_to.pop(jobs[at].task.reached, jobs[at].task.reached)
+        job = pending[at]
+        reached = self._leads_to.pop(job.task.reached, job.task.reached)
         if at:
-            self._leads_to[jobs[at - 1].task.reached] = reached
+            self._leads_to[pending[at - 1].task.reached] = reached
         else:
             self.reached = reached
-        del self._pending[at]
-        return jobs[at].result()
+        del pending[at]
+        return job.result()
+
+    def _await(self, timeout: float | None, in_order: bool) -> int:
+        """The place of a batch that has ended. Only the first is waited for."""
+        executor, jobs = self._executor, list(islice(self._pending, 1 if in_order else None))
+        assert executor
+        pause = _WATCH_SECONDS if in_order else _POLL_SECONDS
+        deadline = time.monotonic() + (timeout or float("inf"))
+        while True:
+            seconds = max(min(pause, deadline - time.monotonic()), 0)
+            for at, job in enumerate(jobs):
+                if _has_ended(job, executor, 0 if at else seconds):
+                    return at
+            if not executor.usable:
+                raise WorkerError("The DataLoader was closed while a batch was awaited")
+            executor.check()
+            if time.monotonic() >= deadline:
+                raise timed_out(timeout)
 
 
-def _first_ended(jobs: list[Job], executor: Executor, seconds: float) -> int:
-    """Its place, or -1. Only the first is waited for."""
+def _has_ended(job: Job, executor: Executor, seconds: float) -> bool:
     try:
-        return next(
-            (at for at, job in enumerate(jobs) if job.wait(0 if at else max(seconds, 0))), -1
-        )
+        return job.wait(seconds)
     except WorkerError:
         executor.check(patience=0.5)  # which says how the worker died
         raise

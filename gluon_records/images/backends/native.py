@@ -19,6 +19,7 @@ from ..resampling import resized
 from . import opencv
 
 _REDUCTIONS = np.array([1, 1, 2, 2, 4, 4, 4, 4, 8])
+_FEW = 128
 _NEAREST = Filter.NEAREST, Filter.CENTRED_NEAREST, Filter.PILLOW_NEAREST
 
 # Some images' plans, and the array that they are rendered into.
@@ -37,6 +38,15 @@ def supports(plan: RenderPlan) -> Array:
     return np.logical_and.reduce(list(map(has_kernels, plan.passes))) & bool(native.core)
 
 
+def _pack_geometry(fields: Sequence[Array], plans: Array, number: int) -> None:
+    kind: np.dtype[Any] = np.dtype(np.int64)
+    if len(plans) > _FEW:  # NumPy is slow on rows of two, and quick on a column of 16-byte items
+        kind = np.dtype(np.complex128)
+        fields = [np.ascontiguousarray(field, np.int64).view(kind) for field in fields]
+    items = plans.view(kind).reshape(*plans.shape, -1)
+    np.concatenate(fields, axis=1, out=items[:, number, : len(GEOMETRY) * fields[0].shape[1]])
+
+
 class PackedPlan(NamedTuple):
     """A plan as the extension's structures."""
 
@@ -49,10 +59,9 @@ class PackedPlan(NamedTuple):
     def of(cls, plan: RenderPlan, lut: OutputLUT, reduced: bool = False) -> PackedPlan:
         """If `reduced`, a JPEG is to be decoded as small as it can be without being enlarged."""
         plans = np.empty((len(plan.size), len(plan.passes)), PLAN)
-        words = plans.view(np.int64).reshape(*plans.shape, -1)
         for number, one in enumerate(plan.passes):
             column = plans[:, number]
-            np.concatenate(one.geometry, axis=1, out=words[:, number, : 2 * len(GEOMETRY)])
+            _pack_geometry(one.geometry, plans, number)
             column["filter"], column["fill"], column["reduction"] = one.filters, one.fills, 1
             column["operation_count"] = len(one.operations)
         if reduced:

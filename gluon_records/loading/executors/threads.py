@@ -6,7 +6,6 @@ extension's own threads. Only what those leave over, if anything, goes back to a
 
 from __future__ import annotations
 
-import contextlib
 import math
 import time
 import weakref
@@ -17,6 +16,7 @@ from itertools import accumulate
 from threading import Lock
 from typing import Any, Callable
 
+from ...datasets.rendering import Rendering
 from ...datasets.route import PendingSamples, PlannedSamples
 from ..buffers import BufferPool
 from ..builder import BatchBuilder, BuiltBatch
@@ -31,6 +31,9 @@ _RECORDS, _BYTES, _HELD_BYTES, _SECONDS, _GROWTH = 4096, 256 << 20, 8 << 20, 0.5
 _FETCHED_RECORDS, _FETCHED_BYTES = 1024, 24 << 20
 # Small batches are made in less time than a busy consumer takes to get the GIL back.
 _SMALL_BATCH, _DEPTH_FOR_SMALL = 16 << 20, 5
+# Waking costs several times the Python of a batch, as decoding has emptied the processor's caches.
+# So a consumer that has to wait for quick batches is woken for several, within this time.
+_LONGEST_BURST, _BURST_SECONDS, _LEFT_AFTER_BURST = 6, 0.02, 2
 # Views make batches very large, and each takes so long that the gap between two does not count.
 _LARGE_BATCH, _DEPTH_FOR_LARGE_VIEWS = 96 << 20, 1
 # How long to wait for threads to end. The user's code may be stuck, and is left behind. Ours needs
@@ -57,6 +60,7 @@ class _Planner:
     def __init__(self, builder: BatchBuilder, threads: WorkerThreads, buffers: BufferPool) -> None:
         self.builder, self.threads, self.empty = builder, threads, buffers.empty
         self.policy, self.lookahead = PrefetchPolicy(), Lookahead.of(builder.pipeline)
+        self.burst = 1
 
     def plan(self, tasks: list[Task], place: object = None) -> PlannedSamples | None:
         """None if each batch has to be planned by itself, as when one of them has a fault."""
@@ -75,9 +79,10 @@ class _Planner:
         plans = [length * len(planned.images.plans) for length in lengths]
         group = next_group_size(old.group, plans, *sizes, time.monotonic() - start, batch.is_held)
         size = lengths[0] * planned.images.image_bytes
-        large_views = planned.images.has_views and size > _LARGE_BATCH
-        depth = _DEPTH_FOR_LARGE_VIEWS if large_views else _DEPTH_FOR_SMALL * (size < _SMALL_BATCH)
-        self.policy = PrefetchPolicy(group, group, old.depth if old.ahead else depth)
+        depth = max(_DEPTH_FOR_SMALL, self.burst + _LEFT_AFTER_BURST) if size < _SMALL_BATCH else 0
+        if planned.images.has_views and size > _LARGE_BATCH:
+            depth = _DEPTH_FOR_LARGE_VIEWS
+        self.policy = PrefetchPolicy(group, group, depth)
         return planned
 
 
@@ -88,7 +93,8 @@ class _Group:
         self.planner, self._planning = planner, list[Future[Any]]()
         place = planner.lookahead.add(tasks) if planner.lookahead else None
         self._work = partial(planner.plan, tasks, place)
-        self.following: Callable[[], _Group | None] = lambda: None
+        self.following: weakref.ref[_Group] | None = None
+        self.planned: PlannedSamples | None = None  # once a job has seen it
 
     def plan(self) -> Future[Any]:
         if not self._planning:
@@ -99,21 +105,20 @@ class _Group:
 class _ThreadJob:
     """Ctrl-C may come between any two lines, so each method can be called again."""
 
-    def __init__(self, group: _Group, task: Task, first: int) -> None:
-        self._group, self._planner, self.task = group, group.planner, task
-        self._slots = slice(first, first + len(task.indices))
-        self._launching, self._launched = Lock(), False
-        self._work: PendingSamples | Future[BuiltBatch] | None = None
+    _work: PendingSamples | Future[BuiltBatch] | None = None
+    _launched = False
+    next: _ThreadJob | None = None  # in its group
 
-    @property
-    def _planning(self) -> Future[Any]:
-        return self._group.plan()
+    def __init__(self, group: _Group, task: Task, slots: slice) -> None:
+        self._group, self._planner, self.task, self._slots = group, group.planner, task, slots
+        self._launching = Lock()
 
     def start(self) -> None:
-        planning = self._planning
-        if following := self._group.following():
+        group = self._group
+        planning = None if group.planned else group.plan()
+        if group.following and (following := group.following()):
             following.plan()
-        if planning.done():
+        if planning is None or planning.done():
             self._launch()
         else:
             planning.add_done_callback(partial(_launch_late, weakref.ref(self)))
@@ -124,30 +129,51 @@ class _ThreadJob:
                 self._work, self._launched = self._begin(), True
 
     def _begin(self) -> PendingSamples | Future[BuiltBatch]:
-        builder, threads, empty = self._planner.builder, self._planner.threads, self._planner.empty
-        # A fault is met again by the batch that is built by itself, which then raises it.
-        with contextlib.suppress(MemoryError, ValueError):
-            if planned := self._planning.result():
+        group, planner = self._group, self._planner
+        builder, threads, empty = planner.builder, planner.threads, planner.empty
+        try:
+            if planned := group.planned or group.plan().result():
+                group.planned = planned
                 return self._handed_on(builder.start(planned, self._slots, empty, threads))
+        except (MemoryError, ValueError):
+            pass  # it is met again by the batch that is built by itself, which then raises it
         return threads.submit(partial(builder.build, self.task, empty, threads))
 
     def _handed_on(self, pending: PendingSamples) -> PendingSamples | Future[BuiltBatch]:
-        if not pending.needs_python:
+        if pending.rendering and not pending.rendering.unmixed:
             return pending
         planner = self._planner
         return planner.threads.submit(
             partial(planner.builder.finish, self.task, pending, planner.empty)
         )
 
+    def _sleep_for(self, rendering: Rendering, seconds: float) -> bool:
+        """Whether it has ended within that time."""
+        planner, job, later = self._planner, self.next, []
+        while job and isinstance(work := job._work, PendingSamples):
+            later.append(work.rendering)
+            job = job.next
+        # The threads must have work left while the consumer wakes.
+        count = min(planner.burst - 1, len(later) - _LEFT_AFTER_BURST)
+        if count > 0 and (last := later[count - 1]):
+            last.wait(min(seconds, 2 * _BURST_SECONDS))
+        if not rendering.wait(seconds):
+            return False
+        batches = _BURST_SECONDS * planner.threads.size / max(rendering.seconds, 1e-9)
+        planner.burst = max(1, int(min(batches, _LONGEST_BURST)))
+        return True
+
     def wait(self, seconds: float) -> bool:
         if self._work is None:
-            if not has_ended(self._planning, seconds):
+            if not has_ended(self._group.plan(), seconds):
                 return False
             self._launch()
-        if isinstance(self._work, PendingSamples):
-            if not self._work.wait(seconds):
+        if isinstance(work := self._work, PendingSamples) and (rendering := work.rendering):
+            if not (rendering.wait(0) or (seconds and self._sleep_for(rendering, seconds))):
                 return False
-            self._work, seconds = self._handed_on(self._work), 0
+            if not rendering.unmixed:
+                return True
+            self._work, seconds = self._handed_on(work), 0
         return not isinstance(self._work, Future) or has_ended(self._work, seconds)
 
     def result(self) -> BuiltBatch:
@@ -187,5 +213,8 @@ class ThreadExecutor(ExecutorWithThreads):
         elif latest := self._latest():  # far ahead, so it waits for the group before it to start
             latest.following = weakref.ref(group)
         self._latest = weakref.ref(group)
-        firsts = accumulate((len(task.indices) for task in tasks), initial=0)
-        return [_ThreadJob(group, task, at) for task, at in zip(tasks, firsts)]
+        ends = list(accumulate(len(task.indices) for task in tasks))
+        jobs = list(map(partial(_ThreadJob, group), tasks, map(slice, [0, *ends], ends)))
+        for job, later in zip(jobs, jobs[1:]):
+            job.next = later
+        return jobs
