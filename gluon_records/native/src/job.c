@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "crc.h"
-#include "levels.h"
 
 size_t gr_workspace_size(const gr_workspace *w)
 {
@@ -42,20 +41,38 @@ bool gr_render_jpeg(const gr_jpeg *jpeg, const gr_outputs *outputs, size_t i,
            render_views(&pixels, outputs, i, workspace, message);
 }
 
-static bool render_levels(const gr_levels *image, int reduction, const gr_outputs *outputs,
-                          size_t i, gr_workspace *workspace, char *message)
+/* The box that the views need of HWC levels, where it lies. False if it is not inside them. */
+static bool find_box(const uint8_t *levels, int64_t width, int64_t height, int reduction,
+                     const gr_outputs *outputs, size_t i, gr_pixels *pixels)
 {
-    gr_pixels pixels = gr_pixels_needed(outputs->views, outputs->view_count, i, reduction);
-    return pixels.reduction == reduction &&
-           gr_cut_levels(image, &pixels, &workspace->decoder.pixels, message) &&
-           render_views(&pixels, outputs, i, workspace, message);
+    *pixels = gr_pixels_needed(outputs->views, outputs->view_count, i, reduction);
+    const gr_box box = pixels->box;
+    if (pixels->reduction != reduction || box.x + box.width > width || box.y + box.height > height)
+        return false;
+    pixels->format = pixels->format == GR_GREY ? GR_GREY : GR_RGB;
+    pixels->stride = (size_t)width * pixels->format;
+    pixels->first = levels + (size_t)box.y * pixels->stride + (size_t)box.x * pixels->format;
+    return true;
 }
 
 bool gr_render_levels(const uint8_t *data, int64_t width, int64_t height,
                       const gr_outputs *outputs, size_t i, gr_workspace *workspace, char *message)
 {
-    const gr_levels image = {data, width, height, .has_slack = false};
-    return render_levels(&image, 1, outputs, i, workspace, message);
+    gr_pixels pixels;
+    if (!find_box(data, width, height, 1, outputs, i, &pixels))
+        return gr_fail(message, "the crop lies outside the image");
+    const size_t rows = (size_t)pixels.box.height, row = (size_t)pixels.box.width * pixels.format;
+    const uint8_t *end = pixels.first + (rows - 1) * pixels.stride + row;
+    if (data + (size_t)height * pixels.stride - end < GR_SLACK) { /* which the kernels may read */
+        gr_scratch *copy = &workspace->decoder.pixels;
+        if (!gr_reserve(copy, rows * row + GR_SLACK))
+            return gr_fail(message, GR_NO_MEMORY);
+        for (size_t y = 0; y < rows; y++)
+            memcpy(copy->data + y * row, pixels.first + y * pixels.stride, row);
+        pixels.first = copy->data;
+        pixels.stride = row;
+    }
+    return render_views(&pixels, outputs, i, workspace, message);
 }
 
 static bool read_jpeg(const gr_files *files, const gr_record_ref *record, gr_scratch *scratch,
@@ -93,8 +110,10 @@ static bool process(const gr_job *job, const gr_outputs *outputs, size_t i, gr_w
         if (!read || !gr_cache_jpeg(&cached, &jpeg, &workspace->decoder))
             return read && gr_render_jpeg(&jpeg, outputs, i, workspace, message);
     }
-    const gr_levels image = {cached.entry->levels, cached.width, cached.height, .has_slack = true};
-    return render_levels(&image, cached.reduction, outputs, i, workspace, message);
+    gr_pixels pixels;
+    return find_box(cached.entry->levels, cached.width, cached.height, cached.reduction, outputs, i,
+                    &pixels) &&
+           render_views(&pixels, outputs, i, workspace, message);
 }
 
 static bool process_pair(const gr_job *job, const size_t pair[2], gr_workspace *workspace)
