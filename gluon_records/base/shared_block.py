@@ -47,6 +47,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
 
+def _try_lock(fd: int) -> bool:
+    try:
+        _set_lock(fd, True)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
 class SharedBlock:
     """It starts as zeros, and takes memory only where it is written to.
 
@@ -54,7 +62,7 @@ class SharedBlock:
     """
 
     def __init__(self, size: int, file: AnonymousFile | None = None) -> None:
-        self._file = file or AnonymousFile.create()
+        self._file, self._was_free = file or AnonymousFile.create(), True
         if sys.platform != "win32":  # where mapping grows the file
             with contextlib.suppress(OSError):  # `map` meets the same limit, and explains it
                 os.ftruncate(self._file.fd, size)
@@ -71,15 +79,13 @@ class SharedBlock:
     @contextlib.contextmanager
     def locked(self) -> Iterator[bool]:
         """Gives whether the lock was had in time. The system releases that of a dead process."""
-        deadline, held = time.monotonic() + _PATIENCE, False
         with _among_threads:
             try:
-                while not held and time.monotonic() < deadline:
-                    try:
-                        _set_lock(self._file.fd, True)
-                        held = True
-                    except (BlockingIOError, PermissionError):
-                        time.sleep(0.0002)
+                # Once waiting has failed, it is not tried again until the lock has been free.
+                deadline = time.monotonic() + _PATIENCE * self._was_free
+                while not (held := _try_lock(self._file.fd)) and time.monotonic() < deadline:
+                    time.sleep(0.0002)
+                self._was_free = held
                 yield held
             finally:
                 with contextlib.suppress(OSError):  # Windows minds if it is not held
