@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, Callable, ClassVar, TypeVar
 
 from ..base.cores import default_workers
@@ -16,27 +15,19 @@ from ..datasets.pipeline import Pipeline
 from ..errors import RecordError
 from ..transforms.mixup import Mixup
 from . import state
-from .buffers import BufferPool
-from .builder import BatchBuilder, BuiltBatch
-from .changes import fingerprint
-from .executors.inline import InlineExecutor
-from .executors.interface import Executor, PrefetchPolicy, WorkerOptions
-from .executors.pinning import PinningExecutor
-from .executors.processes import ProcessExecutor
-from .executors.threads import ThreadExecutor
-from .executors.worker_threads import ends_within
+from .builder import BatchBuilder
+from .lifecycle import WorkerLifecycle
 from .mixing import check_mixable
-from .order import Order, OwnOrder, SamplerOrder, choose_order
-from .prefetcher import Prefetcher, timed_out
+from .order import Order, SamplerOrder, choose_order
+from .prefetcher import Prefetcher
 from .progress import Loop, Progress, tell_epoch
 from .skips import Skips, default_budget
 from .stats import Meter, Stats
 
 _Self = TypeVar("_Self", bound="DataLoader")
-_PREFETCH = 3
 
 
-class DataLoader:
+class DataLoader(WorkerLifecycle):
     """Load a dataset in batches. Each `iter()` starts the next epoch.
 
     A batch is a list such as `[data, label]`. Its `.indices` are the dataset positions in it, and
@@ -59,7 +50,7 @@ class DataLoader:
             it is the usable cores for our datasets, and 0 for any other.
         pin_memory: Copy each batch to the framework's pinned memory, for faster transfers.
         pin_device_id: The GPU that MXNet pins the memory for.
-        prefetch: How many batches to make ahead. By default 1 to 10 on threads, and on processes
+        prefetch: How many batches to make ahead. By default 1 to 8 on threads, and on processes
             2 more than `num_workers`.
         thread_pool: Use threads if true, and processes if false. By default, threads if all steps
             are built in, and processes if any of your own Python runs.
@@ -77,7 +68,6 @@ class DataLoader:
     """
 
     _framework: ClassVar[Framework] = NUMPY
-    _in_order = True
     _revision: object = None  # of the dataset, when it was last taken apart
 
     def __init__(
@@ -120,31 +110,16 @@ class DataLoader:
         budget = default_budget(len(pipeline)) if max_skipped is None else max_skipped
         self._skips = Skips(whole_number("max_skipped", budget, 0))
 
-        if num_workers is None:
-            num_workers = default_workers() if is_ours else 0
-        self._workers = whole_number("num_workers", max(num_workers, 0), 0)
-        self._threaded = self._builder.builtin if thread_pool is None else thread_pool
-        self._prefetch_is_default = prefetch is None
-        if prefetch is None:
-            # Threads can share a batch. A process needs one of its own.
-            prefetch = _PREFETCH if self._threaded else self._workers + _PREFETCH - 1
-        self._prefetch = whole_number("prefetch", max(prefetch, 0), 0) * (self._workers > 0)
-        if timeout is not None and not timeout > 0:
-            raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
-        self._timeout = timeout
-        self._persistent = one_of("persistent_workers", persistent_workers, (None, True, False))
-        self._has_processes = self._workers > 0 and not self._threaded
-        self._restarts_always = self._has_processes and self._persistent not in (None, True)
-        self._auto_reload = auto_reload and not self._restarts_always
         # Seeding MXNet takes milliseconds, too long for the small batches of a table in memory.
         self._seeded = seed is not None or shard is not None or is_ours
 
         self._progress = Progress()
         self._meter = Meter()
-        self._executor: Executor | None = None
-        self._given: object = None  # the fingerprint of what the workers started with
-        self._ahead: Prefetcher | None = None
-        self._buffers = self._new_buffers()
+        if num_workers is None:
+            num_workers = default_workers() if is_ours else 0
+        self._set_up_workers(
+            num_workers, thread_pool, prefetch, timeout, persistent_workers, auto_reload
+        )
         self._reload()
 
     @property
@@ -249,9 +224,6 @@ class DataLoader:
         """What a state has to match."""
         return self._builder.pipeline
 
-    def _worker_options(self) -> WorkerOptions:
-        return WorkerOptions()
-
     def _use(self, order: Order) -> None:
         self._order, self._ahead = order, None
 
@@ -276,107 +248,6 @@ class DataLoader:
         prefetcher, self._ahead = self._prefetcher(loop.epoch), None
         self._meter.pause()
         return prefetcher, loop
-
-    def _new_buffers(self) -> BufferPool:
-        return BufferPool(most_idle=2 * max(self._prefetch, _PREFETCH) + 4)
-
-    def _new_executor(self) -> Executor:
-        if self._workers == 0:
-            return InlineExecutor(self._builder, self._buffers, self._seeded)
-        pool = self._builder, self._workers, self._buffers
-        executor: Executor = (
-            ThreadExecutor(*pool)
-            if self._threaded
-            else ProcessExecutor(*pool, self._worker_options())
-        )
-        pin = self._destination and not self._builder.leaves_jpegs and self._destination.pinner()
-        return PinningExecutor(executor, partial(self._builder.converted, pin)) if pin else executor
-
-    def _live_executor(self) -> Executor:
-        if self._executor is None or not self._executor.usable:
-            try:
-                self._executor = self._new_executor()
-                self._executor.start()
-                self._given = self._fingerprint()
-            except BaseException:
-                self._end_workers()
-                raise
-        return self._executor
-
-    def _end_workers(self) -> None:
-        if self._executor is not None:
-            self._executor.close()
-        self._executor = None
-
-    def _fingerprint(self) -> object:
-        """None where nothing depends on it. Threads see a change, unless they have run ahead."""
-        runs_ahead = self._auto_reload and self._workers > 0 and not self._builder.builtin
-        watches = self._persistent is None and (self._has_processes or runs_ahead)
-        return fingerprint(self._builder, ignored=DataLoader) if watches else None
-
-    def _end_stale_workers(self) -> None:
-        if self._executor and (self._restarts_always or self._fingerprint() != self._given):
-            self._end_workers()
-            # Its length may have changed too. A sampler's batches are made again, not drawn again.
-            if isinstance(self._order, OwnOrder):
-                self._ahead = None
-
-    def _prefetcher(self, epoch: int) -> Prefetcher:
-        start = self._progress.position if epoch == self._progress.epoch else None
-        ahead = self._ahead
-        if ahead and (ahead.epoch, ahead.start) == (epoch, start) and not ahead.interrupted:
-            return ahead
-        return Prefetcher(self._order, epoch, start)
-
-    def _policy(self, executor: Executor) -> PrefetchPolicy:
-        """The user's sampler is asked for no more than the batches under way."""
-        own = isinstance(self._order, OwnOrder) and self._prefetch > 0
-        return executor.policy if own else PrefetchPolicy()
-
-    def _look_ahead(self, epoch: int, depth: int) -> None:
-        self._ahead, executor = self._prefetcher(epoch), self._live_executor()
-        self._ahead.fill(executor, depth, self._policy(executor))
-
-    def _reload(self) -> None:
-        if self._auto_reload and self._workers:
-            self._end_stale_workers()
-            self._look_ahead(self._progress.epoch, self._prefetch)
-
-    def _top_up(
-        self, prefetcher: Prefetcher, executor: Executor, newest: bool, least: int = 0
-    ) -> None:
-        policy = self._policy(executor)
-        depth = max(policy.depth * self._prefetch_is_default or self._prefetch, least)
-        room = prefetcher.fill(executor, depth, policy)
-        # The user's sampler or code may change between epochs, so only ours runs on.
-        if (
-            (room > least or (prefetcher.all_scheduled and policy.ahead))
-            and newest
-            and isinstance(self._order, OwnOrder)
-            and self._builder.builtin
-        ):
-            self._look_ahead(prefetcher.epoch + 1, max(room - least, 0))
-
-    def _make(self, prefetcher: Prefetcher, newest: bool) -> BuiltBatch | None:
-        executor = self._executor
-        if not (executor and prefetcher.has_started_on(executor) and executor.usable):
-            if prefetcher.drained:
-                return None
-            executor = self._live_executor()
-            self._top_up(prefetcher, executor, newest, least=1)
-        made = prefetcher.take(self._timeout, self._in_order)
-        self._top_up(prefetcher, executor, newest)
-        if made and prefetcher.drained:  # the whole epoch may have been read before it began
-            self._check_unchanged()
-        return made
-
-    def _check_unchanged(self) -> None:
-        """A file's status can hang as its reads do."""
-        pipeline = self._builder.pipeline
-        if not (self._workers and self._timeout and pipeline.reads_files):
-            pipeline.check_unchanged()
-        elif not ends_within(self._timeout, pipeline.check_unchanged):
-            raise timed_out(self._timeout)
 
     def _memory_advice(self) -> str:
         size = f"batch_size={self._batch_size}" if self._batch_size else "the batch_sampler's sizes"
