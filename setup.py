@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 import shutil
@@ -171,7 +170,7 @@ class BuildExtension(build_ext):
                 )
             except CCompilerError:
                 continue
-            self.announce(f"using {file or library.package}", logging.INFO)
+            print(f"using {file or library.package}")
             ext.include_dirs.append(str(folder))
             ext.extra_objects += files
             ext.libraries += names
