@@ -1,7 +1,8 @@
 # What a user gets: the demonstration, the wheel and the API reference.
 .PHONY: demo wheel wheel-tools test-wheel docs
 
-demo: extension-mxnet
+demo: system-packages
+	$(MAKE) extension-mxnet
 	$(MXNET)/python tools/train_gluon.py $(ARGS)
 
 # Python 3.11 and later make one wheel that serves them all. For the two older ones, name them:
