@@ -72,7 +72,7 @@ def draw_headline(rows: list[Standing], machine: str, path: Path) -> None:
         for row in sorted(rows, key=lambda row: -row.ratio())
     ]
     _bars(axes := right.subplots(), "", bars, 9)
-    axes.margins(x=0.35)
+    axes.margins(x=0.55)
     right.suptitle("Our speed against the fastest other loader", weight="bold", fontsize=11)
     figure.supxlabel(f"First epochs, unless said otherwise or cached. {machine}", fontsize=8)
     figure.savefig(path, dpi=200)

@@ -69,7 +69,7 @@ def standings(works: dict[str, Runs]) -> Iterator[Standing]:
 
 
 def times(ratio: float) -> str:
-    """A narrow loss must not be rounded to a draw."""
+    """A close result gets another digit."""
     return f"{ratio:.1f}" if ratio >= 2 else f"{ratio:.2f}"
 
 
@@ -80,7 +80,7 @@ def goal(rows: list[Standing]) -> str:
         return "Neither DALI nor ImageRecordIter ran on the random crop."
     first, second = (times(row.ratio(*rivals)) for row in crops)
     return (
-        f"On the random crop it is **{first}** times as fast as "
+        f"On the random crop, {OURS} is **{first}** times as fast as "
         f"{'the faster of ' * (len(rivals) > 1)}{' and '.join(rivals)} in the first epoch, and "
         f"**{second}** times in the second. The goal is {GOAL}."
     )

@@ -138,7 +138,7 @@ def by_epoch(batches: Iterator[Any], job: Job, seconds: float, epochs: int = 1) 
     arrived(next(epoch))
     first_batch = time.perf_counter() - start
     # Batches can come in bursts: one from each of PyTorch's workers, or the two in DALI's queue.
-    stride = _warm_up(islice(epoch, length // 4), seconds / 3, turn=math.lcm(job.workers, 2))
+    stride = _warm_up(islice(epoch, length // 4), seconds * 2 / 3, turn=math.lcm(job.workers, 2))
     # The loop has never paused, so the loader has no head start.
     figures = _rate(epoch, seconds, stride)
     for number in range(2, epochs + 1):
