@@ -54,7 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         name = f"{error.filename}: " if error.filename else ""
         remedy = "the storage" if error.errno == errno.EIO else "the path and its permissions"
-        print_error(f"{name}{error.strerror or error}. Check {remedy}.")
+        # Windows has several wordings of its own for this one.
+        reason = os.strerror(errno.ENOENT) if error.errno == errno.ENOENT else error.strerror
+        print_error(f"{name}{reason or error}. Check {remedy}.")
     except KeyboardInterrupt:
         return 130
     finally:

@@ -174,8 +174,9 @@ class _Remarks:
             note(f"{self._tolerated:,} damaged JPEGs were packed {how}.")
         common = max(masks, key=lambda channels: len(masks[channels]), default=0)
         for channels in sorted(masks.keys() - {common}):
+            odd = some(map(Path.as_posix, masks[channels]))
             note(
-                f"The masks {some(map(str, masks[channels]))} load with {channels} channels, and "
+                f"The masks {odd} load with {channels} channels, and "
                 f"most others with {common}, so they cannot share a batch. Save them alike, with "
                 "no alpha."
             )

@@ -124,16 +124,16 @@ def test_damage_to_a_compressed_archive_is_found(cli, pets, tmp_path, kind, how)
 def test_zip_names_in_the_systems_encoding(cli, tmp_path, encoding, flags):
     raw = "кошка".encode(encoding)
     with zipfile.ZipFile(path := tmp_path / "set.zip", "w") as archive:
-        archive.writestr("Q" * len(raw) + "\\1.jpg", numbered_image(1))
+        archive.writestr("Q" * len(raw) + "Q1.jpg", numbered_image(1))
         archive.writestr("dog\\1.jpg", numbered_image(0))
-    path.write_bytes(path.read_bytes().replace(b"Q" * len(raw) + b"\\", raw + b"\\"))
+    path.write_bytes(path.read_bytes().replace(b"Q" * len(raw) + b"Q", raw + b"\\"))
     cli("pack", path, "a.rec", *flags)
     assert samples() == [(0, 0, "dog/1.jpg"), (1, 1, "кошка/1.jpg")]
 
 
 def suggested(errors):
     lines = [line for line in errors.splitlines() if line.startswith("  gluon-records ")]
-    return [shlex.split(line)[1:] for line in lines]
+    return [shlex.split(line.replace(os.sep, "/"))[1:] for line in lines]
 
 
 @pytest.fixture

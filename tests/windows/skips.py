@@ -10,12 +10,14 @@ NEEDS_POSIX = {
     "fork": [
         "base/test_forking.py",
         "loading/executors/test_hangs.py",
+        "*::test_forks_while_other_threads_read",
         "*::test_a_lambda_works_under_fork",
         "*::test_a_step_that_a_forkserver",
         "*::test_a_loader_in_use_works_on_both_sides_of_a_fork",
     ],
     "signals": [
         "*::test_a_killed_run_leaves_the_old_output",
+        "*::test_a_stopped_process_that_holds",
         "*::test_a_killed_worker_is_reported",
         "*::test_a_worker_killed_between_batches",
         "*::test_ctrl_c_ends_the_program",
@@ -25,8 +27,12 @@ NEEDS_POSIX = {
         "cli/test_whole_files.py",
         "loading/executors/test_limits.py",
         "*::test_a_full_disk_leaves_the_old_output",
+        "*::test_a_file_that_ran_out_of_room",
+        "*::test_two_loaders_of_many_files",
     ],
     "/proc or /dev": [
+        "*::test_a_full_disk_is_an_error_at_the_write",
+        "*::test_spawned_processes_map_the_very_same_index",
         "*::test_large_batches_use_no_dev_shm",
         "*::test_many_rounds_leak_nothing",
         "*::test_workers_manage_without",
@@ -36,6 +42,7 @@ NEEDS_POSIX = {
         "*::test_pack_keeps_each_records_file",
         "*::test_every_unreadable_image_is_listed",
     ],
+    "file names that are not Unicode": ["*::test_im2rec_packs_its_own_list_of_names_that_are_not"],
     "deletion without a rename before it": [
         "*::test_a_kill_while_publishing_never_pairs_new_with_old?0",
     ],

@@ -15,7 +15,7 @@ WINDOWS_CPPFLAGS := -DGR_LIBDEFLATE -DPy_LIMITED_API=0x030B0000 \
 	-isystem $(WINDOWS)/python/include -isystem $(WINDOWS)/python/Library/include
 MINGW := x86_64-w64-mingw32-gcc
 # Python gets Microsoft's C runtime, which comes with it, in the place of Wine's.
-WINE = WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml=' \
+WINE = WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml,winedbg.exe=' \
 	LC_ALL=C.UTF-8 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= wine
 
 .PHONY: test-windows wheel-windows check-msvc windows-packages
