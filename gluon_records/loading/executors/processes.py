@@ -25,6 +25,7 @@ from ..builder import BatchBuilder, BuiltBatch
 from ..order import Task
 from . import worker
 from .interface import FEWER_WORKERS, Job, WorkerError, WorkerOptions
+from .loans import Loans
 from .transport import Arena, Failure
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
@@ -80,7 +81,7 @@ class _Worker:
     ) -> None:
         self._buffers = buffers
         self._arena = Arena(AnonymousFile.create())
-        self._stopped = False
+        self._loans, self._stopped = Loans(self._arena), False
         self.task: Task | None = None
         self.method = start_method(options.start_method)
         context: Any = multiprocessing.get_context(self.method)
@@ -111,7 +112,7 @@ class _Worker:
     def run(self, task: Task) -> Callable[[], BuiltBatch]:
         self.task = task
         try:
-            self._connection.send(task)
+            self._connection.send((task, self._loans.spans))
             while not self._connection.poll(0.25):
                 if self._stopped:
                     raise EOFError
@@ -121,11 +122,12 @@ class _Worker:
         self.task = None
         if isinstance(reply, Failure):
             raise reply.error()
-        buffers = self._arena.copy_out(reply, self._buffers.empty)
+        buffers = self._loans.take(reply, self._buffers.empty)
         return partial(pickle.loads, reply.pickled, buffers=buffers)
 
     def kill(self) -> None:
         self._stopped = True
+        self._loans.close()
         self.lifeline.close()  # ends one whose start was interrupted before its pid was known
         if self.process.pid is not None:
             self.process.kill()

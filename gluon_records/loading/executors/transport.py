@@ -1,7 +1,7 @@
 """Moving a batch or an error from a worker process to its parent.
 
-Large arrays go through a shared file, and the rest as a pickle. The parent copies them out, so
-a batch that is kept holds no descriptor, and the worker may use the file again at once.
+Large arrays go through a shared file, and the rest as a pickle. The parent copies them out, or
+borrows them as loans.py tells.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import math
 import pickle
 import traceback
 import weakref
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +22,13 @@ from ...base.types import Allocator, Array
 from ..buffers import ALIGNMENT, WORTH_KEEPING
 
 _BYTE = np.dtype(np.uint8)
+Span = tuple[int, int]  # start and size in the shared file
 
 
 class SerializedBatch(NamedTuple):
     pickled: bytes
-    spans: list[tuple[int, int]]  # start and size in the shared file
+    spans: list[Span]
+    is_in_use: bool = False  # whether the worker's code still has arrays in the file
 
 
 class Arena:
@@ -35,17 +38,22 @@ class Arena:
         self.file = file
         self._maps = [np.empty(0, np.uint8)]
         self._used = 0
-        self._given: list[tuple[int, int, weakref.ref[Array]]] = []  # from where to where
+        self._given: list[tuple[Span, weakref.ref[Array]]] = []
+        self._taken: list[Span] = []  # in order
 
     def span(self, start: int, size: int) -> Array:
         if start + size > len(self._maps[-1]):
             self._maps.append(self.file.map((start + size) * 9 // 8))
         return self._maps[-1][start : start + size]
 
-    def reset(self) -> None:
-        self._used = 0
-        kept = (one for one in self._given if one[2]() is not None)
-        self._given = sorted(kept, key=lambda one: one[0])
+    @property
+    def is_in_use(self) -> bool:
+        return any(array() is not None for _, array in self._given)
+
+    def reset(self, lent: Sequence[Span] = ()) -> None:
+        """All room is free again, but for `lent` and the arrays that still live."""
+        self._used, self._given = 0, [one for one in self._given if one[1]() is not None]
+        self._taken = sorted([*lent, *(span for span, _ in self._given)])
         del self._maps[:-1]
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
@@ -53,12 +61,13 @@ class Arena:
         start, size = self._used, math.prod(shape) * dtype.itemsize
         if size < WORTH_KEEPING or dtype.hasobject:
             return np.empty(shape, dtype)
-        for first, end, _ in self._given:
-            start = end if first < start + size and start < end else start
+        for first, length in self._taken:
+            if first < start + size and start < (end := first + length):
+                start = end + -end % ALIGNMENT
         self._used = start + size + -size % ALIGNMENT
         # Behind a memoryview, this array is what every view has as its base.
         array = np.frombuffer(self.span(start, size).data, dtype)
-        self._given.append((start, self._used, weakref.ref(array)))
+        self._given.append(((start, size), weakref.ref(array)))
         return array.reshape(shape)
 
     def _start_of(self, data: Array) -> int | None:

@@ -55,14 +55,15 @@ def main(connection: Connection, file: AnonymousFile, init: Any, lifeline: Conne
     gc.enable()
     with contextlib.suppress(EOFError, OSError):
         while True:
-            task = connection.recv()
+            task, lent = connection.recv()
             reply: SerializedBatch | Failure | None = failure
-            arena.reset()
+            arena.reset(lent)
             if reply is None:
                 try:
                     if not builder.builtin:
                         seed_generators(task)
                     reply = arena.pack(builder.build(task, arena.empty))
+                    reply = reply._replace(is_in_use=arena.is_in_use)
                 except BaseException as error:
                     reply = Failure(error)
             _flush_prints()
