@@ -17,7 +17,7 @@ arm-digests: arm-build-x86_64 arm-build-aarch64
 	cd build/arm/aarch64 && $(ARM)/aarch64/bin/python -m tests.native.digests check ..
 
 arm-pytest: arm-build-aarch64
-	cd build/arm/aarch64 && $(ARM)/aarch64/bin/python -m pytest -q $(ARM_TESTS)
+	cd build/arm/aarch64 && $(ARM)/aarch64/bin/python -m pytest -q --timeout 1800 $(ARM_TESTS)
 
 # Debian's arm64 Python asks for aarch64-linux-gnu-gcc, which here is the cross compiler.
 arm-build-aarch64: export CPPFLAGS := -idirafter $(ARM_ROOT)/usr/include
