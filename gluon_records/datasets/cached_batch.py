@@ -93,10 +93,13 @@ class CachedBatch(ImageBatch):
             self._records = self._records.updated(misses, read)
         return self._records, Headers(self._records)
 
-    def _reserve(self, slots: Array, keys: Array, shapes: Array, sample: Array, flag: bool) -> None:
+    def _reserve(
+        self, slots: Array, keys: Array, shapes: Array, sample: Array, is_array: bool
+    ) -> None:
         """`shapes` are (width, height), and `sample` has the type and the channels."""
         entries = np.zeros(len(slots), ENTRY)
-        entries["key"], entries["file"], entries["is_array"] = keys, self.refs["file"][slots], flag
+        entries["key"], entries["file"] = keys, self.refs["file"][slots]
+        entries["is_array"] = is_array
         entries["width"], entries["height"], entries["channels"] = *shapes.T, sample.shape[2]
         entries["size"] = shapes.prod(axis=1) * sample.shape[2] * sample.itemsize
         entries["type"], entries["head_size"] = sample.dtype.str, self._image_starts[slots]
@@ -140,8 +143,13 @@ class CachedBatch(ImageBatch):
         return DecodedImage(self._cache.pixels(number), bool(entry["is_array"]))
 
     def decodable(self, slot: int) -> EncodedImage | DecodedImage:
-        if slot in self.errors or self._decodes[slot]:  # the extension has tried, and failed
-            return self.encoded(slot)
+        if slot in self.errors:
+            raise self.errors[slot]
+        if self._decodes[slot]:  # the extension has failed, perhaps only to read it
+            image, (entry,) = self.encoded(slot), self._cache.find(self._keys[slot : slot + 1])[1]
+            if entry["damaged"] or entry["ready"] or self._reductions[slot] > 1:
+                return image
+            return self._keep(slot, int(self._keys[slot]), image)
         self._clock.add(LOOKUPS, 1)
         if kept := self._kept(key := int(self._found.keys[slot])):
             return kept
@@ -151,18 +159,18 @@ class CachedBatch(ImageBatch):
                 return image
             if kept := self._kept(key := key + 1):
                 return kept
-        try:
-            return self._keep(slot, key, image)
-        except (ImageError, BadRecordError):  # the part that is needed may be intact
-            return image
+        return self._keep(slot, key, image)
 
     def _keep(self, slot: int, key: int, image: EncodedImage) -> EncodedImage | DecodedImage:
         keys, shapes = np.array([key]), self.sizes[slot : slot + 1]
         depth = self.decoding.channels if self.decoding.flag >= 0 else 1
-        least = int(shapes.prod()) * (image.decode(_PIXEL).nbytes if image.is_array else depth)
-        if not (self._cache.has_room(key, least) or self._cache.find(keys)[0][0]):
+        try:
+            least = int(shapes.prod()) * (image.decode(_PIXEL).nbytes if image.is_array else depth)
+            if not (self._cache.has_room(key, least) or self._cache.find(keys)[0][0]):
+                return image
+            pixels = image.decode_strictly()
+        except (ImageError, BadRecordError):  # the part that is needed may be intact
             return image
-        pixels = image.decode_strictly()
         self._reserve(np.array([slot]), keys, shapes, pixels, image.is_array)
         if number := int(self._cache.find(keys)[0][0]):
             self._cache.fill(number, pixels)

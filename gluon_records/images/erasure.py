@@ -29,7 +29,7 @@ class Erasure(NamedTuple):
 
     def apply(self, image: Array, slot: int, table: Array) -> None:
         """On an HWC image, in place."""
-        channels = np.arange(len(table))
+        channels = np.arange(len(table), dtype=np.int64)
         for x, y, width, height, seed in self.boxes[slot].tolist():
             if self.per_pixel:
                 rows = channels * height + np.arange(height)[:, None, None]

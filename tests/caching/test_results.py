@@ -94,12 +94,20 @@ def test_every_kind_of_image_is_kept_and_rendered_alike(mixed, executor, recipe,
 
 
 @pytest.mark.parametrize("recipe", ["crop", "antialiased", "by OpenCV", "views"])
-def test_a_jpeg_is_kept_at_each_size_that_scaled_decoding_asks_for(mixed, executor, recipe):
+def test_a_jpeg_is_kept_at_each_size_that_scaled_decoding_asks_for(tmp_path, executor, recipe):
+    path = write_images(tmp_path / "no_arrays.rec", every_kind()[:-1])
     steps = T.Compose(RECIPES[recipe])
-    plain = ImageRecordDataset(mixed, decode="scaled").transform_first(steps)
+    plain = ImageRecordDataset(path, decode="scaled").transform_first(steps)
     cached = plain.cache(ROOMY)
     check_epochs(plain, cached, epochs=4)
     assert check_epochs(plain, cached, epochs=4) == 1
+
+
+def test_a_jpeg_that_the_extension_cannot_read_is_kept_too(mixed, monkeypatch):
+    """From a slow disk, only the first bytes are held of the records of a file that has arrays."""
+    monkeypatch.setattr("gluon_records.storage.local.LocalStorage.is_slow", True)
+    plain = ImageRecordDataset(mixed).transform_first(T.Compose(CROP))
+    assert check_epochs(plain, plain.cache(ROOMY), epochs=2) == 1
 
 
 def test_scaled_decoding_needs_room_only_for_the_small_image(tmp_path):

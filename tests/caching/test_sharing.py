@@ -116,6 +116,7 @@ def test_another_copy_starts_empty(rec):
     assert hits(ImageRecordDataset(rec).cache(ROOMY)) == 0
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("moment", ["reserving", "filling"])
 def test_a_worker_that_is_killed_costs_no_entry(tmp_path, moment):
     images = [noise(40, 30, n) for n in range(4)]
