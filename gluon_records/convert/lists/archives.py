@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import lzma
+import os
 import posixpath
 import shutil
 import tarfile
@@ -88,13 +89,13 @@ class _Archive(Finder):
             info.orig_filename
             for info in files
             if not (info.flag_bits & _UTF8_NAME or info.filename.isascii())
-            and info.filename == info.orig_filename
+            and info.filename == info.orig_filename.replace(os.sep, "/")  # as zipfile does
             and info.filename.isprintable()
         ]
         text = text_of("\n".join(unmarked).encode("cp437"), self.root, encoding, note, weak=True)
         names = dict(zip(unmarked, text.content.split("\n")))
         for info in files:
-            self._add(_normal(names.get(info.filename, info.filename)), info)
+            self._add(_normal(names.get(info.orig_filename, info.filename)), info)
 
     def _list_tar(self, file: IO[bytes], folder: str, start: int | None) -> None:
         """`start` is where `file` lies in the archive, unless that is compressed."""
