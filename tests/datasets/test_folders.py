@@ -1,5 +1,6 @@
 import pickle
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,7 +93,7 @@ def test_changes_to_items_take_effect(root):
     dataset.items = [item for item in dataset.items if item[0].endswith("JPEG")]
     random.Random(0).shuffle(dataset.items)
     dataset.items[0] = dataset.items[0][0], 7
-    numbers = [int(path.rpartition("/")[2].partition(".")[0]) for path, _ in dataset.items]
+    numbers = [int(Path(path).stem) for path, _ in dataset.items]
     data, labels = next(iter(DataLoader(dataset, 6)))
     assert numbers_in(data).tolist() == numbers != sorted(numbers)
     assert labels.tolist() == [7, *(number % 3 for number in numbers[1:])]
@@ -118,7 +119,7 @@ def test_a_bad_file_is_named_and_can_be_skipped(root, executor, content):
     bad = root / "10" / "3.JPEG"
     bad.write_bytes(content)
     dataset = ImageFolderDataset(root).transform_first(STEPS)
-    with pytest.raises(RecordError, match=r"10/3\.JPEG holds.*\nReplace or remove") as caught:
+    with pytest.raises(RecordError, match=r"10.3\.JPEG holds.*\nReplace or remove") as caught:
         list(DataLoader(dataset, 4))
     assert caught.value.path == str(bad)
     loader = DataLoader(dataset, 7, on_error="skip")
