@@ -68,6 +68,7 @@ class ImageBatch:
     """
 
     keeps_refs = True  # whether `for_extension` does
+    seek_index: object = None  # the block of the dataset's `SeekIndex`
 
     def __init__(
         self,

@@ -136,7 +136,7 @@ class Rendering:
         if len(self._left) < len(refs):
             views = self._renderer.views(slots, self._outs)
             self._job = native.core.submit(
-                workers.native_pool, images.lent, refs, views, how, cache
+                workers.native_pool, images.lent, refs, views, how, cache, images.batch.seek_index
             )
 
     def wait(self, seconds: float) -> bool:

@@ -21,6 +21,7 @@ from .classes import SeparateClasses, separate, shared_names
 from .damage_log import DamageLog
 from .image_batch import SIGNATURE_SIZE, ImageBatch, is_read_in_pieces, read_heads
 from .labels import HEAD_SIZE, Headers, join_labels, ragged
+from .seek_index import SeekIndex
 
 _HEADS_AT_ONCE, _IMAGES_AT_ONCE = 1 << 13, 64
 _ARRAY_HEAD = 1 << 13
@@ -95,6 +96,7 @@ class ImageSource(RecordSource):
     # The first release's pickles lack these.
     _damage: DamageLog | None = None
     _separate: SeparateClasses | None = None
+    _seek_index = SeekIndex(0, 0)
     cached: CachePart | None = None
 
     def __init__(
@@ -103,6 +105,7 @@ class ImageSource(RecordSource):
         super().__init__(catalog)
         self.decoding, self.label = decoding, label
         self._damage = None if decoding.strict else DamageLog(len(catalog))
+        self._seek_index = SeekIndex(sum(catalog.storage.sizes), len(catalog))
         if classes == "separate":
             self._separate = separate(catalog, self._largest_class)
 
@@ -150,6 +153,7 @@ class ImageSource(RecordSource):
             catalog = catalog.holding(to_read, limit, most_held < math.inf)
         arguments = catalog, rows, self.decoding, self.label, head_size, most_held, self._damage
         batch = CachedBatch(found, *arguments) if found else ImageBatch(*arguments)
+        batch.seek_index = self._seek_index.block
         self._renumber(batch.labels, rows, batch.refs, batch.errors)
         batch.refs["width"][list(batch.errors)] = 0
         if prefetch and read_whole and catalog is self.catalog and len(to_read):

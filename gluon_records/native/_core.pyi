@@ -74,11 +74,13 @@ def submit(
     views: _Views,
     mix: Any = None,
     cache: Any = None,
+    seek_index: Any = None,
     /,
 ) -> object:
     """A job that reads, decodes and renders the records that have a width.
 
     `mix` is gr_mix: (swaps, share, box). Without a pool it runs in `wait`.
+    `seek_index` is a writable block that starts as zeros, and serves only these files.
     `cache` is (memory, places, owner). A row of `places` is the start of a record's entry in
     `memory`, or 0, and the reduction at which it is kept. Dropping the job cancels it.
     """

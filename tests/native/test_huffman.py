@@ -12,7 +12,8 @@ from gluon_records import DataLoader, ImageRecordDataset, RecordError, native
 from gluon_records import transforms as T
 
 from ..images.test_decoding import SAMPLINGS
-from ..support import decode, encode, noise, picture, write_images
+from ..images.writers import sampled_jpeg
+from ..support import by_pillow, decode, encode, noise, picture, write_images
 
 
 @pytest.fixture(params=[True, False], ids=["vector", "portable"], autouse=True)
@@ -79,3 +80,77 @@ def test_a_code_that_is_in_no_table_is_damage(tmp_path):
     path = write_images(tmp_path / "a.rec", [data[:at] + b"\1" + b"\xff\0" * 6 + data[at:]])
     with pytest.raises(RecordError, match="unknown Huffman code"):
         ImageRecordDataset(path)[0]
+
+
+def bands(grains, width=640, seed=0):
+    """Bands of 48 rows, whose blocks take from a few bits to hundreds."""
+    rng = np.random.RandomState(seed)
+    return np.vstack([rng.randint(0, 2, (48, width, 3), np.uint8) * grain for grain in grains])
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.sampled_from([0, 3, 40, 255]), min_size=2, max_size=5),
+    st.sampled_from([30, 90, 100]),
+    st.sampled_from([0, 0, 40, 333]),
+    st.sampled_from(list(SAMPLINGS.values())),
+    st.booleans(),
+    st.randoms(use_true_random=False),
+)
+def test_scans_long_enough_for_lanes(tmp_path, grains, quality, interval, sampling, optimise, rng):
+    data = encode(
+        *(bands(grains), ".jpg", cv2.IMWRITE_JPEG_QUALITY, quality),
+        *(cv2.IMWRITE_JPEG_OPTIMIZE, int(optimise), cv2.IMWRITE_JPEG_RST_INTERVAL, interval),
+        *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling),
+    )
+    dataset, whole = ImageRecordDataset(write_images(tmp_path / "a.rec", [data])), decode(data)
+    assert np.array_equal(dataset[0][0], whole)
+    x, y = rng.randrange(600), rng.randrange(len(whole) - 30)
+    crop, _ = dataset.transform(T.CropResize(x, y, 40, 30))[0]
+    assert np.array_equal(crop, whole[y : y + 30, x : x + 40])
+
+
+def test_channels_that_share_their_codes_are_not_mixed_up(tmp_path):
+    """A lane can then be in step with the blocks, and yet take one channel's for another's."""
+    data = by_pillow(noise(320, 200) >> 3, "JPEG", quality=95, keep_rgb=True, subsampling=0)
+    image, _ = ImageRecordDataset(write_images(tmp_path / "a.rec", [data]))[0]
+    assert np.array_equal(image, decode(data))
+
+
+def outcome(dataset, number):
+    try:
+        return dataset[number][0].tobytes()
+    except RecordError as error:
+        return str(error)
+
+
+def test_lanes_meet_the_same_damage_as_one_stream(tmp_path):
+    rng, images = random.Random(1), []
+    for number in range(150):
+        options = cv2.IMWRITE_JPEG_OPTIMIZE, number % 2
+        data = bytearray(encode(bands([9, 60], 256, number), ".jpg", *options))
+        at = rng.randrange(data.index(b"\xff\xda") + 14, len(data) - 30)
+        data[at : at + 6] = rng.choice([b"\0" * 6, b"\xff\0" * 3, bytes([rng.randrange(255)] * 6)])
+        images.append(bytes(data))
+    dataset, outcomes = ImageRecordDataset(write_images(tmp_path / "a.rec", images)), []
+    for vectors in (True, False):
+        native.core.use_vectors(vectors)
+        outcomes.append([outcome(dataset, number) for number in range(len(images))])
+    assert outcomes[0] == outcomes[1]
+    assert 20 < sum(isinstance(one, str) for one in outcomes[0]) < 130
+
+
+@pytest.mark.parametrize("step", [40, 255])
+def test_coefficients_that_overflow_do_so_as_in_libjpeg(tmp_path, step):
+    data = bytearray(encode(bands([255], 64)[..., 0], ".jpg", cv2.IMWRITE_JPEG_QUALITY, 100))
+    table = data.index(b"\xff\xdb") + 5
+    data[table : table + 64] = [step] * 64
+    path = write_images(tmp_path / "a.rec", [bytes(data)])
+    assert np.array_equal(ImageRecordDataset(path, flag=0)[0][0], decode(bytes(data), 0))
+
+
+@pytest.mark.parametrize("width", [50, 57, 246])
+def test_an_mcu_three_blocks_wide_that_juts_out_of_the_image(tmp_path, width):
+    data = sampled_jpeg(noise(width, 20), ((3, 1), (1, 1), (1, 1)), True)
+    image, _ = ImageRecordDataset(write_images(tmp_path / "a.rec", [data]))[0]
+    assert np.array_equal(image, decode(data))

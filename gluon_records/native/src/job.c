@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-#include "crc.h"
-
 size_t gr_workspace_size(const gr_workspace *w)
 {
-    return w->record.size + w->pair.size + w->decoder.pixels.size + w->decoder.huffman.plain.size +
+    return w->record.size + w->pair.size + gr_decoder_memory_size(&w->decoder) +
            w->renderer.rows.size + w->renderer.planes.size + w->renderer.previous.size;
 }
 
@@ -14,9 +12,7 @@ void gr_release_workspace(gr_workspace *w)
 {
     free(w->record.data);
     free(w->pair.data);
-    free(w->decoder.pixels.data);
-    free(w->decoder.huffman.plain.data);
-    free(w->decoder.huffman.scan);
+    gr_release_decoder_memory(&w->decoder);
     free(w->renderer.rows.data);
     free(w->renderer.planes.data);
     free(w->renderer.previous.data);
@@ -75,38 +71,32 @@ bool gr_render_levels(const uint8_t *data, int64_t width, int64_t height,
     return render_views(&pixels, outputs, i, workspace, message);
 }
 
-static bool read_jpeg(const gr_files *files, const gr_record_ref *record, gr_scratch *scratch,
-                      gr_jpeg *jpeg)
+/* From seek points. If this fails, the usual way may yet succeed, or will say why not. */
+static bool render_patch(const gr_job *job, const gr_outputs *outputs, size_t i,
+                         gr_workspace *workspace, char *message)
 {
-    gr_reader reader;
-    const int64_t length = record->length;
-    if (length < 0 || length >= GR_LENGTH_LIMIT ||
-        !gr_reserve(scratch, (size_t)gr_record_room(length)) ||
-        !gr_open(&reader, files, record->file))
+    const gr_record_ref *record = job->records + i;
+    if (!job->seek_index.block || record->width <= 0)
         return false;
-    const bool read = gr_read_record(&reader, record->offset, length, scratch->data) == length &&
-                      gr_is_unchanged(&reader, false);
-    gr_close(&reader);
-    const uint8_t *payload = scratch->data + GR_FRAME_SIZE;
-    const bool intact =
-        read && (record->checksum < 0 || record->checksum == gr_crc32(payload, (size_t)length));
-    const int64_t start = intact ? gr_image_start(payload, length) : -1;
-    if (start >= 0)
-        *jpeg = (gr_jpeg){payload + start, (size_t)(length - start), record->width, record->height,
-                          .lenient = false};
-    return start >= 0;
+    gr_pixels pixels = gr_pixels_needed(outputs->views, outputs->view_count, i, 8);
+    gr_jpeg jpeg;
+    return gr_is_patch(record, &pixels) &&
+           gr_read_patch(&job->seek_index, &job->files, record, &pixels, &workspace->record,
+                         &workspace->decoder, &jpeg, &workspace->reading_seconds) &&
+           gr_jpeg_decode(&jpeg, &pixels, &workspace->decoder, message) &&
+           render_views(&pixels, outputs, i, workspace, message);
 }
 
 static bool process(const gr_job *job, const gr_outputs *outputs, size_t i, gr_workspace *workspace)
 {
     char message[GR_MESSAGE_SIZE];
     const gr_cached cached = job->cached ? job->cached[i] : (gr_cached){0};
+    if (!cached.entry && render_patch(job, outputs, i, workspace, message))
+        return true;
     if (!gr_is_cached(&cached)) {
         gr_jpeg jpeg;
-        const double start = gr_now();
-        const bool read = job->records[i].width > 0 &&
-                          read_jpeg(&job->files, job->records + i, &workspace->record, &jpeg);
-        workspace->reading_seconds += gr_now() - start;
+        const bool read = gr_read_jpeg(&job->files, job->records + i, &workspace->record, &jpeg,
+                                       &workspace->reading_seconds);
         if (!read || !gr_cache_jpeg(&cached, &jpeg, &workspace->decoder))
             return read && gr_render_jpeg(&jpeg, outputs, i, workspace, message);
     }

@@ -7,6 +7,7 @@
 #include "mix.h"
 #include "records.h"
 #include "render.h"
+#include "seek_index.h"
 
 /* What one thread keeps from one image to the next. It starts as zeros. */
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
     gr_files files;
     const gr_record_ref *records;
     gr_cached *cached; /* for each record, or NULL */
+    gr_seek_index seek_index;
     size_t count;
     gr_outputs outputs;
     const gr_mix *mix; /* of each image of the one view with its mirror in the batch, or NULL */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "crc.h"
+
 #define MAGIC 0xCED7230Au
 #define HEADER_SIZE 24
 
@@ -56,4 +58,28 @@ int64_t gr_image_start(const uint8_t *head, int64_t length)
 {
     const int64_t start = length > HEADER_SIZE ? HEADER_SIZE + 4 * (int64_t)word_at(head) : length;
     return start < length ? start : -1;
+}
+
+bool gr_read_jpeg(const gr_files *files, const gr_record_ref *record, gr_scratch *scratch,
+                  gr_jpeg *jpeg, double *seconds)
+{
+    gr_reader reader;
+    const double began = gr_now();
+    const int64_t length = record->length;
+    if (record->width <= 0 || length < 0 || length >= GR_LENGTH_LIMIT ||
+        !gr_reserve(scratch, (size_t)gr_record_room(length)) ||
+        !gr_open(&reader, files, record->file))
+        return false;
+    const bool read = gr_read_record(&reader, record->offset, length, scratch->data) == length &&
+                      gr_is_unchanged(&reader, false);
+    gr_close(&reader);
+    const uint8_t *payload = scratch->data + GR_FRAME_SIZE;
+    const bool intact =
+        read && (record->checksum < 0 || record->checksum == gr_crc32(payload, (size_t)length));
+    const int64_t start = intact ? gr_image_start(payload, length) : -1;
+    if (start >= 0)
+        *jpeg = (gr_jpeg){payload + start, (size_t)(length - start), record->width, record->height,
+                          .lenient = false};
+    *seconds += gr_now() - began;
+    return start >= 0;
 }

@@ -2,6 +2,7 @@
 #ifndef GR_RECORDS_H
 #define GR_RECORDS_H
 
+#include "jpeg/source.h"
 #include "storage.h"
 
 #define GR_FRAME_SIZE 8
@@ -28,5 +29,9 @@ int64_t gr_read_record(gr_reader *reader, int64_t offset, int64_t limit, uint8_t
 
 /* Where the image starts in a payload, of which `head` is the first 4 bytes; or else -1. */
 int64_t gr_image_start(const uint8_t *head, int64_t length);
+
+/* All of a record that has a width, checked. It adds the time that it takes to `seconds`. */
+bool gr_read_jpeg(const gr_files *files, const gr_record_ref *record, gr_scratch *scratch,
+                  gr_jpeg *jpeg, double *seconds);
 
 #endif

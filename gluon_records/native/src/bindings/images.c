@@ -22,7 +22,7 @@ GR_BINDING(render)
         bool done, only_warned;
         Py_BEGIN_ALLOW_THREADS
         gr_workspace workspace = {0};
-        const gr_jpeg jpeg = {data, (size_t)size, width, height, lenient};
+        const gr_jpeg jpeg = {data, (size_t)size, width, height, lenient, NULL};
         done = is_jpeg ? gr_render_jpeg(&jpeg, &outputs, 0, &workspace, message)
                        : gr_render_levels(data, width, height, &outputs, 0, &workspace, message);
         only_warned = workspace.decoder.only_warned;

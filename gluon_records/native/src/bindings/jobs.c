@@ -73,7 +73,8 @@ static bool stop(const pool_handle *handle, double seconds)
 static void drop_pool(PyObject *capsule)
 {
     pool_handle *handle = PyCapsule_GetPointer(capsule, POOL);
-    if (handle->owner == gr_process_id() && stop(handle, 1)) /* with no job left, its threads are idle */
+    if (handle->owner == gr_process_id() &&
+        stop(handle, 1)) /* with no job left, its threads are idle */
         gr_pool_free(handle->pool);
     free(handle);
 }
@@ -152,13 +153,24 @@ static bool parse_cache(gr_held *held, PyObject *arguments, gr_job *work)
     return true;
 }
 
+static bool parse_seek_index(gr_held *held, PyObject *block, gr_seek_index *index)
+{
+    Py_ssize_t size = -1;
+    if (block == Py_None)
+        return true;
+    if (!(index->block = gr_hold(held, block, true, 1, &size)))
+        return false;
+    index->size = size;
+    return (uintptr_t)index->block % sizeof(int64_t) == 0 || gr_misfit();
+}
+
 static bool parse_job(job *j, PyObject *args)
 {
-    PyObject *pool, *lent, *records, *views, *mix = Py_None, *cache = Py_None;
+    PyObject *pool, *lent, *records, *views, *mix = Py_None, *cache = Py_None, *index = Py_None;
     gr_job *work = &j->queued.job;
     Py_ssize_t count = -1;
     const pool_handle *handle = &(pool_handle){NULL, gr_process_id()};
-    if (!PyArg_ParseTuple(args, "OOOO|OO", &pool, &lent, &records, &views, &mix, &cache) ||
+    if (!PyArg_ParseTuple(args, "OOOO|OOO", &pool, &lent, &records, &views, &mix, &cache, &index) ||
         (pool != Py_None && !is_ours(handle = PyCapsule_GetPointer(pool, POOL))) ||
         !gr_parse_files(&j->held, lent, &work->files) ||
         !(work->records = gr_hold(&j->held, records, false, sizeof(gr_record_ref), &count)) ||
@@ -167,6 +179,7 @@ static bool parse_job(job *j, PyObject *args)
     j->handle = *handle;
     work->count = (size_t)count;
     return gr_parse_mix(mix, work, &j->mix) && parse_cache(&j->held, cache, work) &&
+           parse_seek_index(&j->held, index, &work->seek_index) &&
            ((work->done = calloc(work->count, sizeof(bool))) || PyErr_NoMemory());
 }
 

@@ -8,10 +8,12 @@
 
 #ifdef __GNUC__
 #define GR_INLINE static inline __attribute__((always_inline))
+#define GR_NOINLINE __attribute__((noinline))
 #define GR_UNLIKELY(condition) __builtin_expect(condition, 0)
 #define GR_TARGET(features) __attribute__((target(features)))
 #else
 #define GR_INLINE static __forceinline
+#define GR_NOINLINE __declspec(noinline)
 #define GR_UNLIKELY(condition) (condition)
 #define GR_TARGET(features)
 #endif
