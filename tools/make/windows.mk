@@ -1,10 +1,14 @@
 # Windows from Linux: a wheel by mingw-w64, the tests under Wine, and a check of the C for MSVC.
 # The default integer of NumPy 1 has 32 bits on Windows, which makes it the harder test.
 WINDOWS_NUMPY ?= numpy==1.26.4 opencv-python-headless==4.11.0.86
-WINDOWS_TESTS ?= tests/windows tests/compatibility tests/records tests/datasets tests/convert \
-	tests/caching tests/cli tests/inspect tests/loading tests/base tests/test_recordio.py \
-	tests/storage/test_local.py tests/storage/test_interface.py tests/native/test_bindings.py \
-	tests/native/test_kernels.py tests/images/test_damage.py
+# Left out: long sweeps, and most of what only starts more workers. Each takes seconds under Wine.
+WINDOWS_TESTS ?= tests/windows tests/compatibility tests/datasets tests/caching tests/convert \
+	tests/cli tests/inspect tests/base tests/test_recordio.py tests/storage/test_local.py \
+	$(patsubst %,tests/records/test_%.py,catalog filenames index) \
+	$(patsubst %,tests/loading/test_%.py,loader mixing order skip) \
+	$(patsubst %,tests/native/test_%.py,bindings kernels) \
+	-k '(not opencv or test_open_files or test_large_files) and not any_one_injury \
+	and not every_instruction_set'
 
 WINDOWS := $(CURDIR)/.venvs/windows
 WINDOWS_PIP := $(WINDOWS)/tools/bin/python -m pip install -q --no-compile --only-binary :all: \
@@ -68,6 +72,7 @@ $(WINDOWS)/ready: | windows-packages
 	$(PYTHON) -m venv $(WINDOWS)/tools
 	$(WINDOWS)/tools/bin/python -m pip install -q --upgrade pip setuptools wheel delvewheel
 	$(WINDOWS_PIP) --target $(WINDOWS)/python/Lib/site-packages $(WINDOWS_NUMPY) 'chardet>=7.7,<8' \
-		colorama hypothesis OpenEXR pillow psutil pytest pytest-timeout pytest-xdist threadpoolctl tqdm
+		aiohttp colorama fsspec hypothesis OpenEXR pillow psutil pytest pytest-timeout pytest-xdist \
+		threadpoolctl tqdm
 	$(WINE) winecfg -v win10
 	touch $@
