@@ -48,7 +48,7 @@ def test_the_extension_trusts_no_argument():
 
     render_jpeg(data, (8, 8), views())
     with pytest.raises(ImageError, match="the crop lies outside"):
-        render_jpeg(data, (8, 8), views(source_start=[[1, 0]]))
+        render_jpeg(data, (8, 8), views(source_start=np.array([[1, 0]])))
     with pytest.raises(ValueError, match="the crop lies outside"):
         render_levels(noise(7, 8), views())
     with pytest.raises(ImageError, match="two sizes"):
