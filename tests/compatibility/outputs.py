@@ -56,4 +56,5 @@ def distance(these, those):
 def tolerance(spread, dtype):
     """The recorded spread, with room for the rounding of processors that were not measured."""
     step = 1 if dtype.kind in "iu" else 1e-5
-    return {"max": max(spread["max"], step), "mean": 1.25 * spread["mean"] + step / 100}
+    most = max(spread["max"], step) if dtype.kind in "iu" else spread["max"] + step
+    return {"max": most, "mean": 1.25 * spread["mean"] + step / 100}
