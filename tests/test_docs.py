@@ -142,6 +142,11 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target), target
 
 
+def test_the_readme_links_to_every_page():
+    linked = {target for target, _ in links_of("README.md")}
+    assert [name_of(page) for page in PAGES if page.resolve() not in linked] == ["README.md"]
+
+
 def test_the_pages_that_the_code_names_exist():
     sources = [
         path
