@@ -4,7 +4,6 @@ Each has to give a RecordError, or pixels that depend on nothing but its own byt
 `make sanitize` runs this under AddressSanitizer and UBSan.
 """
 
-import gc
 import logging
 import random
 import sys
@@ -125,7 +124,6 @@ def fuzz(count, seed=0):
         warnings.filterwarnings("ignore", ".* stops before the end")
         while tally["refused"] + tally["decoded"] < count:
             one_round(Path(folder, "fuzz.rec"), images, rng, tally)
-        gc.collect()  # errors hold datasets, and Windows may not delete the folder of an open file
     return tally
 
 
