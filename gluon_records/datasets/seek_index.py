@@ -7,8 +7,8 @@ import mmap
 from typing import Any
 
 MOST_BYTES = 256 << 20
-LEAST_MEAN_RECORD = 128 << 10
-_DATA_BYTES_A_BYTE = 16  # the points of a photograph take about one byte for 150
+LEAST_MEAN_RECORD = 128 << 10  # bytes; smaller JPEGs are decoded too quickly for points to pay
+_SMALLER_THAN_DATA = 16  # times; a photograph is about 150 times the size of its points
 
 
 class SeekIndex:
@@ -22,7 +22,7 @@ class SeekIndex:
         self.block: mmap.mmap | None = None
         if data_bytes >= LEAST_MEAN_RECORD * records > 0:
             with contextlib.suppress(OSError):  # as under `ulimit -v`; only speed depends on it
-                self.block = mmap.mmap(-1, min(data_bytes // _DATA_BYTES_A_BYTE, MOST_BYTES))
+                self.block = mmap.mmap(-1, min(data_bytes // _SMALLER_THAN_DATA, MOST_BYTES))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SeekIndex, self._arguments

@@ -7,7 +7,7 @@
 
 #define LEAST_PIXELS (1 << 20)
 #define LEAST_PATCHES 8 /* that fit into the image */
-#define BYTES_A_CHAIN 2048
+#define BYTES_A_CHAIN 2048 /* of the block, for each chain of the hash table */
 
 /* Places are counted in bytes from the block's start, and 0 stands for none. */
 typedef struct {
@@ -49,6 +49,7 @@ static bool has_room(const gr_seek_index *index, int64_t size)
     return first_place(index) + gr_atomic_load(used_bytes(index)) + size <= index->size;
 }
 
+/* Bytes that do not fit are counted all the same, so no more images are learned in vain. */
 static int64_t reserve(const gr_seek_index *index, size_t size)
 {
     const int64_t padded = (int64_t)(size + 7) & ~7;

@@ -34,8 +34,8 @@ static void fill(gr_step *entries, size_t count, gr_step step)
         memcpy(entries + i, &word, sizeof word);
 }
 
-/* Lists the codes that start with `ones` ones, without those. Returns how many entries they fill.
- */
+/* Enters the codes whose first `ones` bits are set, as if those bits had been taken already.
+ * Returns how many entries they fill. */
 static size_t fill_codes(const gr_table *table, gr_step *entries, unsigned ones)
 {
     size_t filled = 0;

@@ -27,8 +27,7 @@ LANES_TARGET static size_t list_starts(gr_lanes *all, const lane *own)
 {
     size_t count = 0, end = all->step_count;
     for (size_t at = own->next; at < end; at += 64) {
-        /* GR_END_OF_BLOCK and GR_LONG_CODE are one bit of a sum each, and GR_UNKNOWN_CODE is both.
-         */
+        /* GR_END_OF_BLOCK and GR_LONG_CODE are one bit of a sum each; GR_UNKNOWN_CODE is both. */
         uint64_t found = 0, long_codes = 0;
         for (int half = 0; half < 64; half += 32) {
             const uint16_t *states = own->states + at + half;
@@ -53,7 +52,8 @@ LANES_TARGET static size_t list_starts(gr_lanes *all, const lane *own)
     return count;
 }
 
-/* Finds a lane in which a whole MCU starts at `position`. */
+/* Finds a lane in which a whole MCU starts at `position`, and lists its blocks from there on.
+ * Positions only grow between two runs, so the search goes on from where it last stopped. */
 LANES_TARGET static bool join(gr_lanes *all, size_t position)
 {
     for (; all->current < LANES; all->current++) {
@@ -174,6 +174,7 @@ LANES_TARGET GR_INLINE int dc_difference(token dc)
     return gr_value_at(dc, (unsigned)dc, dc >> 16 & 15);
 }
 
+/* Blocks that are not stored still move the DC levels. */
 LANES_TARGET static void pass_over(const lane *own, const uint16_t *starts, size_t block_count,
                                    const gr_mcu_layout *layout, gr_cursor *cursor)
 {

@@ -4,6 +4,7 @@
 
 #define BURST 64     /* steps between two looks at how far the lanes have come */
 #define OVERLAP 1024 /* about how many bits a lane goes before it falls into step */
+#define MOST_STEP_BITS 32
 
 bool gr_lanes_prepare(gr_lanes **lanes, const gr_mcu_layout *layout)
 {
@@ -18,6 +19,8 @@ bool gr_lanes_prepare(gr_lanes **lanes, const gr_mcu_layout *layout)
         const node next_dc = (uintptr_t)layout->dc[later]->steps[GR_SINGLES];
         const gr_table *ac = layout->ac[b];
         node *bases = all->nodes + b * NODES_PER_BLOCK, *tables = bases + NODES;
+        /* A sum below 64 is the next coefficient. One from GR_LONG_CODE on is still at coefficient
+         * k, in the middle of a long code. Any other starts the next block, with its DC code. */
         for (int k = 0; k < DCTSIZE2; k++) {
             bases[k] = bases[GR_LONG_CODE + k] = (uintptr_t)(bases + k);
             bases[GR_END_OF_BLOCK + k] = bases[GR_UNKNOWN_CODE + k] = next_block;
@@ -80,7 +83,7 @@ LANES_TARGET GR_NOINLINE static size_t take_groups(gr_lanes *all, size_t i, cons
     return i;
 }
 
-/* With a new window for each step. */
+/* Takes a group again whose window had too few bits, with a new window for each step. */
 LANES_TARGET static void redo_group(gr_lanes *all, lane *own, size_t i, const uint8_t *data,
                                     const node **state)
 {
@@ -96,10 +99,10 @@ LANES_TARGET static void redo_group(gr_lanes *all, lane *own, size_t i, const ui
 
 LANES_TARGET size_t gr_lanes_run(gr_lanes *all, const uint8_t *data, size_t start, size_t span)
 {
-    /* A shift by a register takes one instruction, and a shift of a copy by a constant takes two.
-     */
+    /* Volatile, to keep it in a register: a shift by a constant would need a copy first. */
     static const volatile unsigned shift = 64 - GR_PEEK_BITS;
-    const size_t limit = start + span + 8 * GR_LANES_SLACK - 32 * BURST - 64;
+    /* From below this bit, one more burst of steps and a last load of 64 bits stay in the slack. */
+    const size_t limit = start + span + 8 * GR_LANES_SLACK - MOST_STEP_BITS * BURST - 64;
     const node *states[LANES];
     for (size_t n = 0; n < LANES; n++) {
         all->lanes[n].positions[0] = start + n * (span / LANES);

@@ -35,6 +35,7 @@ static void unstuff(gr_scan *scan, size_t wanted)
         from += length + stuffed;
         if (mark ? !stuffed : from == scan->end) {
             scan->plain_is_whole = true;
+            /* No lanes run on a short interval, of which there may be one for each MCU. */
             memset(plain + size, 0, size < GR_LANES_LEAST_SPAN ? GR_MCU_SLACK : SLACK);
         }
     }
@@ -52,6 +53,7 @@ static void start_interval(gr_scan *scan, const uint8_t *coded, gr_cursor cursor
     scan->until_restart = scan->info->restart_interval ? scan->info->restart_interval : SIZE_MAX;
 }
 
+/* The whole bytes between the cursor and the next marker. */
 static size_t stray_bytes(gr_scan *scan)
 {
     unstuff(scan, SIZE_MAX);

@@ -38,7 +38,7 @@ typedef struct {
 
     gr_lanes *lanes;
     bool has_lanes;
-    size_t lanes_reach; /* in bits of `plain` */
+    size_t lanes_reach; /* the bit of `plain` from which on the last run of the lanes has nothing */
 } gr_scan;
 
 void gr_scan_init(gr_scan *scan);
@@ -56,7 +56,8 @@ void gr_scan_read(gr_scan *scan, size_t count, JBLOCK *blocks);
 void gr_scan_skip_to(gr_scan *scan, size_t mcu);
 
 gr_seek_point gr_scan_tell(gr_scan *scan);
-/* Goes to the point of MCU number `mcu`. Only the scan's bytes before `end` will be read. */
+/* Goes to the point of MCU number `mcu`. Only the scan's bytes before `end` will be read, which
+ * reach to `end_mcu`. Reading is expected to stop at `needed_mcu`. */
 void gr_scan_seek(gr_scan *scan, const gr_seek_point *point, size_t end, size_t mcu,
                   size_t needed_mcu, size_t end_mcu);
 
