@@ -1,28 +1,32 @@
 """Feeds mutated images, records and indexes to the loader: python -m tests.fuzz COUNT [SEED].
 
-Each has to give a RecordError, or pixels that depend on nothing but its own bytes.
+Each has to give a RecordError, or pixels that depend on nothing but its own bytes: not on its
+neighbours, on a cache or on seek points.
 `make sanitize` runs this under AddressSanitizer and UBSan.
 """
 
 import logging
+import math
 import random
 import sys
 import tempfile
 import warnings
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, native, recordio
 from gluon_records import transforms as T
+from gluon_records.datasets import seek_index
 from gluon_records.records.framing import frame
 
 from .images.test_decoding import KINDS, jpeg, many_formats
 from .images.test_webcam import padded
-from .support import MAGIC, noise, npy, picture
+from .support import MAGIC, banded, by_pillow, noise, npy, picture, write_images
 
-ROUND = 40
+ROUND, ROUNDS_BETWEEN_PATCHES = 40, 10
 WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xd9", b"\xff\xda", b"\xff\xd0", b"\0\1", MAGIC]
 RECIPES = [
     [T.RandomResizedCrop((21, 13)), T.RandomFlipLeftRight(), T.ToTensor(), T.Normalize(0.5)],
@@ -47,8 +51,17 @@ def originals():
         ]
     ]
     jpegs += [padded(jpeg(noise(50, 41), kind, False, 1), range(18)) for kind in KINDS[:3]]
+    # The Huffman decoder's lanes need a scan of 2 kB, and take 32 kB at a time.
+    jpegs += [jpeg(banded(160, 96), kind, False, restart) for kind in KINDS for restart in (0, 50)]
+    jpegs += [by_pillow(banded(200, 160), "JPEG", quality=100, subsampling=0, optimize=True)] * 2
     arrays = [npy(noise(17, 9)), npy(np.asfortranarray(noise(5, 9, channels=1)[..., 0]))]
     return jpegs + list(many_formats().values()) + arrays * 2
+
+
+def large_originals():
+    """Just large enough for seek points, with rows of MCUs that are long enough for lanes."""
+    image = banded(2100, 500)
+    return [jpeg(image, kind, False, restart) for kind, restart in zip(KINDS, [0, 0, 1, 100] * 3)]
 
 
 def mutated(data, rng):
@@ -74,6 +87,25 @@ def mutated(data, rng):
             )
             result[at : at + span] = replacement
     return bytes(result)
+
+
+def epoch(dataset, batch_size, workers):
+    """The images, and how many were refused."""
+    loader = DataLoader(
+        dataset, batch_size, num_workers=workers, seed=0, on_error="skip", max_skipped=99
+    )
+    return np.concatenate([data for data, _ in loader]), len(loader.skipped)
+
+
+def patch_round(path, images, rng):
+    write_images(path, [*(mutated(image, rng) for image in rng.sample(images, 5)), images[0]])
+    crop = T.RandomCrop((rng.randint(1, 1500), rng.randint(1, 80)))
+    runs = []
+    for least in (0, math.inf):  # with seek points, and without
+        with mock.patch.object(seek_index, "LEAST_MEAN_RECORD", least):
+            dataset = ImageRecordDataset(path, max_pixels=1 << 22)
+        runs.append(epoch(dataset.sample([*range(6)] * 4).transform(crop), 8, 2)[0])
+    assert np.array_equal(*runs), "seek points change a sample"
 
 
 def one_round(path, images, rng, tally):
@@ -107,23 +139,25 @@ def one_round(path, images, rng, tally):
         tally["files refused"] += 1
         return
     dataset = dataset.transform(T.Compose(rng.choice(RECIPES)))
-    runs = []
-    for batch_size, workers in [(len(frames), 0), (1, 2)]:
-        loader = DataLoader(
-            dataset, batch_size, num_workers=workers, seed=0, on_error="skip", max_skipped=99
+    expected, refused = epoch(dataset, len(frames), 0)
+    cached = dataset.cache(rng.choice([1 << 16, 1 << 22])) if rng.random() < 0.3 else None
+    for other in [dataset] if cached is None else [cached, cached]:
+        assert np.array_equal(epoch(other, 1, 2)[0], expected), (
+            "a sample depends on its neighbours, on the cache, or on unset memory"
         )
-        runs.append(np.concatenate([data for data, _ in loader]))
-    assert np.array_equal(*runs), "a sample depends on its neighbours, or on unset memory"
-    tally["refused"] += len(loader.skipped)
-    tally["decoded"] += ROUND - len(loader.skipped)
+    tally["refused"] += refused
+    tally["decoded"] += ROUND - refused
 
 
 def fuzz(count, seed=0):
     rng, images, tally = random.Random(seed), originals(), Counter()
+    large = large_originals() if native.core else None
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* stops before the end")
         while tally["refused"] + tally["decoded"] < count:
             one_round(Path(folder, "fuzz.rec"), images, rng, tally)
+            if large and rng.randrange(ROUNDS_BETWEEN_PATCHES) == 0:
+                patch_round(Path(folder, "patches.rec"), large, rng)
     return tally
 
 

@@ -38,6 +38,13 @@ def picture(width, height, seed=0):
     return cv2.resize(noise(4, 4, seed), (width, height), interpolation=cv2.INTER_CUBIC)
 
 
+def banded(width, height, seed=0):
+    """Flat, smooth and noisy bands, which take very different numbers of bits in a JPEG."""
+    image, rows = picture(width, height, seed), np.arange(height) // 24 % 4
+    image[rows == 1], image[rows > 1] = 200, noise(width, height, seed)[rows > 1]
+    return image
+
+
 def photographs(count):
     """RGB photographs from beside the checkout, or else drawn ones with edges and grain."""
     paths = sorted((ROOT.parent / "shared" / "photos").glob("*"))

@@ -1,6 +1,7 @@
 """Works the native thread pool hard, for ThreadSanitizer: `make race` runs it.
 
-Loaders of many threads run side by side, and are finished, left or closed at random.
+Loaders of many threads run side by side, and are finished, left or closed at random. Their
+threads also fill and read a cache, and learn and use the seek points of the same images at once.
 """
 
 import random
@@ -12,7 +13,7 @@ from pathlib import Path
 from gluon_records import DataLoader, ImageRecordDataset, native
 from gluon_records import transforms as T
 
-from ..support import encode, picture, same_batches, write_images
+from ..support import banded, encode, picture, same_batches, write_images
 
 _STEPS = [T.RandomResizedCrop(40, interpolation=2, antialias=True), T.RandAugment(), T.ToTensor()]
 
@@ -22,9 +23,12 @@ def _one_round(rec, seed):
     steps, mix = rng.choice([(_STEPS, None), (_STEPS, T.Mixup(60, 1, 1)), ([views], None)])
     dataset = ImageRecordDataset(rec).transform_first(T.Compose(steps))
     size, count = rng.choice([1, 7, 32]), rng.choice([1, 3, None])
+    # Two threads that fill one entry write the same bytes, which would be reported. Only an epoch
+    # that is left half done, or a sample that comes twice, can make them do so.
+    cached = dataset.cache(1 << 20) if count is None and rng.random() < 0.5 else dataset
     threaded, alone = (
-        DataLoader(dataset, size, True, seed=seed, num_workers=workers, mix=mix)
-        for workers in (5, 0)
+        DataLoader(one, size, True, seed=seed, num_workers=workers, mix=mix)
+        for one, workers in [(cached, 5), (dataset, 0)]
     )
     for _ in range(2):
         assert same_batches(islice(threaded, count), islice(alone, count))
@@ -33,9 +37,22 @@ def _one_round(rec, seed):
     return 1
 
 
+def _patch_round(rec, seed):
+    threaded, alone = (
+        DataLoader(dataset.transform(T.RandomCrop(32)), 12, True, seed=seed, num_workers=workers)
+        for workers in (5, 0)
+        for dataset in [ImageRecordDataset(rec).sample([0, 1, 2] * 12)]
+    )
+    assert same_batches(threaded, alone)
+    return 1
+
+
 if __name__ == "__main__":
     assert native.core, "the C extension was not built"
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(3) as pool:
         images = [encode(picture(90, 70, number)) for number in range(60)]
         rec = write_images(Path(folder, "a.rec"), images)
-        print(sum(pool.map(lambda seed: _one_round(rec, seed), range(120))), "rounds, no race")
+        large = write_images(Path(folder, "b.rec"), [encode(banded(1024, 1024))] * 3)
+        rounds = sum(pool.map(lambda seed: _one_round(rec, seed), range(120)))
+        rounds += sum(pool.map(lambda seed: _patch_round(large, seed), range(6)))
+        print(rounds, "rounds, no race")
