@@ -81,6 +81,11 @@ class Place(NamedTuple):
         return BadRecordError(f"{self} {problem}.\n{remedy}", *self)
 
 
+def record_name(error: RecordError) -> str:
+    """What the error's message starts with, if it is about a record of a .rec file."""
+    return str(Place(str(error.path), error.key, error.offset or 0))
+
+
 def file_error(path: str, problem: str, remedy: str) -> RecordError:
     return RecordError(f"{path} {problem}.\n{remedy}", path)
 

@@ -67,7 +67,7 @@ class ImageBatch:
     `sizes` has a valid image's size in the place of each of `errors`.
     """
 
-    keeps_refs = True  # whether `for_extension` does
+    keeps_refs = True  # whether `for_extension` returns the refs that it is given
     seek_index: object = None  # the block of the dataset's `SeekIndex`
 
     def __init__(

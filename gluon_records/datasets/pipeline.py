@@ -150,7 +150,8 @@ class Pipeline:
         stage = Stage(*both) if both else Stage(steps, (STAY,) * len(steps))
         if stages and (stages[-1].builtin or stages[-1].ends_in_views):
             stages, last = stages[:-1], stages[-1]
-            steps, target_steps = joined(last.steps + stage.steps), last[1] + stage[1]
+            steps = joined(last.steps + stage.steps)
+            target_steps = last.target_steps + stage.target_steps
             if any(step is not STAY for step in target_steps[len(steps) :]):
                 for_both(last.steps, "mask", 0)  # refuses the views that they would have to follow
             stage = Stage(steps, target_steps[: len(steps)])

@@ -93,7 +93,7 @@ class _Typical(NamedTuple):
 
 
 class ImageSource(RecordSource):
-    # The first release's pickles lack these.
+    # Older pickles lack these.
     _damage: DamageLog | None = None
     _separate: SeparateClasses | None = None
     _seek_index = SeekIndex(0, 0)

@@ -49,7 +49,8 @@ def _old_index(path: Path, found: Survey, note: Note) -> Index | None:
     fitting = found.starts_record(old.offsets) | np.isin(
         old.offsets, [g.offset for g in found.gaps]
     )
-    # Before any damage, its own index misses a record only by a slip. Any index fits at byte 0.
+    # Before the first damage, nearly every line of the file's own index points at a record.
+    # Two lines have to fit, since any index fits at byte 0.
     misses = ~fitting & (old.offsets < (found.gaps[0].offset if found.gaps else found.size))
     if fitting.sum() >= min(2, len(fitting) or 1) and misses.sum() <= max(1, len(misses) // 10):
         return old

@@ -163,7 +163,8 @@ class DataLoader(WorkerLifecycle):
         epoch, loop = self._progress.epoch, self._progress.loop
         if len(self._dataset) != len(self._builder.pipeline):
             if loop and loop.open and self._dataset_revision() != self._revision:
-                return self._order.over(self._take_apart()[0]).steps(epoch)  # it keeps its samples
+                # The loop that is open keeps its samples, so nothing is replaced yet.
+                return self._order.over(self._take_apart()[0]).steps(epoch)
             self._follow_dataset()
         return self._order.steps(epoch)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from ..base.shell import quoted
-from ..errors import BadRecordError, Place, RecordError
+from ..errors import BadRecordError, RecordError, record_name
 
 _LOG = logging.getLogger("gluon_records")
 
@@ -16,7 +16,7 @@ def default_budget(samples: int) -> int:
 
 def damage_advice(error: RecordError) -> str:
     """`verify` reads record files, and not the image files of a folder."""
-    if str(error).startswith(str(Place(str(error.path), error.key, error.offset or 0))):
+    if str(error).startswith(record_name(error)):
         return f"List the damage with: gluon-records verify {quoted(str(error.path))}"
     return (
         "Replace or remove the bad files. The loader's .skipped lists those that it has replaced."

@@ -14,7 +14,7 @@ from ..datasets.pipeline import Pipeline
 from .order import Order, OwnOrder, SamplerOrder
 from .progress import Progress
 
-_VERSIONS = (1, 2)  # a state has the first that can express it
+_VERSIONS = (1, 2)  # a state is saved in the oldest version that can express it
 _NUMBERS = ("seed", "epoch", "position")
 
 

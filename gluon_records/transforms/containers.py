@@ -83,12 +83,12 @@ class RandomApply(Choice):
         self._limits = (probability("p", p),)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_steps" in state and "_branches" not in state:  # as the first release pickled it
+        if "_steps" in state and "_branches" not in state:  # as older pickles have it
             state["_branches"], state["_limits"] = (state.pop("_steps"),), (state.pop("_p"),)
         vars(self).update(state)
 
 
-vars(_steps)["RandomApply"] = RandomApply  # where that release's pickles look for it
+vars(_steps)["RandomApply"] = RandomApply  # older pickles look for it in steps.py
 
 
 class RandomChoice(Choice):

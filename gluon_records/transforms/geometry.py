@@ -258,7 +258,7 @@ class RandomCrop(Padding):
 
     _is_random = True
     _enlarging: Resampling | None = None
-    _fill = 0  # in a pickle of the first release
+    _fill = 0  # older pickles lack it
 
     def __init__(
         self, size: Size, pad: Any = 0, *, pad_value: int = 0, interpolation: Any = None

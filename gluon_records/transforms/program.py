@@ -115,10 +115,13 @@ class _Stay(Transform):
 STAY = object.__new__(_Stay)
 
 
-def is_builtin(step: Any) -> bool:
+def inherits_call(step: Any) -> bool:
     """A subclass with a `__call__` of its own is the user's code, and must really be called."""
-    inherits_call = isinstance(step, Transform) and type(step).__call__ is Transform.__call__
-    return inherits_call and step._is_builtin
+    return isinstance(step, Transform) and type(step).__call__ is Transform.__call__
+
+
+def is_builtin(step: Any) -> bool:
+    return inherits_call(step) and step._is_builtin
 
 
 def for_deep_images(steps: Sequence[Any]) -> tuple[Any, ...]:

@@ -16,7 +16,8 @@ from ...base.types import Allocator, Array
 from .transport import Arena, SerializedBatch, Span
 
 _WORTH_LENDING = 4 << 20
-_MOST_LENT, _MOST_ORPHANS = 5, 4  # batches of one worker; arrays that have outlived their workers
+_MOST_LENT = 5  # batches of one worker
+_MOST_ORPHANS = 4  # arrays that have outlived their workers
 _orphans: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 _forks = 0
 

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 from ..builder import BuiltBatch
 from ..order import Task
-from .interface import Executor, Job, PrefetchPolicy, WorkerError
+from .interface import Executor, Job, PrefetchPolicy
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
 Pin = Callable[[Any], Any]
@@ -16,8 +16,7 @@ Pin = Callable[[Any], Any]
 
 def _pinned(job: Job, threads: WorkerThreads, pin: Pin) -> BuiltBatch:
     while not job.wait(0.1):
-        if threads.stopping:
-            raise WorkerError("The DataLoader was closed while a batch was being made")
+        threads.check_running()
     made = job.result()
     return made._replace(batch=pin(made.batch))
 

@@ -25,7 +25,8 @@ from .interface import Job, PrefetchPolicy
 from .lookahead import Lookahead
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
-# The limits of a group. Its bytes are asked of the kernel, and a slow disk shows in its time.
+# The limits of a group of batches that are planned together. The kernel is asked to read its bytes
+# ahead, and a slow disk makes its planning take long.
 _RECORDS, _BYTES, _HELD_BYTES, _SECONDS, _GROWTH = 4096, 256 << 20, 8 << 20, 0.5, 4
 # From slow storage a group is in memory until its last batch is made.
 _FETCHED_RECORDS, _FETCHED_BYTES = 1024, 24 << 20

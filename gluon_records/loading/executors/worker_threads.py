@@ -107,6 +107,9 @@ class WorkerThreads(Workers):
         wait([invitation for invitation in invitations if not invitation.cancel()])
         if crashes:
             raise crashes.pop(min(crashes))
+        self.check_running()
+
+    def check_running(self) -> None:
         if self.stopping:
             raise WorkerError("The DataLoader was closed while a batch was being made")
 

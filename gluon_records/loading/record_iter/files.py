@@ -24,7 +24,7 @@ def split_paths(given: Any) -> list[Any]:
     if not isinstance(given, (str, bytes, os.PathLike)):
         return list(given)
     text = os.fsdecode(given)
-    if "://" in text:
+    if "://" in text:  # not `is_url`, since a URL may follow a local path
         return re.split(r";(?=[\w:+]+://)", text)
     return [text] if os.path.exists(text) else [one for one in text.split(";") if one] or [text]
 

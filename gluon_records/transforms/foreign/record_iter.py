@@ -18,7 +18,7 @@ Range = tuple[float, float]
 
 # By OpenCV's code. Its warps take "area" for bilinear.
 _WARPS = np.array([Op.WARP_NEAREST, Op.WARP, Op.WARP_CUBIC, Op.WARP, Op.WARP_LANCZOS])
-_LONGEST_EDGE = 1 << 15  # OpenCV warps nothing as long
+_LONGEST_EDGE = 1 << 15  # OpenCV cannot warp an image with an edge of this length
 
 
 class Border(Step):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..containers import RandomApply, RandomChoice
-from ..program import Transform, has, is_builtin, leaves
+from ..program import Transform, has, inherits_call, is_builtin, leaves
 from ..steps import Compose, flatten
 from . import timm, torchvision
 from .forms import Form, Unmatched, Untranslated, require
@@ -15,7 +15,8 @@ from .forms import Form, Unmatched, Untranslated, require
 _LIBRARIES = {"torchvision.transforms.": torchvision, "timm.data.": timm}
 # A pipeline that begins with one of these gets an HWC array, with which it may well work.
 _TAKE_ANYTHING = {"Lambda", "Transform", "_RandomApplyTransform"}
-# These treat a tensor value by value, so the steps after them decide. v1 has only the first right.
+# These treat a tensor value by value, so the steps after them decide whether Pillow is needed.
+# Of the steps of torchvision's v1, only the cast counts.
 _CAST = "ConvertImageDtype"
 _POINTWISE = {_CAST, "ToDtype", "Identity", "ToPureTensor", "GaussianNoise"}
 _POINTWISE |= {"RandomInvert", "RandomPosterize", "RandomSolarize"}
@@ -119,7 +120,7 @@ class Translation:
     def _steps(self, steps: Sequence[Any]) -> list[Any]:
         result = []
         for number, step in enumerate(steps):
-            ours = isinstance(step, Transform) and type(step).__call__ is Transform.__call__
+            ours = inherits_call(step)
             if not (self._begun or ours) and (self.form or self._has_views):
                 on_tensors = self.form is not Form.PILLOW and _class_name(step)
                 self._begun = bool(on_tensors) or _needs_pillow(
