@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Union
 
 Key = Union[int, str]
 
-COPY_AGAIN = "Copy it again, or keep the valid records with: gluon-records reindex {path}"
 LEAVE_OUT = "Pack the record again, or let the DataLoader replace it with on_error='skip'."
 
 

@@ -8,13 +8,7 @@ from typing import Any
 from ..base.shell import quoted
 from ..inspect import extract
 from ..inspect.subject import open_subject
-from .parsing import (
-    add_command,
-    add_file,
-    add_workers,
-    local_path,
-    say,
-)
+from .parsing import add_command, add_file, add_workers, local_path, say
 
 
 def run(options: argparse.Namespace) -> int:

@@ -11,13 +11,7 @@ from ..convert import im2rec
 from ..convert.encoding import Recipe
 from ..convert.lists.entries import ReadOptions
 from .packing_options import RATIO, add_packing_options, packing_of, report
-from .parsing import (
-    add_command,
-    between,
-    chosen,
-    local_path,
-    note,
-)
+from .parsing import add_command, between, chosen, local_path, note
 
 
 def run(options: argparse.Namespace) -> int:

@@ -11,12 +11,7 @@ from ..convert.work import some
 from ..inspect import info
 from ..inspect.subject import Subject, open_subjects
 from ..inspect.totals import totals
-from .parsing import (
-    add_command,
-    add_files,
-    add_json,
-    say,
-)
+from .parsing import add_command, add_files, add_json, say
 
 _CLASSES_SHOWN = 12
 

@@ -14,13 +14,7 @@ from ..convert.splitting import SplitOptions
 from ..errors import InputError
 from .pack_splits import how_to_pack
 from .packing_options import RATIO, add_packing_options, packing_of, report
-from .parsing import (
-    add_command,
-    between,
-    chosen,
-    local_path,
-    note,
-)
+from .parsing import add_command, between, chosen, local_path, note
 
 
 def _check_flags(options: argparse.Namespace) -> None:

@@ -8,15 +8,7 @@ from typing import Any
 
 from ..convert.encoding import Recipe
 from ..convert.packer import PackOptions
-from .parsing import (
-    add_lenient,
-    add_max_pixels,
-    add_workers,
-    between,
-    chosen,
-    local_path,
-    say,
-)
+from .parsing import add_lenient, add_max_pixels, add_workers, between, chosen, local_path, say
 
 RATIO = between(float, 0, 1)
 

@@ -6,14 +6,7 @@ import argparse
 from typing import Any
 
 from ..inspect import reindex
-from .parsing import (
-    add_command,
-    add_file,
-    add_lenient,
-    add_workers,
-    note,
-    say,
-)
+from .parsing import add_command, add_file, add_lenient, add_workers, note, say
 
 
 def run(options: argparse.Namespace) -> int:

@@ -8,15 +8,7 @@ from typing import Any
 
 from ..inspect import sheet
 from ..inspect.subject import open_subject
-from .parsing import (
-    add_command,
-    add_file,
-    add_lenient,
-    between,
-    local_path,
-    note,
-    say,
-)
+from .parsing import add_command, add_file, add_lenient, between, local_path, note, say
 
 
 def run(options: argparse.Namespace) -> int:

@@ -49,11 +49,10 @@ def read_columns(path: Path, note: Note, encoding: str | None = None) -> list[Co
     return columns
 
 
-def columns_beside(path: Path) -> list[Column]:
+def columns_of_list(path: Path) -> list[Column]:
+    names = names_beside(path)
     try:
-        return (
-            read_columns(names_beside(path), warnings.warn) if names_beside(path).exists() else []
-        )
+        return read_columns(names, warnings.warn) if names.exists() else []
     except InputError as error:
         warnings.warn(f"No class names are used: {error}", stacklevel=2)
         return []
@@ -105,8 +104,13 @@ def _disagreements(ours: list[Column], theirs: list[Column]) -> Iterator[str]:
         yield from (n for i, n in enumerate(column.classes or []) if numbers.get(n, i) != i)
 
 
-def compare_with_neighbours(own: list[Path], columns: list[Column], note: Note) -> None:
-    """Training and validation sets that number their classes differently fail without a sign."""
+def remark_on_names(own: list[Path], columns: list[Column], note: Note) -> None:
+    """Say where the class names were written, and whether another file there disagrees.
+
+    Training and validation sets that number their classes differently fail without a sign.
+    """
+    if known := class_names(columns):
+        note(f"The names of the {len(known):,} classes ({some(known)}) are in {own[0]}.")
     for path in sorted(set(own[0].parent.glob(f"*{SUFFIX}")) - set(own)):
         with contextlib.suppress(InputError, OSError):
             if differing := list(_disagreements(columns, read_columns(path, note))):

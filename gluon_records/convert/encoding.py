@@ -10,7 +10,7 @@ import numpy as np
 
 from ..base.types import Array
 from ..images import codecs
-from ..images.encoded import MAX_PIXELS, Decoding, EncodedImage, OnWarning
+from ..images.encoded import Decoding, EncodedImage, OnWarning
 from ..images.formats import NPY_MAGIC, ImageError, array_layout, describe
 from ..images.resampling import resized
 from ..native.structs import Filter
@@ -44,7 +44,7 @@ def is_turned(data: bytes) -> bool:
     return description is not None and description.orientation != 1
 
 
-def check(data: bytes, max_pixels: int = MAX_PIXELS, on_warning: OnWarning | None = None) -> None:
+def check(data: bytes, max_pixels: int, on_warning: OnWarning | None) -> None:
     _opened(data, Decoding(max_pixels=max_pixels), on_warning).check()
 
 
@@ -107,9 +107,7 @@ def _encoded(image: Array, is_rgb: bool, recipe: Recipe) -> bytes:
         raise ImageError(f"cannot be stored as {recipe.encoding} at that size") from None
 
 
-def reencode(
-    data: bytes, recipe: Recipe, max_pixels: int = MAX_PIXELS, on_warning: OnWarning | None = None
-) -> bytes:
+def reencode(data: bytes, recipe: Recipe, max_pixels: int, on_warning: OnWarning | None) -> bytes:
     image, is_rgb = _pixels(data, recipe, max_pixels, on_warning)
     if not _holds(recipe.encoding, image):
         raise ImageError(

@@ -111,8 +111,7 @@ def make_lists(prefix: Path, root: Path, options: ListOptions, note: Note) -> di
                 note(f"{rec} was packed from another list than the new {name}. Pack it again.")
         _note_replaced(folder, prefix.parent, note)
     if options.recursive:
-        note(f"The names of the {len(known):,} classes ({some(known)}) are in {names[0]}.")
-        classes.compare_with_neighbours(names, columns, note)
+        classes.remark_on_names(names, columns, note)
     return counts
 
 

@@ -157,7 +157,5 @@ def pack(
         note(f"{out.stem}_val.rec is from another run, and may share images with {out.name}.")
     if not pairing and _earlier_files(out.parent, [out.stem + TARGETS], [".rec"]):
         note(f"{out.stem}{TARGETS} is from another run, and its keys may mean other images.")
-    if known := classes.class_names(listing.columns):
-        note(f"The names of the {len(known):,} classes ({some(known)}) are in {names[0]}.")
-    classes.compare_with_neighbours(names, listing.columns, note)
+    classes.remark_on_names(names, listing.columns, note)
     return {out.with_name(name): count for name, count in counts.items()}

@@ -10,7 +10,7 @@ from typing import Any, Callable, Optional, Union
 
 import numpy as np
 
-from ..base.caching import cached_property
+from ..base.caching import UnpickledCache, cached_property
 from ..base.shared_memory import SharedArray, starting_a_process
 from ..base.types import Array, FilePath
 from ..errors import BadRecordError, Place, file_error
@@ -20,7 +20,7 @@ from ..storage.interface import Storage, StoredFile, StoredFiles
 from ..storage.urls import DEFAULT_ACCESS, Access, locate
 from .checks import spread
 from .checksums import RowChecksums, changed, usable_sums
-from .filenames import CatalogNames, FileNames, gathered, named
+from .filenames import FileNames, gathered, named
 from .framing import FRAME_SIZE, LENGTH_MASK, Frame, Record
 from .index import Index
 from .payload import CheckedPayload, LazyPayload, pieces_of
@@ -82,11 +82,13 @@ def _open_all(
 
 
 class Catalog:
-    """Never changes, so threads and forked processes share it as it is.
+    """The records of some .rec files. It never changes, so threads and forks share it as it is.
 
     A spawned process maps the index. Any other pickle holds absolute paths, and reads it again.
+    A subclass that presents other data as records sets `storage`, `_keys` and `_offsets` itself.
     """
 
+    _checksums: RowChecksums | None = None
     _unheld: Catalog | None = None  # the one that `holding` made this from
 
     def __init__(
@@ -107,7 +109,6 @@ class Catalog:
             )
         self._recipe = rec_paths, index_paths, select
         self.storage = open_storage(rec_paths)
-        self.files: Sequence[StoredFile] = StoredFiles(self.storage)
         keys, offsets, checksums = [], [], RowChecksums()
         for index, sums in _open_all(self.files, index_paths or [None] * len(rec_paths), select):
             checksums.add(sums, index.offsets)
@@ -117,7 +118,7 @@ class Catalog:
         self._firsts = np.cumsum([0, *map(len, offsets)], dtype=np.int64)
         self._keys, self._offsets = _joined(keys), _joined(offsets)
         self._checksums = checksums.joined()
-        self._names = CatalogNames()
+        self._names = UnpickledCache()  # the `FileNames` of each file that has needed them
         if not self.storage.is_remote:
             # Read now, so that a fingerprint, and so a checkpoint, never needs the data.
             vars(self)["_samples"] = self._samples
@@ -127,6 +128,10 @@ class Catalog:
         if starting_a_process():
             return super().__reduce_ex__(protocol)
         return _reopen, (self._recipe, self.fingerprints)
+
+    @cached_property
+    def files(self) -> Sequence[StoredFile]:
+        return StoredFiles(self.storage)
 
     @cached_property
     def _samples(self) -> list[bytes]:
@@ -261,11 +266,6 @@ class Catalog:
         )
         return self._files_of(rows), self._offsets.array[rows], sizes
 
-    def _over(self, storage: Storage) -> Catalog:
-        view = object.__new__(type(self))
-        vars(view).update(vars(self), storage=storage, files=StoredFiles(storage), _unheld=self)
-        return view
-
     def holding(
         self, rows: Array, limits: Array | int | None = None, divisible: bool = False
     ) -> Catalog:
@@ -275,11 +275,14 @@ class Catalog:
         """
         if self._unheld is not None or not self.storage.is_slow:
             return self
+        view, storage = object.__new__(type(self)), self._hold(rows, limits, divisible)
+        vars(view).update(vars(self), storage=storage, files=StoredFiles(storage), _unheld=self)
+        return view
+
+    def _hold(self, rows: Array, limits: Array | int | None, divisible: bool) -> Storage:
         if limits is not None:
             sizes = head_sizes(limits, len(rows)) + FRAME_SIZE
-            return self._over(
-                self.storage.hold(self._files_of(rows), self._offsets.array[rows], sizes)
-            )
+            return self.storage.hold(self._files_of(rows), self._offsets.array[rows], sizes)
         files, offsets, sizes = self.ranges(rows)
         check_room(sizes, divisible)
         held = self.storage.hold(files, offsets, sizes)
@@ -293,7 +296,7 @@ class Catalog:
             check_room(sizes, divisible)
             longer = sizes > _UNKNOWN_EXTENT
             held = held.hold(files[longer], offsets[longer], sizes[longer])
-        return self._over(held)
+        return held
 
     def prefetch(self, rows: Array) -> None:
         """Ask for the records where the index tells their lengths, and else for their frames."""

@@ -7,7 +7,7 @@ import json
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, BinaryIO, Callable, Optional
+from typing import BinaryIO, Callable, Optional
 
 import numpy as np
 
@@ -212,13 +212,6 @@ class _NamedPlace(Place):
 
     def __str__(self) -> str:
         return f"{super().__str__()[:-1]}, from {self.source!r})"
-
-
-class CatalogNames(dict[int, FileNames]):
-    """By the number of the file. A copy for another process starts empty."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CatalogNames, ()
 
 
 def gathered(names_of: Callable[[int], FileNames], files: Array, rows: Array) -> Names | None:

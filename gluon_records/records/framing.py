@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.shell import quoted
-from ..errors import COPY_AGAIN, BadRecordError, Key, Place
+from ..errors import BadRecordError, Key, Place
 from ..storage.interface import StoredFile
 
 MAGIC = 0xCED7230A
@@ -24,7 +24,8 @@ _TRAILERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 
 
 def copy_again(path: str, cause: str) -> str:
-    return f"{cause}. {COPY_AGAIN.format(path=quoted(path))}"
+    command = f"gluon-records reindex {quoted(path)}"
+    return f"{cause}. Copy it again, or keep the valid records with: {command}"
 
 
 def frame(payload: bytes) -> bytes:

@@ -14,7 +14,7 @@ from ..base.shared_memory import SharedArray, starting_a_process
 from ..base.types import Array
 from ..errors import LEAVE_OUT, BadRecordError, Place, RecordError, file_error
 from ..native.structs import UNFRAMED
-from ..storage.interface import StoredFiles
+from ..storage.interface import Storage
 from ..storage.local import LocalStorage
 from .catalog import Catalog, check_room
 from .framing import LENGTH_MASK, Record
@@ -42,7 +42,6 @@ class ImageFiles(Catalog):
         except RecordError as error:
             problem = "is named like an image, but is not a regular file"
             raise file_error(str(error.path), problem, "Rename or remove it.") from None
-        self.files, self._checksums = StoredFiles(self.storage), None
         self._labels = SharedArray(labels)
         self._sizes = SharedArray(np.array(self.storage.sizes, np.int64))
         self._keys = SharedArray(np.arange(len(paths), dtype=np.int64))
@@ -99,15 +98,11 @@ class ImageFiles(Catalog):
     def ranges(self, rows: Array) -> tuple[Array, Array, Array]:
         return self._files_of(rows), np.zeros(len(rows), np.int64), self._sizes.array[rows]
 
-    def holding(
-        self, rows: Array, limits: Array | int | None = None, divisible: bool = False
-    ) -> Catalog:
-        if self._unheld is not None or not self.storage.is_slow:
-            return self
+    def _hold(self, rows: Array, limits: Array | int | None, divisible: bool) -> Storage:
         files, offsets, sizes = self.ranges(rows)
         sizes = sizes if limits is None else sizes.clip(0, limits)
         check_room(sizes, divisible)
-        return self._over(self.storage.hold(files, offsets, sizes))
+        return self.storage.hold(files, offsets, sizes)
 
     def prefetch(self, rows: Array) -> None:
         self.storage.prefetch(*self.ranges(rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..errors import BadRecordError, Place
+from ..errors import BadRecordError, Place, record_name
 from ..storage.buffered import buffered
 from ..storage.interface import StoredFile
 from .framing import MAGIC_BYTES, length_is_credible, read_record, wrong_length
@@ -29,8 +29,7 @@ class Gap(NamedTuple):
 
 def problem_of(error: BadRecordError) -> str:
     """The message without the record's name and the remedy."""
-    name = str(Place(str(error.path), error.key, error.offset or 0))
-    return str(error).removeprefix(name).partition("\n")[0].strip(" .")
+    return str(error).removeprefix(record_name(error)).partition("\n")[0].strip(" .")
 
 
 def _next_magic(file: StoredFile, start: int) -> int:

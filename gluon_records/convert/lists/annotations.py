@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import InputError, Key
-from ..classes import Column, class_names, normalized, numbered, read_columns
+from ..classes import Column, class_names, normalized, numbered
 from ..work import Note, some
 from .entries import BoxScale, Entry, Listing, ReadOptions
 from .finder import Finder
@@ -37,9 +37,7 @@ def number_classes(
     source: Path, names: Sequence[str], reading: ReadOptions, note: Note
 ) -> tuple[list[str], dict[str, int]]:
     """The classes, which are `names` unless --classes gives them, and the number of each name."""
-    classes = list(names)
-    if reading.classes:
-        classes = class_names(read_columns(reading.classes, note, reading.text_encoding))
+    classes = class_names(reading.given_columns(note)) if reading.classes else list(names)
     spellings: dict[str, str] = {}
     if twins := [name for name in names if spellings.setdefault(normalized(name), name) != name]:
         note(

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...errors import InputError
-from ..classes import read_columns
 from ..work import Note, some
 from .annotations import Annotated, boxes_listing, number_classes, stated_size
 from .box_columns import BoxColumns, box_columns, chosen_box, class_column, size_columns
@@ -60,7 +59,7 @@ def _classes(
     if column is None:
         classes, numbers = number_classes(table.source, [_ONE_CLASS], reading, note)
         return classes, [numbers[_ONE_CLASS]] * len(table.rows)
-    given = read_columns(reading.classes, note, reading.text_encoding) if reading.classes else []
+    given = reading.given_columns(note)
     (named,), (values,) = label_values(table, [column], given[:1], reading, note)
     for row, value in zip(table.rows, values):
         if value < 0 or not value.is_integer():

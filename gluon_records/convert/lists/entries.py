@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Union
 
 from ...errors import InputError, Key
-from ..classes import Column
+from ..classes import Column, read_columns
 from ..work import Note
 from .finder import Finder
 from .text import Text
@@ -73,6 +73,10 @@ class ReadOptions(NamedTuple):
         if not root.is_dir():
             raise InputError(f"{root} is not a folder. Name the one that holds the images.")
         return Finder(root, self.exts, text)
+
+    def given_columns(self, note: Note) -> list[Column]:
+        """The columns in the file that --classes names. Empty only without that flag."""
+        return read_columns(self.classes, note, self.text_encoding) if self.classes else []
 
 
 def check_keys(source: Path, entries: list[Entry]) -> None:

@@ -21,7 +21,7 @@ def face_cells(cells: list[str], finder: Finder) -> list[str] | None:
         cells = [cells[0], spaced[1], *spaced[2].split()]
     if len(cells) < 3 or not _FLAG.fullmatch(cells[0]) or is_number(cells[1]):
         return None
-    return cells if finder.looks_like_image(cells[1]) or finder.exists(cells[1]) else None
+    return cells if finder.names_image(cells[1]) else None
 
 
 def remark_on_faces(source: object, lines: Sequence[Line], note: Note) -> None:

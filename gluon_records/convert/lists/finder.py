@@ -154,3 +154,7 @@ class Finder:
 
     def looks_like_image(self, name: str) -> bool:
         return name.lower().endswith(IMAGE_EXTS + tuple(filter(None, self.exts)))
+
+    def names_image(self, cell: str) -> bool:
+        """Whether a list's cell means an image, which may be missing or lack its extension."""
+        return self.looks_like_image(cell) or self.exists(cell)

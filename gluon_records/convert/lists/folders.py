@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 from ...errors import InputError
-from ..classes import Column, class_names, numbered, ordered, read_columns
+from ..classes import Column, class_names, numbered, ordered
 from ..work import Note, some
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
@@ -82,9 +82,7 @@ def list_classes(
         raise InputError(
             f"{source} holds no images. Check the path, or name their kind with --exts."
         )
-    given = None
-    if reading.classes:
-        given = class_names(read_columns(reading.classes, note, reading.text_encoding))
+    given = class_names(reading.given_columns(note)) if reading.classes else None
     if not images and given is not None and own_name not in given and is_split(own_name):
         remark_on_no_labels(source, note, "has no class folders")
         entries = [Entry(key, NO_LABEL, name) for key, name in enumerate(loose)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...records.header import pack
-from ..classes import columns_beside
+from ..classes import columns_of_list
 from ..work import Note
 from .entries import Entry, Listing, ReadOptions, check_keys
 from .text import read_text
@@ -47,4 +47,4 @@ def read_jsonl(source: Path, reading: ReadOptions, note: Note) -> Listing:
                 "numbers from 0, and the label is a float32 or a list of them."
             ) from None
     check_keys(source, entries)
-    return Listing(source, entries, reading.finder(source, text), columns_beside(source))
+    return Listing(source, entries, reading.finder(source, text), columns_of_list(source))

@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from ...errors import InputError
-from ..classes import Column, normalized, numbered, ordered, read_columns
+from ..classes import Column, normalized, numbered, ordered
 from ..work import Note, some
 from .box_columns import box_columns
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, label_of, remark_on_no_labels
@@ -129,14 +129,13 @@ def _matched(table: Table, columns: list[int], given: list[Column]) -> list[int]
     titles = [table.title(column).casefold() for column in columns]
     if len(given) == len(columns) == 1:
         return columns
-    if sorted(titles) != sorted(one.name.casefold() for one in given) or len(set(titles)) < len(
-        titles
-    ):
+    wanted = [one.name.casefold() for one in given]
+    if sorted(titles) != sorted(wanted) or len(set(titles)) < len(titles):
         raise InputError(
             f"{table.source} has the labels {some(map(table.title, columns), 12)}, but --classes "
             f"has {some((one.name for one in given), 12)}. Choose those with --label-columns."
         )
-    return [columns[titles.index(one.name.casefold())] for one in given]
+    return [columns[titles.index(title)] for title in wanted]
 
 
 def _holds_class_numbers(table: Table, column: int, earlier: Column) -> bool:
@@ -211,7 +210,7 @@ def read_csv(source: Path, reading: ReadOptions, note: Note) -> Listing:
             "a record. For one record for each image, with all its boxes, add --boxes."
         )
     chosen = _label_columns(table, reading, note)
-    columns = read_columns(reading.classes, note, reading.text_encoding) if reading.classes else []
+    columns = reading.given_columns(note)
     if chosen:
         chosen = _matched(table, chosen, columns) if columns else chosen
         columns, values = label_values(table, chosen, columns, reading, note)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Optional
 
 from ...errors import InputError
-from ..classes import columns_beside, read_columns
+from ..classes import columns_of_list
 from ..work import Note
 from .entries import (
     NO_LABEL,
@@ -69,17 +69,13 @@ def _face_row(cells: list[str], finder: Finder) -> _Row | None:
 
 def _unlabelled_row(cells: list[str], finder: Finder) -> _Row | None:
     key = _ID.fullmatch(cells[0])
-    if len(cells) == 2 and key and int(key[1]) < 2**64 and _names_image(cells[1], finder):
+    if len(cells) == 2 and key and int(key[1]) < 2**64 and finder.names_image(cells[1]):
         return int(key[1]), [], cells[1]
     return None
 
 
 def _path_row(cells: list[str], finder: Finder) -> _Row | None:
-    return (None, [], cells[0]) if len(cells) == 1 and _names_image(cells[0], finder) else None
-
-
-def _names_image(cell: str, finder: Finder) -> bool:
-    return finder.looks_like_image(cell) or finder.exists(cell)
+    return (None, [], cells[0]) if len(cells) == 1 and finder.names_image(cells[0]) else None
 
 
 # The first line that fits one of these decides for all, so that a lost cell is an error.
@@ -110,7 +106,7 @@ def _rows(
                     faces.append((number, (face_cells(cells, finder) or cells)[:4]))
                 break
         else:
-            has_image = any(_names_image(cell, finder) for cell in cells + line.split())
+            has_image = any(finder.names_image(cell) for cell in cells + line.split())
             if has_image or _ID.fullmatch(cells[0]) or (rows and not line.startswith("#")):
                 like = f", as on line {rows[0][0]:,}" if rows else ""
                 raise InputError(
@@ -166,16 +162,11 @@ def read_lst(source: Path, reading: ReadOptions, note: Note, any_layout: bool = 
                     float(cell) if cell in ("nan", "inf", "-inf") else numbers.value(cell)
                 )
             except NumberError as error:
-                hint = _PATH_COMES_LAST if _names_image(cell, finder) else ""
+                hint = _PATH_COMES_LAST if finder.names_image(cell) else ""
                 raise InputError(
                     f"{source} line {number:,}: the label {cell!r} {error}{hint}."
                 ) from None
         label, name = label_of(values or [NO_LABEL]), name.removeprefix(prefix)
         entries.append(Entry(position if key is None else key, label, name, number))
     check_keys(source, entries)
-    columns = (
-        read_columns(reading.classes, note, reading.text_encoding)
-        if reading.classes
-        else columns_beside(source)
-    )
-    return Listing(source, entries, finder, columns)
+    return Listing(source, entries, finder, reading.given_columns(note) or columns_of_list(source))

@@ -111,9 +111,7 @@ def _check_quotes(source: Path, text: str, rows: list[Row], delimiter: str, find
             inside = re.split(f"[\n{re.escape(delimiter)}]", cell.partition("\n")[2])
             if "\n" in cell and (
                 (row is rows[-1] and text.count('"') % 2)
-                or any(
-                    finder.looks_like_image(s) or finder.exists(s) for s in map(str.strip, inside)
-                )
+                or any(finder.names_image(part.strip()) for part in inside)
             ):
                 raise InputError(
                     f"{source} line {row.line:,} opens a quote that runs on over the next lines. "
@@ -163,11 +161,7 @@ def _is_file_title(cell: str) -> bool:
 
 def _header_line(source: Path, rows: list[Row], column: int, finder: Finder) -> int:
     """0 if there is none. A first image that is missing must not be taken for a header."""
-
-    def names_file(row: Row) -> bool:
-        return finder.looks_like_image(row.cell(column)) or finder.exists(row.cell(column))
-
-    start = next((i for i, row in enumerate(rows) if names_file(row)), 0)
+    start = next((i for i, row in enumerate(rows) if finder.names_image(row.cell(column))), 0)
     data = rows[start : start + _SAMPLE]
     above = [row for row in rows[:start] if len(row.cells) > 1 or len(data[0].cells) == 1]
     above = [row for row in above if len(row.cells) >= len(data[0].cells)] or above
@@ -226,10 +220,12 @@ def _table(source: Path, text: str, reading: ReadOptions, finder: Finder, note: 
     # Files that were joined repeat their header.
     data = [row for row in rows if row.line > header and row.cells != titles]
     wide = any(len(row.cells) > 1 for row in data)
-    if wide and len(data[0].cells) == 1 and not _names_image(data[0], finder) and not header:
+    if wide and len(data[0].cells) == 1 and not _has_image_name(data[0], finder) and not header:
         header = data.pop(0).line
     if above := [row for row in rows if row.line <= header and row.cells is not titles]:
-        if reading.header is None and (lost := [r.line for r in above if _names_image(r, finder)]):
+        if reading.header is None and (
+            lost := [r.line for r in above if _has_image_name(r, finder)]
+        ):
             raise InputError(
                 f"{source} line {lost[0]:,} names an image, but line {header:,} looks like the "
                 "header. Give the header's line with --header, or --header 0 if there is none."
@@ -240,5 +236,5 @@ def _table(source: Path, text: str, reading: ReadOptions, finder: Finder, note: 
     return Table(source, delimiter, titles, data, column)
 
 
-def _names_image(row: Row, finder: Finder) -> bool:
+def _has_image_name(row: Row, finder: Finder) -> bool:
     return any(finder.looks_like_image(cell) for cell in row.cells)

@@ -14,7 +14,6 @@ from ...base.types import Array, FilePath
 from ...errors import LEAVE_OUT, BadRecordError, NotReplaceable, Place, file_error
 from ...storage import open_file
 from ...storage.anonymous import AnonymousStorage
-from ...storage.interface import StoredFile
 from ..catalog import Catalog
 from ..framing import LENGTH_MASK, frame
 from ..header import HEADER
@@ -76,7 +75,6 @@ class PairCatalog(Catalog):
             raise out_of_memory(error, f"reading {file.path}", remedy) from error
         self._path = file.location
         self.storage = AnonymousStorage(file.path, memory)
-        self.files, self._checksums = [StoredFile(self.storage, 0)], None
         self._firsts = np.array([0, len(offsets)], np.int64)
         self._keys = SharedArray(np.arange(len(offsets), dtype=np.int64))
         self._offsets, self._same = SharedArray(offsets), SharedArray(pairs.same)
