@@ -6,22 +6,24 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..base.messages import counted
 from ..convert.checksum import write_checksums
 from ..errors import InputError
 from ..inspect.subject import open_subject
+from ..storage.urls import is_url
 from .parsing import add_command, note, say
 
 
 def run(options: argparse.Namespace) -> int:
     for name in options.files:
-        if "://" in name:
+        if is_url(name):
             raise InputError(
                 "checksum writes beside a local file, and was given a URL. Run it on a local copy, "
                 "and upload the .sum beside the .rec."
             )
         open_subject(name).require_records("checksum")
         path, records = write_checksums(Path(name), options.force, note)
-        say(f"{path}: checksums of {records:,} records.")
+        say(f"{path}: checksums of {counted(records, 'record')}.")
     return 0
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from ..base.messages import counted
 from ..base.shell import quoted
 from ..inspect import extract
 from ..inspect.subject import open_subject
@@ -17,7 +18,7 @@ def run(options: argparse.Namespace) -> int:
     for finding in result.bad:
         say(f"not extracted: {finding}")
     command = f"gluon-records pack {quoted(str(result.list_path))} OUT.rec"
-    say(f"{options.folder}: {result.images:,} images. To pack them again: {command}")
+    say(f"{options.folder}: {counted(result.images, 'image')}. To pack them again: {command}")
     return bool(result.bad)
 
 

@@ -18,7 +18,7 @@ def run(options: argparse.Namespace) -> int:
     prefix = Path(os.path.abspath(options.prefix))
     if options.list:
         list_options = im2rec.ListOptions(**chosen(options, im2rec.ListOptions._fields))
-        return report(im2rec.make_lists(prefix, options.root, list_options, note), "images")
+        return report(im2rec.make_lists(prefix, options.root, list_options, note), "image")
     if options.pass_through and chosen(options, Recipe._fields):
         note("With --pass-through, the options for re-encoding do nothing.")
     if options.classes:
@@ -27,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
     packing = packing_of(options, not options.pass_through)._replace(
         images_only=False, sidecars=False
     )
-    return report(im2rec.pack_lists(prefix, reading, packing, options.pack_label, note), "records")
+    return report(im2rec.pack_lists(prefix, reading, packing, options.pack_label, note), "record")
 
 
 def add_parser(commands: Any) -> None:

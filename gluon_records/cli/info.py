@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..convert.work import some
+from ..base.messages import counted, some
 from ..inspect import info
 from ..inspect.subject import Subject, open_subjects
 from ..inspect.totals import totals
@@ -27,7 +27,7 @@ def _label_rows(summary: dict[str, Any], classes_shown: int) -> Iterator[tuple[s
     shape = "one number" if widths == [0] else "unknown"
     if any(widths):
         span = f"{widths[0] or 1} to {widths[-1]}" if len(widths) > 1 else widths[0]
-        shape = f"a vector of {span} numbers"
+        shape = f"a vector of {span} {'number' if span == 1 else 'numbers'}"
     yield (
         "label",
         shape + (f"; looks like {summary['looks_like']}" if summary["looks_like"] else ""),
@@ -68,10 +68,8 @@ def _file_rows(
             (name, _range(sample[name])) for name in ("width", "height", "bytes") if name in sample
         )
     if count := summary.get("unreadable"):
-        yield (
-            "damage",
-            f"{count:,} labels cannot be read; to list them: {subject.command('verify')}",
-        )
+        labels = counted(count, "label")
+        yield "damage", f"{labels} cannot be read; to list them: {subject.command('verify')}"
     yield from (("remark", remark) for remark in summary["remarks"])
 
 

@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> int:
         )
     except SplitsFound as found:
         raise InputError(f"{found} {how_to_pack(found, options)}") from None
-    return report(counts, "records")
+    return report(counts, "record")
 
 
 def add_parser(commands: Any) -> None:

@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..base.messages import printable, some
 from ..base.shell import command_line
 from ..convert.classes import names_beside
 from ..convert.lists.splits import SplitsFound, is_split
-from ..convert.work import printable, some
 
 
 def _path(path: Path) -> str:

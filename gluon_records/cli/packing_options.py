@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..base.messages import counted
 from ..convert.encoding import Recipe
 from ..convert.packer import PackOptions
 from .parsing import add_lenient, add_max_pixels, add_workers, between, chosen, local_path, say
@@ -80,5 +81,5 @@ def packing_of(options: argparse.Namespace, reencode: bool) -> PackOptions:
 
 def report(counts: dict[Path, int], unit: str) -> int:
     for path, count in counts.items():
-        say(f"{path}: {count:,} {unit}")
+        say(f"{path}: {counted(count, unit)}")
     return 0

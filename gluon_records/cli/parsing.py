@@ -9,7 +9,7 @@ from typing import Any, Callable, NoReturn
 
 from tqdm import tqdm
 
-from ..convert.work import printable
+from ..base.messages import printable
 from ..images.encoded import MAX_PIXELS
 from ..storage.urls import is_url
 

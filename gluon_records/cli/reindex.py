@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from ..base.messages import counted
 from ..inspect import reindex
 from .parsing import add_command, add_file, add_lenient, add_workers, note, say
 
@@ -13,7 +14,7 @@ def run(options: argparse.Namespace) -> int:
     result = reindex.reindex(options.file, options.index, options.workers, note, options.lenient)
     for finding in result.lost:
         say(f"lost: {finding}")
-    outcome = f"{result.path}: {result.records:,} records, {len(result.lost):,} lost."
+    outcome = f"{result.path}: {counted(result.records, 'record')}, {len(result.lost):,} lost."
     if result.old_copy:
         outcome += f" The old index is kept as {result.old_copy}."
     say(outcome if result.changed else f"{outcome} It was right already.")

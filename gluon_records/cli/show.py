@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..base.messages import counted
 from ..inspect import sheet
 from ..inspect.subject import open_subject
 from .parsing import add_command, add_file, add_lenient, between, local_path, note, say
@@ -25,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
     for shown in images:
         if shown.source is not None:
             say(f"{shown.title}: {shown.source}")
-    say(f"{options.output}: {len(images):,} images")
+    say(f"{options.output}: {counted(len(images), 'image')}")
     return 0
 
 

@@ -6,7 +6,7 @@ import argparse
 import json
 from typing import Any
 
-from ..convert.work import some
+from ..base.messages import counted, some
 from ..images.encoded import Decoding
 from ..inspect import verify
 from ..inspect.subject import Subject, open_subjects
@@ -25,9 +25,12 @@ from .parsing import (
 
 def _verdict(subject: Subject, result: verify.VerifyResult) -> str:
     records, bad = result.records, result.bad
-    things = f"{records:,} {'images' if subject.is_verification_set else 'records'}"
+    things = counted(records, "image" if subject.is_verification_set else "record")
     placed = [finding for finding in bad if finding.is_of_a_record]
     damaged = len(placed) - result.undecoded - result.bad_boxes
+    if not bad and records == 1:  # the sentences below are in the plural
+        state = "loads only with strict=False" if result.tolerated else "is valid"
+        return f"its one record {state}{', and matches its checksum' * result.checksums}."
     if not bad and result.tolerated:
         return f"all {things} load, {result.tolerated:,} only with strict=False."
     if not bad:
@@ -35,11 +38,12 @@ def _verdict(subject: Subject, result: verify.VerifyResult) -> str:
     if not records:
         return "could not be checked."
     if not placed:
-        return f"its {things} seem valid, but a file beside it is not. The remedy is above."
+        seem = "seems" if records == 1 else "seem"
+        return f"its {things} {seem} valid, but a file beside it is not. The remedy is above."
     if result.undecoded == len(placed):
         return f"{result.undecoded:,} of {things} could not be checked."
     if all(finding.key is None for finding in placed):
-        return f"damaged, but outside its {records:,} valid records."
+        return f"damaged, but outside its {counted(records, 'valid record')}."
     verdict = f"{len(placed):,} bad, of {things}."
     if subject.is_verification_set:
         return f"{verdict} Download it again, or make it anew."

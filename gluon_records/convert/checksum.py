@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ..base.messages import Note
 from ..base.shell import quoted
 from ..errors import InputError
 from ..records.checks import check_kind
@@ -14,7 +15,7 @@ from ..records.sum_file import SumTable, SumWriter, UnusableSums, is_ours, sum_p
 from ..storage import open_file
 from ..storage.interface import StoredFile
 from .staging import staged
-from .work import Note, progress
+from .work import progress
 
 
 def _earlier(file: StoredFile, note: Note) -> SumTable | None:

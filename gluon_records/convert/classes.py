@@ -13,11 +13,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..base.messages import Note, counted, some
 from ..errors import InputError
 from ..records.class_names import SHARD, SUFFIX, VERSION, parse_columns
 from ..records.class_names import Column as Column
 from .lists.text import read_text
-from .work import Note, some
 
 
 def names_beside(path: Path) -> Path:
@@ -110,7 +110,8 @@ def remark_on_names(own: list[Path], columns: list[Column], note: Note) -> None:
     Training and validation sets that number their classes differently fail without a sign.
     """
     if known := class_names(columns):
-        note(f"The names of the {len(known):,} classes ({some(known)}) are in {own[0]}.")
+        classes = counted(len(known), "class", "classes")
+        note(f"The names of the {classes} ({some(known)}) are in {own[0]}.")
     for path in sorted(set(own[0].parent.glob(f"*{SUFFIX}")) - set(own)):
         with contextlib.suppress(InputError, OSError):
             if differing := list(_disagreements(columns, read_columns(path, note))):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..base.messages import Note, some
 from ..errors import InputError
 from . import classes
 from .lists.entries import Entry, ReadOptions
@@ -18,7 +19,6 @@ from .lists.folders import is_hidden_or_system, walk
 from .lists.lst import read_lst, survives_in_a_line
 from .packer import SKIPPED_SUFFIX, Output, PackOptions, write_outputs
 from .staging import staged
-from .work import Note, some
 
 _MXNET_SEED = 100
 

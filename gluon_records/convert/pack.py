@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Callable
 
+from ..base.messages import Note, counted, some
 from ..errors import InputError
 from ..records.class_names import SHARD, SUFFIX
 from ..records.writer import own_sidecars
@@ -26,7 +27,6 @@ from .lists.voc import is_image_set, read_voc
 from .packer import SKIPPED_SUFFIX, PackOptions, write_outputs
 from .splitting import TARGETS, SplitOptions, divide
 from .staging import staged
-from .work import Note, some
 
 _LOSSY = (".jpg", ".jpeg")
 _ANY_LIST = {"root", "exts", "text_encoding"}
@@ -144,7 +144,8 @@ def pack(
             listing = with_targets(listing, pairing, note)
             lossy = [e for e in listing.entries if e.target and e.target.suffix.lower() in _LOSSY]
             if lossy and packing.targets_are == "masks":
-                note(f"{len(lossy):,} of the masks are JPEG files, whose class ids may be inexact.")
+                masks = counted(len(lossy), "mask is a JPEG file", "of the masks are JPEG files")
+                note(f"{masks}, whose class ids may be inexact.")
         outputs = divide(listing, stems, splitting, paired=bool(pairing))
         with staged(out, obsolete=earlier + stale) as folder:
             report = out.with_name(out.stem + SKIPPED_SUFFIX)

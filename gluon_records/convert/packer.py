@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.messages import Note, counted, printable, some
 from ..base.types import Array
 from ..datasets.boxes import look_like_boxes
 from ..errors import InputError
@@ -22,7 +23,7 @@ from .lists.entries import Entry, Label, Listing
 from .lists.finder import IMAGE_EXTS, NotFound, check_size, read_file, relative
 from .record_file import RecordFile
 from .remedies import with_remedy
-from .work import Note, ordered_map, printable, progress, some
+from .work import ordered_map, progress
 
 SKIPPED_SUFFIX = ".skipped.txt"
 
@@ -168,10 +169,12 @@ class _Remarks:
     def make(self) -> None:
         note, masks = self._note, self._masks
         if self._tolerated:
+            them, they_are = ("it", "it is") if self._tolerated == 1 else ("them", "they are")
             how = (
-                "as libjpeg decodes them" if self._recipe else "as they are: load with strict=False"
+                f"libjpeg decodes {them}" if self._recipe else f"{they_are}: load with strict=False"
             )
-            note(f"{self._tolerated:,} damaged JPEGs were packed {how}.")
+            jpegs = counted(self._tolerated, "damaged JPEG was", "damaged JPEGs were")
+            note(f"{jpegs} packed as {how}.")
         common = max(masks, key=lambda channels: len(masks[channels]), default=0)
         for channels in sorted(masks.keys() - {common}):
             odd = some(map(Path.as_posix, masks[channels]))
@@ -181,10 +184,12 @@ class _Remarks:
                 "no alpha."
             )
         if self._turned:
-            note(f"{self._turned:,} of the images have an EXIF rotation: {self._rotation()}.")
+            turned = counted(self._turned, "of the images has", "of the images have")
+            note(f"{turned} an EXIF rotation: {self._rotation()}.")
         if self._clipped:
+            cut = "box was cut off at its", "boxes were cut off at their"
             images = some(dict.fromkeys(self._clipped))
-            note(f"{len(self._clipped):,} boxes were cut off at their image's edge, in {images}.")
+            note(f"{counted(len(self._clipped), *cut)} image's edge, in {images}.")
 
 
 def _check_listing(listing: Listing, packing: PackOptions, note: Note) -> None:

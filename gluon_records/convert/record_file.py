@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import BinaryIO
 
+from ..base.messages import Note
 from ..errors import Key
 from ..records.filenames import names_path, write_names
 from ..records.sum_file import SumWriter, sum_path
 from ..records.writer import Writer, own_sidecars
 from ..storage import open_file
-from .work import Note
 
 
 class RecordFile:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.messages import counted
 from ..base.rng import digest, hashed
 from ..errors import InputError
 from ..records.class_names import SHARD
@@ -46,7 +47,7 @@ def _split(listing: Listing, ratio: float, seed: int) -> tuple[list[Entry], list
             held.add(entry.key)
     if not 0 < len(held) < len(images):
         raise InputError(
-            f"--val-ratio {ratio} of {len(images):,} images leaves none for "
+            f"--val-ratio {ratio} of {counted(len(images), 'image')} leaves none for "
             + ("training. Lower it." if held else "validation. Raise it, or leave it out.")
             + (" Each class keeps one image for training." if len(left) == len(images) else "")
         )
@@ -61,7 +62,8 @@ def _sharded(stem: str, listing: Listing, entries: list[Entry], shards: int) -> 
     if shards == 1:
         return [Output(f"{stem}.rec", listing, entries)]
     if shards > len(entries):
-        raise InputError(f"--shards {shards} is more than the {len(entries):,} images. Lower it.")
+        images = counted(len(entries), "image")
+        raise InputError(f"--shards {shards} is more than the {images}. Lower it.")
     return [
         Output(f"{stem}-{shard:05}-of-{shards:05}.rec", listing, entries[shard::shards])
         for shard in range(shards)

@@ -16,9 +16,6 @@ from ..errors import InputError
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
-# Takes a remark for the user: something that was decided or left out for them.
-Note = Callable[[str], None]
-
 
 def progress(title: str, total: int, unit: str = " images") -> tqdm[Any]:
     return tqdm(
@@ -46,14 +43,3 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def some(names: Iterable[Any], most: int = 5) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(map(repr, listed[:most])) + more
-
-
-def printable(text: str) -> str:
-    """A user's text cannot break a line or steer a terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

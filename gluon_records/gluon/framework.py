@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import native
 from ..base.frameworks import Framework
+from ..base.messages import counted
 from ..base.types import Array
 from .importing import mx
 
@@ -33,8 +34,8 @@ def _context(device: Any) -> Any:
             count = 0
         if device.device_id >= count:
             raise RuntimeError(
-                f"The GPU device={device} is not available: MXNet finds {count} GPUs. Check "
-                "nvidia-smi, and that this is a CUDA build of MXNet; or leave out device."
+                f"The GPU device={device} is not available: MXNet finds {counted(count, 'GPU')}. "
+                "Check nvidia-smi, and that this is a CUDA build of MXNet; or leave out device."
             )
     return device
 

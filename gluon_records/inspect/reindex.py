@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.messages import Note, counted
 from ..base.text import read_bytes
 from ..base.types import Array
 from ..convert.staging import staged
-from ..convert.work import Note
 from ..errors import InputError, RecordError
 from ..images.encoded import Decoding
 from ..records.checksums import usable_sums
@@ -97,7 +97,9 @@ def _merged(old: Index, offsets: Array, ids: Array, note: Note) -> Index:
         if (new < 0).any() or repeated_key(new) is not None or np.isin(spelled, keys).any():
             numbers = [int(key) for key in old.keys.tolist() if str(key).isdecimal()]
             new = max(numbers, default=-1) + 1 + np.arange(len(new))
-            note(f"{len(new):,} records had no key of their own, and got new ones from {new[0]}.")
+            one = "record had no key of its own, and got the key"
+            several = "records had no key of their own, and got new ones from"
+            note(f"{counted(len(new), one, several)} {new[0]}.")
         keys = np.concatenate([keys, new.astype(str) if keys.dtype.kind == "U" else new])
     in_file_order = (np.diff(places) > 0).all()
     places = np.concatenate([places, offsets[extra]])
@@ -107,7 +109,7 @@ def _merged(old: Index, offsets: Array, ids: Array, note: Note) -> Index:
 
 def _losses(found: Survey, old: Index | None, new: Index) -> list[Finding]:
     problems = {
-        gap.offset: f"{gap.problem} ({gap.end - gap.offset:,} bytes passed over)"
+        gap.offset: f"{gap.problem} ({counted(gap.end - gap.offset, 'byte')} passed over)"
         for gap in found.gaps
     }
     problems.update(found.damaged)

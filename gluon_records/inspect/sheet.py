@@ -11,10 +11,10 @@ from typing import Any, Callable, NamedTuple
 import cv2
 import numpy as np
 
+from ..base.messages import Note, some
 from ..base.types import Array
 from ..convert.classes import class_names
 from ..convert.staging import staged
-from ..convert.work import Note, some
 from ..datasets.record_datasets import ImageRecordDataset, PairedRecordDataset
 from ..datasets.verification import VerificationDataset
 from ..errors import BadRecordError, InputError

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import NamedTuple
 
+from ..base.messages import counted
 from ..base.shell import quoted
 from ..errors import InputError
 from ..records.framing import MAGIC_BYTES
@@ -56,7 +57,7 @@ def open_subjects(files: list[str], indexes: list[str] | None) -> list[Subject]:
     """All at once, so that a mistyped name does not wait for hours of work on the others."""
     if indexes and len(indexes) != len(files):
         raise InputError(
-            f"--index was given {len(indexes)} times for {len(files)} files. Give it once for "
-            "each file, in the same order, or not at all."
+            f"--index was given {counted(len(indexes), 'time')} for {counted(len(files), 'file')}. "
+            "Give it once for each file, in the same order, or not at all."
         )
     return [open_subject(*pair) for pair in zip_longest(files, indexes or ())]

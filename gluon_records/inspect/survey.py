@@ -11,9 +11,10 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
+from ..base.messages import Note
 from ..base.types import Array
 from ..convert.remedies import with_remedy
-from ..convert.work import Note, ordered_map, progress
+from ..convert.work import ordered_map, progress
 from ..datasets.layouts import select_images
 from ..errors import Key, RecordError
 from ..images.encoded import Decoding, EncodedImage

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..base.messages import counted
 from ..datasets.classes import shard_sets
 
 Summary = dict[str, Any]
@@ -49,10 +50,11 @@ def _collision(sets: list[_Set]) -> str | None:
                 continue
             names = [side.names[number] for side in (owner, one) if number < len(side.names)]
             if len(names) < 2:
+                shared = counted(len(owner.numbers & one.numbers), "class number")
                 return (
-                    f"{owner.file} and {one.file} both use {len(owner.numbers & one.numbers):,} "
-                    "class numbers, and a dataset takes each for one class. That is right for the "
-                    f"parts of one set. Are they different people or things? {remedy}"
+                    f"{owner.file} and {one.file} both use {shared}, and a dataset takes each for "
+                    "one class. That is right for the parts of one set. Are they different people "
+                    f"or things? {remedy}"
                 )
             if names[0] != names[1]:
                 return (

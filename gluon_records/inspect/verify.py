@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.messages import Note, counted
 from ..base.types import Array
 from ..convert.remedies import with_remedy
-from ..convert.work import Note, ordered_map, progress
+from ..convert.work import ordered_map, progress
 from ..datasets.layouts import face_bound, surely_images
 from ..errors import RecordError
 from ..images.encoded import Decoding
@@ -116,12 +117,14 @@ def _verify_records(
     valid = found.offsets[~np.isin(found.offsets, list(found.damaged))]
     left_out = valid[~np.isin(valid, listed.offsets)] if listed else valid[:0]
     if listed and len(left_out):
-        note(f"{listed.path} leaves out {len(left_out):,} of the {len(valid):,} valid records.")
+        records = counted(len(valid), "valid record")
+        note(f"{listed.path} leaves out {len(left_out):,} of the {records}.")
     if index is None:
         index = Index(keys_from(found.ids), found.offsets, None)
     elif len(index.offsets) == 0 or (len(left_out) and left_out[0] > index.offsets.max()):
         # A subset is allowed, but one that is just the file's beginning is a cut index.
-        problem = f"stops {len(left_out):,} records early" if len(index.offsets) else "is empty"
+        early = f"stops {counted(len(left_out), 'record')} early"
+        problem = early if len(index.offsets) else "is empty"
         bad.append(Finding(None, None, f"{index.path} {problem}; {rebuild(subject.name)}"))
 
     found.remark_on_tolerated(index, note)

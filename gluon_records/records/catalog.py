@@ -11,6 +11,7 @@ from typing import Any, Callable, Optional, Union
 import numpy as np
 
 from ..base.caching import UnpickledCache, cached_property
+from ..base.messages import counted
 from ..base.shared_memory import SharedArray, starting_a_process
 from ..base.types import Array, FilePath
 from ..errors import BadRecordError, Place, file_error
@@ -104,8 +105,8 @@ class Catalog:
             raise ValueError("the list of .rec files is empty; check the pattern that made it")
         if index_paths is not None and len(index_paths) != len(rec_paths):
             raise ValueError(
-                f"index= names {len(index_paths)} files for {len(rec_paths)} .rec files; "
-                "give one for each, in the same order"
+                f"index= names {counted(len(index_paths), 'file')} for "
+                f"{counted(len(rec_paths), '.rec file')}; give one for each, in the same order"
             )
         self._recipe = rec_paths, index_paths, select
         self.storage = open_storage(rec_paths)
@@ -316,8 +317,9 @@ def _reopen(recipe: tuple[Any, ...], fingerprints: list[tuple[int, int, int]]) -
         if then != now:
             raise file_error(
                 file.path,
-                f"holds other records than when the dataset was pickled: it had {then[0]:,} "
-                f"records in {then[1]:,} bytes, and has {now[0]:,} in {now[1]:,} now",
+                f"holds other records than when the dataset was pickled: it had "
+                f"{counted(then[0], 'record')} in {then[1]:,} bytes, and has {now[0]:,} in "
+                f"{now[1]:,} now",
                 "Restore the file and its index, or open the dataset afresh.",
             )
     return catalog

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.messages import counted
 from ..errors import RecordError
 
 HEADER = struct.Struct("<IfQQ")
@@ -39,9 +40,11 @@ class IRHeader(NamedTuple):
 def header_problem(flag: int, length: int) -> str | None:
     """Why a payload of `length` bytes cannot be an image record, if it cannot."""
     if length < HEADER.size:
-        return f"has {length} bytes, too few for the {HEADER.size} of an image header"
+        return f"has {counted(length, 'byte')}, too few for the {HEADER.size} of an image header"
     if HEADER.size + 4 * flag > length:
-        return f"has an image header that promises {flag:,} labels in only {length:,} bytes"
+        return (
+            f"has an image header that promises {counted(flag, 'label')} in only {length:,} bytes"
+        )
     return None
 
 

@@ -8,6 +8,7 @@ from typing import Any, Callable
 
 import torch
 
+from ..base.messages import counted
 from ..images.renderer import Undecoded
 from .backend import execute, look_up
 from .decoders import decode_jpegs, find_decoder
@@ -24,8 +25,8 @@ def _present(name: Any) -> Any:
         if (device.index or 0) >= count:
             raise RuntimeError(
                 f"The GPU device='{device}' is not available: PyTorch {torch.__version__} finds "
-                f"{count} {device.type.upper()} devices. Check the driver, and that this build of "
-                "PyTorch supports them; or leave out device."
+                f"{counted(count, device.type.upper() + ' device')}. Check the driver, and that "
+                "this build of PyTorch supports them; or leave out device."
             )
     return device
 

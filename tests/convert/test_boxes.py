@@ -105,7 +105,7 @@ def pack(cli, tmp_path):
     ],
 )
 def test_a_csv_gives_one_record_for_each_image(pack, text, flags):
-    assert "3 boxes in 3 images, of which 1 have none" in pack(text, *flags.split())
+    assert "3 boxes in 3 images, of which 1 has none" in pack(text, *flags.split())
     assert packed() == EXPECTED
 
 
@@ -121,7 +121,7 @@ def test_boxes_are_suggested(cli, pack, tmp_path):
 def test_coco_as_it_is_downloaded(cli, tmp_path):
     images_in(tmp_path / "val2017")
     source = put(tmp_path / "annotations/instances_val2017.json", json.dumps(coco()).encode())
-    assert "1 boxes around crowds" in cli("pack", source, "a.rec", "--boxes").err
+    assert "1 box around crowds" in cli("pack", source, "a.rec", "--boxes").err
     assert packed() == EXPECTED and ImageRecordDataset("a.rec").keys.tolist() == [139, 7, 285]
     cli("verify", "a.rec")
 
@@ -188,9 +188,9 @@ def test_a_box_stays_on_its_object_in_a_turned_image(pack, tmp_path, orientation
 @pytest.mark.parametrize(
     ("row", "remark", "boxes"),
     [
-        ("fox,-4,10,170,90", "1 boxes were cut off", [[0, 10, 160, 90, 0]]),
+        ("fox,-4,10,170,90", "1 box was cut off", [[0, 10, 160, 90, 0]]),
         ("fox,0.25,0,0.5,1", "taken for fractions", [[40, 0, 80, 120, 0]]),
-        ("fox,9,10,9,90", "1 boxes that have no area", []),
+        ("fox,9,10,9,90", "1 box that has no area", []),
     ],
 )
 def test_what_is_adjusted_gets_a_remark(pack, row, remark, boxes):

@@ -32,7 +32,7 @@ def test_class_folders_are_stored_as_they_are_without_the_clutter(cli, pets, tmp
     put(pets / "dog" / "puppies" / "A.PNG", numbered_image(1))
     (pets / "dog" / "loop").symlink_to(pets)
     out, err = cli("pack", pets, "made/pets.rec")
-    assert out == f"made{os.sep}pets.rec: 61 records\n" and "1 files that end in '.xml'" in err
+    assert out == f"made{os.sep}pets.rec: 61 records\n" and "1 file that ends in '.xml'" in err
     assert sorted(os.listdir("made")) == [f"pets.{ending}" for ending in ENDINGS]
     assert classes_in(tmp_path / "made" / "pets.classes.json") == ["cat", "dog", "émeu"]
     assert all(numbers_in(x) == y for x, y in ImageRecordDataset("made/pets.rec"))

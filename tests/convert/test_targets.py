@@ -187,7 +187,7 @@ def test_a_list_may_name_some_of_the_pairs(cli, tmp_path):
         put(tmp_path / f"masks/{n}.png", encode(ids(n), ".png"))
     put(tmp_path / "val.txt", b"2\n0\n")
     command = "pack", "val.txt", "a.rec", "--root", "images", "--targets", "masks", "--force"
-    assert "Left out 1 targets" in cli(*command).err
+    assert "Left out 1 target of" in cli(*command).err
     pairs = PairedRecordDataset("a.rec", "a_targets.rec")
     assert [(numbers_in(x), y[0, 0]) for x, y in pairs] == [(2, 2), (0, 0)]
     (tmp_path / "images/1.jpg").unlink()

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.messages import Note, counted, some
 from ...errors import InputError, Key
 from ..classes import Column, class_names, normalized, numbered
-from ..work import Note, some
 from .entries import BoxScale, Entry, Listing, ReadOptions
 from .finder import Finder
 
@@ -98,7 +98,9 @@ def boxes_listing(
         scale = BoxScale(image.size, fractions)
         entries.append(Entry(image.key, label, image.name, image.line, None, problem, boxes=scale))
     if flat:
-        note(f"Left out {len(flat):,} boxes that have no area, in {some(dict.fromkeys(flat))}.")
-    without = f", of which {bare:,} have none" if bare else ""
-    note(f"{source} has {boxes:,} boxes in {len(images):,} images{without}.")
+        left_out = counted(len(flat), "box that has", "boxes that have")
+        note(f"Left out {left_out} no area, in {some(dict.fromkeys(flat))}.")
+    found = f"{counted(boxes, 'box', 'boxes')} in {counted(len(images), 'image')}"
+    without = f", of which {counted(bare, 'has', 'have')} none" if bare else ""
+    note(f"{source} has {found}{without}.")
     return Listing(source, entries, finder, [Column("class", classes)])

@@ -17,8 +17,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Union
 
+from ...base.messages import Note, some
 from ...errors import InputError
-from ..work import Note, progress, some
+from ..work import progress
 from .entries import Listing, ReadOptions
 from .finder import LARGEST_FILE, Finder, NotFound, check_size
 from .folders import is_hidden_or_system, list_classes

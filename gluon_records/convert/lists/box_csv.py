@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
+from ...base.messages import Note, some
 from ...errors import InputError
-from ..work import Note, some
 from .annotations import Annotated, boxes_listing, number_classes, stated_size
 from .box_columns import BoxColumns, box_columns, chosen_box, class_column, size_columns
 from .entries import Listing, ReadOptions

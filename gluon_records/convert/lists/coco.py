@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ...base.messages import Note, counted, some
 from ...errors import InputError
-from ..work import Note, some
 from .annotations import Annotated, boxes_listing, images_folder, number_classes, stated_size
 from .entries import Listing, ReadOptions
 from .text import read_text
@@ -134,7 +134,8 @@ def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
             images[image].objects.append((numbers[categories[category]], *box))
     parts.clear()
     if crowds:
-        note(f"Left out {crowds:,} boxes around crowds (iscrowd), which are not single objects.")
+        boxes = counted(crowds, "box", "boxes")
+        note(f"Left out {boxes} around crowds (iscrowd), which are not single objects.")
     found = list(images.values())
     if not all(isinstance(key, int) and 0 <= key < 2**63 for key in images):
         note(f"The image ids of {source} are not all whole numbers, so the keys count from 0.")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Union
 
+from ...base.messages import Note
 from ...errors import InputError, Key
 from ..classes import Column, read_columns
-from ..work import Note
 from .finder import Finder
 from .text import Text
 

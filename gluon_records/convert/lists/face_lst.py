@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..work import Note
+from ...base.messages import Note
 from .finder import Finder
 from .numbers import is_number
 
@@ -30,6 +30,7 @@ def remark_on_faces(source: object, lines: Sequence[Line], note: Note) -> None:
     note(f"{source} is read as InsightFace's list: a flag, a path and the identity{dropped}.")
     if unaligned := [number for number, cells in lines if cells[0].startswith("0")]:
         note(
-            f"{len(unaligned):,} of its faces, the first on line {unaligned[0]:,}, are flagged as "
-            "not aligned. They are stored whole, not aligned or cropped: do that before packing."
+            f"{len(unaligned):,} of its faces, the first on line {unaligned[0]:,}, "
+            f"{'is' if len(unaligned) == 1 else 'are'} flagged as not aligned. They are stored "
+            "whole, not aligned or cropped: do that before packing."
         )

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Callable
 
+from ...base.messages import Note, counted, some
 from ...errors import InputError
 from ..classes import Column, class_names, numbered, ordered
-from ..work import Note, some
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
 from .splits import check_for_splits, is_split
@@ -71,7 +71,8 @@ def list_classes(
             else:
                 others[os.path.splitext(name)[1].lower()] += 1
     if others:
-        note(f"Left out {sum(others.values()):,} files that end in {some(others)}; see --exts.")
+        left_out = counted(sum(others.values()), "file that ends", "files that end")
+        note(f"Left out {left_out} in {some(others)}; see --exts.")
     if others[".xml"] and source.is_dir():
         note("If the .xml files hold Pascal VOC's boxes, pack those by adding --boxes.")
     loose = images.pop("")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from ...base.messages import Note
 from ...errors import InputError
 from ...records.header import pack
 from ..classes import columns_of_list
-from ..work import Note
 from .entries import Entry, Listing, ReadOptions, check_keys
 from .text import read_text
 

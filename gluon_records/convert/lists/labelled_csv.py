@@ -6,9 +6,9 @@ import re
 import unicodedata
 from pathlib import Path
 
+from ...base.messages import Note, some
 from ...errors import InputError
 from ..classes import Column, normalized, numbered, ordered
-from ..work import Note, some
 from .box_columns import box_columns
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, label_of, remark_on_no_labels
 from .numbers import NumberError, Numbers, is_number

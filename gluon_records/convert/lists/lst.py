@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from typing import Optional
 
+from ...base.messages import Note
 from ...errors import InputError
 from ..classes import columns_of_list
-from ..work import Note
 from .entries import (
     NO_LABEL,
     Entry,

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.messages import Note, counted, some
 from ...errors import InputError
-from ..work import Note, some
 
 _SPLIT = re.compile(
     r"([a-z]+[_ -])?(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval(uation)?|hold_?out"
@@ -57,7 +57,8 @@ def check_for_splits(source: Path, images: dict[str, list[str]], inside: str, no
     splits = {name: _split(name, paths) for name, paths in images.items() if is_split(name)}
     if are_splits(images) and any(split.classes for split in splits.values()):
         found = ", ".join(
-            f"{name!r} ({len(split.classes):,} folders, {len(images[name]):,} images)"
+            f"{name!r} ({counted(len(split.classes), 'folder')}, "
+            f"{counted(len(images[name]), 'image')})"
             for name, split in splits.items()
         )
         raise SplitsFound(

@@ -11,9 +11,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.messages import Note, some
 from ...errors import InputError
 from ...records.checks import spread
-from ..work import Note, some
 from .entries import ReadOptions
 from .finder import Finder, NotFound
 from .numbers import is_number

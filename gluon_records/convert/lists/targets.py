@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.messages import Note, counted, printable, some
 from ...base.shell import command_line
 from ...errors import InputError
-from ..work import Note, printable, some
 from .entries import Entry, Listing
 from .finder import IMAGE_EXTS, folded
 from .folders import is_hidden_or_system, walk
@@ -54,7 +54,8 @@ def _only_images(listing: Listing, pairing: Pairing, shared: bool, note: Note) -
             f"{listing.entries[0].name!r}. Correct --image-suffix or --target-suffix."
         )
     if others:
-        note(f"Left out {len(others):,} images that lack the --image-suffix: {some(others, 3)}.")
+        left_out = counted(len(others), "image that lacks", "images that lack")
+        note(f"Left out {left_out} the --image-suffix: {some(others, 3)}.")
     return listing._replace(entries=kept)
 
 
@@ -141,7 +142,8 @@ def with_targets(listing: Listing, pairing: Pairing, note: Note) -> Listing:
     if stems and files and len(unused) == candidates:
         raise _no_pair(next(iter(stems)), files, folder)
     if is_list and (unlisted := {one for one in unused if _has_image(listing, pairing, one)}):
-        note(f"Left out {len(unlisted):,} targets of images that {listing.source} does not list.")
+        left_out = counted(len(unlisted), "target of an image", "targets of images")
+        note(f"Left out {left_out} that {listing.source} does not list.")
         unused -= unlisted
     problem = "is a target without an image of its name"
     entries += [Entry(-1, 0, str(folder / target), problem=problem) for target in sorted(unused)]

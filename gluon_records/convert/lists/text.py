@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.messages import Note, some
 from ...base.text import decode, is_unicode, read_bytes
 from ...errors import InputError
-from ..work import Note, some
 
 
 class Text(NamedTuple):

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from ...base.messages import Note, counted, some
 from ...base.text import read_bytes
 from ...errors import InputError
 from ..classes import numbered, ordered
-from ..work import Note, progress, some
+from ..work import progress
 from .annotations import Annotated, boxes_listing, images_folder, number_classes, stated_size
 from .entries import Listing, ReadOptions
 from .finder import Finder
@@ -154,7 +155,8 @@ def _remark_on_others(images: list[Annotated], finder: Finder, note: Note) -> No
     }
     others -= {finder.identity(image.name) for image in images}
     if others:
-        note(f"Left out {len(others):,} images that have no XML file: {some(sorted(others))}.")
+        left_out = counted(len(others), "image that has", "images that have")
+        note(f"Left out {left_out} no XML file: {some(sorted(others))}.")
 
 
 def read_voc(source: Path, reading: ReadOptions, note: Note) -> Listing:

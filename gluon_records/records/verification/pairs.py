@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...base.messages import counted
 from ...base.types import Array
 from ...errors import file_error
 from ...storage.interface import StoredFile
@@ -48,7 +49,7 @@ def _described(value: Any) -> str:
     if isinstance(value, NumPyArray) and value.content:
         return f"a {'bool' if value.is_bool else 'uint8'} array of shape {value.shape}"
     if type(value) in (list, tuple):
-        return f"a {type(value).__name__} of {len(value):,} items"
+        return f"a {type(value).__name__} of {counted(len(value), 'item')}"
     if isinstance(value, int) and value.bit_length() > 64:
         return "a large number"
     return repr(value) if value is None or isinstance(value, int) else "a part of a NumPy array"
@@ -99,7 +100,7 @@ def read_pairs(file: StoredFile) -> Pairs:
     same = _booleans(same)
     if len(images) != 2 * len(same) or not images:
         raise Refused(
-            f"has {len(images):,} images and {len(same):,} booleans, "
+            f"has {counted(len(images), 'image')} and {counted(len(same), 'boolean')}, "
             + ("where each boolean needs two images" if images or len(same) else "so no pairs")
         )
     if end < file.size:
