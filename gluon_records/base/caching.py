@@ -8,7 +8,7 @@ _Value = TypeVar("_Value")
 
 
 class cached_property(Generic[_Value]):
-    """Before Python 3.12 that of functools takes a lock, which a forked child may inherit held."""
+    """Like functools's, but without the lock (before 3.12) that a fork can leave held."""
 
     def __init__(self, compute: Callable[[Any], _Value]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__
@@ -20,7 +20,7 @@ class cached_property(Generic[_Value]):
 
 
 class UnpickledCache(dict[Any, Any]):
-    """Its copies and pickles are empty."""
+    """A dict of what can be computed again, so it is left empty in copies and pickles."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UnpickledCache, ()

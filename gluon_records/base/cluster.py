@@ -27,8 +27,10 @@ _LOCAL_SIZES = [
 
 
 def _pty_role() -> str:
-    """Task 0's part under `srun --pty`: "shell" for a command that was typed into its shell,
-    "program" for the task itself, "unknown", or else "".
+    """How this process relates to task 0 of `srun --pty`, or "" if it does not.
+
+    It is "shell" if it was typed into that task's shell, "program" if it is the task itself, and
+    "unknown" if /proc cannot tell.
 
     An srun from that shell passes the variables on, but gives its tasks no terminal.
     """

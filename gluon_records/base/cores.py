@@ -18,8 +18,11 @@ def _allowed(pid: int) -> int:
 
 
 def usable_cores(sharers: int = 1, shared: int = 0) -> int:
-    """One of `sharers`' part. Each may be pinned to its part of the launcher's cores already, or
-    of the `shared` cores that the launcher names."""
+    """This process's share of the cores, when `sharers` processes divide them.
+
+    A launcher may have pinned each to its share already. So the total is the largest of our cores,
+    the parent's, and the `shared` number that the launcher states.
+    """
     machine = max(_allowed(0), _allowed(os.getppid()), shared)
     granted = math.ceil(min(machine, container_quota(Path("/sys/fs/cgroup"))))
     return max(1, min(_allowed(0), granted // sharers))

@@ -20,14 +20,14 @@ class Destination(Protocol):
         """Makes a function for another thread, which pins an array ahead of `move`."""
 
     def move(self, value: Any) -> Any:
-        """An array as it is there. Its source may be dropped at once. Other values stay."""
+        """Move an array there, after which its source may be dropped. Other values are kept."""
 
     def decode(self, images: Any) -> Any:
         """Finish `Undecoded` images there, or return None if one of them cannot be decoded."""
 
 
 class Framework:
-    """NumPy's own case. An adapter derives from it and exposes an instance as `_FRAMEWORK`."""
+    """The behaviour for NumPy. An adapter derives from it, and names its instance `_FRAMEWORK`."""
 
     name = "numpy"
 
@@ -39,7 +39,7 @@ class Framework:
         return value
 
     def borrow(self, value: Any) -> Array:
-        """As `unwrap` of an array that is not attached, for reading only. It need not be a copy."""
+        """Like `unwrap`, but read-only, to save a copy. Only for arrays that are not attached."""
         return self.unwrap(value)
 
     def has_gradient(self, value: Any) -> bool:
@@ -61,7 +61,7 @@ class Framework:
         """Let go of the wrapped arrays that the framework has finished with."""
 
     def destination(self, device: Any, pin_device: int | None, decodes: bool) -> Destination | None:
-        """For a DataLoader's `device` and pinning. Raises if there is no such device."""
+        """What moves and pins a loader's batches, if they need it. A missing device raises."""
         if device not in (None, "cpu") or decodes:
             raise ValueError(
                 "NumPy batches are made and stay on the CPU. For device= and decode='device', take "
@@ -79,7 +79,7 @@ class Framework:
         """Seed the framework's own generator."""
 
     def draw_seed(self) -> int:
-        """A number from that generator."""
+        """A number from the framework's own generator."""
         return 0
 
     def program_seed(self) -> int | None:
@@ -122,7 +122,7 @@ def framework_of(value: Any) -> Framework:
 
 
 def loaded_frameworks() -> list[Framework]:
-    """Those that the program has imported, and that the user's code may therefore draw from."""
+    """The frameworks that are imported, whose random generators the user's code may use."""
     adapters = [adapter for name, adapter in _ADAPTERS.items() if sys.modules.get(name)]
     return [importlib.import_module(adapter)._FRAMEWORK for adapter in adapters]
 

@@ -78,7 +78,7 @@ class SharedBlock:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[bool]:
-        """Gives whether the lock was had in time. The system releases that of a dead process."""
+        """Yields whether the lock was acquired in time. The system releases a dead process's."""
         with _among_threads:
             try:
                 # Once waiting has failed, it is not tried again until the lock has been free.

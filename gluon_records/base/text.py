@@ -81,7 +81,10 @@ def decode(data: bytes, encoding: str | None = None, weak: bool = False) -> tupl
 
 
 def verbatim_lines(data: bytes) -> io.TextIOWrapper:
-    """With no guess, for keys: a byte-order mark decides, and bytes that are not UTF-8 are kept."""
+    """Lines for reading keys, which a guessed encoding would change.
+
+    They are UTF-8 unless a byte-order mark says otherwise, and invalid bytes are kept.
+    """
     encoding = _detect(data[:4])
     encoding = encoding if encoding in ("utf-16", "utf-32") else "utf-8-sig"
     return io.TextIOWrapper(io.BytesIO(data), encoding, "surrogateescape")

@@ -12,7 +12,7 @@ class Workers:
     native_pool: object | None = None
 
     def for_each(self, function: Callable[[int], None], slots: Sequence[int]) -> None:
-        """After an error no more are begun, and that of the lowest slot is raised."""
+        """Call `function` for each slot. If some fail, stop, and raise the lowest one's error."""
         for slot in slots:
             function(slot)
 

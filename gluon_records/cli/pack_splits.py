@@ -24,7 +24,7 @@ def _words(name: str, value: Any) -> list[str]:
 
 
 def _command(options: argparse.Namespace, **changes: Any) -> str:
-    """The user's own, with some changes."""
+    """The command line that the user typed, with some options changed."""
     values = {**vars(options), **changes}
     words = ["gluon-records", "pack", _path(values.pop("source")), _path(values.pop("out"))]
     for name, value in values.items():
@@ -41,7 +41,7 @@ def how_to_pack(found: SplitsFound, options: argparse.Namespace) -> str:
     for split in splits:
         name = split if is_split(out.stem) else f"{out.stem}_{split}"
         changes = {"out": out.with_name(f"{name}.rec"), "classes": classes}
-        # Leave to replace one dataset is no leave to replace another.
+        # --force applies only to the output that the user named.
         changes["force"] = options.force and changes["out"] == out
         changes["val_ratio"] = options.val_ratio if "train" in split.lower() else None
         folder = found.splits[split].folder
@@ -52,7 +52,7 @@ def how_to_pack(found: SplitsFound, options: argparse.Namespace) -> str:
         if options.targets and (options.targets / split).is_dir():
             changes["targets"] = options.targets / split
         commands.append(_command(options, **changes))
-        if options.targets:  # whose folders, such as cities, are seldom classes
+        if options.targets:  # with masks, the folders (such as cities) are seldom classes
             continue
         classes = classes or names_beside(changes["out"])
         if not options.classes and (extra := sorted(folders[split] - folders[splits[0]])):

@@ -102,5 +102,5 @@ def add_lenient(parser: Any) -> None:
 
 
 def chosen(options: argparse.Namespace, fields: tuple[str, ...]) -> dict[str, Any]:
-    """Those of `fields` that the user gave."""
+    """The options among `fields` that the user gave, by name."""
     return {name: value for name in fields if (value := getattr(options, name, None)) is not None}

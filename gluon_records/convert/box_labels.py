@@ -22,7 +22,7 @@ class BoxLabel(NamedTuple):
 
 
 def _turned(boxes: Array, orientation: int, to_upright: bool) -> Array:
-    """Where the corners of the unit square go tells where every point does."""
+    """Apply an EXIF orientation to boxes, or undo it. Turning a 2 x 2 image gives the mapping."""
     corners = upright(np.array([[[0, 0], [1, 0]], [[0, 1], [1, 1]]], np.uint8), orientation)
     origin = corners[0, 0].astype(float)
     axes = np.array([corners[0, 1], corners[1, 0]]) - origin

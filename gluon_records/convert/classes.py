@@ -33,10 +33,10 @@ def write_columns(path: Path, columns: list[Column]) -> None:
 
 
 def read_columns(path: Path, note: Note, encoding: str | None = None) -> list[Column]:
-    """From our file, from that of a .rec or .lst, or from text with one name to a line."""
+    """Read a .classes.json, the one beside a .rec or .lst, or text with one name to a line."""
     path = names_beside(path) if path.suffix.lower() in (".rec", ".lst") else path
     is_json = path.suffix.lower() == ".json"
-    # The flag is the list's too: a class file in UTF-8, as ours are, may go with any list.
+    # --text-encoding may be meant for the list, so a class file in UTF-8 is still read as that.
     text = read_text(path, None if is_json else encoding, note, weak=True).content
     if not is_json:
         columns = [Column("class", [line.strip() for line in text.split("\n") if line.strip()])]
@@ -85,12 +85,12 @@ def numbered(names: Iterable[str], classes: list[str], source: Path) -> dict[str
 
 
 def class_names(columns: list[Column]) -> list[str]:
-    """Of the first label."""
+    """The class names of the label's first value."""
     return (columns[0].classes or []) if columns else []
 
 
 def _disagreements(ours: list[Column], theirs: list[Column]) -> Iterator[str]:
-    """The classes, and the columns, that both know and that have other numbers."""
+    """The names of the classes and columns that both have, but number differently."""
     places = {column.name: place for place, column in enumerate(theirs)}
     for place, column in enumerate(ours):
         other_place = 0 if len(ours) == len(theirs) == 1 else places.get(column.name)

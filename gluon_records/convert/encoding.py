@@ -27,7 +27,7 @@ class Recipe(NamedTuple):
 
     @property
     def turns(self) -> bool:
-        """Whether an EXIF rotation is applied. It is not kept in any case."""
+        """Whether an EXIF rotation is applied to the pixels. The tag is dropped either way."""
         return self.color >= 0 or self.encoding == ".npy"
 
 
@@ -53,7 +53,7 @@ def size_of(data: bytes, upright: bool, max_pixels: int) -> tuple[int, int]:
 
 
 def mask_channels(data: bytes, max_pixels: int, on_warning: OnWarning | None) -> int:
-    """As the loader gives them."""
+    """The number of channels that the loader will give this mask."""
     description = describe(data)
     if description and description.kind == "palette":  # whose decoding would need Pillow
         return 1
@@ -120,7 +120,7 @@ def reencode(data: bytes, recipe: Recipe, max_pixels: int, on_warning: OnWarning
 def reencode_mask(
     data: bytes, recipe: Recipe, max_pixels: int, on_warning: OnWarning | None
 ) -> bytes:
-    """Never lossily: as it is if it keeps its size, else as a PNG if that holds it, else .npy."""
+    """Store a mask without loss: unchanged if it can be, else as a PNG, or else as .npy."""
     if not (recipe.center_crop or recipe.resize or recipe.encoding == ".npy" or is_turned(data)):
         check(data, max_pixels, on_warning)
         return data

@@ -227,7 +227,7 @@ def write_outputs(
                     bar.update()
                     if packed.problem:
                         problems.append(packed.problem)
-                    elif packing.skip_bad or not problems:  # a lost run only looks for more
+                    elif packing.skip_bad or not problems:  # else it only collects the problems
                         for file, payload, source in zip(files, packed.payloads, packed.sources):
                             file.write(payload, entry.key, source)
                         remarks.add(entry, packed)

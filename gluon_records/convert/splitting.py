@@ -31,7 +31,7 @@ def _shuffled(entries: list[Entry], seed: int, purpose: str) -> list[Entry]:
 
 
 def _split(listing: Listing, ratio: float, seed: int) -> tuple[list[Entry], list[Entry]]:
-    """Every so many of the entries in label order, which keeps each label's share to within one."""
+    """Hold out entries at even steps in label order, so that each label gives its share."""
 
     def values(entry: Entry) -> tuple[float, ...]:
         return entry.label if isinstance(entry.label, tuple) else (entry.label,)

@@ -66,10 +66,10 @@ def _move_order(path: Path) -> tuple[bool, bool, bool, Path]:
 
 
 def _free_names(paths: Iterable[Path], folder: Path) -> None:
-    """Delete all of these files or none, on Windows.
+    """Delete all of these files or none, by renaming them first.
 
-    It will not replace an open file, and may keep a deleted one's name until it is closed. But it
-    renames one that our datasets have open.
+    Windows will not replace an open file, and may keep a deleted one's name until it is closed.
+    But it does rename a file that our datasets have open.
     """
     moved: dict[Path, Path] = {}
     try:

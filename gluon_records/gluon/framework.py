@@ -55,7 +55,7 @@ class _Copier:
         return value
 
     def decode(self, images: Any) -> None:
-        """MXNet decodes on no device, which leaves the images to the pool's decoder."""
+        """MXNet cannot decode on a device. None makes the loader decode on the CPU."""
 
 
 def _call(function: str, *arguments: Any) -> None:

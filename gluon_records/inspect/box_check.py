@@ -18,7 +18,7 @@ _NO_LAYOUT = "has a label without the detection layout, which most of the others
 
 
 def _problems(boxes: Boxes, extents: Array) -> dict[int, str]:
-    """By slot. `extents` is each box's image as (width, height), in the box's own unit."""
+    """Each slot's first bad box. `extents` is each box's image size, in the box's own unit."""
     with np.errstate(invalid="ignore"):
         corners = boxes.rows[:, :4].astype(float) / np.tile(extents, 2)
     starts, ends = corners[:, :2], corners[:, 2:]
@@ -44,7 +44,7 @@ def _problems(boxes: Boxes, extents: Array) -> dict[int, str]:
 
 
 class BoxCheck:
-    """Takes a file's images run by run. Only all of them tell what kind of labels it has."""
+    """Collects a file's labels, since only all of them tell if they are boxes, and in what unit."""
 
     def __init__(self) -> None:
         self._others = array("q")  # the offsets of records without the layout
@@ -95,11 +95,11 @@ class BoxCheck:
 
     @property
     def in_pixels(self) -> bool:
-        """GluonCV reads those too, with `coord_normalized=False`."""
+        """Whether the boxes are in pixels, which GluonCV reads with `coord_normalized=False`."""
         self._check_waiting()
         return self._beyond_fractions > max(1, 0.9 * self._with_boxes)
 
     def problems(self) -> dict[int, str]:
-        """By offset."""
+        """What is wrong with each bad record, by its offset."""
         found = self._as_pixels if self.in_pixels else self._as_fractions
         return {**dict.fromkeys(self._others, _NO_LAYOUT), **found}

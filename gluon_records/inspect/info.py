@@ -69,7 +69,7 @@ def _sample(
 
 
 def _kind(labels: list[Array], columns: list[Column]) -> str | None:
-    """Only a suggestion: the dialects cannot be told apart for certain."""
+    """What the labels look like. It is a guess, since the format does not record their kind."""
     if len(columns) <= 1 and look_like_boxes(labels):
         return "detection"
     if not labels or class_names(columns):
@@ -83,7 +83,7 @@ def _kind(labels: list[Array], columns: list[Column]) -> str | None:
 def _tally(file: StoredFile, index: Index, flags: int) -> tuple[Counter[int], Counter[float], int]:
     """How often each label width and each first value comes, and how many have no label.
 
-    With `flags`, the values counted are the positions of the ones among so many labels.
+    For multi-label data, `flags` is the label's width, and the ones at each position are counted.
     """
     widths: Counter[int] = Counter()
     values: Counter[float] = Counter()

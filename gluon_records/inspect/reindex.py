@@ -38,7 +38,7 @@ class ReindexResult(NamedTuple):
 
 
 def _old_index(path: Path, found: Survey, note: Note) -> Index | None:
-    """None if there is none, or if it is another file's."""
+    """What can be read of the existing index. None if there is none, or it is another file's."""
     if not path.exists():
         return None
     try:

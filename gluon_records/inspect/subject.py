@@ -54,7 +54,7 @@ def open_subject(given: str, index: str | None = None) -> Subject:
 
 
 def open_subjects(files: list[str], indexes: list[str] | None) -> list[Subject]:
-    """All at once, so that a mistyped name does not wait for hours of work on the others."""
+    """Open all files first, so that a mistyped name is reported before hours of work."""
     if indexes and len(indexes) != len(files):
         raise InputError(
             f"--index was given {counted(len(indexes), 'time')} for {counted(len(files), 'file')}. "

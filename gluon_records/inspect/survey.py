@@ -40,7 +40,7 @@ class Finding(NamedTuple):
 
     @property
     def is_of_a_record(self) -> bool:
-        """Any other is of a whole file, which its problem names."""
+        """If not, it is about a whole file, which `problem` names."""
         return self.offset is not None
 
     def __str__(self) -> str:
@@ -117,7 +117,7 @@ def _image_of(payload: bytes) -> bytes:
 
 
 def _probe(payload: bytes) -> ImageError | None:
-    """Why this is no image at all. A damaged one of a known format counts as one."""
+    """Why the record holds no image, or None if it holds one, even a damaged one."""
     try:
         image = _image_of(payload)
     except ImageError as error:

@@ -20,7 +20,7 @@ class _Set:
 
     @property
     def count(self) -> int:
-        """As `classes="separate"` counts."""
+        """The number of classes that `classes="separate"` gives it."""
         return len(self.names) or max(self.numbers, default=-1) + 1
 
 
@@ -38,7 +38,7 @@ def _class_sets(summaries: list[Summary]) -> list[_Set]:
 
 
 def _collision(sets: list[_Set]) -> str | None:
-    """Of the first two sets that share a class number and do not name it alike."""
+    """A remark on the first two sets that share a class number and do not name it alike."""
     remedy = (
         "Open them with classes='separate', which numbers each file's classes after those of the "
         f"files before it, and gives {sum(one.count for one in sets):,}."
@@ -66,7 +66,7 @@ def _collision(sets: list[_Set]) -> str | None:
 
 
 def totals(summaries: list[Summary]) -> Summary:
-    """From what `info` gave for each. Verification sets are left out."""
+    """Add up the summaries that `info` gave. Verification sets are left out."""
     summaries = [one for one in summaries if "records" in one]
     sets = _class_sets(summaries)
     sums = {

@@ -50,7 +50,7 @@ def _about_a_file(error: Exception) -> Finding:
 
 
 def _problems(file: StoredFile, found: Survey, index: Index) -> dict[int, str]:
-    """By offset."""
+    """What is wrong with each bad record or gap, by its offset."""
     problems = {gap.offset: gap.problem for gap in found.gaps}
     problems.update({**found.damaged, **found.undecoded})
     rows = np.flatnonzero(found.starts_record(index.offsets))

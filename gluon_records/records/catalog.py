@@ -36,7 +36,7 @@ Selector = Optional[Callable[[StoredFile, Index], Index]]
 _OPENED_AT_ONCE = 16
 _UNKNOWN_EXTENT = 1 << 12  # what is held at first of a record whose length the index does not tell
 _LEAST_HELD = 256  # as much as the reading of a head takes, even of a smaller record
-# For several batches at once. Their number was chosen by earlier records, which may be far smaller.
+# The most bytes for a group of batches, which was sized from earlier and perhaps smaller records.
 MOST_FETCHED = 96 << 20
 
 
@@ -212,7 +212,7 @@ class Catalog:
         return CheckedPayload(file, pieces, skip, partial(self.place, row), checksum, block_sums)
 
     def read_one(self, row: int, limit: int = LENGTH_MASK) -> Record:
-        """A payload that is read whole is held to its checksum, here and in `read`."""
+        """Here and in `read`, a payload that is read whole is verified against its checksum."""
         number = self._files_of(row)
         try:
             record = read_row(
@@ -249,7 +249,7 @@ class Catalog:
     @cached_property
     def _longest_guess(self) -> int:
         """The longest distance to the next line's record that is taken for a length."""
-        # None is, where the index leaves gaps.
+        # An index that lists only some records gives 0, since its distances say nothing of lengths.
         rows = spread(len(self), 16)
         extents = self.read(rows, 0).lengths + FRAME_SIZE
         adjoining = np.abs(self._distances(rows) - extents) < 64
@@ -272,7 +272,8 @@ class Catalog:
     ) -> Catalog:
         """If reads are slow, a view that has read these records, or their first bytes, all at once.
 
-        Only speed depends on what it holds. Rows that are `divisible` may be refused as too many.
+        The view can still read any other record. If the caller can split the rows (`divisible`),
+        too many bytes raise `TooMuchToHold`.
         """
         if self._unheld is not None or not self.storage.is_slow:
             return self

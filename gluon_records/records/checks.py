@@ -40,7 +40,7 @@ def spread(count: int, most: int) -> Array:
 
 
 def sampled(file: StoredFile, count: int, most: int) -> Array:
-    """The rows for a check at opening. Those of a remote file are few, and the same for all."""
+    """The rows to check at opening. A remote file's checks share a few rows, to save requests."""
     return spread(count, REMOTE_SAMPLE if file.storage.is_remote else most)
 
 

@@ -1,4 +1,4 @@
-"""Holding records to the checksums in the .sum beside their file."""
+"""Verifying records against the checksums in the .sum beside their file."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def sum_beside(file: StoredFile, loss: str = "") -> StoredFile | None:
 
 
 def _differs(file: StoredFile, table: SumTable, row: int) -> bool:
-    """Of a large record, only the first block is compared."""
+    """Whether a record fails its checksum. Only the first block of a large one is compared."""
     offset = int(table.offsets[row])
     position = table.blocks.position(offset)
     try:
@@ -115,7 +115,7 @@ def matches(table: SumTable | None, offset: int, payload: bytes) -> bool:
 
 
 class RowChecksums:
-    """Those of a catalog's rows, in 4 bytes each. Files are added in order."""
+    """The checksum of each row of a catalog. `add` each file in order, and then call `joined`."""
 
     def __init__(self) -> None:
         self._columns: list[Array] = []
@@ -128,7 +128,7 @@ class RowChecksums:
         self._blocks.append(table.blocks if table else None)
 
     def joined(self) -> RowChecksums | None:
-        """None if no file has any."""
+        """Finish adding. Returns itself, or None if no file has checksums."""
         self._checked = np.array([blocks is not None for blocks in self._blocks])
         if not self._checked.any():
             return None
@@ -136,7 +136,7 @@ class RowChecksums:
         return self
 
     def of(self, rows: Array | Sequence[int], files: Array | Sequence[int]) -> Array:
-        """With -1 for a row that has none."""
+        """Each row's checksum, or -1 if its file has none."""
         return np.where(self._checked[files], self._sums.array[rows].astype(np.int64), -1)
 
     def block_sums(self, file: StoredFile, offset: int) -> tuple[StoredFile, int] | None:

@@ -54,6 +54,6 @@ def columns_beside(file: StoredFile) -> list[Column]:
 
 
 def class_names_beside(file: StoredFile) -> list[str] | None:
-    """Of the first label."""
+    """The class names of the label's first value."""
     columns = columns_beside(file)
     return columns[0].classes if columns else None

@@ -45,7 +45,7 @@ def _sample(file: StoredFile, offset: int) -> int:
 def write_names(
     out: BinaryIO, file: StoredFile, offsets: Sequence[int], names: Iterable[str | None]
 ) -> None:
-    """For all records of the finished `file`, in order."""
+    """Write NAME.files.jsonl for the finished `file`. `offsets` are all its records, in order."""
     sampled = [offsets[row] for row in spread(len(offsets), _SAMPLES)]
     header = {"format": _FORMAT, "version": _VERSION, "rec_size": file.size}
     samples = [[offset, _sample(file, offset)] for offset in sampled]
@@ -88,7 +88,7 @@ class _KeptNames:
             raise UnusableNames("is cut short")
 
     def _check_samples(self, file: StoredFile, size: int, samples: list[tuple[int, int]]) -> None:
-        """A few records that differ are damage, and their names are wanted most of all."""
+        """Refuse another file's names. Allow for damage, since its messages need the names."""
         same = different = 0
         for offset, checksum in samples:
             with contextlib.suppress(BadRecordError):
@@ -101,7 +101,7 @@ class _KeptNames:
             raise UnusableNames("describes other records")
 
     def _is_cut(self, file: StoredFile) -> bool:
-        """As against written again with fewer records, after which it would end with its index."""
+        """Tell a cut file from one that was rewritten shorter, which ends where its index does."""
         try:
             return record_end(file, int(self._offsets.max(initial=0))) < file.size
         except BadRecordError:
@@ -144,7 +144,7 @@ class _KeptNames:
 
 
 class FileNames:
-    """Those of one .rec file, from NAME.files.jsonl or else NAME.lst, which are read on demand."""
+    """The source files of one .rec's records, read on demand from NAME.files.jsonl or NAME.lst."""
 
     def __init__(self, file: StoredFile, index: Index) -> None:
         self._file, self._index = file, index
@@ -180,7 +180,7 @@ class FileNames:
         return None, problem
 
     def of(self, rows: Array) -> Names | None:
-        """For rows of the index. None if no names were kept, with a warning if they do not fit."""
+        """Each row's name. None if none were kept, or, with a warning, if they do not fit."""
         names, problem = self._look_up(rows, np.inf)
         if problem:
             warnings.warn(
@@ -191,7 +191,7 @@ class FileNames:
         return names
 
     def place(self, row: int) -> Place:
-        """For a message, which must neither wait long for the name nor fail over it."""
+        """A record's place for a message. Its name is left out if that is slow or fails to read."""
         place = Place(self._file.path, self._index.key(row), int(self._index.offsets[row]))
         with contextlib.suppress(RecordError, OSError):
             names = self._look_up(np.array([row]), _LARGEST_LIST_FOR_ERRORS)[0]
@@ -202,7 +202,7 @@ class FileNames:
 
 
 def named(error: BadRecordError, place: Place) -> BadRecordError:
-    """For an error from code that knows only the record's key and offset."""
+    """Add the source file's name to an error that gives only the record's key and offset."""
     error.args = (str(error).replace(str(Place(*place)), str(place), 1),)
     return error
 
@@ -215,7 +215,7 @@ class _NamedPlace(Place):
 
 
 def gathered(names_of: Callable[[int], FileNames], files: Array, rows: Array) -> Names | None:
-    """For rows of several files, each counted in its own. None if none of those has names."""
+    """The name of row `rows[i]` of file `files[i]`, for each i. None if no file has names."""
     found, known = np.full(len(rows), None, object), False
     order = np.argsort(files, kind="stable")
     numbers, starts = np.unique(files[order], return_index=True)

@@ -143,7 +143,7 @@ def _holds_frame(part: bytes) -> bool:
 def read_record(
     file: StoredFile, offset: int, key: Key | None = None, limit: int = LENGTH_MASK
 ) -> Record:
-    """With no more than the first `limit` bytes of its payload."""
+    """The record at `offset`, with no more than the first `limit` bytes of its payload."""
     pieces, total, end = [], -4, offset
     for start, length in parts(file, offset, key):
         total += 4
@@ -167,7 +167,7 @@ def ends_here(payload: bytes, following: bytes) -> bool:
 def length_is_credible(file: StoredFile, payload: bytes, end: int) -> bool:
     """Whether a record really ends at `end`, where its frame says that it does.
 
-    It is not to blame for a hole after it, or for a neighbour that is damaged.
+    A hole after it, or a next record whose magic word is damaged, does not count against it.
     """
     head = file.read(end, FRAME_SIZE)
     if ends_here(payload, head):

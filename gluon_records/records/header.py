@@ -49,7 +49,7 @@ def header_problem(flag: int, length: int) -> str | None:
 
 
 def header_id(head: bytes, length: int) -> int:
-    """From the first bytes of a payload of `length`. Negative where it has no image header."""
+    """The id in `head`, the start of a payload of `length`. Negative if it has no image header."""
     if header_problem(int.from_bytes(head[:4], "little"), length):
         return -1
     return int.from_bytes(head[8:16], "little", signed=True)

@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"[-+]?([0-9.]+([eE][-+]?[0-9]+)?|nan|inf)")
 
 
 class UnusableNames(Exception):
-    """The message goes on from the name of the file that holds them."""
+    """The message completes a sentence that starts with the file of names."""
 
 
 def _fields(line: str, position: int) -> tuple[int, list[float], str]:
@@ -66,7 +66,7 @@ class ListedNames:
         return _fields(self._lines[position], position)
 
     def _check(self, rows: Array) -> None:
-        """A record that cannot be read proves nothing."""
+        """Compare these records' labels and ids with their lines. Unreadable ones are skipped."""
         for at in range(0, len(rows), _HEADS_AT_ONCE):
             chunk = rows[at : at + _HEADS_AT_ONCE]
             records = read_rows(self._file, self._index, chunk, HEADER.size + 4 * _LABELS)
@@ -84,7 +84,7 @@ class ListedNames:
         return header_id == key and stored.tobytes() == array("f", listed[: count or 1]).tobytes()
 
     def _class_edges(self, rows: Array) -> Array:
-        """An image that was added to a class or taken from it moves where later classes start."""
+        """The rows at the edges of these rows' classes, which move if a class changes its size."""
         classes = self._classes[self._by_key]
         asked = np.isin(classes, self._classes[rows])
         steps = np.flatnonzero((classes[1:] != classes[:-1]) & (asked[1:] | asked[:-1]))

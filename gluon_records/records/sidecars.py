@@ -8,7 +8,7 @@ from ..base.types import FilePath
 
 
 def sidecar_suffix(rec_path: str, kind: str) -> str:
-    """What takes the place of the extension. train.sum belongs to train.rec, not train.tmp."""
+    """The suffix that replaces the extension: train.rec has train.sum, a.tmp has a.tmp.sum."""
     extension = os.path.splitext(rec_path)[1]
     return kind if extension.lower() == ".rec" else extension + kind
 

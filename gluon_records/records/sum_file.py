@@ -26,7 +26,7 @@ _CHUNK = 1 << 24
 
 
 class UnusableSums(Exception):
-    """The message goes on from the .sum file's name."""
+    """The message completes a sentence that starts with the .sum file's name."""
 
 
 def sum_suffix(path: str) -> str:

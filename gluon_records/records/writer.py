@@ -67,7 +67,7 @@ class Writer:
                 _write_all(self._files[0], record)
                 _write_all(self._files[-1], line)
             except OSError as error:
-                # Inside its last record, so that the file cannot pass for whole. It takes no space.
+                # Cut into the last record: that marks the file as incomplete, even on a full disk.
                 self._failed = True
                 self._cut_at(max(0, offset - 4))
                 message = f"{error.strerror}. The file is incomplete: make room and write it again"

@@ -25,5 +25,5 @@ class _Buffered(Storage):
 
 
 def buffered(file: StoredFile) -> StoredFile:
-    """For one thread."""
+    """The same file with a read buffer. Only one thread may use it."""
     return StoredFile(_Buffered(file), 0)

@@ -44,7 +44,7 @@ def _pieces(start: int, end: int) -> Iterator[tuple[int, int, int]]:
 
 
 class Cache:
-    """When it is full, objects that were last opened before this was made give way.
+    """When it is full, it evicts the objects that nobody has opened since this `Cache` was made.
 
     Nothing else is evicted: under a shuffle, that would save no request.
     """
@@ -122,7 +122,7 @@ class Cache:
             if entry != _entry(used) or not (self._fits(used + size) or counted_lately):
                 used = self._recount(size)
             fits = self._fits(used + size)
-            # First, so that a kill leaves the sum too large, which the next count mends.
+            # Before making the file: a kill then leaves the sum too large, which a recount mends.
             os.pwrite(ledger, entry := _entry(used + size * fits), 0)
             os.ftruncate(ledger, len(entry))
             self._refused = float("inf") if fits else size
@@ -187,7 +187,7 @@ class CachedObject:
 
 
 def _sealed(sums: Array, salts: Array | int, numbers: Array) -> Array:
-    """A page is valid only in its own place of its own object. 0 stands for none."""
+    """Tie each checksum to its object and page number. Never 0, which means "not written"."""
     return np.maximum(sums ^ (salts + numbers * 0x9E3779B1).astype(np.uint32), 1, dtype=np.uint32)
 
 

@@ -36,7 +36,7 @@ class Version(NamedTuple):
 
 
 class Unusable(Exception):
-    """Trying again would not help. The message goes on from the object's name."""
+    """Trying again would not help. The message completes a sentence that starts with the URL."""
 
 
 class Rejected(Unusable):
@@ -106,7 +106,7 @@ class Client:
         return Version(int(info["size"]), str(tag))
 
     async def open(self, url: Url) -> tuple[Version, bytes]:
-        """With the object's first bytes."""
+        """The object's version and its first bytes."""
         version = await self.version(url)
         end = min(HEAD_SIZE, version.size)
         return version, await Client.read(self, url, version, 0, end) if end else b""
@@ -165,7 +165,7 @@ class HttpClient(Client):
             if known and version != known:
                 same_tag = version.tag == known.tag and reply.status == 200
                 raise _ignores_ranges() if same_tag else Changed
-            # Only now, since a server that ignores the range sends the whole object.
+            # After the checks, since a server that ignores the range sends the whole object.
             data = await reply.read() if version.size else b""
         if len(data) != (size := min(end, version.size) - start):
             raise ConnectionError(f"{len(data):,} bytes came, of {size:,}")

@@ -1,4 +1,4 @@
-"""Threads that may wait for a server. Those of a pool would hold up Ctrl-C and the exit."""
+"""Daemon threads for waiting on servers. A pool's threads would hold up Ctrl-C and the exit."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def on_a_thread(function: Callable[[], _Result]) -> Future[_Result]:
 
 
 def several_at_once(functions: Iterable[Callable[[], _Result]], count: int) -> Iterator[_Result]:
-    """Their results, in order."""
+    """Run up to `count` of the functions at a time, and yield their results in order."""
     running: deque[Future[_Result]] = deque()
     for function in functions:
         running.append(on_a_thread(function))

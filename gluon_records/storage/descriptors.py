@@ -36,7 +36,7 @@ def _capacity() -> int:
 
 
 def keep_open(paths: Sequence[str]) -> list[OpenFile]:
-    """Open the first few, with up to half of the pool's room, which leaves some for the next.
+    """Open the first paths, using up to half of the pool's free room, so other datasets get some.
 
     Nothing is evicted: under a shuffle, that would save no opening.
     """

@@ -47,17 +47,18 @@ class Storage(ABC):
 
     @property
     def versions(self) -> list[Any] | None:
-        """What differs for each file once it is written to or replaced, or None if nothing does."""
+        """For each file, a value that changes when the file does. None if there is none."""
         return None
 
     def location(self, file: int) -> str:
-        """What opens the file again. A name may lack a login that this has."""
+        """The path or URL that opens the file again. Unlike its name, it includes any login."""
         return self.names[file]
 
     def beside(self, file: int, suffix: str, cut: int, loss: str) -> StoredFile | None:
-        """The file with `suffix` in the place of the extension, and of `cut` characters before.
+        """The file whose name has `suffix` for the extension and the `cut` characters before it.
 
-        If a server will not say whether there is one, a warning tells of `loss`, unless that is "".
+        None if there is none. `loss` says what the user then goes without. Unless it is "", it is
+        given in a warning if a server refuses to say whether the file exists.
         """
         return None
 

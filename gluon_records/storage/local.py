@@ -113,7 +113,7 @@ class LocalStorage(Storage):
 
     @property
     def is_slow(self) -> bool:
-        """By the latest reads, so that a file that has become warm is read directly again."""
+        """Judged by the latest reads, so a file that enters the page cache is fast again."""
         (reads, slow), (earlier_reads, earlier_slow) = self._tally.tolist(), self._judged
         if reads - earlier_reads >= _READS_JUDGED:
             share = (slow - earlier_slow) / (reads - earlier_reads)

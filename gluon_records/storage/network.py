@@ -38,7 +38,7 @@ _LOGIN_REMEDY = (
 
 
 class Refused(ReadError):
-    """A bucket may refuse a missing object too, and a signature opens only its own."""
+    """Access was refused. Buckets and signed URLs also answer so for a missing object."""
 
 
 class RemoteObject(NamedTuple):
@@ -47,7 +47,7 @@ class RemoteObject(NamedTuple):
 
 
 class Range:
-    """Of an object. `data` is set when it has arrived."""
+    """A byte range of an object. `data` is set when it has arrived."""
 
     __slots__ = ("data", "end", "source", "start")
     data: bytes
@@ -67,7 +67,7 @@ def _is_refusal(error: Exception) -> bool:
 
 
 def _final_error(error: Exception, url: Url, opening: bool) -> Exception | None:
-    """None if another attempt may succeed."""
+    """The error to raise for the user, or None if another attempt may succeed."""
     name = str(url)
     if isinstance(error, Changed):
         return file_error(name, "was replaced while open", _REOPEN)
@@ -98,7 +98,7 @@ def _reason(error: Exception, url: Url) -> str:
 
 
 async def _each(work: Callable[[_Item], Awaitable[None]], items: Sequence[_Item]) -> None:
-    """In their order. The first error ends the others."""
+    """Do `work` for many items at once, starting them in order. An error cancels the rest."""
     waiting = iter(items)
 
     async def serve() -> None:
@@ -172,7 +172,7 @@ class Network:
                 await asyncio.sleep(PAUSES[attempts - 1] * _jitter.uniform(0.5, 1))
 
     def _gives_up(self, url: Url, attempts: int, start: float, opening: bool) -> bool:
-        """Once a request has failed for good, those behind it do not start from scratch."""
+        """Whether to stop retrying. After one request has, others to its server stop at once."""
         now, server = time.monotonic(), url.client_key
         late = attempts > 1 and now - start > _GIVE_UP_SECONDS  # the process may have been paused
         if opening:
@@ -206,7 +206,7 @@ class Network:
         self._run(_each(self._confirm, sources))
 
     def fetch(self, ranges: Sequence[Range]) -> Future[None]:
-        """Their data may be used only once the future has ended well."""
+        """Start fetching. The ranges' data may be used only once the future has succeeded."""
         unconfirmed: dict[int, RemoteObject] = {}
 
         async def fetch_one(part: Range) -> None:
@@ -224,7 +224,7 @@ class Network:
         return self._start(fetch_all())
 
     def close(self) -> None:
-        """Or aiohttp complains of open sessions as the program ends."""
+        """Close the sessions, or aiohttp complains about them as the program ends."""
 
         async def close_all() -> None:
             for task in asyncio.all_tasks() - {asyncio.current_task()}:

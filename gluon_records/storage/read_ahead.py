@@ -64,7 +64,7 @@ class Ticket:
 
 
 class Fetcher:
-    """That of one storage in one process. Threads share it."""
+    """Fetches the ranges of one storage, in one process. Threads share it."""
 
     def __init__(self, objects: list[RemoteObject], cached: list[CachedObject] | None) -> None:
         self._objects, self._cached, self._lock = objects, cached, threading.Lock()
@@ -83,14 +83,14 @@ class Fetcher:
         return Ticket(base + starts, base + (starts + sizes * (offsets >= 0)).clip(starts, ends))
 
     def expect(self, files: Array, offsets: Array, sizes: Array) -> Ticket:
-        """`take` will be called for just these. Nothing is fetched until `advance`."""
+        """Announce a later `take` of exactly these ranges. Nothing is fetched until `advance`."""
         ticket = self._ticket(files, offsets, sizes)
         with self._lock:
             self._expected = [*(one for one in self._expected if one()), weakref.ref(ticket)]
         return ticket
 
     def advance(self, tickets: Sequence[Ticket]) -> None:
-        """Start on as many as there is room for. They are in the order in which they are wanted."""
+        """Start fetching the tickets, which are in the order of their use, up to `AHEAD_BYTES`."""
         with self._lock:
             tickets = [ticket for ticket in tickets if not ticket.taken]
             for number, ticket in enumerate(tickets):
@@ -138,7 +138,7 @@ class Fetcher:
         return _Download(starts, ends, [Range(self._objects[n], *span) for n, *span in spans])
 
     def _claim_unstored(self, ticket: Ticket) -> None:
-        """So that an epoch does not fetch again what the end of the one before is fetching."""
+        """Reuse downloads that are not in the cache yet, such as the last epoch's final ones."""
         for download in list(self._unstored):
             if not (download.future.done() and _has_failed(download)):
                 ticket.claim(download)
@@ -181,7 +181,7 @@ class Fetcher:
         ]
 
     def _store(self, download: _Download) -> None:
-        """Afterwards each range lives only as long as the tickets that use it."""
+        """Write a download to the cache, and leave its ranges to the tickets that use them."""
         for file, part in zip((download.starts >> _FILE_BITS).tolist(), download.ranges):
             if self._cached:
                 self._cached[file].write(part.start, part.data)

@@ -26,7 +26,7 @@ _LEAST_EXTRA, _MOST_EXTRA = 1 << 12, 4 << 20
 # How many of the latest such fetches are kept, by their largest size.
 _WINDOWS = {1 << 16: 128, 2 * _MOST_EXTRA: 8}
 CONFIRM_SECONDS = 30.0
-# A refusal counts as absence, so one that passes must not decide.
+# A refused file counts as missing, so it is asked for again in case the refusal was temporary.
 _PAUSES_BEFORE_ASKING = 0, 0, 0.1
 
 
@@ -129,7 +129,7 @@ class RemoteStorage(Storage):
         return None
 
     def check_unchanged(self, file: int) -> None:
-        """Each read has done so."""
+        """There is nothing to do, since each read checks the object's version."""
 
     def check_all_unchanged(self) -> None:
         network().confirm(self._objects)

@@ -96,7 +96,7 @@ class Url(str):
 
     @property
     def protocol(self) -> str:
-        """Of a chain, the outermost."""
+        """Such as "s3". For a chain like zip://a.rec::s3://b.zip, it is the first."""
         return re.split("::|://", self)[0]
 
     @property
@@ -105,7 +105,7 @@ class Url(str):
 
     @property
     def archive(self) -> Url | None:
-        """That which it lies in, as in zip://a.rec::https://host/all.zip."""
+        """The URL of the archive that holds it, as in zip://a.rec::https://host/all.zip."""
         member, _, address = self.address.partition("::")
         if not (self.is_chained and "://" in member):
             return None
@@ -129,12 +129,12 @@ class Url(str):
 
     @property
     def unsigned(self) -> str:
-        """With the parameters that may choose the object, but not those that grant access to it."""
+        """A cache key: the URL with its query parameters, except those that grant access."""
         parameters = self.address.partition("?")[2].split("&")
         return "&".join([self, *(one for one in parameters if not _SIGNING.match(one))])
 
     def beside(self, suffix: str, cut: int = 0) -> Url:
-        """With `suffix` in the place of the extension, and of `cut` characters before that."""
+        """This URL, with `suffix` for the extension and the `cut` characters before it."""
         end = _END_OF_NAME.search(self.address, self.address.index("://"))
         at = end.start() if end else len(self.address)
         stem, rest = os.path.splitext(self.address[:at])[0], self.address[at:]
@@ -143,7 +143,7 @@ class Url(str):
         return Url(stem[: len(stem) - cut] + suffix + rest, self.access)
 
     def without_secrets(self, text: str) -> str:
-        """For another library's message."""
+        """Another library's message, with logins, queries and keys removed."""
         text = _LOGIN.sub("", _QUERY_IN_TEXT.sub("", text.replace(self.address, self)))
         for secret in _secrets(self.access.storage_options or {}):
             text = text.replace(secret, "...")

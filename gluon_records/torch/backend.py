@@ -72,7 +72,7 @@ def _moved(image: Any, own: Pass, slot: int) -> Any:
 
 
 def _converted(image: Any, conversion: Conversion) -> Any:
-    """On CHW. None unless the conversion's formula gives what the conversion does."""
+    """Convert a CHW tensor. None if the conversion is not (x / divisor - mean) / deviation."""
     dtype = np.dtype(str(image.dtype).removeprefix("torch.").replace("bfloat16", "float32"))
     probe = conversion._convert(np.ones((1, image.shape[-3]), dtype))[0]
     formulas = np.array([[1.0, 0, 1]] * len(probe))

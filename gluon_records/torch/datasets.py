@@ -70,7 +70,7 @@ def _wrapped(dataset: Any) -> list[Any]:
 
 
 def _indices(subset: Any) -> Array:
-    """PyTorch looks each up, so a dict will do, or the column that `nonzero()` gives."""
+    """A Subset's indices as a vector. PyTorch also accepts a dict, or `nonzero()`'s column."""
     given = subset.indices
     rows = np.asarray(
         [given[i] for i in range(len(given))] if isinstance(given, Mapping) else given
@@ -79,7 +79,7 @@ def _indices(subset: Any) -> Array:
 
 
 def is_ours(dataset: Any) -> bool:
-    """Also if it only wraps ours."""
+    """Whether it is one of our datasets, or Subsets and ConcatDatasets of ours alone."""
     inner = _wrapped(dataset)
     return all(map(is_ours, inner)) if inner else isinstance(dataset, _dataset.Dataset)
 
@@ -95,7 +95,7 @@ def unwrapped(dataset: Any) -> Pipeline:
 
 
 def revision(dataset: Any) -> object:
-    """Equal for as long as `unwrapped` would give the same. Scripts edit a Subset's indices."""
+    """A value that changes when `unwrapped` would, as when a script edits a Subset's indices."""
     inner = _wrapped(dataset)
     if not inner:
         return _dataset.assigned_transform(dataset)

@@ -15,7 +15,7 @@ from ..loading.progress import Progress
 
 
 def _lightning_object() -> Any:
-    """The one that is telling its samplers the epoch, or None."""
+    """The Lightning loop or loader up the stack that is setting the epoch, or None."""
     frame = inspect.currentframe()
     while frame and frame.f_code.co_name != "_set_sampler_epoch":
         frame = frame.f_back
@@ -23,7 +23,7 @@ def _lightning_object() -> Any:
 
 
 def _passes(fit_loop: Any, order: Order) -> int:
-    """Of several loaders, Lightning begins the shorter ones again until the longest ends."""
+    """Our epochs in one of Lightning's, which restarts short loaders until the longest ends."""
     has_length = isinstance(getattr(order, "source", ()), Sized) and fit_loop.max_batches < math.inf
     if len(fit_loop._combined_loader.flattened) == 1 or not has_length:
         return 1
@@ -31,7 +31,7 @@ def _passes(fit_loop: Any, order: Order) -> int:
 
 
 def meant_epochs(told: int, progress: Progress, order: Order) -> tuple[int, int]:
-    """The loader's epoch and its sampler's."""
+    """The epochs that the loader and its sampler should take, after `set_epoch(told)`."""
     caller = _lightning_object()
     if type(caller).__name__ == "_FabricDataLoader":  # it counts from 0 after a checkpoint too
         return (max(told, progress.next_epoch),) * 2

@@ -20,7 +20,10 @@ _FIRST_SEED, _CHOSEN_BELOW = torch.initial_seed(), 1 << 48
 
 
 def _last_seeding() -> list[Any]:
-    """Differs after each `torch.manual_seed`, which queues a call for each backend not in use."""
+    """A value that each `torch.manual_seed` changes, even with the same seed.
+
+    That call queues a new callback for each backend that has not been initialised.
+    """
     backends = torch.cuda, getattr(torch, "xpu", None)
     queues = (getattr(backend, "_lazy_seed_tracker", None) for backend in backends)
     return [torch.initial_seed(), *(getattr(one, "manual_seed_all_cb", None) for one in queues)]

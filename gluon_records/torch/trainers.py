@@ -184,7 +184,7 @@ def lost_in_stock_loader(arguments: dict[str, Any]) -> list[str]:
 
 
 class OwnCollation:
-    """Ours, as a `collate_fn` for PyTorch's loader."""
+    """Our collation, as a `collate_fn` for a stock loader that a trainer builds from ours."""
 
     def __init__(self, builder: BatchBuilder) -> None:
         # Without the files and steps, which that loader has in its dataset.
@@ -198,7 +198,7 @@ class OwnCollation:
 
 
 def rebuildable(init: _Init) -> _Init:
-    """Lightning repeats a call with its samplers as keywords, which replace positionals."""
+    """Let keywords override positional arguments, as Lightning needs when it rebuilds a loader."""
     names = list(inspect.signature(init).parameters)[1:]
 
     @wraps(init)

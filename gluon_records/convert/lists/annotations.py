@@ -50,7 +50,7 @@ def number_classes(
 def images_folder(
     source: Path, likely: Iterable[Path], names: Sequence[str], reading: ReadOptions, note: Note
 ) -> Finder:
-    """--root, or else the first of the `likely` folders, or the one other that has the images."""
+    """Look in --root if it is given. Else prefer the first `likely` folder, then any other."""
     if reading.root:
         return reading.finder(source)
     first, *others = (Finder(folder, reading.exts) for folder in dict.fromkeys(likely))

@@ -185,7 +185,7 @@ def _check_end(tar: tarfile.TarFile) -> None:
 
 
 def _tree(names: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """In the order of `walk`."""
+    """Each folder and its files, in the order that `folders.walk` would give them on a disk."""
     folders: dict[str, list[str]] = defaultdict(list, {"": []})
     for name in names:
         folder, _, file = name.rpartition("/")

@@ -41,7 +41,7 @@ def _plain(title: str) -> str:
 
 
 def _find(table: Table, wanted: Sequence[str]) -> list[int]:
-    """Empty unless each title is there just once."""
+    """The columns with the `wanted` titles, or none if any title is missing or repeated."""
     titles = list(map(_plain, table.titles))
     titles[table.file_column : table.file_column + 1] = [""]
     found = all(titles.count(title) == 1 for title in wanted)
@@ -57,7 +57,7 @@ def box_columns(table: Table) -> BoxColumns | None:
 
 
 def chosen_box(table: Table, columns: list[int]) -> BoxColumns:
-    """From the four that the user named. Their titles can show that they are not two corners."""
+    """The four columns that the user named. Their titles tell a corner from a size or centre."""
     x, _, third, fourth = (_plain(table.title(column)) for column in columns)
     if _CENTRE.search(x):
         raise InputError(
@@ -68,7 +68,7 @@ def chosen_box(table: Table, columns: list[int]) -> BoxColumns:
 
 
 def size_columns(table: Table, box: BoxColumns) -> list[int]:
-    """Those of the image's width and height, or none."""
+    """The columns of the image's width and height, or none."""
     found = (_find(table, titles) for titles in _SIZES)
     return next((pair for pair in found if pair and not set(pair) & set(box.columns)), [])
 

@@ -19,7 +19,7 @@ _NAME_THEM = "--label-columns CLASS XMIN YMIN XMAX YMAX"
 
 
 def _columns(table: Table, reading: ReadOptions) -> tuple[int | None, BoxColumns]:
-    """Those of the class, if there is one, and of the box."""
+    """The column of the class, if there is one, and the columns of the box."""
     if reading.label_columns:
         chosen = [table.column(wanted, "--label-columns") for wanted in reading.label_columns]
         if len(chosen) not in (4, 5):
@@ -43,7 +43,7 @@ def _columns(table: Table, reading: ReadOptions) -> tuple[int | None, BoxColumns
 
 
 def _are_sizes_of_boxes(rows: Iterable[list[float]], box: BoxColumns) -> bool:
-    """As against those of the images. A row is a box's four values, a width and a height."""
+    """Whether the width and height that follow each box in `rows` are its own, not its image's."""
     off_corner = False  # where a box as large as its image could not start
     for *values, width, height in rows:
         xmin, ymin, xmax, ymax = box.corners(*values)

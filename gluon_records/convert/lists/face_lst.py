@@ -16,7 +16,7 @@ _TRAILING_NUMBERS = re.compile(r"(.*?)((?: +[-+]?[0-9][-+0-9.,eE]*)+)")
 
 
 def face_cells(cells: list[str], finder: Finder) -> list[str] | None:
-    """None for a line of another kind."""
+    """The flag, the path and the numbers of a line, or None if it is not in this format."""
     if len(cells) == 2 and (spaced := _TRAILING_NUMBERS.fullmatch(cells[1][:4096])):
         cells = [cells[0], spaced[1], *spaced[2].split()]
     if len(cells) < 3 or not _FLAG.fullmatch(cells[0]) or is_number(cells[1]):

@@ -1,4 +1,4 @@
-"""Class folders."""
+"""Listing a folder that has one subfolder for each class."""
 
 from __future__ import annotations
 

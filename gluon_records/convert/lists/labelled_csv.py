@@ -36,7 +36,7 @@ def check_widths(table: Table, ragged: bool) -> None:
 
 
 def _label_columns(table: Table, reading: ReadOptions, note: Note) -> list[int]:
-    """Empty for a list without labels."""
+    """The columns that hold labels. There are none in a list of files alone."""
     check_widths(table, ragged=bool(reading.empty_as) and not table.titles)
     if list(reading.label_columns or ()) == ["0"] and "0" not in table.titles:
         return []
@@ -102,7 +102,7 @@ def _cells(table: Table, column: int, reading: ReadOptions, as_names: bool) -> l
 
 
 def _holds_names(table: Table, column: int, cells: list[str]) -> bool:
-    """Raises where the cells could be either names or numbers."""
+    """Whether the cells are class names and not numbers. Raises if they could be either."""
     lines = {cell: row.line for cell, row in zip(cells[::-1], table.rows[::-1])}
     lines = {unicodedata.normalize("NFC", cell): line for cell, line in lines.items()}
     words = sorted((cell for cell in lines if not is_number(cell)), key=lines.__getitem__)
@@ -125,7 +125,7 @@ def _holds_names(table: Table, column: int, cells: list[str]) -> bool:
 
 
 def _matched(table: Table, columns: list[int], given: list[Column]) -> list[int]:
-    """The columns in the order of an earlier run's."""
+    """`columns`, in the order that the --classes file has them."""
     titles = [table.title(column).casefold() for column in columns]
     if len(given) == len(columns) == 1:
         return columns
@@ -139,7 +139,7 @@ def _matched(table: Table, columns: list[int], given: list[Column]) -> list[int]
 
 
 def _holds_class_numbers(table: Table, column: int, earlier: Column) -> bool:
-    """As against the names of `earlier`'s classes. A plain number counts too."""
+    """Whether the cells are numbers, and not names of the classes that --classes gave."""
     if not earlier.classes:
         return True
     numbers = set(map(str, range(len(earlier.classes))))
@@ -159,7 +159,7 @@ def _remark_on_tags(table: Table, column: int, classes: list[str], note: Note) -
 def label_values(
     table: Table, chosen: list[int], given: list[Column], reading: ReadOptions, note: Note
 ) -> tuple[list[Column], list[list[float]]]:
-    """For each of the `chosen` columns. `given` are those of --classes, in the same order."""
+    """Each `chosen` column's description and values. `given` are --classes's, in that order."""
     forced = {table.column(wanted, "--names") for wanted in reading.names}
     forced |= {
         c for c, earlier in zip(chosen, given) if not _holds_class_numbers(table, c, earlier)

@@ -90,7 +90,7 @@ _LAYOUTS = {
 def _rows(
     source: Path, text: str, delimiter: str, finder: Finder, any_layout: bool, note: Note
 ) -> list[tuple[int, _Row]]:
-    """With their line numbers."""
+    """Each row with its line number."""
     layouts = list(_LAYOUTS) if any_layout else [_mxnet_row]
     rows: list[tuple[int, _Row]] = []
     faces: list[Line] = []
@@ -143,7 +143,7 @@ def _moved_prefix(source: Path, first: str, finder: Finder, note: Note) -> str:
 
 
 def read_lst(source: Path, reading: ReadOptions, note: Note, any_layout: bool = True) -> Listing:
-    """Without `any_layout`, only MXNet's is taken."""
+    """Without `any_layout`, only MXNet's layout is accepted, as im2rec needs."""
     text = read_text(source, reading.text_encoding, note)
     finder = reading.finder(source, text)
     separator = _FIRST_SEPARATOR.search(text.content)

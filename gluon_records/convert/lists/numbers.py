@@ -41,7 +41,7 @@ def is_number(cell: str) -> bool:
 
 
 class Numbers:
-    """Settles cells like 1,234 by the user's word, else the file's other cells, else its kind."""
+    """Parses cells. For one like 1,234, --decimal decides, else other cells, else the delimiter."""
 
     def __init__(self, cells: Iterable[str], delimiter: str, decimal: str | None) -> None:
         self._readings = {cell: _readings(cell) for cell in set(cells)}

@@ -61,7 +61,7 @@ class Table(NamedTuple):
 
 
 def _rows(source: Path, text: str, delimiter: str, most: int | None = None) -> list[Row]:
-    """Those that are not empty."""
+    """The rows that are not empty. With `most`, only a sample, in which errors are ignored."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
     line = 1
@@ -160,7 +160,7 @@ def _is_file_title(cell: str) -> bool:
 
 
 def _header_line(source: Path, rows: list[Row], column: int, finder: Finder) -> int:
-    """0 if there is none. A first image that is missing must not be taken for a header."""
+    """The header's line, or 0. A first row whose image is missing must not be taken for it."""
     start = next((i for i, row in enumerate(rows) if finder.names_image(row.cell(column))), 0)
     data = rows[start : start + _SAMPLE]
     above = [row for row in rows[:start] if len(row.cells) > 1 or len(data[0].cells) == 1]

@@ -25,7 +25,7 @@ class Pairing(NamedTuple):
 
 
 def _stem(path: str, suffix: str = "") -> str | None:
-    """None if it does not have the suffix."""
+    """The path without its extension and `suffix`, or None if it does not have the suffix."""
     path, suffix = folded(path), folded(suffix)
     for name in (os.path.splitext(path)[0], path):
         if name.endswith(suffix):
@@ -34,7 +34,7 @@ def _stem(path: str, suffix: str = "") -> str | None:
 
 
 def _only_images(listing: Listing, pairing: Pairing, shared: bool, note: Note) -> Listing:
-    """Of a folder's files. If it is `shared`, the targets are among them."""
+    """Keep the files that have the image suffix. A `shared` folder holds the targets too."""
     kept: list[Entry] = []
     others = []
     # The longer suffix decides. One that is only an extension cuts as much as none does.
@@ -88,7 +88,7 @@ def _has_image(listing: Listing, pairing: Pairing, target: str) -> bool:
 
 
 def with_targets(listing: Listing, pairing: Pairing, note: Note) -> Listing:
-    """By the path without its extension and suffix, or else by the bare name where that is unique.
+    """Pair by the path without its extension and suffix, or else by a bare name that is unique.
 
     An image without a target, and a target without an image, become entries with a problem.
     """

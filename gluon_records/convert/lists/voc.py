@@ -27,7 +27,7 @@ _DIFFICULT = {"": "0", "unspecified": "0"}
 
 
 class _File(NamedTuple):
-    """As text. An object is its name, its corners and whether it is difficult."""
+    """An XML file's fields, as text. An object is its name, corners and `difficult` flag."""
 
     name: str
     image: str = ""
@@ -37,7 +37,7 @@ class _File(NamedTuple):
 
 
 def is_image_set(path: Path) -> bool:
-    """As VOC2007/ImageSets/Main/train.txt."""
+    """Whether it is the list of a split, such as VOC2007/ImageSets/Main/train.txt."""
     return path.suffix.lower() == ".txt" and path.resolve().parent.parent.name == "ImageSets"
 
 
@@ -72,7 +72,7 @@ def _read(folder: Path, name: str, encoding: str | None, note: Note) -> _File:
 
 
 def _image_names(file: _File) -> list[str]:
-    """Its own name comes first: renaming a pair of files leaves <filename> as it was."""
+    """Names to try for its image. The XML file's comes first, as renaming keeps <filename>."""
     stem = os.path.splitext(file.name)[0]
     stated = os.path.join(os.path.dirname(stem), file.image)
     agrees = os.path.splitext(stated)[0] == stem

@@ -108,7 +108,7 @@ def _refusing(kind: str) -> Callable[[Any], NoReturn]:
 
 
 class _Unpickler(pickle._Unpickler):
-    """Python's own, because the one in C takes all the memory that a damaged number claims."""
+    """The pure-Python unpickler, as the one in C allocates whatever a damaged length claims."""
 
     dispatch: ClassVar[dict[int, Any]] = {
         **pickle._Unpickler.dispatch,
