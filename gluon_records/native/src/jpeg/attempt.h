@@ -10,8 +10,8 @@
 
 /* The ways to decode an image, in the order in which they are tried. */
 typedef enum {
-    QUICK,       /* our Huffman decoder and inverse DCT, down to the box's last row */
-    OVERFLOWING, /* the same with libjpeg's inverse DCT, for coefficients that overflow it */
+    QUICK,       /* our Huffman decoder and reconstruct.c, down to the box's last row */
+    OVERFLOWING, /* our Huffman decoder alone, for coefficients that overflow the inverse DCT */
     UNPADDED,    /* libjpeg's decoder, where restart intervals are padded, but not by habit */
     BY_LIBJPEG,  /* libjpeg's decoder, where ours gave up or cannot be used */
     GIVE_UP,

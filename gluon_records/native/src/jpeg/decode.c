@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "attempt.h"
+#include "reconstruct.h"
 
 #define ROWS_PER_READ 16
 
@@ -112,12 +113,30 @@ static void decode_by_libjpeg(decoder *d, gr_pixels *pixels, gr_scratch *scratch
 
 static gr_scan *begin_scan(decoder *d, gr_decoder_memory *memory, const gr_grid *grid, int64_t rows)
 {
-    jpeg_start_decompress(&d->info);
     if ((!memory->reader && !(memory->reader = gr_new_window_reader())) ||
         !gr_scan_begin(&memory->reader->scan, &d->info, (size_t)(grid->rows * grid->columns),
                        (size_t)(rows * grid->columns), gr_on_irregular_scan))
         gr_give_up(d, GR_NO_MEMORY);
     return &memory->reader->scan;
+}
+
+/* The pixels that the open window is for. */
+static void make_pixels(decoder *d, gr_pixels *pixels, gr_decoder_memory *memory)
+{
+    gr_window_reader *reader = memory->reader;
+    if (d->now == QUICK && gr_can_reconstruct(&d->info)) {
+        const gr_reconstruction outcome = gr_reconstruct(reader, pixels, &memory->pixels);
+        if (outcome == GR_OUT_OF_MEMORY)
+            gr_give_up(d, GR_NO_MEMORY);
+        if (outcome == GR_OVERFLOWED)
+            gr_retry(d, OVERFLOWING);
+        return;
+    }
+    const int64_t left = reader->window.x * reader->grid.mcu_width / pixels->reduction;
+    const int64_t top = reader->window.y * reader->grid.mcu_height / pixels->reduction;
+    gr_serve_window(reader);
+    read_pixels(d, pixels, &memory->pixels, left, top,
+                (JDIMENSION)(pixels->box.y + pixels->box.height - top));
 }
 
 static void decode_window(decoder *d, const gr_seek_points *points, gr_pixels *pixels,
@@ -127,14 +146,8 @@ static void decode_window(decoder *d, const gr_seek_points *points, gr_pixels *p
     const gr_box window = gr_window_of(&grid, pixels);
     gr_shrink_to_window(&d->info, &grid, window);
     gr_scan *scan = begin_scan(d, memory, &grid, window.y + window.height);
-    gr_serve_window(memory->reader, &grid, window, points, d->now == QUICK);
-
-    const int64_t left = window.x * grid.mcu_width / pixels->reduction;
-    const int64_t top = window.y * grid.mcu_height / pixels->reduction;
-    read_pixels(d, pixels, &memory->pixels, left, top,
-                (JDIMENSION)(pixels->box.y + pixels->box.height - top));
-    if (memory->reader->overflowed)
-        gr_retry(d, OVERFLOWING);
+    gr_open_window(memory->reader, &grid, window, points);
+    make_pixels(d, pixels, memory);
     if (points)
         return;
 

@@ -111,16 +111,26 @@ static void build_pairs(gr_table *table)
     }
 }
 
-void gr_build_table(gr_table *table, const JHUFF_TBL *source, bool is_dc)
+static size_t symbol_count(const JHUFF_TBL *source)
 {
     size_t count = 0;
     for (int length = 1; length <= 16; length++)
         count += source->bits[length];
-    if (table->built && !memcmp(table->counts + 1, source->bits + 1, 16) &&
-        !memcmp(table->symbols, source->huffval, count))
+    return count;
+}
+
+bool gr_is_built_from(const gr_table *table, const JHUFF_TBL *source)
+{
+    return table->built && !memcmp(table->counts + 1, source->bits + 1, 16) &&
+           !memcmp(table->symbols, source->huffval, symbol_count(source));
+}
+
+void gr_build_table(gr_table *table, const JHUFF_TBL *source, bool is_dc)
+{
+    if (gr_is_built_from(table, source))
         return;
     memcpy(table->counts + 1, source->bits + 1, 16);
-    memcpy(table->symbols, source->huffval, count);
+    memcpy(table->symbols, source->huffval, symbol_count(source));
     table->is_dc = is_dc;
     build_singles(table);
     if (!is_dc)

@@ -55,6 +55,8 @@ typedef struct {
     unsigned last_dc[MAX_COMPS_IN_SCAN];
 } gr_cursor;
 
+bool gr_is_built_from(const gr_table *table, const JHUFF_TBL *source);
+
 /* `source` has been checked by libjpeg. A table that was built from its equal is left as it is. */
 void gr_build_table(gr_table *table, const JHUFF_TBL *source, bool is_dc);
 

@@ -2,16 +2,6 @@
 
 #include "../vectors.h"
 
-/* A block is four vectors, each of eight pairs: the rows 0 and 4, 2 and 6, 7 and 5, and 3 and 1,
- * which are multiplied together. The columns come in the same order, so that they form those pairs
- * for the second pass. */
-uint8_t gr_idct_place(unsigned place)
-{
-    static const uint8_t rank[DCTSIZE] = {0, 7, 2, 6, 1, 5, 3, 4};
-    const unsigned row = rank[place / DCTSIZE], column = rank[place % DCTSIZE];
-    return (uint8_t)(row / 2 * 16 + column * 2 + row % 2);
-}
-
 #ifdef GR_X86_VECTORS
 
 /* The first pass keeps two more bits than a sample has, and the weights have thirteen. */
@@ -60,7 +50,7 @@ GR_AVX2 GR_INLINE void transpose(const __m256i rows[4], __m256i pairs[4])
     }
 }
 
-GR_AVX2 GR_INLINE void store_samples(const __m256i columns[8], const JSAMPROW *rows, size_t at)
+GR_AVX2 GR_INLINE void store_samples(const __m256i columns[8], uint8_t *samples, size_t stride)
 {
     const __m256i by_rows = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
@@ -75,17 +65,15 @@ GR_AVX2 GR_INLINE void store_samples(const __m256i columns[8], const JSAMPROW *r
     const __m128i two_rows[4] = {_mm256_castsi256_si128(upper), _mm256_castsi256_si128(lower),
                                  _mm256_extracti128_si256(upper, 1),
                                  _mm256_extracti128_si256(lower, 1)};
-    for (int i = 0; i < 4; i++) {
-        _mm_storel_epi64((__m128i *)(rows[2 * i] + at), two_rows[i]);
-        _mm_storeh_pi((__m64 *)(rows[2 * i + 1] + at), _mm_castsi128_ps(two_rows[i]));
+    for (int i = 0; i < 4; i++, samples += 2 * stride) {
+        _mm_storel_epi64((__m128i *)samples, two_rows[i]);
+        _mm_storeh_pi((__m64 *)(samples + stride), _mm_castsi128_ps(two_rows[i]));
     }
 }
 
 GR_AVX2 bool gr_idct(JBLOCK *blocks, size_t count, size_t step, const JCOEF *quantisation,
-                     const JSAMPROW *rows, size_t column, size_t spacing)
+                     uint8_t *samples, size_t stride, size_t spacing)
 {
-    JSAMPROW own_rows[DCTSIZE]; /* which the stores cannot change */
-    memcpy(own_rows, rows, sizeof own_rows);
     __m256i magnitudes = _mm256_setzero_si256();
     for (size_t b = 0; b < count; b++) {
         __m256i *block = (__m256i *)(blocks + b * step), pairs[4], packed[4], points[8];
@@ -101,7 +89,7 @@ GR_AVX2 bool gr_idct(JBLOCK *blocks, size_t count, size_t step, const JCOEF *qua
         }
         transpose(packed, pairs);
         transform(pairs, points, SECOND_SHIFT, CENTERJSAMPLE);
-        store_samples(points, own_rows, column + b * spacing);
+        store_samples(points, samples + b * spacing, stride);
     }
     /* Below 2 ** 14, no sum of two of them overflows, and the coefficients were smaller still. */
     return _mm256_testz_si256(magnitudes, _mm256_set1_epi16(-0x4000));

@@ -8,13 +8,20 @@
 
 #include "library.h"
 
-/* Where it wants the coefficient that libjpeg has at `place` in a block. */
-uint8_t gr_idct_place(unsigned place);
+/* A block is four vectors, each of eight pairs: the rows 0 and 4, 2 and 6, 7 and 5, and 3 and 1,
+ * which are multiplied together. The columns come in the same order, so that they form those pairs
+ * for the second pass. This gives the place of the coefficient that libjpeg has at `place`. */
+static inline uint8_t gr_idct_place(unsigned place)
+{
+    static const uint8_t rank[DCTSIZE] = {0, 7, 2, 6, 1, 5, 3, 4};
+    const unsigned row = rank[place / DCTSIZE], column = rank[place % DCTSIZE];
+    return (uint8_t)(row / 2 * 16 + column * 2 + row % 2);
+}
 
 /* Turns `count` blocks, `step` apart, into squares of samples `spacing` apart, the first at
- * `column` of the eight `rows`. It leaves the blocks as zeros. False where coefficients are far
+ * `samples`. It leaves the blocks as zeros. False where coefficients are far
  * beyond those of any image: libjpeg's arithmetic overflows on them, and this does not. */
 bool gr_idct(JBLOCK *blocks, size_t count, size_t step, const JCOEF *quantisation,
-             const JSAMPROW *rows, size_t column, size_t spacing);
+             uint8_t *samples, size_t stride, size_t spacing);
 
 #endif

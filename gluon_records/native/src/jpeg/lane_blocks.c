@@ -161,9 +161,14 @@ LANES_TARGET static void store_values(const gr_lanes *all, const lane *own, size
                 _mm256_add_epi32(block, _mm256_permutevar8x32_epi32(passed, _mm256_set1_epi32(7)));
         }
         size_t i = 0;
-        for (; i + 8 <= 2 * count; i += 8)
-            for (size_t j = i; j < i + 8; j++)
-                blocks[places[j]] = values[j];
+        /* A few wide loads before the stores are faster than two narrow ones before each. */
+        for (; i + 8 <= 2 * count; i += 8) {
+            uint64_t at[2], value[2];
+            memcpy(at, places + i, sizeof at);
+            memcpy(value, values + i, sizeof value);
+            for (size_t j = 0; j < 8; j++)
+                blocks[(uint16_t)(at[j / 4] >> j % 4 * 16)] = (JCOEF)(value[j / 4] >> j % 4 * 16);
+        }
         for (; i < 2 * count; i++)
             blocks[places[i]] = values[i];
     }

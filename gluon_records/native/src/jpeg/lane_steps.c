@@ -6,13 +6,10 @@
 #define OVERLAP 1024 /* about how many bits a lane goes before it falls into step */
 #define MOST_STEP_BITS 32
 
-bool gr_lanes_prepare(gr_lanes **lanes, const gr_mcu_layout *layout)
+/* The nodes depend on where the tables lie, and not on what they hold. */
+static void link_nodes(gr_lanes *all, const gr_mcu_layout *layout)
 {
-    if (!gr_vectors || (!*lanes && !(*lanes = malloc(sizeof **lanes))))
-        return false;
-    gr_lanes *all = *lanes;
-    all->layout = layout;
-    all->needs_ac = false;
+    all->linked = *layout;
     for (int b = 0; b < layout->count; b++) {
         const int later = (b + 1) % layout->count;
         const node next_block = (uintptr_t)(all->nodes + later * NODES_PER_BLOCK);
@@ -30,8 +27,25 @@ bool gr_lanes_prepare(gr_lanes **lanes, const gr_mcu_layout *layout)
         }
         for (int k = GR_PAIRS_END; k < DCTSIZE2; k++)
             tables[k] = (uintptr_t)ac->steps[GR_SINGLES];
+    }
+}
+
+bool gr_lanes_prepare(gr_lanes **lanes, const gr_mcu_layout *layout)
+{
+    const bool is_new = !*lanes;
+    if (!gr_vectors || (is_new && !(*lanes = malloc(sizeof **lanes))))
+        return false;
+    gr_lanes *all = *lanes;
+    bool is_linked = !is_new && all->linked.count == layout->count;
+    all->layout = layout;
+    all->needs_ac = false;
+    for (int b = 0; b < layout->count; b++) {
+        is_linked =
+            is_linked && all->linked.dc[b] == layout->dc[b] && all->linked.ac[b] == layout->ac[b];
         all->needs_ac |= layout->needs_ac[b];
     }
+    if (!is_linked)
+        link_nodes(all, layout);
     return true;
 }
 

@@ -35,6 +35,7 @@ struct gr_lanes {
     size_t step_count; /* of each lane */
 
     const gr_mcu_layout *layout;
+    gr_mcu_layout linked; /* the layout that the nodes were last made for */
     bool needs_ac;
     int current;
     /* Once the current lane is known to be true: the step at which each of its blocks starts. */

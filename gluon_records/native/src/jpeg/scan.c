@@ -207,9 +207,29 @@ bool gr_scan_is_baseline(j_decompress_ptr info)
            info->Ss == 0 && info->Se == DCTSIZE2 - 1;
 }
 
+/* libjpeg checks each Huffman table by building its own look-up, which we do not use. That takes
+ * 3% of a small image's time, so it gets an empty table for each that it has passed before. */
+static void start_libjpeg(const gr_scan *scan, j_decompress_ptr info)
+{
+    JHUFF_TBL empty = {0}, *given[2][NUM_HUFF_TBLS];
+    JHUFF_TBL **const slots[2] = {info->dc_huff_tbl_ptrs, info->ac_huff_tbl_ptrs};
+    const gr_table *const known[2] = {scan->dc_tables, scan->ac_tables};
+    for (int kind = 0; kind < 2; kind++)
+        for (int i = 0; i < NUM_HUFF_TBLS; i++)
+            if ((given[kind][i] = slots[kind][i]) &&
+                gr_is_built_from(known[kind] + i, given[kind][i]))
+                slots[kind][i] = &empty;
+    jpeg_start_decompress(info);
+    for (int kind = 0; kind < 2; kind++)
+        for (int i = 0; i < NUM_HUFF_TBLS; i++)
+            if (slots[kind][i] == &empty)
+                slots[kind][i] = given[kind][i];
+}
+
 bool gr_scan_begin(gr_scan *scan, j_decompress_ptr info, size_t mcu_count, size_t needed_mcu,
                    gr_scan_escape *escape)
 {
+    start_libjpeg(scan, info);
     if (!gr_reserve(&scan->plain, info->src->bytes_in_buffer + SLACK))
         return false;
     gr_mcu_layout *layout = &scan->layout;

@@ -47,7 +47,7 @@ void gr_scan_release(gr_scan *scan);
 /* Whether the scan whose header libjpeg has just read is of a kind that can be read here. */
 bool gr_scan_is_baseline(j_decompress_ptr info);
 
-/* Call it after jpeg_start_decompress, on a source in memory. False if there is no memory. */
+/* In the place of jpeg_start_decompress, on a source in memory. False if there is no memory. */
 bool gr_scan_begin(gr_scan *scan, j_decompress_ptr info, size_t mcu_count, size_t needed_mcu,
                    gr_scan_escape *escape);
 

@@ -1,0 +1,17 @@
+/* From a window's blocks to pixels without libjpeg, for the usual kinds of JPEG. It needs AVX2. */
+#ifndef GR_RECONSTRUCT_H
+#define GR_RECONSTRUCT_H
+
+#include "window.h"
+
+/* Whether the image is decoded at full size, and is grey, or becomes RGB from YCbCr in 4:4:4, 4:2:2
+ * or 4:2:0. Call it after jpeg_start_decompress. */
+bool gr_can_reconstruct(j_decompress_ptr info);
+
+typedef enum { GR_RECONSTRUCTED, GR_OVERFLOWED, GR_OUT_OF_MEMORY } gr_reconstruction;
+
+/* Reads the open window, and completes `pixels`. GR_OVERFLOWED is where idct.c has met blocks that
+ * it cannot take. */
+gr_reconstruction gr_reconstruct(gr_window_reader *reader, gr_pixels *pixels, gr_scratch *scratch);
+
+#endif
