@@ -20,17 +20,22 @@ typedef struct {
 } row_pair;
 
 #if defined(GR_X86_VECTORS)
-/* The four pixels from byte `at` on, in the rows of tap `t`, times their weights. */
+/* The four pixels from byte `at` on, in the rows of tap `t`, times their weights. A level under the
+ * top byte of 2^23 is the float 2^23 + level. One FMA takes that off again and rounds the product
+ * as a multiplication would, which saves a conversion. */
 GR_AVX2 GR_INLINE void weigh_four(const row_pair *p, ptrdiff_t at, ptrdiff_t t,
                                   const __m256i picks[4], __m256 products[4])
 {
     at += t * p->step;
-    const __m256i pixels = gr_load_lanes(p->firsts[0] + at, p->firsts[1] + at);
+    const __m256i last_bytes = _mm256_setr_epi32(0, 0, 0, INT32_MIN, 0, 0, 0, INT32_MIN);
+    const __m256i pixels = _mm256_blendv_epi8(gr_load_lanes(p->firsts[0] + at, p->firsts[1] + at),
+                                              _mm256_set1_epi8(0x4B), last_bytes);
     const __m256 weights =
         _mm256_blend_ps(_mm256_set1_ps(p->weights[0][t]), _mm256_set1_ps(p->weights[1][t]), 0xF0);
+    const __m256 excess = gr_times(weights, 0x1p23f);
     for (int k = 0; k < 4; k++)
-        products[k] =
-            _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_shuffle_epi8(pixels, picks[k])), weights);
+        products[k] = _mm256_fmsub_ps(_mm256_castsi256_ps(_mm256_shuffle_epi8(pixels, picks[k])),
+                                      weights, excess);
 }
 
 GR_AVX2 GR_INLINE void down_with(row_pair p, ptrdiff_t taps, float *restrict sums)
@@ -38,7 +43,7 @@ GR_AVX2 GR_INLINE void down_with(row_pair p, ptrdiff_t taps, float *restrict sum
     __m256i picks[4];
     for (int k = 0; k < 4; k++)
         picks[k] = _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3),
-                                    _mm256_set1_epi32(k * (int)p.pixel_size - 256));
+                                    _mm256_set1_epi32(k * (int)p.pixel_size + 0x0F808000));
     for (ptrdiff_t x = 0; x < p.width; x += 4) {
         __m256 totals[4], products[4];
         weigh_four(&p, x * p.pixel_size, 0, picks, totals);
@@ -156,6 +161,8 @@ void gr_sum_down(const uint8_t *corner, size_t stride, gr_format format, ptrdiff
         p.firsts[side] = corner + (size_t)down->firsts[rows[side]] * stride;
         p.weights[side] = down->weights + rows[side] * down->taps;
     }
+    while (p.taps > 2 && p.weights[0][p.taps - 1] == 0 && p.weights[1][p.taps - 1] == 0)
+        p.taps--;
     if (GR_BY_VECTORS(down_vectors(&p, sums)))
         return;
     memset(sums, 0, (size_t)width * GR_COLUMN_SUMS * sizeof *sums);
