@@ -66,25 +66,27 @@ static gr_float_filter filter_of(triangle t, int64_t lowest, int32_t *memory)
 }
 
 bool gr_resample_antialiased(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
-                             uint8_t *planes, gr_scratch *scratch)
+                             const gr_output *output, uint8_t *out, gr_scratch *scratch)
 {
     const triangle triangles[2] = {triangle_on(x), triangle_on(y)};
     const gr_span columns = gr_span_of(x, gr_antialiased_reach);
+    const size_t width = (size_t)x->size, channels = (size_t)output->channels;
     const size_t sizes[] = {filter_size(triangles), filter_size(triangles + 1),
-                            (size_t)(columns.size + 3) * GR_COLUMN_SUMS * sizeof(float)};
-    void *parts[3];
-    if (!gr_reserve_parts(scratch, 3, sizes, parts))
+                            (size_t)(columns.size + 3) * GR_COLUMN_SUMS * sizeof(float),
+                            2 * width * channels};
+    void *parts[4];
+    if (!gr_reserve_parts(scratch, 4, sizes, parts))
         return false;
     const gr_float_filter across = filter_of(triangles[0], columns.lowest, parts[0]);
     const gr_float_filter down = filter_of(triangles[1], source->box.y, parts[1]);
     const uint8_t *corner = gr_pixel_at(source, columns.lowest, source->box.y);
-    uint8_t *kept = planes + y->margin * x->size + x->margin;
+    uint8_t *levels = parts[3], *const kept[2] = {levels + x->margin, levels + width + x->margin};
     for (ptrdiff_t row = 0; row < down.count; row += 2) {
         const ptrdiff_t rows[2] = {row, row + 1 < down.count ? row + 1 : row};
-        uint8_t *const out[2] = {kept + rows[0] * x->size, kept + rows[1] * x->size};
         gr_sum_down(corner, source->stride, source->format, columns.size, &down, rows, parts[2]);
-        gr_sum_across(parts[2], &across, gr_channels_of(source->format),
-                      (size_t)(x->size * y->size), out);
+        gr_sum_across(parts[2], &across, channels, 2 * width, kept);
+        gr_store_rows(levels, 2 * width, width, (size_t)y->size, (size_t)(y->margin + row),
+                      (size_t)(rows[1] - row + 1), output, out);
     }
     return true;
 }

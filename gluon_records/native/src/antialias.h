@@ -4,11 +4,12 @@
 
 #include "pixels.h"
 #include "plan.h"
+#include "store.h"
 
 gr_reach gr_antialiased_reach;
 
-/* Writes one plane for each channel, and leaves padding unset. False if memory runs out. */
+/* What it leaves in any padding has no meaning. False if memory runs out. */
 bool gr_resample_antialiased(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
-                             uint8_t *planes, gr_scratch *scratch);
+                             const gr_output *output, uint8_t *out, gr_scratch *scratch);
 
 #endif

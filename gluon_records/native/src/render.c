@@ -141,6 +141,19 @@ static bool move(const gr_pixels *source, const gr_axis *x_axis, const gr_axis *
     return true;
 }
 
+/* Stores each row as it is made, so that the wait for memory overlaps the work on the next. */
+typedef bool row_resampler(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
+                           const gr_output *output, uint8_t *out, gr_scratch *scratch);
+
+/* NULL for the filters of convolve.c. */
+static row_resampler *row_resampler_for(const gr_plan *plan, int reduction)
+{
+    return only_moves(plan, reduction)      ? move
+           : plan->filter == GR_BILINEAR    ? gr_resample_bilinear
+           : plan->filter == GR_ANTIALIASED ? gr_resample_antialiased
+                                            : NULL;
+}
+
 static void fill_padding(const gr_axis *x, const gr_axis *y, int channels, uint8_t fill,
                          uint8_t *planes)
 {
@@ -164,12 +177,10 @@ static bool resample(const gr_pixels *source, const gr_plan *plan, gr_planes *im
     *image = (gr_planes){planes, width, height, width * height, image->channels};
     const gr_output levels = {.channels = image->channels, .planar = true, .item_size = 1};
     gr_scratch *rows = &memory->rows;
-    const bool done =
-        has_no_pixel(plan)                    ? true
-        : only_moves(plan, source->reduction) ? move(source, &x, &y, &levels, planes, rows)
-        : x.filter == GR_BILINEAR    ? gr_resample_bilinear(source, &x, &y, &levels, planes, rows)
-        : x.filter == GR_ANTIALIASED ? gr_resample_antialiased(source, &x, &y, planes, rows)
-                                     : gr_resample_convolved(source, &x, &y, planes, rows);
+    row_resampler *by_rows = row_resampler_for(plan, source->reduction);
+    const bool done = has_no_pixel(plan) ? true
+                      : by_rows          ? by_rows(source, &x, &y, &levels, planes, rows)
+                                         : gr_resample_convolved(source, &x, &y, planes, rows);
     if (is_padded(plan))
         fill_padding(&x, &y, image->channels, (uint8_t)plan->fill, planes);
     return done;
@@ -258,14 +269,14 @@ bool gr_render(const gr_pixels *source, const gr_view *view, size_t i, gr_render
     const gr_plan *plan = gr_last_pass(view, i);
     const gr_axis x = gr_axis_of(plan, 0, source->reduction);
     const gr_axis y = gr_axis_of(plan, 1, source->reduction);
-    const bool moves = only_moves(plan, source->reduction);
-    const bool row_by_row =
-        view->pass_count == 1 && !view->operation_count &&
-        (moves || (x.filter == GR_BILINEAR && !plan->fill && !has_no_pixel(plan)));
+    const bool is_plain = view->pass_count == 1 && !view->operation_count && !has_no_pixel(plan);
+    row_resampler *by_rows = is_plain ? row_resampler_for(plan, source->reduction) : NULL;
+    /* bilinear.c pads with zeros by itself. */
+    if (is_padded(plan) && (plan->fill || by_rows != gr_resample_bilinear))
+        by_rows = NULL;
     uint8_t *out = view->out + i * view->image_size;
-    if (!(row_by_row ? (moves ? move : gr_resample_bilinear)(source, &x, &y, &view->output, out,
-                                                             &memory->rows)
-                     : render_through_planes(source, view, i, memory)))
+    if (!(by_rows ? by_rows(source, &x, &y, &view->output, out, &memory->rows)
+                  : render_through_planes(source, view, i, memory)))
         return false;
     gr_erase(&view->erasure, i, (gr_box){0, 0, x.size, y.size}, &view->output, out);
     return true;
