@@ -111,6 +111,14 @@ def test_the_headline_takes_each_peer_at_its_best_and_shows_the_losses(headline)
     ]
 
 
+@pytest.mark.parametrize(
+    "theirs, said", [(90, "No peer was ahead"), (98, "is level"), (102, "is level"), (110, "1.10")]
+)
+def test_a_lead_within_the_noise_is_neither_won_nor_lost(part, theirs, said):
+    standings = part("standings")
+    assert said in standings.losses([standings.Standing("png", 1, [100], {"DALI": [theirs]})], {})
+
+
 def test_only_the_contenders_that_decide_a_ratio_run_again(headline):
     counts = {name: len(runs) for name, runs in headline.runs.items()}
     assert [counts[f"faces: {name}"] for name in SPEEDS if "torch" not in name] == [3, 1, 1, 3, 3]

@@ -14,7 +14,8 @@ from .timing import epoch_figure
 
 GOAL = 6  # times the faster of DALI and ImageRecordIter, on the random crop
 _COLUMNS = "DALI", "ImageRecordIter", "TurboLoader", "SPDL", "torchvision"
-# The README also gets every row that we lose.
+_LEVEL = 0.05  # runs of one loader differ by more than this
+# The README also gets every row that we do not win.
 _IN_README = {("crop", 1), ("crop", 2), ("faces", 1), ("deit", 1), ("dino", 1), ("large-patch", 2)}
 
 
@@ -89,7 +90,7 @@ def goal(rows: list[Standing]) -> str:
 def short_table(rows: list[Standing]) -> str:
     cells = [["Images a second", OURS, "The fastest other loader", "Times"]]
     for row in rows:
-        if (row.work, row.epoch) in _IN_README or row.ratio() < 1:
+        if (row.work, row.epoch) in _IN_README or row.ratio() < 1 + _LEVEL:
             ours, theirs = (
                 number(statistics.median(one)) for one in (row.ours, row.peers[row.fastest])
             )
@@ -108,12 +109,14 @@ def full_table(rows: list[Standing], works: dict[str, Runs]) -> str:
     return markdown(cells)
 
 
+def _lead_of_peer(row: Standing) -> str:
+    if abs(row.ratio() - 1) < _LEVEL:
+        return f"- {row.title}: {row.fastest} is level with us."
+    return f"- {row.title}: {row.fastest} is {times(1 / row.ratio())} times as fast."
+
+
 def losses(rows: list[Standing], works: dict[str, Runs]) -> str:
-    lines = [
-        f"- {row.title}: {row.fastest} is {times(1 / row.ratio())} times as fast."
-        for row in rows
-        if row.ratio() < 1
-    ]
+    lines = [_lead_of_peer(row) for row in rows if row.ratio() < 1 + _LEVEL]
     costs = {"peak MiB": "our peak memory is above", "first batch s": "our first batch is after"}
     for work, runs in works.items():
         if not values(runs.get(OURS, []), "peak MiB"):
