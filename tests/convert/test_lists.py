@@ -281,7 +281,7 @@ def test_insightfaces_list_is_read(pack, text):
 def test_unaligned_faces_get_a_remark_and_im2rec_keeps_to_mxnets_lists(pack, cli):
     pack(FACES + "0\td.png\t1" + BOX + LANDMARKS, name="list.lst")
     remarks = cli("pack", "list.lst", "b.rec", "--root", "images").err
-    assert "first on line 4, are flagged as not aligned" in remarks and "left out" in remarks
+    assert "first on line 4, is flagged as not aligned" in remarks and "left out" in remarks
     assert "the path comes last" in cli("im2rec", "list", "images", status=1).err
 
 

@@ -183,7 +183,7 @@ def test_reindex_without_a_usable_index_takes_the_header_ids(cli, tmp_path):
 def test_reindex_keeps_text_keys_in_their_order_and_parts_duplicates(cli, tmp_path):
     path = write_payloads(tmp_path / "a.rec", [b"a", b"b", b"c"])
     path.with_suffix(".idx").write_text("z\t24\ny\t0\ny\t12\n")
-    assert "new ones" in cli("reindex", path).err
+    assert "1 record had no key of its own, and got the key 0" in cli("reindex", path).err
     dataset = RecordFileDataset(path)
     assert list(zip(dataset.keys, dataset)) == [("z", b"c"), ("y", b"a"), ("0", b"b")]
 
