@@ -81,13 +81,14 @@ def test_the_benchmark_beside_mxnets_loaders(mx, tmp_path, work, count):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("peer", ["TurboLoader", "SPDL"])
-def test_the_benchmark_beside_a_peer_with_another_decoder(tmp_path, peer):
+@pytest.mark.parametrize("peer, levels", [("TurboLoader", 3), ("SPDL", 4)])
+def test_the_benchmark_beside_a_peer_with_another_decoder(tmp_path, peer, levels):
+    """SPDL's luma is within a quarter of a level of ours, but it upsamples chroma otherwise."""
     if not (ROOT / ".venvs" / peer.lower() / "ready").exists():
         pytest.skip(f"`make bench` installs {peer}")
     works, out = benchmark(tmp_path, "--work", "crop", "faces", "--only", "gluon_records", peer)
     assert all(work["runs"][peer][0]["images/s"] > 0 for work in works.values())
-    assert float(re.search(rf"differs from ours: {peer} (\d+\.\d+)", out)[1]) < 3
+    assert float(re.search(rf"differs from ours: {peer} (\d+\.\d+)", out)[1]) < levels
 
 
 def test_the_benchmark_on_a_rec_file_against_the_floor(rec, tmp_path):

@@ -1,5 +1,6 @@
 """Our Huffman decoder against libjpeg-turbo's own, as OpenCV runs it."""
 
+import platform
 import random
 
 import cv2
@@ -142,11 +143,17 @@ def test_lanes_meet_the_same_damage_as_one_stream(tmp_path):
 
 @pytest.mark.parametrize("step", [40, 255])
 def test_coefficients_that_overflow_do_so_as_in_libjpeg(tmp_path, step):
-    data = bytearray(encode(bands([255], 64)[..., 0], ".jpg", cv2.IMWRITE_JPEG_QUALITY, 100))
-    table = data.index(b"\xff\xdb") + 5
-    data[table : table + 64] = [step] * 64
-    path = write_images(tmp_path / "a.rec", [bytes(data)])
-    assert np.array_equal(ImageRecordDataset(path, flag=0)[0][0], decode(bytes(data), 0))
+    """The progressive copy has the same coefficients, and is left to the libjpeg that we link."""
+    images = []
+    for progressive in (0, 1):
+        options = cv2.IMWRITE_JPEG_QUALITY, 100, cv2.IMWRITE_JPEG_PROGRESSIVE, progressive
+        data = encode(bands([255], 64)[..., 0], ".jpg", *options)
+        table = data.index(b"\xff\xdb") + 5
+        images.append(data[:table] + bytes([step] * 64) + data[table + 64 :])
+    dataset = ImageRecordDataset(write_images(tmp_path / "a.rec", images), flag=0)
+    assert np.array_equal(dataset[0][0], dataset[1][0])
+    if platform.machine() in ("x86_64", "AMD64"):  # on Arm, builds of libjpeg-turbo disagree
+        assert np.array_equal(dataset[0][0], decode(images[0], 0))
 
 
 @pytest.mark.parametrize("width", [50, 57, 246])
