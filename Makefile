@@ -108,7 +108,8 @@ fuzz: extension
 # ThreadSanitizer needs addresses that are not randomised, and no thread of BLAS.
 race: .venvs/newest/ready
 	$(call sanitized_copy,race,-fsanitize=thread)
-	cd build/race && PYTHONPATH=$$PWD OPENBLAS_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
+	cd build/race && PYTHONPATH=$$PWD OPENBLAS_NUM_THREADS=1 \
+		TSAN_OPTIONS=halt_on_error=1:suppressions=tests/native/races.supp \
 		setarch -R env LD_PRELOAD="$$(gcc -print-file-name=libtsan.so)" \
 		$(NEWEST)/python -m tests.native.races
 
