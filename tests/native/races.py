@@ -23,11 +23,12 @@ def _one_round(rec, seed):
     steps, mix = rng.choice([(_STEPS, None), (_STEPS, T.Mixup(60, 1, 1)), ([views], None)])
     dataset = ImageRecordDataset(rec).transform_first(T.Compose(steps))
     size, count = rng.choice([1, 7, 32]), rng.choice([1, 3, None])
-    # Two threads that fill one entry write the same bytes, which would be reported. Only an epoch
-    # that is left half done, or a sample that comes twice, can make them do so.
+    # Two threads that fill one entry write the same bytes, which would be reported. That takes
+    # an epoch that is left half done, or batches of two epochs under way at once.
     cached = dataset.cache(1 << 20) if count is None and rng.random() < 0.5 else dataset
+    prefetch = None if cached is dataset else 1
     threaded, alone = (
-        DataLoader(one, size, True, seed=seed, num_workers=workers, mix=mix)
+        DataLoader(one, size, True, seed=seed, num_workers=workers, prefetch=prefetch, mix=mix)
         for one, workers in [(cached, 5), (dataset, 0)]
     )
     for _ in range(2):
