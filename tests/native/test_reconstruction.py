@@ -13,8 +13,8 @@ from ..images.test_decoding import SAMPLINGS
 from ..support import decode, encode, noise, write_images
 
 
-def jpeg(image, sampling, quality=100):
-    options = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling
+def jpeg(image, sampling):
+    options = cv2.IMWRITE_JPEG_QUALITY, 100, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling
     return encode(image, ".jpg", *options)
 
 

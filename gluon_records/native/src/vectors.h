@@ -49,6 +49,12 @@ GR_AVX2 GR_INLINE void gr_save(void *at, __m256i values)
     _mm256_storeu_si256((__m256i *)at, values);
 }
 
+/* Two 16-bit words, in turn. */
+GR_AVX2 GR_INLINE __m256i gr_word_pairs(int even, int odd)
+{
+    return _mm256_set1_epi32(odd * 65536 + (even & 0xFFFF));
+}
+
 GR_AVX2 GR_INLINE __m256 gr_times(__m256 values, float factor)
 {
     return _mm256_mul_ps(values, _mm256_set1_ps(factor));

@@ -10,7 +10,7 @@
 
 GR_AVX2 GR_INLINE __m256i weigh(__m256i pairs, int first, int second)
 {
-    return _mm256_madd_epi16(pairs, _mm256_set1_epi32(second * 65536 + (first & 0xFFFF)));
+    return _mm256_madd_epi16(pairs, gr_word_pairs(first, second));
 }
 
 /* Eight transforms of eight points. The weights are libjpeg's constants, multiplied out. */

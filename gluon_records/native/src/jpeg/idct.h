@@ -19,8 +19,8 @@ static inline uint8_t gr_idct_place(unsigned place)
 }
 
 /* Turns `count` blocks, `step` apart, into squares of samples `spacing` apart, the first at
- * `samples`. It leaves the blocks as zeros. False where coefficients are far
- * beyond those of any image: libjpeg's arithmetic overflows on them, and this does not. */
+ * `samples`. It leaves the blocks as zeros. False where coefficients are far beyond those of any
+ * image: libjpeg's arithmetic overflows on them, and this does not. */
 bool gr_idct(JBLOCK *blocks, size_t count, size_t step, const JCOEF *quantisation,
              uint8_t *samples, size_t stride, size_t spacing);
 

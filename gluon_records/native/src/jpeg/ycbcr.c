@@ -20,11 +20,6 @@ VECTOR gathered(const uint8_t *samples, __m256i order)
     return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(loaded), order);
 }
 
-VECTOR word_pairs(int even, int odd)
-{
-    return _mm256_set1_epi32(odd * 65536 + (even & 0xFFFF));
-}
-
 /* One channel at the pixels from `x` on, less NEUTRAL. */
 VECTOR chroma_at(const gr_ycbcr_row *row, int channel, size_t x, bool subsampled, __m256i bias)
 {
@@ -50,7 +45,7 @@ VECTOR red_or_blue(__m256i luma, __m256i chroma, short fraction)
 VECTOR green(__m256i luma, __m256i cb, __m256i cr)
 {
     /* -0.34414 and 1 - 0.71414, times 2 ** 16. */
-    const __m256i weights = word_pairs(-22554, 18734), half = _mm256_set1_epi32(1 << 15);
+    const __m256i weights = gr_word_pairs(-22554, 18734), half = _mm256_set1_epi32(1 << 15);
     const __m256i low = _mm256_madd_epi16(_mm256_unpacklo_epi16(cb, cr), weights);
     const __m256i high = _mm256_madd_epi16(_mm256_unpackhi_epi16(cb, cr), weights);
     return _mm256_add_epi16(_mm256_sub_epi16(luma, cr),
@@ -92,7 +87,7 @@ GR_AVX2 void gr_convert_ycbcr(const gr_ycbcr_row *row, gr_subsampling subsamplin
                               gr_format format, uint8_t *out)
 {
     /* libjpeg rounds even and odd columns differently, so that the errors cancel. */
-    const __m256i rounding = subsampling == GR_420 ? word_pairs(8, 7) : word_pairs(4, 8);
+    const __m256i rounding = subsampling == GR_420 ? gr_word_pairs(8, 7) : gr_word_pairs(4, 8);
     const __m256i bias = _mm256_sub_epi16(rounding, _mm256_set1_epi16(16 * NEUTRAL));
 #define CONVERT(subsampled, format) convert(*row, subsampled, bias, count, format, out)
     if (format == GR_RGB)
