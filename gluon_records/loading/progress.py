@@ -45,7 +45,7 @@ class Progress:
         return self._moves, self.epoch
 
     def move_to(self, epoch: int, position: int | None = None) -> None:
-        """The loops that are open count no longer."""
+        """A loop that is already open stops advancing the position."""
         self._moves, self._highest = self._moves + 1, -1
         self.overruled = self._finished = None
         self._follow(None, epoch, position)
