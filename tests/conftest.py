@@ -1,12 +1,14 @@
 import gc
 import multiprocessing
 import os
+import random
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 from gluon_records import native
+from gluon_records.base.frameworks import loaded_frameworks
 from gluon_records.storage.local import LocalStorage
 
 from .support import numbered_rec
@@ -23,6 +25,29 @@ settings.load_profile("quick")
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it goes online
 # Idle threads of these libraries would spin, on cores that other tests need.
 os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="the seed of the global generators")
+
+
+def seed_generators(seed):
+    """A loader without a seed draws one from these, and so does a step outside a loader."""
+    random.seed(seed)
+    np.random.seed(seed)
+    for framework in loaded_frameworks():
+        framework.seed(seed)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def seeded_module(pytestconfig):
+    seed_generators(pytestconfig.option.seed)
+
+
+@pytest.fixture(autouse=True)
+def seeded_test(pytestconfig):
+    """So that no outcome depends on chance, or on the tests that a worker has run before."""
+    seed_generators(pytestconfig.option.seed)
 
 
 def pytest_collection_modifyitems(items):

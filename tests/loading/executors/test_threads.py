@@ -54,9 +54,14 @@ def odd(tmp_path_factory):
 
 
 @pytest.mark.parametrize("pool", [{"num_workers": 0}, {}], ids=str)
-def test_only_the_unusual_records_are_done_alone(odd, alone, pool):
-    loader = DataLoader(ImageRecordDataset(odd), 10, on_error="skip", sampler=range(200), **pool)
-    assert len(checked_labels(loader)) == 200 and sorted(alone) == [False, True]
+@pytest.mark.parametrize(("seed", "pngs"), [(0, 1), (53, 2)], ids=["jpeg", "png"])
+def test_only_the_unusual_records_are_done_alone(odd, alone, pool, seed, pngs):
+    """The seed decides which record replaces a bad one, and that may be the PNG."""
+    options = {"on_error": "skip", "sampler": range(200), "seed": seed, **pool}
+    loader = DataLoader(ImageRecordDataset(odd), 10, **options)
+    labels = checked_labels(loader)
+    assert (len(labels), labels.count(41)) == (200, pngs)
+    assert sorted(alone) == [False] * pngs + [True]
     assert [error.key for error in loader.skipped] == [122, 163]
 
 
