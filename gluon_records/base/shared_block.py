@@ -47,6 +47,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
 
+def memory_barrier() -> None:
+    """No read or write passes this, on a processor that reorders them, as Arm does.
+
+    Python has no fence. Releasing a lock and then acquiring it has the effect of one.
+    """
+    lock = threading.Lock()
+    lock.acquire()
+    lock.release()
+    lock.acquire()
+
+
 def _try_lock(fd: int) -> bool:
     try:
         _set_lock(fd, True)

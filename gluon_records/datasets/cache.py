@@ -18,7 +18,7 @@ import numpy as np
 from .. import native
 from ..base.cluster import local_share, rank_and_size
 from ..base.resources import out_of_memory
-from ..base.shared_block import SharedBlock, named_block
+from ..base.shared_block import SharedBlock, memory_barrier, named_block
 from ..base.shared_memory import starting_a_process
 from ..base.types import Array
 
@@ -75,6 +75,7 @@ class ImageCache:
         """Each key's entry number, or 0, and a copy of its entry, or zeros."""
         numbers = self._index[keys % len(self._index)]
         entries = self._entries[numbers]
+        memory_barrier()  # the pixels and the labels are read after the marks
         if (others := (entries["key"] != keys) | (numbers == 0)).any():
             numbers[others], entries[others] = 0, np.zeros((), ENTRY)
         return numbers, entries
@@ -115,6 +116,7 @@ class ImageCache:
             self.memory.view(np.uint32)[_head_words(numbers, kept)] = heads[
                 runs((counts.cumsum() - counts)[chosen], counts[chosen])
             ]
+            memory_barrier()
             self._index[slots[chosen]] = numbers
 
     def heads(self, numbers: Array, entries: Array) -> Array:
@@ -134,8 +136,8 @@ class ImageCache:
 
     def fill(self, number: int, pixels: Array) -> None:
         self._pixels(number)[...] = pixels
-        with self._block.locked():  # as a barrier: no processor may see the mark before the pixels
-            self._entries["ready"][number] = True
+        memory_barrier()  # no processor may see the mark before the pixels
+        self._entries["ready"][number] = True
 
 
 def runs(starts: Array, counts: Array) -> Array:
