@@ -39,7 +39,6 @@ def test_random_steps_differ_between_stock_workers_and_epochs(mx, rec, whole_bat
     arguments = (
         gluon.batched(dataset, 4) if whole_batches else {"dataset": dataset, "batch_size": 4}
     )
-    np.random.seed(0)
     loader = mx.gluon.data.DataLoader(**arguments, num_workers=3, thread_pool=thread_pool)
     images = [image.tobytes() for _ in range(2) for data, _ in loader for image in data.asnumpy()]
     assert len(images) == 96 and len(set(images)) >= 95

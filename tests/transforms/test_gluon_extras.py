@@ -25,7 +25,6 @@ def test_a_crop_is_any_window_of_the_padded_image(pad, widths):
     image = noise(6, 5)
     padded = np.pad(image, [*widths, (0, 0)], constant_values=77)
     windows = np.lib.stride_tricks.sliding_window_view(padded, (5, 5, 3)).reshape(-1, 5, 5, 3)
-    np.random.seed(0)
     step = T.RandomCrop(5, pad, pad_value=77)
     assert {step(image).tobytes() for _ in range(300)} == {one.tobytes() for one in windows}
 
@@ -34,7 +33,6 @@ def test_a_crop_is_any_window_of_the_padded_image(pad, widths):
 def test_with_a_filter_a_smaller_image_is_enlarged_as_mxnet_does(mx, interpolation):
     image = mx.nd.array(noise(12, 10), dtype="uint8")
     step = T.RandomCrop(20, interpolation=interpolation)
-    np.random.seed(0)
     mine = np.unique([step(image).asnumpy() for _ in range(40)], axis=0).astype(int)
     crops = [mx.image.random_crop(image, (20, 20), interpolation)[0] for _ in range(80)]
     reference = np.unique([crop.asnumpy() for crop in crops], axis=0)

@@ -141,7 +141,6 @@ def test_a_choice_follows_its_weights(rec):
 def test_the_pixels_that_a_step_invents_in_a_mask_are_mask_fill(tmp_path, executor, step):
     images = write_images(tmp_path / "a.rec", [encode(np.full((40, 50, 3), 200, np.uint8))])
     masks = write_images(tmp_path / "b.rec", [encode(np.full((40, 50), 3, np.uint8), ".png")])
-    np.random.seed(0)
     for options, fill in [({}, 0), ({"mask_fill": 255}, 255)]:
         _, mask = PairedRecordDataset(images, masks, **options).transform(step)[0]
         assert fill in mask and set(np.unique(mask)) <= {3, fill}
@@ -184,7 +183,6 @@ def test_erasing_writes_its_value_at_its_place_among_the_steps(executor):
 
 def test_the_noise_of_erasing_is_normal_and_independent():
     step = T.RandomErasing(1, (0.8, 0.8), (1, 1), "random")
-    np.random.seed(0)
     result = step(np.full((3, 400, 400), 99, np.float32))
     values = result[:, result[0] != 99]
     assert abs(values.mean()) < 0.01 and abs(values.std() - 1) < 0.01

@@ -73,7 +73,6 @@ def test_a_crop_that_never_fits_falls_back_to_the_centre():
 
 
 def test_random_crop_reaches_every_place_of_the_padded_image():
-    np.random.seed(0)
     image = coordinates(6, 5)
     padded = np.pad(image, [(2, 2), (2, 2), (0, 0)])
     places = {padded[y : y + 6, x : x + 8].tobytes() for y in range(4) for x in range(3)}
@@ -90,7 +89,6 @@ def test_random_crop_pads_a_smaller_image_and_loses_none_of_it():
 @pytest.mark.parametrize(("step", "axis"), [(T.RandomFlipLeftRight, 1), (T.RandomFlipTopBottom, 0)])
 @pytest.mark.parametrize("planar", [False, True])
 def test_flips_happen_half_of_the_time_in_either_layout(step, axis, planar):
-    np.random.seed(0)
     image = T.ToTensor()(noise(9, 7)) if planar else noise(9, 7)
     results = [step()(image) for _ in range(300)]
     flipped = sum(np.array_equal(result, np.flip(image, axis + planar)) for result in results)
@@ -99,7 +97,6 @@ def test_flips_happen_half_of_the_time_in_either_layout(step, axis, planar):
 
 
 def test_the_choosing_filters():
-    np.random.seed(0)
     image = noise(20, 20)
     for size, code in [(31, 2), (7, 3), ((31, 7), 1)]:
         assert np.array_equal(T.Resize(size, False, 9)(image), T.Resize(size, False, code)(image))

@@ -97,7 +97,6 @@ def test_mixup(timm):
     loader = DataLoader(
         list(zip(images, labels)) * COUNT, 2, seed=0, mix=T.Mixup(5, 0.8, 1, 0.9, 0.4, 0.1)
     )
-    np.random.seed(0)
     mixup = timm.data.Mixup(0.8, 1, prob=0.9, switch_prob=0.4, num_classes=5)
     theirs = [mixup(torch.tensor(images), torch.tensor(labels)) for _ in range(COUNT)]
     rows = [
