@@ -10,7 +10,9 @@ import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordFileDataset
 from gluon_records import transforms as T
+from gluon_records.datasets.rendering import Rendering
 from gluon_records.loading.builder import BatchBuilder
+from gluon_records.loading.executors import threads
 
 from ..support import (
     checked_labels,
@@ -106,6 +108,23 @@ def test_prefetch_is_bounded_and_runs_on_into_the_next_epoch(rec, started, execu
     assert settles_at(started, 22)
     loader.epoch = 1
     assert same_batches(loader, second)
+
+
+@pytest.mark.parametrize(("burst_seconds", "depth"), [(0, 5), (1e9, 8)], ids=["slow", "quick"])
+def test_the_default_prefetch_is_deeper_for_quick_batches_and_bounded(
+    rec, started, monkeypatch, burst_seconds, depth
+):
+    """A real clock may give any depth between these, so no test can count on one."""
+    monkeypatch.setattr(threads, "_BURST_SECONDS", burst_seconds)
+    # The depth adapts only when the consumer has to wait, so every batch looks unfinished at first.
+    wait = Rendering.wait
+    monkeypatch.setattr(
+        Rendering, "wait", lambda self, seconds: seconds > 0 and wait(self, seconds)
+    )
+    loader = DataLoader(ImageRecordDataset(rec), 10, num_workers=2)
+    for _ in range(30):
+        list(loader)
+    assert settles_at(started, 30 * 10 + depth)
 
 
 def test_the_users_sampler_and_code_are_not_run_ahead_of_their_epoch(rec):

@@ -21,10 +21,11 @@ HUNG = """
 
     multiprocessing.set_start_method("fork")
     dataset, case = ImageRecordDataset(sys.argv[1]), sys.argv[2]
-    loader = DataLoader(dataset, 10, num_workers=4, timeout=1, thread_pool=case != "processes")
+    # 25 batches, so that some are still unread when the loader is as far ahead as it ever gets.
+    loader = DataLoader(dataset, 4, num_workers=4, timeout=1, thread_pool=case != "processes")
     batches = iter(loader)
     if case in ("mid-epoch", "status"):
-        for _ in range(9 if case == "status" else 3):
+        for _ in range(len(loader) - 1 if case == "status" else 3):
             next(batches)
         time.sleep(0.3)
     with injected(**{"hung_stats" if case == "status" else "hung_reads": 1}):
@@ -35,6 +36,8 @@ HUNG = """
             assert "timeout=1" in str(error)
             loader.close()
             print(time.monotonic() - start)
+        else:
+            sys.exit("The epoch ended without meeting the hung disk")
     assert checked_labels(loader) == [*range(100)]
     variable("hung_reads").value = 1  # and the program must still be able to end
     batches = DataLoader(dataset, 10, auto_reload=True)
