@@ -133,7 +133,11 @@ class TestKindsOfData:
         expected = batches(ImageRecordDataset(path, index=index))
         for name, its_index in [(http.put(path), index), (path, http.put(index))]:
             assert same_batches(batches(ImageRecordDataset(name, index=its_index)), expected)
-        assert sum(one.size for one in http.data_requests()) < path.stat().st_size
+        # Each byte counts once, since the loader may have begun on its next epoch.
+        fetched = np.zeros(path.stat().st_size, bool)
+        for request in http.data_requests():
+            fetched[request.start : request.start + request.size] = True
+        assert 1 / 3 <= fetched.mean() < 1 / 2
 
     def test_the_files_beside_it_are_used(self, s3, tmp_path):
         for n in range(12):
