@@ -6,7 +6,8 @@ import asyncio
 import contextlib
 import re
 import time
-from typing import Any, NamedTuple
+from collections.abc import Awaitable
+from typing import Any, Callable, NamedTuple, TypeVar
 
 from ..errors import MissingExtra, import_extra
 from .daemons import on_a_thread
@@ -28,6 +29,7 @@ _VERSION_FIELDS = (
 )
 _CONTENT_RANGE = re.compile(r"bytes[ =](?:(\d+)-(\d+)|\*)/(\d+)", re.IGNORECASE)
 _SIGNED_FOR, _SIGNED_AGAIN_AFTER = 900, 60  # seconds
+_Result = TypeVar("_Result")
 
 
 class Version(NamedTuple):
@@ -275,19 +277,25 @@ class S3Client(Client):
                     self.checks_each_reply = await self._presigned.version(url) == version
             self._decided = version.size > 0
 
-    async def _reader(self, url: Url) -> Any:
+    async def _ask(self, url: Url, request: Callable[[Any], Awaitable[_Result]]) -> _Result:
         if not self._decided:
             await self._decide(url)
-        return self._presigned if self.checks_each_reply else super()
+        if self.checks_each_reply:
+            with contextlib.suppress(PermissionError):
+                return await request(self._presigned)
+            # A policy may be new, or hold for one folder. This raises if the object is refused too.
+            await super().version(url)
+            self.checks_each_reply = False
+        return await request(super())
 
     async def version(self, url: Url) -> Version:
-        return await (await self._reader(url)).version(url)
+        return await self._ask(url, lambda reader: reader.version(url))
 
     async def open(self, url: Url) -> tuple[Version, bytes]:
-        return await (await self._reader(url)).open(url)
+        return await self._ask(url, lambda reader: reader.open(url))
 
     async def read(self, url: Url, version: Version, start: int, end: int) -> bytes:
-        return await (await self._reader(url)).read(url, version, start, end)
+        return await self._ask(url, lambda reader: reader.read(url, version, start, end))
 
     async def close(self) -> None:
         await super().close()

@@ -228,6 +228,29 @@ def test_a_refused_login_is_an_error(s3, path):
         assert "hush" not in text
 
 
+@pytest.mark.parametrize("moment", ["reading", "opening"])
+def test_a_bucket_that_begins_to_refuse_signed_urls_is_still_read(s3, path, tmp_path, moment):
+    url = s3.put(path)
+    dataset = ImageRecordDataset(url, **s3.options)
+    assert dataset[20][1] == 20 and "X-Amz-Signature" in s3.data_requests()[-1].target
+    s3.proxy.fault = lambda request: 403 if "X-Amz-Signature" in request.target else None
+    if moment == "opening":
+        dataset = ImageRecordDataset(url, **s3.options)
+    assert checked_labels(DataLoader(dataset, 8, num_workers=0)) == list(range(40))
+    s3.data_requests()
+    s3.put(large_rec(tmp_path / "a.rec", 40, first=100))
+    with pytest.raises(RecordError, match="replaced while open"):
+        dataset[20]
+    assert not any("X-Amz-Signature" in one.target for one in s3.proxy.requests)
+
+
+def test_one_refused_object_leaves_the_others_their_signed_urls(s3, path):
+    s3.proxy.fault = lambda request: 403 if ".sum" in request.target else None
+    with pytest.warns(UserWarning, match="without checksums"):
+        dataset = ImageRecordDataset(s3.put(path), **s3.options)
+    assert dataset[20][1] == 20 and "X-Amz-Signature" in s3.data_requests()[-1].target
+
+
 def test_no_message_state_or_cache_name_has_a_secret(http, s3, tmp_path):
     path, cache = large_rec(tmp_path / "a.rec", 40), tmp_path / "cache"
     overwrite(path, 20_032 * 20, b"junk")
