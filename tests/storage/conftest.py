@@ -14,7 +14,7 @@ from gluon_records.storage import clients, network
 from tools.benchmarks import servers
 from tools.benchmarks.proxy import Proxy
 
-_folders = itertools.count()
+_folders, _used_ports = itertools.count(), set()
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
@@ -38,6 +38,14 @@ class Site(NamedTuple):
         """Since the last call. Those of one byte only ask whether the object has changed."""
         requests, self.proxy.requests = self.proxy.requests, []
         return [one for one in requests if ".rec" in one.target and one.size > 1]
+
+
+def new_proxy(server):
+    """On a port that no test has had, since a process remembers what it learnt of each server."""
+    while (proxy := Proxy(server.port)).port in _used_ports:
+        proxy.close()
+    _used_ports.add(proxy.port)
+    return contextlib.closing(proxy)
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +85,7 @@ def http(web, clean_client):
         os.utime(folder / "upload", (stamp := next(stamps), stamp))  # nginx's ETag has seconds
         os.replace(folder / "upload", folder / name)
 
-    with contextlib.closing(Proxy(server.port)) as proxy:
+    with new_proxy(server) as proxy:
         url = f"http://{servers.HOST}:{proxy.port}/{folder.name}"
         yield Site(url, proxy, {}, write, lambda name: (folder / name).unlink())
 
@@ -89,7 +97,7 @@ def s3(bucket, clean_client, monkeypatch):
     def where(name):
         return {"Bucket": servers.BUCKET, "Key": f"{folder}/{name}"}
 
-    with contextlib.closing(Proxy(server.port)) as proxy:
+    with new_proxy(server) as proxy:
         options = servers.s3_options(proxy.port)
         monkeypatch.setenv("AWS_ENDPOINT_URL", options["endpoint_url"])
         yield Site(
