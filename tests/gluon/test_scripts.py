@@ -99,6 +99,10 @@ DIST_SYNC = """
     net = mx.gluon.nn.Dense(100, in_units=3 * 32 * 32)
     net.initialize(mx.init.Zero())
     trainer = mx.gluon.Trainer(net.collect_params(), "sgd", kvstore=kv, update_on_kvstore=False)
+    # This makes the Trainer fetch its initial weights now. Left to the first step, that fetch can
+    # be overtaken by the step's own push, and MXNet then starts a worker from the gradients.
+    trainer.save_states(os.devnull)
+    mx.nd.waitall()
     seen = []
     for epoch in range(2):
         for batch in loader:
