@@ -9,6 +9,8 @@ from collections import OrderedDict
 from functools import lru_cache
 from typing import Any, Callable, Protocol
 
+import numpy as np
+
 from . import rng
 from .types import Array, Views
 
@@ -82,12 +84,9 @@ class Framework:
         """A number from the framework's own generator."""
         return 0
 
-    def program_seed(self) -> int | None:
-        """A new loader's seed, which follows from the one that the program gave the framework.
-
-        None if it gave none. This leaves the framework's generator as it is.
-        """
-        return None
+    def loader_seed(self) -> int:
+        """Draw a new loader's seed from the generator that the stock loader shuffles with."""
+        return int(np.random.randint(2**31))
 
     def global_seeds(self, count: int) -> Array:
         """The seeds of samples that no loader of ours asked for."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-from typing import Any
 
 import numpy as np
 
@@ -71,12 +70,6 @@ def global_seeds(count: int) -> Array:
     if count == 1:  # the same draw, in a third of the time
         return np.array([int(np.random.randint(2**64, dtype=np.uint64)) ^ _salt], np.uint64)
     return np.random.randint(2**64, size=count, dtype=np.uint64) ^ np.uint64(_salt)
-
-
-def numpy_is_seeded() -> bool:
-    """`numpy.random.seed` drops the entropy that the global generator started from."""
-    generator: Any = np.random.mtrand._rand._bit_generator
-    return generator._seed_seq is None or generator.state["bit_generator"] != "MT19937"
 
 
 def set_salt(salt: int) -> None:

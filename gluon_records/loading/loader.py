@@ -57,7 +57,7 @@ class DataLoader(WorkerLifecycle):
         timeout: The seconds to wait for a batch from the workers, or None for no limit.
         auto_reload: Start on the first batches now, and on each epoch's as the one before ends.
         seed: Decides the order and the random steps. By default it is 0 with `shard`. Otherwise it
-            is drawn from `numpy.random`, unless the program has seeded only the framework.
+            is drawn from PyTorch's generator in PyTorch, and from `numpy.random` elsewhere.
         on_error: "raise", or "skip" to put a good sample in the place of each bad record.
         max_skipped: More bad records than this end the run. By default 1% of all, and at least 10.
         shard: (rank, world_size) to load one rank's share, or "auto" to ask the launcher.
@@ -139,6 +139,7 @@ class DataLoader(WorkerLifecycle):
 
     @epoch.setter
     def epoch(self, epoch: int) -> None:
+        self._progress.undo_preview()
         if epoch != self._progress.epoch or self._progress.loop is not None:
             self._progress.move_to(whole_number("epoch", epoch, 0))
 
@@ -185,6 +186,8 @@ class DataLoader(WorkerLifecycle):
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Make the next `iter()` go on where a run stopped, with that run's seed.
+
+        If that iterator takes at most one batch, it is a preview, and the next starts there too.
 
         Args:
             state_dict: What `state_dict()` returned on a loader of the same records with the same
@@ -238,6 +241,7 @@ class DataLoader(WorkerLifecycle):
 
     def _start_loop(self) -> tuple[Prefetcher, Loop]:
         order, progress = self._order, self._progress
+        progress.undo_preview()
         if isinstance(order, SamplerOrder):
             resumes = progress.position and not progress.loop
             if progress.is_told_epochs:

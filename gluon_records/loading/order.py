@@ -11,7 +11,7 @@ import numpy as np
 
 from ..base.cluster import rank_and_size
 from ..base.frameworks import NUMPY, Framework
-from ..base.rng import digest, hashed, numpy_is_seeded
+from ..base.rng import digest, hashed
 from ..base.types import Array, one_of, whole_number
 from ..datasets.pipeline import Pipeline
 
@@ -318,11 +318,6 @@ class SamplerOrder:
             position += len(indices)
 
 
-def default_seed(framework: Framework) -> int:
-    seed = None if numpy_is_seeded() else framework.program_seed()
-    return int(np.random.randint(2**31)) if seed is None else seed
-
-
 Order = Union[OwnOrder, SamplerOrder]
 
 
@@ -348,7 +343,7 @@ def choose_order(
                 "shuffle=True on dataset.sample(...)."
             )
         seed = 0 if seed is None else seed
-    seed = default_seed(framework) if seed is None else whole_number("seed", seed, 0)
+    seed = framework.loader_seed() if seed is None else whole_number("seed", seed, 0)
     if batch_sampler is not None:
         if batch_size is not None or shuffle or sampler is not None or last_batch is not None:
             raise ValueError(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ..base.types import whole_number
 from .order import Order, SamplerOrder
 
@@ -9,10 +11,19 @@ from .order import Order, SamplerOrder
 class Loop:
     """Stands for one iterator."""
 
+    batches = 0  # that it has delivered
+
     def __init__(self, epoch: int, move: int) -> None:
         self.epoch, self.move = epoch, move
         self.open = True  # until it ends or is dropped
-        self.has_delivered = False
+
+
+class _Preview(NamedTuple):
+    """The first loop after a state was loaded, and what `Progress` held when that began."""
+
+    loop: Loop
+    position: int | None
+    finished: tuple[int, int] | None
 
 
 class Progress:
@@ -24,6 +35,8 @@ class Progress:
     is_told_epochs = False  # by a trainer, or by set_epoch
     overruled: Loop | None = None  # started before it was told its epoch, and has to start again
     _finished: tuple[int, int] | None = None  # the epoch before, if a state was taken at its end
+    _awaits_preview = False  # no loop has started since a state was loaded
+    _preview: _Preview | None = None  # until that loop proves to be more than a preview
 
     def __init__(self) -> None:
         self.epoch = 0
@@ -37,6 +50,8 @@ class Progress:
     @property
     def next_epoch(self) -> int:
         """A loop that starts inside another gets a shuffle that no loop has had."""
+        if self._preview:
+            return self._preview.loop.epoch
         return self.epoch if self.loop is None else self._highest + 1
 
     @property
@@ -47,7 +62,7 @@ class Progress:
     def move_to(self, epoch: int, position: int | None = None) -> None:
         """A loop that is already open stops advancing the position."""
         self._moves, self._highest = self._moves + 1, -1
-        self.overruled = self._finished = None
+        self.overruled = self._finished = self._preview = None
         self._follow(None, epoch, position)
 
     def move_past(self, epoch: int, position: int) -> None:
@@ -55,10 +70,27 @@ class Progress:
         self.move_to(epoch + 1)
         self._finished = epoch, position
 
+    def allow_preview(self) -> None:
+        """The next loop does not use up this place, unless it ends or takes a second batch."""
+        self._awaits_preview = True
+
+    def undo_preview(self) -> None:
+        """Go back to the loaded place, if all that has happened since is a preview."""
+        if self._preview:
+            loop, position, self._finished = self._preview
+            self._preview = None
+            self._follow(None, loop.epoch, position)
+
     def set_epoch(self, epoch: int) -> None:
         """Keeps a loaded place in that epoch. Lightning starts a loop first, and then tells it."""
-        loop, position, finished = self.loop or self.overruled, None, self._finished
-        if loop and loop.has_delivered:
+        loop = self.loop or self.overruled
+        if self._preview and self._preview.loop.batches:
+            self.undo_preview()
+            loop = None
+        elif self._preview:  # it starts again, and is still the first
+            self.allow_preview()
+        position, finished = None, self._finished
+        if loop and loop.batches:
             loop = None
         elif finished and finished[0] == epoch:
             position = finished[1]
@@ -73,12 +105,17 @@ class Progress:
             self.epoch, self.position = self.next_epoch, None
         self._highest = max(self._highest, self.epoch)
         self.loop = Loop(self.epoch, self._moves)
+        if self._awaits_preview:
+            self._preview = _Preview(self.loop, self.position, self._finished)
+            self._awaits_preview = False
         if not (self._delivering and self._delivering.open):
             self.checkpoint = self.epoch, self.position
         return self.loop
 
     def delivered(self, loop: Loop, position: int | None) -> None:
-        loop.has_delivered = True
+        loop.batches += 1
+        if loop.batches > 1:
+            self._rule_out_preview(loop)
         if loop.move == self._moves:
             self._finished = None
             self._follow(loop, loop.epoch, position)
@@ -88,10 +125,15 @@ class Progress:
         overtaken = self.loop is not None and self.loop is not loop and self.loop.open
         ends = loop.open and loop.move == self._moves and not overtaken
         loop.open = False
+        self._rule_out_preview(loop)
         if ends:
             self._finished = None
             self._follow(None, loop.epoch + 1, None)
         return ends
+
+    def _rule_out_preview(self, loop: Loop) -> None:
+        if self._preview and self._preview.loop is loop:
+            self._preview = None
 
     def _follow(self, loop: Loop | None, epoch: int, position: int | None) -> None:
         self.loop = self._delivering = loop

@@ -9,20 +9,14 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..base.frameworks import loaded_frameworks
-from ..base.rng import hashed, numpy_is_seeded
+from ..base.rng import hashed
 from .order import Task
-
-_SCRATCH = np.random.RandomState(0)
 
 
 def seed_generators(task: Task, frameworks: bool = True) -> None:
     seeds = (hashed(task.seeds[0], np.arange(3)) >> np.uint64(33)).tolist()
     random.seed(seeds[0])
-    if numpy_is_seeded():
-        np.random.seed(seeds[1])
-    else:  # the same state, without making it look as if the program had seeded it
-        _SCRATCH.seed(seeds[1])
-        np.random.set_state(_SCRATCH.get_state())
+    np.random.seed(seeds[1])
     for framework in loaded_frameworks() if frameworks else ():
         framework.seed(seeds[2])
 

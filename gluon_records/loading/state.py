@@ -116,6 +116,7 @@ def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> 
             order.set_epoch(sampler_epoch + finished)
         order.sampler_epochs = {epoch: order.sampler_epoch}
     (progress.move_past if finished else progress.move_to)(epoch, position)
+    progress.allow_preview()
     return order
 
 

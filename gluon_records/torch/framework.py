@@ -8,31 +8,21 @@ import numpy as np
 import torch
 
 from ..base.frameworks import Framework
-from ..base.rng import digest
 from ..base.types import Array
 from .backend import render
 from .device import Device
 
 # PyTorch has had these types since 2.3.
 _WIDER = {} if hasattr(torch, "uint16") else {"uint16": np.int32, "uint32": np.int64}
-# PyTorch starts from 64 random bits, and people choose smaller seeds.
-_FIRST_SEED, _CHOSEN_BELOW = torch.initial_seed(), 1 << 48
 
 
-def _last_seeding() -> list[Any]:
-    """A value that each `torch.manual_seed` changes, even with the same seed.
-
-    That call queues a new callback for each backend that has not been initialised.
-    """
-    backends = torch.cuda, getattr(torch, "xpu", None)
-    queues = (getattr(backend, "_lazy_seed_tracker", None) for backend in backends)
-    return [torch.initial_seed(), *(getattr(one, "manual_seed_all_cb", None) for one in queues)]
+def drawn_seed(generator: Any) -> int:
+    """A loader's seed from a `torch.Generator`. Every reader of JSON keeps such a number whole."""
+    return int(torch.randint(2**53, (), generator=generator, device=generator.device))
 
 
 class _Torch(Framework):
     name = "torch"
-    _seeding: list[Any] | None = None
-    _loaders = 0  # that were made since that seeding
 
     def wrap(self, array: Array) -> Any:
         return torch.from_numpy(np.require(array, _WIDER.get(array.dtype.name), ["C", "A", "W"]))
@@ -65,15 +55,8 @@ class _Torch(Framework):
     def draw_seed(self) -> int:
         return int(torch.randint(2**62, (), device="cpu"))
 
-    def program_seed(self) -> int | None:
-        seed = torch.initial_seed()
-        if seed == _FIRST_SEED and seed >= _CHOSEN_BELOW:
-            return None
-        # A loader that is made anew for each epoch must not repeat the one before.
-        seeding = _last_seeding()
-        earlier = self._loaders if seeding == self._seeding else 0
-        self._seeding, self._loaders = seeding, earlier + 1
-        return int(digest("loader", seed, earlier)) >> 33 if earlier else seed
+    def loader_seed(self) -> int:
+        return drawn_seed(torch.default_generator)
 
     def global_seeds(self, count: int) -> Array:
         # PyTorch seeds its own workers' generators, so torch.manual_seed repeats a run.

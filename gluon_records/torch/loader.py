@@ -23,7 +23,7 @@ from ..loading.order import Order, OwnOrder
 from ..transforms.mixup import Mixup
 from . import datasets, trainers
 from .device import Device
-from .framework import _FRAMEWORK
+from .framework import _FRAMEWORK, drawn_seed
 from .workers import WorkerStart
 
 
@@ -84,36 +84,41 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
         batch_size: int | None = 1,
         shuffle: bool | None = False,
         sampler: Iterable[Any] | None = None,
-        last_batch: str | None = None,
         batch_sampler: Iterable[Sequence[Any]] | None = None,
-        batchify_fn: Callable[[list[Any]], Any] | None = None,
         num_workers: int | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
         pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float | None = 120,
+        worker_init_fn: Callable[[int], Any] | None = None,
+        multiprocessing_context: Any = None,
+        generator: Any = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool | None = None,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        last_batch: str | None = None,
+        batchify_fn: Callable[[list[Any]], Any] | None = None,
         pin_device_id: int = 0,
         prefetch: int | None = None,
         thread_pool: bool | None = None,
-        timeout: float | None = 120,
         auto_reload: bool = False,
-        *,
         seed: int | None = None,
         on_error: str = "raise",
         max_skipped: int | None = None,
         shard: tuple[int, int] | str | None = None,
         device: Any = None,
-        persistent_workers: bool | None = None,
         mix: Mixup | None = None,
-        drop_last: bool = False,
-        collate_fn: Callable[[list[Any]], Any] | None = None,
-        prefetch_factor: int | None = None,
-        worker_init_fn: Callable[[int], Any] | None = None,
-        generator: Any = None,
-        multiprocessing_context: Any = None,
-        pin_memory_device: str = "",
-        in_order: bool = True,
     ) -> None:
         # Lightning rebuilds a loader from the attributes that are named as its arguments are.
         attributes = {name: value for name, value in locals().items() if name[0] != "_"}
         del attributes["self"]
+        if isinstance(batch_sampler, str):
+            raise TypeError(
+                f"The fifth argument is batch_sampler, as in PyTorch. Write "
+                f"last_batch={batch_sampler!r}, and name the arguments that follow it too."
+            )
         if isinstance(collate_fn, trainers.OwnCollation):
             collate_fn = None
         batchify_fn = _either("collate_fn", collate_fn, "batchify_fn", batchify_fn)
@@ -122,7 +127,7 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
         )
         has_common_seed = seed is not None
         if seed is None and generator is not None:
-            seed = int(torch.randint(2**53, (), generator=generator, device=generator.device))
+            seed = drawn_seed(generator)
 
         order = trainers.OrderArguments(
             batch_size, bool(shuffle), sampler, last_batch, batch_sampler, seed, shard

@@ -16,6 +16,8 @@ MODULES = [
 # A default may change only if a call without that argument behaves as before, which the pinned
 # batches must show. List the new one here, for all modules: {"DataLoader(prefetch)": "0"}.
 NEW_DEFAULTS = {}
+# Keyword-only arguments that may now be given by position too. That changes no call.
+NEW_POSITIONS = {"DataLoader(collate_fn)": 6, "DataLoader(drop_last)": 8}
 
 _PROTOCOLS = {"__enter__", "__exit__", "__getitem__", "__getitems__", "__iter__", "__len__"}
 _DATASETS = ["RecordFileDataset", "ImageRecordDataset", "PairedRecordDataset"]
@@ -103,6 +105,8 @@ def breaks(recorded, current, new_defaults=NEW_DEFAULTS):
         for argument, expected in before.items():
             if default := new_defaults.get(f"{name}({argument})"):
                 expected = f"{expected.partition(' = ')[0]} = {default}"
+            if position := NEW_POSITIONS.get(f"{name}({argument})"):
+                expected = expected.replace("keyword-only", f"positional or keyword {position}")
             if now.get(argument) != expected:
                 yield f"{name}({argument}) was {expected}, and is {now.get(argument, 'gone')}"
         for argument in now.keys() - before.keys() - _ALWAYS_REQUIRED.get(name, set()):

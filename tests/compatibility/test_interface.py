@@ -105,9 +105,8 @@ class _Sampler(list):
         return super().__iter__()
 
 
-@pytest.mark.parametrize("by_name", [False, True])
-def test_the_torch_loaders_arguments(by_name):
-    """Its signature does not show them. The pinned batches cover the first six's places."""
+def test_the_torch_loaders_arguments():
+    """The first release's signature did not show them. They stay, by name."""
     need("gluon_records.torch")
     from gluon_records.torch import DataLoader
 
@@ -118,7 +117,7 @@ def test_the_torch_loaders_arguments(by_name):
             **{"num_workers": 1, "pin_memory": False, "pin_device_id": 0, "prefetch": None},
             **{"thread_pool": None, "timeout": 120, "auto_reload": False, **changes},
         }
-        return DataLoader(**values) if by_name else DataLoader(*values.values())
+        return DataLoader(**values)
 
     for changes, here in [({}, False), ({"num_workers": 0}, True), ({"thread_pool": True}, True)]:
         with loader(**changes) as made:

@@ -1,6 +1,7 @@
 """The state beside previews and other loops, and after the data has gone."""
 
 import os
+from itertools import islice
 
 import pytest
 
@@ -45,6 +46,50 @@ def test_a_preview_in_every_step_is_new_each_time_and_costs_no_epoch(make):
             previews.append(tuple(next(iter(loader)).indices))
         assert labels == checked_labels(plain)
     assert len(set(previews)) == 14 and place(loader) == (2, 0)
+
+
+def resumed_after(make, batches):
+    """A loader with the state after that many batches, and the labels that are still to come."""
+    loader, resumed = make(), make()
+    rest = iter(loader)
+    for _ in range(batches):
+        next(rest)
+    resumed.load_state_dict(loader.state_dict())
+    return resumed, [checked_labels(rest), checked_labels(loader)]
+
+
+@pytest.mark.parametrize("done", [0, 2, 6])
+@pytest.mark.parametrize("taken", [0, 1])
+@pytest.mark.parametrize("choice", ["none", "epoch", "set_epoch", "set_epoch first"])
+def test_the_loop_after_a_preview_starts_at_the_saved_position(make, done, taken, choice):
+    loader, expected = resumed_after(make, done)
+    if choice == "set_epoch first":
+        loader.set_epoch(0)
+    preview = iter(loader)
+    assert checked_labels(islice(preview, taken)) == expected[0][: 4 * taken]
+    if choice == "epoch":
+        loader.epoch = loader.epoch
+    elif choice == "set_epoch":
+        loader.set_epoch(loader.epoch)
+    assert [checked_labels(loader), checked_labels(loader)] == expected
+
+
+@pytest.mark.parametrize(("done", "taken"), [(2, [2]), (2, [1, 1]), (6, [None])], ids=str)
+def test_only_the_first_iterator_is_a_preview_and_only_of_one_batch(make, done, taken):
+    loader, expected = resumed_after(make, done)
+    for count in taken:
+        list(islice(loader, count))
+    assert checked_labels(loader) == expected[1]
+
+
+def test_a_preview_inside_the_first_step_after_resuming_spoils_nothing(make):
+    loader, expected = resumed_after(make, 2)
+    labels = []
+    for batch in loader:
+        labels += checked_labels([batch])
+        assert place(loader) == (0, 8 + len(labels))
+        next(iter(loader))
+    assert [labels, checked_labels(loader)] == expected
 
 
 def test_the_state_follows_the_loop_that_last_delivered(make):

@@ -1,5 +1,6 @@
 """The arguments and attributes of PyTorch's loader."""
 
+import inspect
 import os
 import pickle
 import time
@@ -25,6 +26,22 @@ def test_it_has_the_attributes_that_trainers_read(rec):
     assert len(ours.DataLoader(dataset)) == 100
     alive, loader = weakref.ref(loader), None
     assert alive() is None  # no cycle keeps its workers
+
+
+def test_positional_arguments_are_in_pytorchs_order():
+    def positional(kind):
+        parameters = inspect.signature(kind.__init__).parameters.values()
+        return [one.name for one in parameters if one.kind is one.POSITIONAL_OR_KEYWORD]
+
+    assert positional(ours.DataLoader) == positional(stock.DataLoader)
+    for arguments in [
+        (2, False, None, None, 0, sum, False, True),
+        (1, False, None, [[4, 1]], 0, sum),
+    ]:
+        expected = list(stock.DataLoader(range(5), *arguments))
+        assert list(ours.DataLoader(range(5), *arguments)) == expected
+    with pytest.raises(TypeError, match="Write last_batch='pad'"):
+        ours.DataLoader(range(5), 2, False, None, "pad")
 
 
 def test_a_subclass_keeps_the_names_that_it_uses():

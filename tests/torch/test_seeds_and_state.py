@@ -2,51 +2,42 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from gluon_records import transforms as T
 
-from ..support import (
-    run_script,
-    same_batches,
-)
+from ..support import same_batches
 from .test_adapter import ours, stock, torch
 
 STEPS = T.Compose([T.RandomResizedCrop(16), T.ToTensor()])
 
 
-def test_where_the_seed_comes_from(tmp_path):
-    source = """
-        import numpy as np, torch
-        from gluon_records.torch import DataLoader
+@pytest.mark.parametrize("kind", [stock.DataLoader, ours.DataLoader], ids=["stock", "ours"])
+def test_pytorchs_generator_alone_decides_the_order(kind):
+    def orders(numpy_seed, torch_seed):
+        np.random.seed(numpy_seed)
+        torch.manual_seed(torch_seed)
+        return [next(iter(kind(range(50), 50, True))).tolist() for _ in range(2)]
 
-        def seed(**options):
-            return DataLoader(range(9), 3, True, **options).state_dict()["seed"]
+    first, second = orders(0, 1)
+    assert first != second
+    assert orders(5, 1) == [first, second] != orders(0, 2)
+    assert np.random.randint(2**31) == np.random.RandomState(0).randint(2**31)
 
-        def generator():
-            return torch.Generator().manual_seed(1)
 
-        state = np.random.get_state()
-        unseeded = seed()
-        np.random.set_state(state)
-        assert unseeded == np.random.randint(2**31)
-        list(DataLoader(range(9), 3, seed=0))  # borrows the global generators
+def test_the_arguments_come_before_pytorchs_generator():
+    def seed(**options):
+        return ours.DataLoader(range(9), 3, True, **options).state_dict()["seed"]
 
-        torch.manual_seed(5)
-        state = torch.get_rng_state()
-        first, second = seed(), seed()
-        assert first == 5 != second and torch.equal(state, torch.get_rng_state())
-        torch.manual_seed(5)
-        assert [seed(), seed()] == [first, second]
+    def generator():
+        return torch.Generator().manual_seed(1)
 
-        np.random.seed(3)
-        assert seed() == np.random.RandomState(3).randint(2**31)
-        assert seed(shard=(0, 2)) == 0
-        assert seed(generator=generator(), shard=(0, 2)) == seed(generator=generator()) != 0
-        assert seed(generator=generator(), seed=7) == 7
-        print("checked")
-    """
-    assert run_script(tmp_path, source)[0] == "checked\n"
+    state = torch.get_rng_state()
+    assert seed(shard=(0, 2)) == 0
+    assert seed(generator=generator(), shard=(0, 2)) == seed(generator=generator()) != 0
+    assert seed(generator=generator(), seed=7) == 7
+    assert torch.equal(state, torch.get_rng_state())
 
 
 def sharded(dataset, rank=1, ranks=2, size=4):

@@ -100,10 +100,10 @@ def _positional_torch(folder, workers):
     from gluon_records.torch import DataLoader, ImageRecordDataset
 
     dataset = ImageRecordDataset(folder / "mixed.rec").transform_first(CROP)
-    rest = None, workers, False, 0, 2, True, 60, False
-    yield from epochs(DataLoader(dataset, 4, True, None, "pad", None, *rest, seed=7))
-    yield from epochs(DataLoader(dataset, 2, False, [5, 1, 3], None, None, *rest, seed=7))
-    yield from epochs(DataLoader(dataset, None, False, None, None, [[2], [9, 0]], *rest, seed=7))
+    rest = {"num_workers": workers, "prefetch": 2, "thread_pool": True, "timeout": 60, "seed": 7}
+    yield from epochs(DataLoader(dataset, 4, True, None, None, last_batch="pad", **rest))
+    yield from epochs(DataLoader(dataset, 2, False, [5, 1, 3], None, **rest))
+    yield from epochs(DataLoader(dataset, None, False, None, [[2], [9, 0]], **rest))
 
 
 def _in_both(name, steps, source=None, **options):
