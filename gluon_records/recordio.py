@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Callable, TypeVar
 
@@ -25,7 +24,7 @@ from .records.stream import PipeReader, is_pipe
 from .records.writer import Writer
 from .storage import open_file
 from .storage.interface import StoredFile
-from .storage.urls import Url, checked_access, locate
+from .storage.urls import DEFAULT_ACCESS, Url, checked_access, locate
 
 __all__ = [
     "IRHeader",
@@ -54,6 +53,8 @@ class MXRecordIO:
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
     """
 
+    _access = DEFAULT_ACCESS  # older pickles lack it
+
     def __init__(
         self,
         uri: FilePath,
@@ -63,21 +64,28 @@ class MXRecordIO:
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
     ) -> None:
-        self.uri = locate(uri, checked_access(storage_options, cache_dir, cache_size))
-        self.flag = one_of("flag", flag, ("r", "w"))
-        self.writable = flag == "w"
-        self.is_open = False
+        self._access = checked_access(storage_options, cache_dir, cache_size)
+        self.uri, self.flag = locate(uri, self._access), flag
+        self.is_open = self.writable = False
         self.open()
 
     def open(self) -> None:
-        """Open the file anew, at its first record. For a writer, that empties the file."""
+        """Open the file anew, at its first record. For a writer, that empties the file.
+
+        A `uri`, `idx_path` or `flag` that was assigned takes effect now.
+        """
         if self.is_open and self.writable:
             self._handle.check_owner()
+        writable = one_of("flag", self.flag, ("r", "w")) == "w"
         self.close()
+        self.uri, self.writable = self._located(self.uri), writable
         self._handle: Any = self._open_writer() if self.writable else self._open_reader()
         self._position = 0
         self._locks: dict[int, threading.Lock] = {}
         self.is_open = True
+
+    def _located(self, path: FilePath) -> str:
+        return path if isinstance(path, Url) else locate(path, self._access)
 
     def _open_writer(self) -> Writer:
         return Writer(_local(self.uri))
@@ -109,11 +117,17 @@ class MXRecordIO:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def _opened_with(self) -> str:
+        return "w" if self.writable else "r"
+
     def _use(self, flag: str) -> Any:
         if not self.is_open:
             raise ValueError(f"{self.uri} is closed; call open() first")
-        if flag != self.flag:
-            raise ValueError(f"{self.uri} was opened with {self.flag!r}; this call needs {flag!r}")
+        if flag != self._opened_with:
+            raise ValueError(
+                f"{self.uri} was opened with {self._opened_with!r}; this call needs {flag!r}"
+            )
         return self._handle
 
     def write(self, buf: bytes) -> None:
@@ -146,7 +160,7 @@ class MXRecordIO:
             raise changed(place)
 
     def __getstate__(self) -> dict[str, Any]:
-        if self.writable:
+        if self.writable or self.flag == "w":
             raise TypeError(
                 f"the writer of {self.uri} cannot be pickled or copied: a second one would empty "
                 "the file. Send the records to the process that writes, or give each its own file."
@@ -195,11 +209,11 @@ class MXIndexedRecordIO(MXRecordIO):
         super().__init__(uri, flag, **access._asdict())
 
     def _open_writer(self) -> Writer:
-        self.keys, self.idx = [], {}
+        self.keys, self.idx, self.idx_path = [], {}, self._located(self.idx_path)
         return Writer(_local(self.uri), _local(self.idx_path))
 
     def _open_reader(self) -> StoredFile:
-        file = self._open_file()
+        file, self.idx_path = self._open_file(), self._located(self.idx_path)
         self._index = read_index(self.idx_path, self.uri, text_keys=self.key_type is not int)
         if self.key_type is int and self._index.keys.dtype.kind == "U":
             for key in self._index.keys.tolist():
@@ -251,7 +265,7 @@ class MXIndexedRecordIO(MXRecordIO):
 
     def tell(self) -> int:
         """Return the byte offset of the next record to be read or written."""
-        handle = self._use(self.flag)
+        handle = self._use(self._opened_with)
         return handle.position if self.writable else self._position
 
     def read_idx(self, idx: Any) -> bytes:
@@ -289,10 +303,21 @@ def _as_bytes(buf: Any) -> bytes:
     return buf if isinstance(buf, bytes) else memoryview(buf).tobytes()
 
 
+def _survives_8_bits(image: Array) -> bool:
+    """Whether it is the same picture once it is rounded and clipped to 0..255."""
+    if image.dtype.kind != "f":
+        return bool(image.min() >= 0 and image.max() <= 255)
+    is_fractions = np.abs(image).max() <= 1 and (image != np.rint(image)).any()
+    # A cubic filter overshoots in a few pixels.
+    clipped_off = np.abs(image - image.clip(0, 255)).mean(dtype=np.float64)
+    return bool(clipped_off < 1 and not is_fractions)
+
+
 def pack_img(header: Sequence[Any], img: Array, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
     """Return a record made of a header and an encoded image.
 
-    As in MXNet, an image that is too deep for `img_fmt` is cut to 8 bits. That gives a warning.
+    As in MXNet, floats from 0 to 255 are rounded if `img_fmt` has only 8 bits. An image that would
+    lose more than that is refused.
 
     Args:
         header: An `IRHeader`, or (flag, label, id, id2).
@@ -301,16 +326,14 @@ def pack_img(header: Sequence[Any], img: Array, quality: int = 95, img_fmt: str 
         img_fmt: The extension of a format that OpenCV writes, such as ".jpg" or ".png".
     """
     encoded = imencode(img, img_fmt, quality)
-    if isinstance(img, np.ndarray) and img.dtype != np.uint8:
-        with np.errstate(invalid="ignore"):
-            fits = np.array_equal(img, img.astype(np.uint8))
-        if not fits and imdecode(np.frombuffer(encoded, np.uint8), -1).dtype == np.uint8:
-            warnings.warn(
-                f"pack_img rounds and clips this {img.dtype} image to 0..255, because {img_fmt} "
-                "cannot hold its values. Scale it to uint8, or keep them with img_fmt='.png' for "
-                "uint16, or '.tiff' for int16 and float32.",
-                stacklevel=2,
-            )
+    is_deep = isinstance(img, np.ndarray) and img.dtype != np.uint8
+    at_risk = is_deep and not _survives_8_bits(img)
+    if at_risk and imdecode(np.frombuffer(encoded, np.uint8), -1).dtype == np.uint8:
+        raise ValueError(
+            f"{img_fmt} holds the levels 0 to 255, and would lose the values of this {img.dtype} "
+            f"image, which run from {img.min():g} to {img.max():g}. Scale or clip it to uint8, or "
+            "keep them with img_fmt='.png' for uint16, or '.tiff' for int16 and float32."
+        )
     return pack(header, encoded)
 
 

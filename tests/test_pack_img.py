@@ -4,6 +4,8 @@ import pytest
 
 from gluon_records import recordio
 
+from .support import noise
+
 HEADER = (0, 1, 2, 0)
 
 
@@ -15,16 +17,23 @@ HEADER = (0, 1, 2, 0)
         (np.int16(-5), ".png"),
         (np.float32(0.4), ".png"),
         (np.float64(300), ".jpg"),
+        (np.float32("nan"), ".jpg"),
     ],
 )
-def test_clipping_to_8_bits_warns_and_keeps_opencvs_bytes(value, kind):
+def test_values_that_8_bits_would_lose_are_refused(value, kind):
     image = np.full((8, 8, 3), value)
-    with pytest.warns(UserWarning, match=f"clips this {image.dtype} image.*{kind}"):
-        packed = recordio.pack_img(HEADER, image, img_fmt=kind)
+    with pytest.raises(ValueError, match=f"{kind} holds the levels .* this {image.dtype} image"):
+        recordio.pack_img(HEADER, image, img_fmt=kind)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("kind", [".jpg", ".png"])
+def test_levels_as_floats_are_rounded_to_opencvs_bytes(kind):
+    image = cv2.resize(noise(8, 8).astype(np.float32), (30, 30), interpolation=cv2.INTER_CUBIC)
+    assert image.min() < 0 and image.max() > 255
+    packed = recordio.pack_img(HEADER, image, img_fmt=kind)
     options = {".jpg": [cv2.IMWRITE_JPEG_QUALITY, 95], ".png": [cv2.IMWRITE_PNG_COMPRESSION, 9]}
-    assert (
-        recordio.unpack(packed)[1] == cv2.imencode(kind, image, options.get(kind, []))[1].tobytes()
-    )
+    assert recordio.unpack(packed)[1] == cv2.imencode(kind, image, options[kind])[1].tobytes()
 
 
 @pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # of earlier tests' garbage

@@ -224,3 +224,26 @@ def test_a_writer_that_cannot_open_one_file_leaves_the_other(tmp_path):
         with pytest.raises(FileNotFoundError):
             recordio.MXIndexedRecordIO(*paths, "w")
     assert list(RecordFileDataset(path)) == [b"kept"]
+
+
+def test_assigned_attributes_take_effect_at_the_next_open(tmp_path):
+    file = recordio.MXIndexedRecordIO(tmp_path / "a.idx", tmp_path / "a.rec", "w")
+    file.write_idx(1, b"one")
+    file.uri, file.idx_path = tmp_path / "b.rec", tmp_path / "b.idx"
+    file.open()
+    file.write_idx(2, b"two")
+    file.flag = "r"
+    file.write_idx(3, b"three")
+    file.reset()
+    assert not file.writable and list(map(file.read_idx, file.keys)) == [b"two", b"three"]
+    assert list(RecordFileDataset(tmp_path / "a.rec")) == [b"one"]
+
+
+def test_a_writer_becomes_a_reader_as_mxnets_does(mx, tmp_path):
+    for module in (mx.recordio, recordio):
+        file = module.MXRecordIO(str(tmp_path / f"{module.__name__}.rec"), "w")
+        file.write(b"kept")
+        file.close()
+        file.flag = "r"
+        file.open()
+        assert file.read() == b"kept"
