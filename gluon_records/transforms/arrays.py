@@ -32,6 +32,12 @@ def check_order(steps: Sequence[Any], scaled: bool = False) -> None:
         scaled = is_builtin(step) and (scaled or step._scales_levels)
 
 
+def _for_each_image(program: Program, framework: Framework, count: int) -> list[Program]:
+    """The program for each image of a 4-D batch. Only in Gluon do their draws differ."""
+    is_gluon = framework.name == "mxnet"
+    return [program._replace(image=number if is_gluon else 0) for number in range(count)]
+
+
 class _Pending(NamedTuple):
     """An HWC view of an image, and the pass that it is waiting for."""
 
@@ -81,7 +87,10 @@ class _Attached(NamedTuple):
                 "framework's own operation here, or detach the tensor first."
             )
         images = framework.unwrap(self.value).reshape(-1, *shape[-3:])
-        results = [_Pending.of(one, self.planar).apply(step, context).rendered() for one in images]
+        results = [
+            own.run(_Pending.of(one, self.planar), context.number, context.number + 1).rendered()
+            for own, one in zip(_for_each_image(context.program, framework, len(images)), images)
+        ]
         array = np.stack(results).reshape(*shape[:-3], *results[0].shape)
         return _Attached(framework.wrap_beside(array, self.value), plan.planar)
 
@@ -128,7 +137,8 @@ def run_builtins(
             f"{image.dtype} of shape {image.shape}. Check what the step before it returns."
         )
     if image.ndim == 4 and not attached:
-        results = [run_builtins(program, start, stop, one, planar, certain) for one in image]
+        each = zip(_for_each_image(program, framework, len(image)), image)
+        results = [run_builtins(own, start, stop, one, planar, certain) for own, one in each]
         return np.stack([result for result, _ in results]), results[0][1]
     if image.ndim == 2:
         result, planar = run_builtins(program, start, stop, image[..., None], False, True)

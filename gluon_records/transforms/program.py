@@ -155,6 +155,7 @@ class Program(NamedTuple):
     keys: Array | None = None
     sizes: Array | None = None  # of the images as they are stored
     caller: StepContext | None = None  # the container that these steps are in
+    image: int = 0  # which of the sample's images, if it is a 4-D batch
 
     def select(self, slots: slice) -> Program:
         keys, sizes = (None if one is None else one[slots] for one in (self.keys, self.sizes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..images.plan import RenderPlan
 from ..native.structs import Op
 from .affine import Warping
 from .arguments import probability
+from .program import StepContext
 
 
 class Rotation(Warping):
@@ -66,6 +68,7 @@ class RandomRotation(Rotation):
     """
 
     _is_random = True
+    _image = 0  # of a 4-D batch, whose images are all turned or none, each by its own angle
 
     def __init__(
         self,
@@ -80,6 +83,11 @@ class RandomRotation(Rotation):
         self._p = probability("rotate_with_proba", rotate_with_proba)
         super().__init__(zoom_in, zoom_out)
 
+    def _interpret(self, state: Any, context: StepContext) -> Any:
+        image = context.program.image
+        return state.apply(self._with(_image=image) if image else self, context)
+
     def _angles(self, rng: CounterRNG) -> Array:
-        (whether, angle), (low, high) = rng.uniform(2).T, self._limits
+        draws, (low, high) = rng.uniform(2 + self._image), self._limits
+        whether, angle = draws[:, 0], draws[:, -1]
         return np.where(whether < self._p, low + (high - low) * angle, 0)

@@ -109,6 +109,33 @@ def test_a_step_reads_any_ndarray_once_it_is_ready_and_leaves_it_alone(mx, step)
         assert before.any() and np.array_equal(image.asnumpy(), before)
 
 
+@pytest.mark.parametrize("pad", [None, 2])
+def test_only_the_stand_in_for_random_crop_enlarges(mx, pad):
+    small, large = (mx.nd.array(noise(*size), dtype="uint8") for size in [(12, 10), (30, 30)])
+    step = gluon.data.vision.transforms.RandomCrop(20, pad)
+    padded = mx.nd.array(np.pad(small.asnumpy(), [(pad or 0,) * 2] * 2 + [(0, 0)]), dtype="uint8")
+    mine = {step(small).asnumpy().tobytes() for _ in range(60)}
+    crops = [mx.image.random_crop(padded, (20, 20), 1)[0] for _ in range(60)]
+    assert len(mine) == 3 and mine == {crop.asnumpy().tobytes() for crop in crops}
+    assert T.RandomCrop(20, pad)(small).asnumpy().sum() == small.asnumpy().sum()
+    results = []
+    for one in (pickle.loads(pickle.dumps(step)), T.RandomCrop(20, pad)):
+        np.random.seed(1)
+        results.append(one(large).asnumpy())
+    assert np.array_equal(*results)
+
+
+def test_random_rotation_turns_all_of_a_batch_or_none_each_by_its_own_angle(mx):
+    batch = mx.nd.array(np.stack([T.ToTensor()(picture(16, 16))] * 5))
+
+    def distinct(steps):
+        step = steps.Compose([steps.RandomRotation((-90, 90), rotate_with_proba=0.5)])
+        return {len(np.unique(step(batch).asnumpy(), axis=0)) for _ in range(30)}
+
+    assert distinct(T) == distinct(mx.gluon.data.vision.transforms) == {1, 5}
+    assert len(np.unique(T.RandomRotation((-90, 90))(batch.asnumpy()), axis=0)) == 1
+
+
 def test_the_benchmark_of_single_steps(tmp_path):
     tool("benchmark", "--work", "single", "--runs", 1, "--seconds", 0.01, "--out", tmp_path)
     runs = json.loads((tmp_path / "runs.json").read_text())["works"]["single"]["runs"]
