@@ -83,7 +83,8 @@ class ImageFolderDataset(Dataset):
         root: The path of the folder.
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels.
         transform: Called as `transform(image, label)`. What it returns is the item.
-        exif: Turn images as their EXIF orientation says.
+        exif: Turn images as their EXIF orientation says. By default only Gluon's dataset turns
+            any: those that `mx.image.imdecode` does.
         decode: "exact"; "scaled" to decode a JPEG at a half, a quarter or an eighth of its size
             where it is to be shrunk that much; or, for PyTorch, "device" to decode it on the
             DataLoader's device.
@@ -100,7 +101,7 @@ class ImageFolderDataset(Dataset):
         flag: int = 1,
         transform: Callable[..., Any] | None = None,
         *,
-        exif: bool = False,
+        exif: bool | None = None,
         decode: str = "exact",
         max_pixels: int = MAX_PIXELS,
         strict: bool = True,

@@ -10,6 +10,7 @@ from typing import Any, Callable
 from ..base.frameworks import Framework
 from ..base.types import Array, FilePath, one_of, whole_number
 from ..images.encoded import MAX_PIXELS, Decoding
+from ..images.orientation import Turning
 from ..records.catalog import Catalog, Paths
 from ..storage.urls import Access, checked_access
 from ..transforms.foreign.forms import Form
@@ -23,7 +24,7 @@ from .sources import ImageSource, RecordSource
 def image_decoding(
     framework: Framework,
     flag: int,
-    exif: bool,
+    exif: bool | None,
     max_pixels: int,
     strict: bool,
     decode: str = "exact",
@@ -38,7 +39,9 @@ def image_decoding(
             "give the DataLoader a device= to have decoded batches copied there."
         )
     method = one_of("decode", decode, methods)
-    return Decoding(flag, bool(exif), limit, method=method, strict=bool(strict))
+    as_gluon = exif is None and framework.name == "mxnet" and flag >= 0
+    turning = Turning.AS_IMDECODE if as_gluon else bool(exif)
+    return Decoding(flag, turning, limit, method=method, strict=bool(strict))
 
 
 def _images(
@@ -98,7 +101,8 @@ class ImageRecordDataset(RecordFileDataset):
             pixels.
         layout: "auto" leaves out the bookkeeping records of an InsightFace file, "plain" keeps
             them, and "insightface" insists on them.
-        exif: Turn images as their EXIF orientation says.
+        exif: Turn images as their EXIF orientation says. By default only Gluon's dataset turns
+            any: those that `mx.image.imdecode` does.
         decode: "exact"; "scaled" to decode a JPEG at a half, a quarter or an eighth of its size
             where it is to be shrunk that much; or, for PyTorch, "device" to decode it on the
             DataLoader's device.
@@ -122,7 +126,7 @@ class ImageRecordDataset(RecordFileDataset):
         index: Paths | None = None,
         label: str = "stored",
         layout: str = "auto",
-        exif: bool = False,
+        exif: bool | None = None,
         decode: str = "exact",
         max_pixels: int = MAX_PIXELS,
         strict: bool = True,

@@ -54,13 +54,15 @@ class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
 
     The last batch is filled up, and its `pad` counts the filler. `reset()` starts the next epoch.
     All `options` are given by keyword, and any that MXNet does not know is refused. Images are
-    resized, warped, padded, cropped, coloured, normalised and mirrored, in that order.
+    turned as a JPEG's EXIF says, resized, warped, padded, cropped, coloured, normalised and
+    mirrored, in that order.
 
     Args:
         path_imgrec: The path or URL of a .rec file, several joined by ";", or a local folder.
         data_shape: (channels, height, width) of each image, with 1, 3 or 4 channels.
         batch_size: The number of images in a batch.
-        path_imgidx: The .idx file, or one for each .rec file, if it does not lie beside that.
+        path_imgidx: An .idx file for each .rec file. Only the records that it lists are read.
+            With or without it, they come in the order of the .rec file.
         path_imglist: A .lst file, whose labels replace those of the records with its ids.
         label_width: The number of values in each record's label.
         data_name, label_name: The names in `provide_data` and `provide_label`.
@@ -81,13 +83,15 @@ class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
         min_random_scale, max_random_scale: Enlarge by a random factor between these.
         min_img_size, max_img_size: Limit the edges of the warped image, by padding or cutting.
         pad: Add a border of this width before cropping.
-        fill_value: The level of that border, and of what a warp leaves empty.
+        fill_value: The level of that border, and of what a warp leaves empty. Its alpha is 0.
         rand_crop: Crop at a random place, and not at the centre.
         min_crop_size, max_crop_size: Crop a square of random size, and resize it to `data_shape`.
         random_resized_crop: Crop a box of random area and shape, and resize it to `data_shape`.
+            If neither is given, or ten boxes do not fit, `data_shape` itself is cut out.
         min_random_area, max_random_area: That box's share of the image's area.
-        min_aspect_ratio, max_aspect_ratio: That box's width over its height; without such a box,
-            how far the image is stretched. Without the first, within `max_aspect_ratio` of 1.
+        min_aspect_ratio, max_aspect_ratio: That box's width over its height, or half of the time
+            its height over its width; without such a box, how far the image is stretched. Without
+            the first, within `max_aspect_ratio` of 1.
         brightness, contrast, saturation: Scale each by a random factor within this much of 1.
         random_h, random_s, random_l: Add up to this much, either way, to the hue (of 180), the
             saturation and the lightness (of 255).
@@ -102,9 +106,10 @@ class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
         scale: Then multiply by this.
         std_r, std_g, std_b, std_a: What each channel is then divided by.
         dtype: The type of the images, by default "float32". "uint8" keeps the levels, and "int8"
-            only subtracts the rounded mean from them.
-        verbose, ctx, device_id, prefetch_buffer, shuffle_chunk_size, shuffle_chunk_seed: These
-            tune MXNet's log, threads and buffers, and have no effect here.
+            only subtracts the rounded mean from them. Both refuse other changes of the values.
+        prefetch_buffer: How many batches the threads make ahead. By default that adapts.
+        verbose, ctx, device_id, shuffle_chunk_size, shuffle_chunk_seed: These tune MXNet's log,
+            its pinned buffers and its shuffling in chunks, none of which exist here.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
@@ -112,6 +117,7 @@ class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
 
     def __init__(self, **options: Any) -> None:
         chosen = parse_options(options)
+        self._batch_size = chosen.batch_size
         super().__init__(chosen.batch_size)
         self._batches = Batches(chosen, _mean_image(chosen))
         shape, dtype = (chosen.batch_size, *chosen.data_shape), np.dtype(chosen.dtype).type
@@ -120,6 +126,19 @@ class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
         self._epoch: Iterator[Batch] | None = None
         self._batch: Batch | None = None
         self._unclaimed = False  # the batch was loaded to be looked at, and is still the next
+
+    @property
+    def batch_size(self) -> int:
+        """The number of images in a batch, which cannot be changed."""
+        return self._batch_size
+
+    @batch_size.setter
+    def batch_size(self, size: int) -> None:
+        if size != self._batch_size:
+            raise AttributeError(
+                f"ImageRecordIter's batch_size stays {self._batch_size}. Make a new iterator with "
+                f"batch_size={size}."
+            )
 
     def reset(self) -> None:
         """Start the next epoch."""

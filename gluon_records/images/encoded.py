@@ -24,6 +24,7 @@ from .formats import (
     array_layout,
     describe,
 )
+from .orientation import orientation_of
 
 # Above the largest camera sensors, and 768 MiB of RGB.
 MAX_PIXELS = 1 << 28
@@ -37,7 +38,7 @@ OnWarning = Callable[[JpegWarning], None]
 
 class Decoding(NamedTuple):
     flag: int = 1
-    exif: bool = False
+    exif: int = False  # a `Turning`
     max_pixels: int = MAX_PIXELS
     mask: bool = False  # with flag -1: the stored numbers, not the colours that they stand for
     method: str = "exact"
@@ -78,7 +79,9 @@ class EncodedImage:
             width, height = self._decoded.shape[1::-1]
         else:
             width, height = description.width, description.height
-            self._orientation = description.orientation if decoding.exif else 1
+            if description.orientation != 1:
+                start = self._stored.head(_HEAD_SIZE)
+                self._orientation = orientation_of(description, start, decoding.exif)
         self.size = (height, width) if self._orientation > 4 else (width, height)
         if width * height > decoding.max_pixels:
             raise TooLarge(

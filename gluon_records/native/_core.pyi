@@ -36,7 +36,7 @@ def read_records(
     block: _Array,
     refs: _Array,
     probe: bool,
-    exif: bool,
+    exif: int,
     /,
 ) -> list[int]:
     """As gr_read_record for each, back to back, and fill `refs`. Returns the slots not read."""

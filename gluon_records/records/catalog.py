@@ -65,23 +65,6 @@ def _joined(columns: list[Array]) -> SharedArray:
     return SharedArray(joined)
 
 
-def _open_one(
-    select: Selector, file: StoredFile, index_path: str | None
-) -> tuple[Index, SumTable | None]:
-    index = open_index(file, index_path)
-    index = select(file, index) if select else index
-    return index, usable_sums(file, index.offsets)
-
-
-def _open_all(
-    files: Sequence[StoredFile], index_paths: Sequence[str | None], select: Selector
-) -> Iterator[tuple[Index, SumTable | None]]:
-    openers = (partial(_open_one, select, *one) for one in zip(files, index_paths))
-    if len(files) > 1 and files[0].storage.is_remote:
-        return several_at_once(openers, _OPENED_AT_ONCE)
-    return (opener() for opener in openers)
-
-
 class Catalog:
     """The records of some .rec files. It never changes, so threads and forks share it as it is.
 
@@ -111,7 +94,7 @@ class Catalog:
         self._recipe = rec_paths, index_paths, select
         self.storage = open_storage(rec_paths)
         keys, offsets, checksums = [], [], RowChecksums()
-        for index, sums in _open_all(self.files, index_paths or [None] * len(rec_paths), select):
+        for index, sums in self._open_all(index_paths or [None] * len(rec_paths), select):
             checksums.add(sums, index.offsets)
             keys.append(index.keys)
             offsets.append(index.offsets)
@@ -124,6 +107,24 @@ class Catalog:
             # Read now, so that a fingerprint, and so a checkpoint, never needs the data.
             vars(self)["_samples"] = self._samples
             self.check_unchanged()
+
+    def _open_index(self, file: StoredFile, index_path: str | None) -> Index:
+        return open_index(file, index_path)
+
+    def _open_one(
+        self, select: Selector, file: StoredFile, index_path: str | None
+    ) -> tuple[Index, SumTable | None]:
+        index = self._open_index(file, index_path)
+        index = select(file, index) if select else index
+        return index, usable_sums(file, index.offsets)
+
+    def _open_all(
+        self, index_paths: Sequence[str | None], select: Selector
+    ) -> Iterator[tuple[Index, SumTable | None]]:
+        openers = (partial(self._open_one, select, *one) for one in zip(self.files, index_paths))
+        if len(self.files) > 1 and self.storage.is_remote:
+            return several_at_once(openers, _OPENED_AT_ONCE)
+        return (opener() for opener in openers)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if starting_a_process():

@@ -70,12 +70,17 @@ def check_kind(file: StoredFile, indexed: bool) -> None:
 
 
 def check_index(file: StoredFile, index: Index) -> None:
+    """Refuse an index that does not fit the file, and warn of one that stops before its end."""
+    check_fit(file, index)
+    _check_end(file, index, int(index.offsets.argmax()))
+
+
+def check_fit(file: StoredFile, index: Index) -> None:
     if len(index.offsets) == 0:
         raise file_error(str(index.path), "is empty", f"Delete it, or {rebuild(file.path)}")
     _check_possible(file, index)
     _check_belonging(file, index)
-    last = int(index.offsets.argmax())
-    if index.offsets[last] >= file.size:
+    if index.offsets.max() >= file.size:
         raise _line_error(
             file,
             index,
@@ -83,7 +88,6 @@ def check_index(file: StoredFile, index: Index) -> None:
             f"but {file.path} ends at byte {file.size:,}",
             copy_again(file.path, "The file is cut short, or that offset is wrong"),
         )
-    _check_end(file, index, last)
 
 
 def _line_error(file: StoredFile, index: Index, row: int, problem: str, remedy: str) -> RecordError:

@@ -51,7 +51,7 @@ class RecordBatch(NamedTuple):
 class Probe(NamedTuple):
     """Has the sizes of plain JPEGs found out as their records are read."""
 
-    exif: bool  # whether a turned one is not plain
+    exif: int  # the `Turning` by which a turned one is not plain
 
 
 def head_sizes(limits: Array | int, count: int) -> Array:
@@ -75,7 +75,7 @@ def read_records(
     block, refs = np.empty(int(rooms.sum()), np.uint8), np.empty(len(files), RECORD_REF)
     left: range | list[int] = range(len(files))
     if lent := storage.lend():
-        probing = probe is not None, probe is not None and probe.exif
+        probing = probe is not None, 0 if probe is None else probe.exif
         left = native.core.read_records(lent, files, offsets, limits, block, refs, *probing)
     errors = {}
     for slot in left:

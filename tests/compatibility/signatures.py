@@ -15,7 +15,8 @@ MODULES = [
 ]
 # A default may change only if a call without that argument behaves as before, which the pinned
 # batches must show. List the new one here, for all modules: {"DataLoader(prefetch)": "0"}.
-NEW_DEFAULTS = {}
+# Without `exif`, Gluon's dataset turns what MXNet's does, and the others turn nothing, as before.
+NEW_DEFAULTS = {"ImageRecordDataset(exif)": "None"}
 # Keyword-only arguments that may now be given by position too. That changes no call.
 NEW_POSITIONS = {"DataLoader(collate_fn)": 6, "DataLoader(drop_last)": 8}
 

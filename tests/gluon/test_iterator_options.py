@@ -50,6 +50,13 @@ FIXED = [
     ({"resize": 28, **NORMALISE}, 0),
     *(({"resize": 28, "inter_method": method}, 1) for method in (0, 2, 3, 4, 9)),
     ({"data_shape": (3, 60, 40), "inter_method": 9}, 1),
+    *(({"data_shape": (3, 50, width)}, 0) for width in (20, 48, 70)),
+    ({"data_shape": (3, 61, 61)}, 0),
+    ({"data_shape": (3, 50, 70), "inter_method": 2}, 1),
+    ({"random_resized_crop": True}, 0),
+    ({"random_resized_crop": True, "data_shape": (3, 50, 48)}, 0),
+    ({"random_resized_crop": True, "min_aspect_ratio": 9, "max_aspect_ratio": 9}, 0),
+    ({"random_resized_crop": False, "min_random_area": 0.5}, 0),
     ({"data_shape": (3, 60, 60), "pad": 12}, 0),
     ({"data_shape": (3, 60, 60), "pad": 12, "fill_value": 127}, 0),
     ({"data_shape": (1, 24, 24), "mean_r": 100, "std_r": 2}, 0),
@@ -127,6 +134,42 @@ def test_random_options_have_mxnets_distribution(copies, options):
     assert _distance(mine, reference) < 0.12 * _distance(plain, reference)
 
 
+@pytest.mark.parametrize(
+    ("areas", "ratios"),
+    [((0.25, 0.25), (2, 2)), ((0.1, 0.3), (0.2, 3)), ((0.08, 1), (0.75, 1.33)), ((0.7, 1), (1, 4))],
+)
+def test_resized_crops_have_the_shapes_of_mxnets(tmp_path, areas, ratios):
+    ramps = np.dstack([*np.indices((48, 64)) * 4, np.zeros((48, 64))]).astype(np.uint8)
+    path = write_images(tmp_path / "a.rec", [encode(ramps, ".png")] * COPIES)
+    options = {"random_resized_crop": True, "batch_size": 500, "data_shape": (3, 12, 12)}
+    options.update(zip(("min_random_area", "max_random_area"), areas))
+    options.update(zip(("min_aspect_ratio", "max_aspect_ratio"), ratios))
+
+    def boxes(of):
+        """The top, left, height and width of each, in pixels."""
+        places = images(of(path, **options))[:, :2] / 4
+        return np.hstack([places.min(axis=(2, 3)), np.ptp(places, axis=(2, 3))])
+
+    assert _distance(boxes(ours), boxes(theirs)) < 0.8
+
+
+def test_a_crop_does_not_depend_on_the_other_images_of_its_batch(tmp_path, executor):
+    sizes = [(40, 40), (9, 15), (90, 8), (30, 20), (7, 70), (12, 12)] * 2
+    path = write_images(tmp_path / "a.rec", [encode(noise(*size)) for size in sizes])
+    box = {"random_resized_crop": True, "min_random_area": 0.8, "max_aspect_ratio": 0.3}
+    for options in ({"rand_crop": True}, box):
+        together = images(ours(path, batch_size=12, **options))
+        alone = images(ours(path, batch_size=1, preprocess_threads=0, **options))
+        assert np.array_equal(together, alone)
+    assert np.array_equal(images(ours(path)), images(theirs(path)))
+
+
+def test_rand_crop_which_mxnet_refuses_there_moves_the_crop_that_has_no_box(copies):
+    both = images(ours(copies, batch_size=500, rand_crop=True, random_resized_crop=True))
+    reference = images(theirs(copies, batch_size=500, rand_crop=True))
+    assert np.array_equal(np.unique(both, axis=0), np.unique(reference, axis=0))
+
+
 def test_a_shift_in_hls_gives_the_pixels_of_one_of_mxnets(copies, executor):
     options = {"batch_size": COPIES, "random_h": 3, "random_s": 3, "random_l": 3}
     reference = epoch(theirs(copies, dtype="uint8", **options))[0].astype(np.int16)
@@ -160,18 +203,31 @@ def test_four_channels(tmp_path, varied):
         next(ours(varied, data_shape=(4, 24, 24)))
 
 
+@pytest.mark.parametrize("options", [{"pad": 5}, {"rotate": 30}, {"pad": 3, "rotate": 45}], ids=str)
+def test_padding_is_transparent(tmp_path, executor, options):
+    image = np.dstack([picture(30, 28), np.full((28, 30), 200, np.uint8)])
+    path = write_images(tmp_path / "a.rec", [by_pillow(image, "PNG")] * 4)
+    options = {**options, "fill_value": 99, "resize": 32}
+    options["data_shape"] = 4, *[32 + options.get("pad", 0)] * 2
+    mine, reference = (images(of(path, **options)) for of in (ours, theirs))
+    assert mine[0, :, 0, 0].tolist() == [99, 99, 99, 0]
+    assert np.quantile(np.abs(mine - reference), 0.99) <= 1
+
+
+def test_prefetch_buffer_is_the_loaders_prefetch(varied):
+    options = {"path_imgrec": varied, "data_shape": (3, 8, 8), "batch_size": 1}
+    batches = Batches(
+        parse_options({**options, "prefetch_buffer": 7, "preprocess_threads": 1}), None
+    )
+    assert batches._loader._prefetch == 7
+
+
 @pytest.mark.parametrize("dtype", ["float16", np.float64, "int32"])
 def test_types_that_mxnet_lists_but_cannot_make(varied, dtype):
     batches = ours(varied, dtype=dtype, mean_r=100)
     data = epoch(batches)[0]
     assert data.dtype == batches.provide_data[0].dtype == np.dtype(dtype)
     assert np.array_equal(data, images(theirs(varied, mean_r=100)))
-
-
-def test_values_that_bytes_cannot_take_are_named(varied):
-    with pytest.warns(UserWarning, match="uint8 images are made without mean_r, scale"):
-        batches = ours(varied, dtype="uint8", mean_r=5, scale=2)
-    assert np.array_equal(images(batches), images(theirs(varied, dtype="uint8", mean_r=5, scale=2)))
 
 
 @pytest.mark.parametrize(
@@ -321,6 +377,13 @@ def test_training_scripts_are_fused_whole(rec, augmentations):
         ({"min_crop_size": 9, "max_crop_size": 45}, ValueError, "does not fit an image of 40 x 47"),
         ({"random_resized_crop": 1, "max_random_scale": 2}, ValueError, "out max_random_scale"),
         ({"max_aspect_ratio": 1.33}, ValueError, "distance from 1"),
+        ({"dtype": "uint8", "mean_r": 5, "scale": 2}, ValueError, "cannot take mean_r, scale"),
+        ({"dtype": "int8", "mean_r": 5, "std_r": 2}, ValueError, "int8 images cannot take std_r,"),
+        ({"min_random_area": 0.5}, ValueError, "cannot take effect without random_resized_crop"),
+        ({"random_resized_crop": 1, "min_random_area": -1}, ValueError, "must be above 0"),
+        ({"random_resized_crop": 1, "max_aspect_ratio": 1}, ValueError, "ratios above 0"),
+        ({"data_shape": (1, 8, 8), "pca_noise": 0.1}, ValueError, "cannot take pca_noise"),
+        ({"data_shape": (1, 8, 8), "random_l": 9}, ValueError, "cannot take random_l"),
         ({"min_img_size": 1e6}, ValueError, "would have an edge of 1000000"),
     ],
     ids=str,

@@ -5,20 +5,20 @@ import threading
 
 import numpy as np
 import pytest
-from PIL import Image
 
+from gluon_records import recordio
 from gluon_records.errors import ReadError, RecordError
+from gluon_records.records import file_order
 
 from ..support import (
-    by_pillow,
+    MAGIC,
     checked_labels,
-    encode,
     numbered_image,
     numbered_rec,
-    picture,
     write_images,
+    write_payloads,
 )
-from .iterators import epoch, images, labels, mx, ours, theirs
+from .iterators import epoch, labels, mx, ours, theirs
 
 
 @pytest.fixture
@@ -36,6 +36,87 @@ def test_several_files_joined_by_semicolons(folder):
     assert labels(ours(numbered_rec(folder / "c;d.rec", 3))) == [0, 1, 2]
     with pytest.raises(FileNotFoundError, match=r"missing\.rec"):
         ours(f"{folder}/a.rec;{folder}/missing.rec")
+
+
+# What becomes of the lines of an index.
+EDITS = {
+    "reversed": lambda lines: lines[::-1],
+    "without the first": lambda lines: lines[1:],
+    "without the last": lambda lines: lines[:-1],
+    "without one between": lambda lines: lines[:2] + lines[3:],
+    "renumbered": lambda lines: [f"{n}\t{one.split()[1]}\n" for n, one in enumerate(lines[::2])],
+    "with a record twice": lambda lines: [*lines, "99\t0\n"],
+    "of another file": lambda lines: [f"{n}\t{12 * n}\n" for n in range(5)],
+    "empty": lambda lines: [],
+    "no index at all": lambda lines: ["a note"],
+}
+
+
+def _edit_index(path, edit):
+    index = path.with_suffix(".idx")
+    index.write_text("".join(edit(index.read_text().splitlines(True))))
+    return str(index)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_index_that_was_not_given_changes_nothing(folder, executor, edit):
+    path = folder / "a.rec"
+    _edit_index(path, EDITS[edit])
+    assert labels(ours(path)) == labels(theirs(path)) == [0, 1, 2, 3, 4]
+    assert sorted(labels(ours(path, shuffle=True))) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_given_index_leaves_the_order_to_the_file(folder, first):
+    path = folder / "a.rec"
+    index = _edit_index(path, lambda lines: lines[first:][::-1])
+    assert labels(ours(path, path_imgidx=index)) == labels(theirs(path, path_imgidx=index))
+
+
+@pytest.fixture
+def no_scan(monkeypatch):
+    monkeypatch.setattr(file_order, "scan", lambda file: pytest.fail(f"{file.path} was scanned"))
+
+
+def test_a_whole_index_saves_the_scan(tmp_path, executor, no_scan):
+    # The magic word in each header cuts its record into parts.
+    header_id = int.from_bytes(MAGIC, "little")
+    payloads = [recordio.pack((0, n, n, header_id), numbered_image(n)) for n in range(5)]
+    path = write_payloads(tmp_path / "a.rec", payloads)
+    _edit_index(path, EDITS["reversed"])
+    assert labels(ours(path)) == labels(theirs(path)) == [0, 1, 2, 3, 4]
+
+
+def test_insightfaces_own_records_are_no_gap(tmp_path, no_scan):
+    own = [recordio.pack((0, label, key, 0), b"") for key, label in [(0, [5, 6]), (5, [1, 5])]]
+    faces = [recordio.pack((0, key, key, 0), numbered_image(key)) for key in range(1, 5)]
+    payloads, keys = [*faces[:2], own[0], *faces[2:], own[1]], [1, 2, 0, 3, 4, 5]
+    assert labels(ours(write_payloads(tmp_path / "a.rec", payloads, keys))) == [1, 2, 3, 4]
+
+
+def test_no_gap_in_the_index_of_a_large_file_goes_unnoticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_order, "_CHUNK", 4)
+    monkeypatch.setattr(file_order, "_SAMPLE", 2)
+    path = numbered_rec(tmp_path / "a.rec", 12)
+    _edit_index(path, EDITS["without one between"])
+    assert labels(ours(path)) == list(range(12))
+    # Neither the keys nor the sample show this gap, so the file opens without a scan.
+    index = _edit_index(path, lambda lines: [f"{n}\t{s.split()[1]}\n" for n, s in enumerate(lines)])
+    batches = ours(path)
+    with pytest.raises(RecordError, match=r"does not list all its records.\n.* path_imgidx"):
+        labels(batches)
+    assert labels(ours(path, path_imgidx=index)) == [0, 1, *range(3, 12)]
+
+
+def test_damage_that_an_index_leaves_out_needs_that_index(folder):
+    path = folder / "a.rec"
+    index = _edit_index(path, EDITS["without the last"])
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(RecordError, match="give it as path_imgidx"):
+        ours(path)
+    with pytest.warns(UserWarning, match="stops before the end"):
+        assert labels(ours(path, path_imgidx=index)) == [0, 1, 2, 3]
 
 
 def test_a_damaged_record_gets_no_advice_about_options_that_do_not_exist(tmp_path):
@@ -116,6 +197,15 @@ def test_every_path_may_be_a_url(folder, url):
         next(ours(f"{url}/a.rec?token=secret", label_width=2, **access))
 
 
+def test_a_url_is_read_whole_or_refused(folder, url):
+    access = {"storage_options": {"headers": {"X-Key": "open"}}}
+    _edit_index(folder / "a.rec", EDITS["reversed"])
+    assert labels(ours(f"{url}/a.rec", **access)) == labels(theirs(folder / "a.rec"))
+    _edit_index(folder / "b.rec", EDITS["without one between"])
+    with pytest.raises(RecordError, match="does not list all its records"):
+        labels(ours(f"{url}/b.rec", **access))
+
+
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("seeds", [(0, 1), (0, 1, 2), (5, 5, 5), (7, -3, 0)])
 def test_parts_hold_each_record_once_whatever_their_seeds(rec, seeds, workers):
@@ -175,6 +265,13 @@ def test_looking_at_the_first_batch_does_not_use_it_up(rec):
     assert found[:4] == first and found == labels(ours(rec, shuffle=True))
 
 
+def test_the_batch_size_cannot_be_assigned(rec):
+    batches = ours(rec)
+    with pytest.raises(AttributeError, match="new iterator with batch_size=8"):
+        batches.batch_size = 8
+    assert batches.batch_size == len(next(batches).data[0]) == 4
+
+
 def test_mxnets_wrappers_take_it(folder):
     resized = mx.io.ResizeIter(ours(folder / "a.rec"), 3)
     assert [batch.label[0][0].asscalar() for batch in resized] == [0, 4, 0]
@@ -184,35 +281,11 @@ def test_mxnets_wrappers_take_it(folder):
 # Each of the rest is a row of docs/reference/image-record-iter.md.
 
 
-def test_only_mxnet_applies_exif_rotation(tmp_path):
-    tags = Image.Exif()
-    tags[0x0112] = 3  # upside down
-    path = write_images(tmp_path / "a.rec", [by_pillow(picture(24, 24), "JPEG", exif=tags)] * 4)
-    assert np.array_equal(images(ours(path))[..., ::-1, ::-1], images(theirs(path)))
-
-
-def test_only_ours_reads_an_index_that_it_was_not_given(folder):
-    index = folder / "a.idx"
-    index.write_text("".join(index.read_text().splitlines(True)[:0:-1]))
-    assert labels(theirs(folder / "a.rec")) == [0, 1, 2, 3, 4]
-    assert labels(ours(folder / "a.rec")) == [4, 3, 2, 1]
-
-
-def test_only_mxnet_turns_half_of_the_crops_on_their_side(tmp_path):
-    ramps = np.dstack([*np.indices((64, 64)) * 4, np.zeros((64, 64))]).astype(np.uint8)
-    path = write_images(tmp_path / "a.rec", [encode(ramps, ".png")] * 200)
-    options = {"random_resized_crop": True, "min_aspect_ratio": 2, "max_aspect_ratio": 2}
-    options.update(min_random_area=0.25, max_random_area=0.25, batch_size=200)
-    spans = (np.ptp(images(of(path, **options)), axis=(2, 3)) for of in (ours, theirs))
-    wide = [(span[:, 1] > span[:, 0]).mean() for span in spans]
-    assert wide[0] == 1 and 0.35 < wide[1] < 0.65
-
-
-def test_random_resized_crop_by_itself_resizes_a_square_that_mxnet_crops(tmp_path):
-    path = write_images(tmp_path / "a.rec", [encode(picture(40, 40))] * 4)
-    mine, reference = (images(of(path, random_resized_crop=True)) for of in (ours, theirs))
-    assert np.array_equal(mine, images(theirs(path, resize=24)))
-    assert np.array_equal(reference, images(ours(path)))
+def test_only_mxnet_reads_records_that_the_given_index_leaves_out(folder):
+    path = folder / "a.rec"
+    index = _edit_index(path, EDITS["without one between"])
+    assert labels(ours(path, path_imgidx=index)) == [0, 1, 3, 4]
+    assert labels(theirs(path, path_imgidx=index)) == [0, 1, 2, 3, 4]
 
 
 def test_only_mxnets_next_epoch_starts_after_the_filler(folder):

@@ -13,17 +13,15 @@ from ... import transforms as T
 from ...base.rng import CounterRNG, digest, hashed
 from ...base.types import Array, whole_number
 from ...datasets.dataset import pipeline_of
-from ...datasets.record_datasets import ImageRecordDataset
 from ...errors import BadRecordError
 from ...records.header import HEADER
 from ...transforms.foreign.record_iter import signed_levels
 from ..loader import DataLoader
 from ..order import OwnOrder
-from .files import ListedLabels, record_files, split_paths
+from .files import ListedLabels, Records
 from .options import Options
 from .steps import level_steps, value_steps
 
-_FLAGS = {1: 0, 3: 1, 4: -1}  # by the number of channels
 _OTHERS_OPTIONS = re.compile("on_error|strict=|max_pixels|flag=")
 _NO_OPTION = (
     "Copy the file again, or pack it anew. ImageRecordIter cannot pass over a record; a DataLoader "
@@ -77,10 +75,8 @@ class Batches:
 
     def __init__(self, options: Options, mean: Array | None) -> None:
         self._options, self._mean, self._epoch = options, mean, -1
-        index = split_paths(options.path_imgidx) if options.path_imgidx else None
-        flag = _FLAGS[options.data_shape[0]]
-        files = record_files(options.path_imgrec)
-        self._dataset = ImageRecordDataset(files, flag, index=index, **options.access)
+        self._dataset = Records(options)
+        files = self._dataset.paths
         self.name = ";".join(map(options.locate, files[:3])) + ";..." * (len(files) > 3)
         listed, width = options.path_imglist, whole_number("label_width", options.label_width, 1)
         self._listed = ListedLabels(options.locate(listed), width) if listed else None
@@ -100,6 +96,8 @@ class Batches:
         shard = options.part_index, whole_number("num_parts", options.num_parts, 1)
         split_seed = 0 if options.num_parts > 1 else seed
         common: dict[str, Any] = {"num_workers": options.preprocess_threads, "seed": self._seed}
+        if options.prefetch_buffer is not None and options.preprocess_threads != 0:
+            common["prefetch"] = whole_number("prefetch_buffer", options.prefetch_buffer, 1)
         if not options.shuffle or seed == split_seed == self._seed:
             return DataLoader(view, size, options.shuffle, last_batch="pad", shard=shard, **common)
         split = OwnOrder(pipeline_of(view), split_seed, size, "pad", True, *shard)
@@ -132,12 +130,11 @@ class Batches:
 
     def _ids(self, rows: Array) -> Array:
         """Those in the records' headers, which need not be their keys."""
-        catalog = pipeline_of(self._dataset).source.catalog
-        heads = catalog.read(rows, HEADER.size)
+        heads = self._dataset.catalog.read(rows, HEADER.size)
         if heads.errors:
             raise heads.errors[min(heads.errors)]
         starts = heads.starts.tolist()
-        return np.array([HEADER.unpack_from(heads.block, at)[2] for at in starts], np.uint64)
+        return np.array([HEADER.unpack_from(heads.block.data, at)[2] for at in starts], np.uint64)
 
     def _values(self, levels: Array, number: int) -> Array:
         """What no table can give: a mean for each pixel, or a gain for each image."""

@@ -1,21 +1,32 @@
-"""The files that ImageRecordIter's paths name, and the labels of a list."""
+"""The files that ImageRecordIter's paths name, their records, and the labels of a list."""
 
 from __future__ import annotations
 
 import array
 import os
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...base.text import decode, read_bytes
 from ...base.types import Array
+from ...datasets.dataset import Dataset
+from ...datasets.layouts import select_images
+from ...datasets.record_datasets import image_pipeline
+from ...datasets.sources import ImageSource
 from ...errors import InputError
+from ...images.encoded import Decoding
+from ...images.orientation import Turning
+from ...records.catalog import Catalog
+from ...records.file_order import AllRecords, ListedRecords
 from ...records.framing import MAGIC_BYTES
 from ...storage import open_file
-from ...storage.urls import Url, is_url
+from ...storage.urls import Url, checked_access, is_url
+from .options import Options
 
+_FLAGS = {1: 0, 3: 1, 4: -1}  # by the number of channels
 _ID = re.compile(r'\s*"?([0-9]+)(?:\.0+)?"?( *[\t;,]| )')
 
 
@@ -53,6 +64,23 @@ def record_files(given: Any) -> list[Any]:
             raise FileNotFoundError(f"The folder {path} holds no .rec file. Check path_imgrec.")
         files += found
     return files
+
+
+class Records(Dataset):
+    """The images and stored labels of the iterator's files, as MXNet finds and decodes them."""
+
+    def __init__(self, options: Options) -> None:
+        self.paths, access = record_files(options.path_imgrec), checked_access(**options.access)
+        images = partial(select_images, "auto")
+        if options.path_imgidx:
+            indexes = split_paths(options.path_imgidx)
+            self.catalog: Catalog = ListedRecords(self.paths, indexes, images, access)
+        else:
+            self.catalog = AllRecords(self.paths, images, access)
+        flag = _FLAGS[options.data_shape[0]]
+        decoding = Decoding(flag, Turning.NONE if flag < 0 else Turning.AS_RECORD_ITER)
+        source = ImageSource(self.catalog, decoding, "stored")
+        self._pipeline = image_pipeline(source, self._framework, None, flag)
 
 
 def whole_file(located: str) -> bytes:

@@ -6,7 +6,6 @@ import ast
 import difflib
 import math
 import numbers
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from ...storage.urls import Access, checked_access, locate
 
 
 class Options(NamedTuple):
-    """With MXNet's defaults, but for `preprocess_threads`, which is the usable cores."""
+    """With MXNet's defaults, but that the loader chooses the threads and the prefetching."""
 
     path_imgrec: Any
     data_shape: Sequence[int]
@@ -80,7 +79,7 @@ class Options(NamedTuple):
     verbose: bool = True
     ctx: Any = "gpu"
     device_id: int = 0
-    prefetch_buffer: int = 4
+    prefetch_buffer: int | None = None
     shuffle_chunk_size: int = 0
     shuffle_chunk_seed: int = 0
     # The datasets' own, which MXNet does not have.
@@ -129,6 +128,7 @@ _MEANS = ("mean_img", "mean_r", "mean_g", "mean_b", "mean_a")
 _DEVIATIONS = ("std_r", "std_g", "std_b", "std_a")
 _GAINS = ("scale", "max_random_contrast", "max_random_illumination", *_DEVIATIONS)
 _UNUSED_WITH = {"uint8": _MEANS + _GAINS, "int8": _GAINS}
+_AREAS = ("min_random_area", "max_random_area")
 _SIZES = ("min_random_scale", "max_random_scale", "min_crop_size", "max_crop_size")
 
 
@@ -189,6 +189,36 @@ def _check_geometry(options: Options) -> None:
         )
 
 
+def _check_box(options: Options) -> None:
+    areas = options.min_random_area, options.max_random_area
+    if min(areas) < 0 or max(areas) == 0 or math.inf in areas:
+        raise ValueError(f"min_random_area and max_random_area must be above 0, not {areas}")
+    if min(options.aspect_ratios) == 0 or math.inf in options.aspect_ratios:
+        raise ValueError(
+            f"random_resized_crop needs aspect ratios above 0, not {options.aspect_ratios}. Set "
+            "min_aspect_ratio and max_aspect_ratio."
+        )
+
+
+def _check_effect(options: Options, given: Mapping[str, Any]) -> None:
+    """Refuse what asks for other values than the batches would have."""
+    if unused := _changed(options, _UNUSED_WITH.get(options.dtype, ())):
+        raise ValueError(
+            f"{options.dtype} images cannot take {', '.join(unused)}, which MXNet ignores. Leave "
+            "that out to get MXNet's batches, or use ImageRecordIter with dtype='float32'."
+        )
+    if given.get("random_resized_crop") is None and (areas := _changed(options, _AREAS)):
+        raise ValueError(
+            f"{' and '.join(areas)} cannot take effect without random_resized_crop. Set that to "
+            "True, or to False to get MXNet's batches."
+        )
+    if options.data_shape[0] == 1 and (colours := _changed(options, ("random_l", "pca_noise"))):
+        raise ValueError(
+            f"Grey images cannot take {' and '.join(colours)}. Use brightness or "
+            "max_random_illumination instead, or ask for 3 channels in data_shape."
+        )
+
+
 def parse_options(given: dict[str, Any]) -> Options:
     if unknown := sorted(given.keys() - set(Options._fields)):
         near = difflib.get_close_matches(unknown[0], Options._fields, 1, 0.8)
@@ -204,12 +234,9 @@ def parse_options(given: dict[str, Any]) -> Options:
     for name in options.augmenters:
         one_of("each name in aug_seq", name, ("aug_default",))
     _check_geometry(options)
-    if unused := _changed(options, _UNUSED_WITH.get(options.dtype, ())):
-        warnings.warn(
-            f"As in MXNet, {options.dtype} images are made without {', '.join(unused)}",
-            stacklevel=3,
-        )
-        options = options._replace(**{name: _DEFAULTS[name] for name in unused})
+    if options.random_resized_crop:
+        _check_box(options)
+    _check_effect(options, given)
     if options.scale == 0 or not all(0 < abs(one) < math.inf for one in options.deviations):
         raise ValueError("scale, std_r, std_g, std_b and std_a must be finite, and not 0")
     return options

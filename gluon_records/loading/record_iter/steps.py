@@ -9,8 +9,10 @@ from typing import Any
 
 from ... import transforms as T
 from ...transforms.foreign import record_iter as own
+from ...transforms.program import STAY
 from .options import Options
 
+_NO_BOX = (1, 1), (1, 1)
 _NO_WARP = (1, 1), (1, 1), (0, Options._field_defaults["max_img_size"])
 
 
@@ -30,22 +32,24 @@ def _warp(options: Options) -> list[Any]:
 
 def _crop(options: Options) -> list[Any]:
     size, method = (options.data_shape[2], options.data_shape[1]), options.inter_method
-    if options.random_resized_crop:
-        areas = options.min_random_area, options.max_random_area
-        return [T.RandomResizedCrop(size, areas, options.aspect_ratios, method)]
+    anywhere = bool(options.rand_crop)
+    box = (options.min_random_area, options.max_random_area), options.aspect_ratios
+    if options.random_resized_crop and box != _NO_BOX:
+        return [own.ResizedCrop(size, *box, anywhere, method)]
     if options.max_crop_size > 0:
         sides = options.min_crop_size, options.max_crop_size
-        return [own.SquareCrop(sides, bool(options.rand_crop), size, method)]
-    return [
-        own.AtLeast(size, method),
-        T.RandomCrop(size) if options.rand_crop else T.CenterCrop(size),
-    ]
+        return [own.SquareCrop(sides, anywhere, size, method)]
+    # The crop takes two places in the list, on which the batches of a seed depend.
+    return [STAY, own.Crop(size, anywhere, method)]
 
 
 def _geometry(options: Options) -> list[Any]:
     resize = [T.Resize(options.resize, True, options.inter_method)] if options.resize > 0 else []
     border = [own.Border(options.pad, options.fill_value)] if options.pad else []
-    return [*resize, *_warp(options), *border, *_crop(options)]
+    padding = [*_warp(options), *border]
+    if options.data_shape[0] == 4:
+        padding = list(map(own.ClearAlpha, padding))
+    return [*resize, *padding, *_crop(options)]
 
 
 def _colours(options: Options) -> list[Any]:

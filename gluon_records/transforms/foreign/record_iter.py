@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from ...base.rng import CounterRNG
 from ...base.types import Array, whole_number
 from ...images.plan import CannotPlan, Operation, RenderPlan
 from ...native.structs import Op
-from ..geometry import Resampling, below
+from ..arrays import _Pending
+from ..geometry import Resampling, below, first_fit
+from ..program import StepContext
 from ..steps import Step
 from ..tensor import Pointwise
 
@@ -18,7 +21,16 @@ Range = tuple[float, float]
 
 # By OpenCV's code. Its warps take "area" for bilinear.
 _WARPS = np.array([Op.WARP_NEAREST, Op.WARP, Op.WARP_CUBIC, Op.WARP, Op.WARP_LANCZOS])
+_TRIES = 10
 _LONGEST_EDGE = 1 << 15  # OpenCV cannot warp an image with an edge of this length
+
+
+def _at_least(sizes: Array, crop: Array, axis: int) -> Array:
+    """`sizes`, scaled up where they are shorter than `crop` along `axis`, in MXNet's float32."""
+    edges = sizes.astype(np.float32)
+    scaled = (np.float32(crop[axis]) / edges[:, [axis]] * edges).astype(np.int64)
+    scaled[:, axis] = crop[axis]
+    return np.where(sizes[:, [axis]] < crop[axis], scaled, sizes)
 
 
 class Border(Step):
@@ -31,18 +43,80 @@ class Border(Step):
         return plan.crop(np.full(2, -self._pad), plan.size + 2 * self._pad, self._fill)
 
 
-class AtLeast(Resampling):
-    """Enlarges, in proportion, an image that is smaller than the crop."""
+class ClearAlpha(Step):
+    """Runs a step that invents pixels on an image with alpha, and makes those transparent."""
 
-    def __init__(self, size: tuple[int, int], interpolation: int) -> None:
-        self._size = size
+    _moves_pixels = True
+
+    def __init__(self, step: Border | Affine) -> None:
+        self._step, self._is_random = step, step._is_random
+
+    def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
+        raise CannotPlan("padding with another level for alpha")
+
+    def _interpret(self, state: Any, context: StepContext) -> Any:
+        if not isinstance(state, _Pending):  # the plan of a batch, which has no pixels
+            return super()._interpret(state, context)
+        image = FourChannels()._convert(state.rendered())
+        colours = _Pending.of(image[..., :3], False).apply(self._step, context)
+        alpha = _Pending.of(image[..., 3:], False).apply(self._step._with(_fill=0), context)
+        return _Pending.of(np.dstack([colours.rendered(), alpha.rendered()]), False)
+
+
+class Crop(Resampling):
+    """Cuts `size` out of an image, at the centre or `anywhere`. A smaller one is enlarged first."""
+
+    def __init__(self, size: tuple[int, int], anywhere: bool, interpolation: int) -> None:
+        self._size, self._anywhere = size, anywhere
+        self._is_random = self._is_random or anywhere
         super().__init__(interpolation, False)
 
     def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
-        factor = np.maximum(1, (self._size / plan.size).max(axis=1, keepdims=True))
-        size = np.maximum((plan.size * factor).astype(np.int64), self._size)
+        size, uniform = np.array(self._size), rng.uniform(2)
         # MXNet chooses the filter as if the image were resized to the crop.
-        return plan.resize(size, self._filter(plan.size, np.array(self._size), rng))
+        filters = self._filter(plan.size, size, rng)
+
+        def cut(enlarged: RenderPlan) -> RenderPlan:
+            slack = np.maximum(enlarged.size - size, 0)
+            corner = below(slack + 1, uniform) if self._anywhere else slack // 2
+            return enlarged.crop(corner, enlarged.size - slack)
+
+        # MXNet enlarges to the crop's height, and then once more if the width still falls short.
+        tall = _at_least(plan.size, size, axis=1)
+        wide = _at_least(tall, size, axis=0)
+        is_twice = (tall != plan.size).any(axis=1) & (wide != tall).any(axis=1)
+        once = cut(plan.resize(wide, filters))
+        if not is_twice.any():
+            return once
+        # Apart, so that the other images are still decoded only where they are cropped.
+        return cut(plan.resize(tall, filters).resize(wide, filters)).where(is_twice, once)
+
+
+class ResizedCrop(Crop):
+    """Cuts out a random box and resizes it. After ten that do not fit, it does as `Crop`.
+
+    The ratio of its sides is uniform, and half of the boxes are then turned on their side.
+    """
+
+    _is_random = True
+
+    def __init__(
+        self, size: tuple[int, int], areas: Range, ratios: Range, anywhere: bool, interpolation: int
+    ) -> None:
+        self._ranges = areas, ratios
+        super().__init__(size, anywhere, interpolation)
+
+    def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
+        image, size = plan.size, np.array(self._size)
+        share, ratio = (low + (high - low) * rng.uniform(_TRIES) for low, high in self._ranges)
+        area = share * image.prod(axis=1, keepdims=True)
+        sides = (np.sqrt([area * ratio, area / ratio]) + 0.5).astype(np.int64)
+        boxes = np.where(rng.uniform(_TRIES) < 0.5, sides, sides[::-1])
+        corner, box, found = first_fit(boxes, 1, image, image, rng.uniform(2))
+        corner[~found], box[~found] = 0, image[~found]
+        resized = self._resize(plan.crop(corner, box), size, rng)
+        # Those that have their size by now are left as they are.
+        return resized if found.all() else super()._edit_plan(resized.where(found, plan), rng)
 
 
 class SquareCrop(Resampling):

@@ -21,10 +21,14 @@ RECORD_ITER = {
     "a part": {"shuffle": True, "seed": 0, "num_parts": 2, "part_index": 1, "rand_crop": True},
     "a part in order": {"seed": 4, "num_parts": 2, "part_index": 1, "rand_crop": True},
     "label_width": {"label_width": 3},
+    "colours": {"rand_crop": True, **_JITTER},
+    "enlarging once": {"data_shape": (3, 12, 60), "rand_crop": True},
 }
+# Their pixels are MXNet's and not the release's, which tests/gluon checks. The rest is pinned.
+_AS_MXNET = {"enlarging", "resized crop", "one aspect ratio"}
 
 
-def _record_iter(options):
+def _record_iter(name, options):
     def run(folder, workers):
         from gluon_records.gluon import ImageRecordIter
 
@@ -40,7 +44,9 @@ def _record_iter(options):
         yield "provides", [(one.name, one.shape) for one in described]
         for _ in range(2):
             for batch in batches:
-                yield from {"data": batch.data, "label": batch.label}.items()
+                if name not in _AS_MXNET:
+                    yield "data", batch.data
+                yield "label", batch.label
                 yield from {"pad": int(batch.pad), "keys": batch.index}.items()
             batches.reset()
 
@@ -120,7 +126,7 @@ CASES = {
     "Gluon, uint16": loaded([T.RandomCrop(8)], images("uint16", flag=-1), GLUON),
     "Gluon, the user's code": loaded([CROP, _mxnet_noise, FLIP], module=GLUON),
     "Gluon, batched": Case(_batched, needs=(GLUON,)),
-    **{f"ImageRecordIter, {name}": _record_iter(one) for name, one in RECORD_ITER.items()},
+    **{f"ImageRecordIter, {name}": _record_iter(name, one) for name, one in RECORD_ITER.items()},
     "PyTorch, drop_last": loaded([CROP], module=TORCH, drop_last=True, device="cpu"),
     "PyTorch, the user's code": loaded([CROP, _torch_noise, FLIP], module=TORCH),
     "PyTorch, positional arguments": Case(_positional_torch, needs=(TORCH,)),

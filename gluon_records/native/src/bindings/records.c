@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     uint8_t *block;
     gr_record_ref *records;
-    bool probe, exif;
+    bool probe;
+    int exif;
     int in_flight; /* how many reads at once, if more than one */
 } target;
 
@@ -179,7 +180,7 @@ GR_BINDING(read_records)
 {
     PyObject *lent, *columns[3], *block, *records, *unmet = NULL;
     int probe, exif;
-    if (!PyArg_ParseTuple(args, "OOOOOOpp", &lent, columns, columns + 1, columns + 2, &block,
+    if (!PyArg_ParseTuple(args, "OOOOOOpi", &lent, columns, columns + 1, columns + 2, &block,
                           &records, &probe, &exif))
         return NULL;
     gr_held held = {0};

@@ -35,7 +35,7 @@ static bool is_upright(gr_reader *reader, int64_t start, int64_t end)
     return true;
 }
 
-bool gr_jpeg_probe(gr_reader *reader, int64_t start, int64_t end, bool exif, int64_t *width,
+bool gr_jpeg_probe(gr_reader *reader, int64_t start, int64_t end, int exif, int64_t *width,
                    int64_t *height)
 {
     const uint8_t *b = gr_peek(reader, start, 2);
@@ -48,6 +48,8 @@ bool gr_jpeg_probe(gr_reader *reader, int64_t start, int64_t end, bool exif, int
             return false;
         const int marker = b[1];
         const int64_t after = at + 2 + number_at(b + 2, 2, false);
+        if (exif == GR_AS_IMDECODE && i == 0 && marker == 0xE0 && !memcmp(b + 4, "JFIF", 5))
+            exif = 0;
         if (marker == 0xDA || after < at + 4)
             return found && marker == 0xDA;
         if (marker >= 0xC0 && marker <= 0xC2 && !found) {
