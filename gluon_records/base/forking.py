@@ -1,7 +1,8 @@
-"""Keeping a fork, or the program's exit, from meeting a thread that is inside OpenCV.
+"""What happens at a fork. Ctrl-C is held from the first of these handlers to the last.
 
-OpenCV locks what it sets up at its first use. A child that inherits such a lock waits for good.
-A daemon thread that comes out of OpenCV while Python exits aborts the process.
+Neither a fork nor the program's exit may meet a thread that is inside OpenCV. OpenCV locks what it
+sets up at its first use, and a child that inherits such a lock waits for good. A daemon thread that
+comes out of OpenCV while Python exits aborts the process.
 """
 
 from __future__ import annotations
@@ -12,48 +13,89 @@ import time
 import weakref
 from typing import Any, Callable
 
+from .interrupts import HeldInterrupts, rescue_interrupts
+
 _PATIENCE = 10.0  # seconds; a call that takes longer is past setting up
-_gate = threading.RLock()
-_calls: list[threading.Thread] = []
+_PAUSE = 0.0005
+# There is no lock, which Ctrl-C could leave held. A thread enters its own collection, and only
+# then looks at the other.
+_calling: set[threading.Thread] = set()
+_forking: dict[threading.Thread, HeldInterrupts] = {}
 _shut_out: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+_in_parent: list[Callable[[], None]] = []
+_in_child: list[Callable[[], None]] = []
+
+
+def around_fork(function: Callable[[], None]) -> None:
+    """Have the parent call `function` before each fork, and again after it."""
+    _in_parent.append(function)
+
+
+def in_forked_child(function: Callable[[], None]) -> None:
+    """Have each forked child call `function` first."""
+    _in_child.append(function)
 
 
 def between_forks(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """Call `function`. A fork in another thread waits for it to return."""
     thread = threading.current_thread()
-    with _gate:
-        _calls.append(thread)
     try:
+        _calling.add(thread)
+        while _forking and thread not in _forking:
+            _calling.discard(thread)
+            time.sleep(_PAUSE)
+            _calling.add(thread)
         if thread in _shut_out:
             raise RuntimeError("This thread was left behind by a DataLoader that has been closed")
         return function(*arguments, **options)
     finally:
-        if thread in _calls:  # unless the call itself has forked
-            _calls.remove(thread)
+        _calling.discard(thread)
 
 
 def shut_out(threads: list[threading.Thread]) -> None:
     """Make threads safe to leave behind: wait for the calls that they are in, and allow no more."""
     _shut_out.update(threads)
     deadline = time.monotonic() + _PATIENCE
-    while any(thread in _calls for thread in threads) and time.monotonic() < deadline:
-        time.sleep(0.001)
+    while not _calling.isdisjoint(threads) and time.monotonic() < deadline:
+        time.sleep(_PAUSE)
 
 
-def _await_calls() -> None:
-    _gate.acquire()
+def _begin_fork() -> None:
+    thread = threading.current_thread()
+    if thread in _forking:
+        return
+    _forking[thread] = HeldInterrupts().__enter__()
     deadline = time.monotonic() + _PATIENCE
-    while _calls and time.monotonic() < deadline:
-        time.sleep(0.0005)
+    while _calling - {thread} and time.monotonic() < deadline:
+        time.sleep(_PAUSE)
+    for function in _in_parent:
+        function()
 
 
-def _start_afresh() -> None:
-    global _gate
-    _gate = threading.RLock()
-    _calls.clear()
+def _end_fork_in_parent() -> None:
+    try:
+        for function in _in_parent:
+            function()
+    finally:
+        if held := _forking.pop(threading.current_thread(), None):
+            held.__exit__()
 
 
+def _end_fork_in_child() -> None:
+    held = _forking.get(threading.current_thread())
+    _forking.clear()
+    _calling.clear()
+    try:
+        for function in _in_child:
+            function()
+    finally:
+        if held:
+            held.__exit__()
+
+
+rescue_interrupts()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_await_calls, after_in_parent=lambda: _gate.release(), after_in_child=_start_afresh
+        before=_begin_fork, after_in_parent=_end_fork_in_parent, after_in_child=_end_fork_in_child
     )
+    os.register_at_fork(before=_begin_fork)  # Ctrl-C can break off one call before it is held

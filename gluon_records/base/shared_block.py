@@ -16,6 +16,8 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
+from .forking import in_forked_child
+from .interrupts import HeldInterrupts
 from .shared_memory import AnonymousFile
 
 if sys.platform == "win32":
@@ -43,8 +45,7 @@ def _start_afresh() -> None:
     _among_threads = threading.Lock()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+in_forked_child(_start_afresh)
 
 
 def memory_barrier() -> None:
@@ -90,7 +91,7 @@ class SharedBlock:
     @contextlib.contextmanager
     def locked(self) -> Iterator[bool]:
         """Yields whether the lock was acquired in time. The system releases a dead process's."""
-        with _among_threads:
+        with HeldInterrupts(), _among_threads:
             try:
                 # Once waiting has failed, it is not tried again until the lock has been free.
                 deadline = time.monotonic() + _PATIENCE * self._was_free

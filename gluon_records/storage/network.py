@@ -7,18 +7,19 @@ import atexit
 import contextlib
 import errno
 import math
-import os
 import random
 import selectors
 import threading
 import time
 from collections.abc import Awaitable, Coroutine, Sequence
-from concurrent.futures import Future
 from typing import Any, Callable, NamedTuple, TypeVar
 
+from ..base.forking import in_forked_child
+from ..base.interrupts import HeldInterrupts
 from ..errors import MissingExtra, ReadError, file_error
 from . import clients
 from .clients import Changed, Client, Rejected, Unusable, Version
+from .pending import Pending
 from .urls import Url
 
 _Result = TypeVar("_Result")
@@ -125,8 +126,9 @@ class Network:
         self._slots: asyncio.Semaphore | None = None
         threading.Thread(None, self._loop.run_forever, "gluon_records storage", daemon=True).start()
 
-    def _start(self, work: Coroutine[Any, Any, _Result]) -> Future[_Result]:
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
+    def _start(self, work: Coroutine[Any, Any, _Result]) -> Pending[_Result]:
+        with HeldInterrupts():
+            return Pending(asyncio.run_coroutine_threadsafe(work, self._loop))
 
     def _run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
         future = self._start(work)
@@ -205,7 +207,7 @@ class Network:
         """Raises if one of them has changed."""
         self._run(_each(self._confirm, sources))
 
-    def fetch(self, ranges: Sequence[Range]) -> Future[None]:
+    def fetch(self, ranges: Sequence[Range]) -> Pending[None]:
         """Start fetching. The ranges' data may be used only once the future has succeeded."""
         unconfirmed: dict[int, RemoteObject] = {}
 
@@ -233,7 +235,7 @@ class Network:
                 await client.close()
 
         with contextlib.suppress(Exception):
-            self._start(close_all()).result(timeout=2)
+            asyncio.run_coroutine_threadsafe(close_all(), self._loop).result(timeout=2)
 
 
 _network: Network | None = None
@@ -243,7 +245,7 @@ _inherited: list[Network | None] = []  # freeing one would close connections tha
 
 def network() -> Network:
     global _network
-    with _starting:
+    with HeldInterrupts(), _starting:
         _network = _network or Network()
         return _network
 
@@ -260,5 +262,4 @@ def _close() -> None:
         _network.close()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+in_forked_child(_start_afresh)

@@ -140,7 +140,7 @@ class Fetcher:
     def _claim_unstored(self, ticket: Ticket) -> None:
         """Reuse downloads that are not in the cache yet, such as the last epoch's final ones."""
         for download in list(self._unstored):
-            if not (download.future.done() and _has_failed(download)):
+            if not download.future.has_failed():
                 ticket.claim(download)
 
     def _has(self, start: int, end: int) -> bool:
@@ -204,7 +204,3 @@ def _can_serve(ticket: Ticket, wanted: Ticket) -> bool:
         and np.array_equal(ticket.starts, wanted.starts)
         and np.array_equal(ticket.ends, wanted.ends)
     )
-
-
-def _has_failed(download: _Download) -> bool:
-    return download.future.cancelled() or download.future.exception() is not None
