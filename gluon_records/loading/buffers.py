@@ -30,6 +30,7 @@ class BufferPool:
     def __init__(self, most_idle: int) -> None:
         self._idle: deque[Array] = deque(maxlen=most_idle)
         self._leases: dict[int, _Lease] = {}
+        self.shared_files: list[Any] = []  # of worker processes that have ended, for the next ones
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         size = math.prod(shape) * dtype.itemsize

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import weakref
 from functools import partial
 
+from ..base.caching import UnpickledCache, cached_property
 from ..base.frameworks import Destination
+from ..base.interrupts import HeldInterrupts, rescue_interrupts
 from ..base.types import one_of, whole_number
 from .buffers import BufferPool
 from .builder import BatchBuilder, BuiltBatch
-from .changes import fingerprint
 from .executors.inline import InlineExecutor
 from .executors.interface import Executor, PrefetchPolicy, WorkerOptions
 from .executors.pinning import PinningExecutor
@@ -31,6 +33,7 @@ class WorkerLifecycle:
     _destination: Destination | None
     _seeded: bool  # whether the frameworks' generators are to be seeded in the calling process
     _in_order = True
+    _length: int | None = None  # of the dataset, when workers were last started
 
     def _set_up_workers(
         self,
@@ -54,12 +57,21 @@ class WorkerLifecycle:
         self._timeout = timeout
         self._persistent = one_of("persistent_workers", persistent_workers, (None, True, False))
         self._has_processes = self._workers > 0 and not self._threaded
-        self._restarts_always = self._has_processes and self._persistent not in (None, True)
+        self._restarts_always = self._has_processes and self._persistent is False
         self._auto_reload = auto_reload and not self._restarts_always
-        self._executor: Executor | None = None
-        self._given: object = None  # the fingerprint of what the workers started with
+        self._executor: Executor | None = None  # that all epochs share, unless workers restart
         self._ahead: Prefetcher | None = None
         self._buffers = self._new_buffers()
+
+    @property
+    def _restarts(self) -> bool:
+        """Whether each iterator has worker processes of its own, which end with it."""
+        return self._has_processes and not (self._persistent or self._auto_reload)
+
+    @cached_property
+    def _started(self) -> dict[int, weakref.ref[Executor]]:
+        """The executors that may be running, by their ids."""
+        return UnpickledCache()
 
     def _worker_options(self) -> WorkerOptions:
         return WorkerOptions()
@@ -79,34 +91,50 @@ class WorkerLifecycle:
         pin = self._destination and not self._builder.leaves_jpegs and self._destination.pinner()
         return PinningExecutor(executor, partial(self._builder.converted, pin)) if pin else executor
 
-    def _live_executor(self) -> Executor:
-        if self._executor is None or not self._executor.usable:
-            try:
-                self._executor = self._new_executor()
-                self._executor.start()
-                self._given = self._fingerprint()
-            except BaseException:
-                self._end_workers()
-                raise
-        return self._executor
+    def _start_executor(self) -> Executor:
+        executor = self._new_executor()
+        for key, reference in self._started.copy().items():
+            if reference() is None:
+                self._started.pop(key, None)
+        self._started[id(executor)] = weakref.ref(executor)
+        self._length = len(self._builder.pipeline)
+        try:
+            executor.start()
+        except BaseException:
+            executor.close()
+            raise
+        return executor
+
+    def _executor_of(self, prefetcher: Prefetcher) -> Executor | None:
+        return prefetcher.executor if self._restarts else self._executor
+
+    def _live_executor(self, prefetcher: Prefetcher) -> Executor:
+        """The executor for that epoch's batches, which is started if need be."""
+        executor = self._executor_of(prefetcher)
+        if executor is None or not executor.usable:
+            executor = self._start_executor()
+            self._executor = None if self._restarts else executor
+        return executor
 
     def _end_workers(self) -> None:
-        if self._executor is not None:
-            self._executor.close()
-        self._executor = None
-
-    def _fingerprint(self) -> object:
-        """None where nothing depends on it. Threads see a change, unless they have run ahead."""
-        runs_ahead = self._auto_reload and self._workers > 0 and not self._builder.builtin
-        watches = self._persistent is None and (self._has_processes or runs_ahead)
-        return fingerprint(self._builder, ignored=WorkerLifecycle) if watches else None
+        with HeldInterrupts():
+            for reference in self._started.copy().values():
+                if executor := reference():
+                    executor.close()
+            self._executor = None
 
     def _end_stale_workers(self) -> None:
-        if self._executor and (self._restarts_always or self._fingerprint() != self._given):
-            self._end_workers()
-            # Its length may have changed too. A sampler's batches are made again, not drawn again.
+        """Call it before an epoch. What was made for a dataset of another length is of no use."""
+        rescue_interrupts()  # the program may have replaced the hook
+        is_kept = self._executor is not None or self._ahead is not None
+        if is_kept and self._length != len(self._builder.pipeline):
+            if self._has_processes and not self._restarts:
+                self._end_workers()
+            self._length = len(self._builder.pipeline)
             if isinstance(self._order, OwnOrder):
                 self._ahead = None
+            elif self._ahead and self._restarts:  # a sampler's batches are not drawn again
+                self._ahead.release_executor()
 
     def _prefetcher(self, epoch: int) -> Prefetcher:
         start = self._progress.position if epoch == self._progress.epoch else None
@@ -121,12 +149,22 @@ class WorkerLifecycle:
         return executor.policy if own else PrefetchPolicy()
 
     def _look_ahead(self, epoch: int, depth: int) -> None:
-        self._ahead, executor = self._prefetcher(epoch), self._live_executor()
+        self._ahead = self._prefetcher(epoch)
+        executor = self._live_executor(self._ahead)
         self._ahead.fill(executor, depth, self._policy(executor))
 
     def _reload(self) -> None:
-        if self._auto_reload and self._workers:
-            self._end_stale_workers()
+        if not (self._auto_reload and self._workers):
+            return
+        self._end_stale_workers()
+        threads_run_users_code = self._threaded and not self._builder.builtin
+        if threads_run_users_code and not self._persistent:
+            # Threads see a change at once, so it would reach only part of the epoch. The records
+            # are read ahead, and the user's code waits for the loop.
+            self._ahead = self._prefetcher(self._progress.epoch)
+            policy = PrefetchPolicy(ahead=self._prefetch)
+            self._ahead.fill(self._live_executor(self._ahead), 0, policy)
+        else:
             self._look_ahead(self._progress.epoch, self._prefetch)
 
     def _top_up(
@@ -141,20 +179,28 @@ class WorkerLifecycle:
             and newest
             and isinstance(self._order, OwnOrder)
             and self._builder.builtin
+            and not self._restarts
         ):
             self._look_ahead(prefetcher.epoch + 1, max(room - least, 0))
 
     def _make(self, prefetcher: Prefetcher, newest: bool) -> BuiltBatch | None:
-        executor = self._executor
+        """The epoch's next batch, or None after the last."""
+        made = self._take(prefetcher, newest)
+        if prefetcher.drained and self._restarts:
+            prefetcher.release_executor()
+        if made and prefetcher.drained:  # the whole epoch may have been read before it began
+            self._check_unchanged()
+        return made
+
+    def _take(self, prefetcher: Prefetcher, newest: bool) -> BuiltBatch | None:
+        executor = self._executor_of(prefetcher)
         if not (executor and prefetcher.has_started_on(executor) and executor.usable):
             if prefetcher.drained:
                 return None
-            executor = self._live_executor()
+            executor = self._live_executor(prefetcher)
             self._top_up(prefetcher, executor, newest, least=1)
         made = prefetcher.take(self._timeout, self._in_order)
         self._top_up(prefetcher, executor, newest)
-        if made and prefetcher.drained:  # the whole epoch may have been read before it began
-            self._check_unchanged()
         return made
 
     def _check_unchanged(self) -> None:

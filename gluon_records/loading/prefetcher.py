@@ -75,6 +75,17 @@ class Prefetcher:
         waiting = self._pending or self._scheduled or self._sampler_error or self.interrupted
         return not waiting and self._tasks is None
 
+    @property
+    def executor(self) -> Executor | None:
+        """The one that was last given its batches."""
+        return self._executor
+
+    def release_executor(self) -> None:
+        """End an executor that served this epoch alone."""
+        executor, self._executor = self._executor, None
+        if executor is not None:
+            executor.close(gently=True)
+
     def has_started_on(self, executor: Executor) -> bool:
         return executor is self._executor and bool(self._pending) and not self.interrupted
 

@@ -9,11 +9,13 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from ..base.caching import cached_property
 from ..base.rng import set_salt
 from .buffers import BufferPool
 from .builder import BatchBuilder
+from .generators import find_generators
 from .order import OwnOrder, SamplerOrder, Task
-from .seeding import seed_generators
+from .seeding import WorkerSeeding
 
 
 class Tokens:
@@ -40,11 +42,16 @@ class Batches:
     def __len__(self) -> int:
         return len(self._builder.pipeline)
 
+    @cached_property
+    def _seeding(self) -> WorkerSeeding:
+        """Made in each worker process, for its first batch."""
+        return WorkerSeeding(find_generators(self._builder))
+
     def __getitem__(self, task: Task) -> Any:
         if os.getpid() != self._home:
             set_salt(0)
             if not self._builder.builtin:
-                seed_generators(task)
+                self._seeding.seed(task)
         self._builder.framework.reclaim()
         return self._builder.deliver(self._builder.build(task, self._buffers.empty))
 

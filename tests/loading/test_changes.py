@@ -3,10 +3,11 @@
 import collections
 import functools
 import importlib
-import logging
+import multiprocessing
 import os
 import sys
 import threading
+import time
 
 import numpy as np
 import psutil
@@ -15,7 +16,7 @@ import pytest
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
-from ..support import as_numpy
+from ..support import as_numpy, eventually
 
 GAIN = 1
 
@@ -69,9 +70,8 @@ def test_the_three_settings_in_the_three_modules(rec, forking, name, persistent,
     assert sizes(loader, step) == [{size} for size in expected]
 
 
-@pytest.mark.parametrize("threads", [False, True])
 @pytest.mark.parametrize("once", [False, True], ids=["own order", "sampler"])
-def test_batches_that_auto_reload_made_are_made_again(rec, forking, threads, once):
+def test_with_auto_reload_a_change_reaches_all_of_an_epoch_on_threads(rec, once):
     step, draws = Square(), []
 
     class Sampler:
@@ -80,13 +80,20 @@ def test_batches_that_auto_reload_made_are_made_again(rec, forking, threads, onc
             return iter(range(8))
 
     dataset = ImageRecordDataset(rec).take(8).transform_first(step)
-    options = {"sampler": Sampler() if once else None, "thread_pool": threads, "auto_reload": True}
+    options = {"sampler": Sampler() if once else None, "thread_pool": True, "auto_reload": True}
     loader = DataLoader(dataset, 2, num_workers=2, **options)
     for step.size in (32, 48, 64):
         batches = iter(loader)
         assert [data.shape[1] for data, _ in batches] == [step.size] * 4
         threading.Event().wait(0.1)  # for the workers to run ahead
     assert len(draws) == 4 * once
+
+
+def test_persistent_threads_run_custom_code_ahead_with_auto_reload():
+    calls = []
+    options = {"thread_pool": True, "auto_reload": True, "persistent_workers": True}
+    with DataLoader(Table(read=lambda _: calls.append(1) or 0), 2, num_workers=1, **options):
+        assert eventually(lambda: len(calls) == 4)
 
 
 class Slotted:
@@ -133,7 +140,22 @@ CHANGES = {
     "ordered dict": lambda: item(collections.OrderedDict(a=1), "a"),
     "array": lambda: item(np.ones(10**5), 77_777),
     "array of objects": lambda: item(np.ones(3, object), 1),
-    "large array": lambda: (np.ones(10**7, "u1"), lambda a: a[1], lambda a: a.fill(2)),
+    "one element of a large array": lambda: item(np.ones(10**7, "u1"), 77_777),
+    "environment": lambda: (
+        None,
+        lambda _: os.environ["GAIN"],
+        lambda _: os.environ.update(GAIN="2"),
+    ),
+    "global by its name": lambda: (
+        None,
+        lambda _: sys.modules[__name__].__dict__["GAIN"],
+        lambda _: globals().update(GAIN=2),
+    ),
+    "settings module": lambda: (
+        sys.modules[__name__],
+        lambda held: held.GAIN,
+        lambda held: setattr(held, "GAIN", 2),
+    ),
     "tensor": lambda: item(pytest.importorskip("torch").ones(9), 5),
     "slots": lambda: attribute(Slotted()),
     "unpicklable": lambda: attribute(Unpicklable()),
@@ -149,15 +171,14 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("kind", CHANGES)
-def test_workers_persist_until_a_change_and_then_see_it(forking, monkeypatch, kind):
+def test_any_change_reaches_the_next_epoch(forking, monkeypatch, kind):
     monkeypatch.setitem(globals(), "GAIN", 1)
+    monkeypatch.setenv("GAIN", "1")
     held, read, change = CHANGES[kind]()
     loader = DataLoader(Table(held, read), 2, num_workers=1)
-    first = epoch(loader)
-    assert first[0] == {1} and loader.dataset[0][0] == 1 and epoch(loader) == first
+    assert epoch(loader)[0] == {1}
     change(held)
-    second = epoch(loader)
-    assert second[0] == {2} and epoch(loader) == second
+    assert epoch(loader)[0] == {2}
 
 
 def test_a_setting_in_another_module_of_the_users(tmp_path, forking, monkeypatch):
@@ -169,33 +190,100 @@ def test_a_setting_in_another_module_of_the_users(tmp_path, forking, monkeypatch
         assert epoch(loader)[0] == {sys.modules["my_config"].VALUE}
 
 
-def test_a_dataset_that_grows(forking):
-    loader = DataLoader(Table(), 2, num_workers=1, auto_reload=True)
-    for loader.dataset.length in (4, 9, 3):
-        assert sum(len(values) for values, _ in loader) == loader.dataset.length
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"auto_reload": True},
+        {"persistent_workers": True},
+        {"auto_reload": True, "thread_pool": True},
+    ],
+    ids=str,
+)
+def test_a_dataset_that_grows(forking, options):
+    numbers = [0]
+    loader = DataLoader(numbers, 2, num_workers=1, **options)
+    for length in (4, 9, 3):
+        numbers[:] = range(length)
+        assert np.concatenate(list(loader)).tolist() == numbers
 
 
-def test_ordinary_use_restarts_nothing(rec, start_method):
-    ours = ImageRecordDataset(rec).take(8).transform(T.Compose([T.RandomCrop(8), T.ToTensor()]))
-    table = Table([ours, logging.getLogger(__name__)], len)
-    loader = DataLoader(table, 2, num_workers=1)
-    first = epoch(loader)
-    assert len(ours.labels) == len(list(ours)) == 8 and loader.state_dict()["epoch"] == 1
-    assert epoch(loader) == first
+@pytest.mark.parametrize("options", [{"persistent_workers": True}, {"auto_reload": True}], ids=str)
+def test_workers_that_are_kept(options):
+    loader = DataLoader(Table(), 2, num_workers=1, **options)
+    assert epoch(loader) == epoch(loader)
 
 
-def test_a_global_that_only_shares_an_attributes_name_restarts_nothing(forking, monkeypatch):
-    loader = DataLoader(Table(Slotted(), lambda held: held.value), 2, num_workers=1)
-    first = epoch(loader)
-    monkeypatch.setitem(globals(), "value", 5)
-    assert epoch(loader) == first
-
-
-def test_workers_that_do_not_persist_end_with_their_epoch(forking):
-    loader = DataLoader(Table(), 2, num_workers=1, persistent_workers=False, auto_reload=True)
+@pytest.mark.parametrize(
+    "options", [{}, {"persistent_workers": False, "auto_reload": True}], ids=str
+)
+def test_workers_that_do_not_persist_end_with_their_epoch(forking, options):
+    loader = DataLoader(Table(), 2, num_workers=1, **options)
     (first,), (second,) = epoch(loader)[1], epoch(loader)[1]
     assert first != second and not psutil.pid_exists(second)
     previewed = [next(iter(loader)) and batch.indices.tolist() for batch in loader]
     assert previewed == [[0, 1], [2, 3]]
     with pytest.raises(ValueError, match="persistent_workers"):
         DataLoader(Table(), 2, persistent_workers="yes")
+
+
+def test_workers_end_with_an_iterator_that_is_dropped_and_with_close(forking):
+    loader = DataLoader(Table(), 1, num_workers=1)
+    assert not psutil.pid_exists(int(next(iter(loader))[1][0]))
+    iterators = [iter(loader), iter(loader)]
+    pids = [int(next(batches)[1][0]) for batches in iterators]
+    assert all(map(psutil.pid_exists, pids))
+    loader.close()
+    assert not any(map(psutil.pid_exists, pids))
+    assert [len(list(batches)) for batches in iterators] == [3, 3]
+
+
+def test_an_older_iterator_keeps_its_workers_as_in_pytorch(forking):
+    table = Table([1], lambda held: held[0])
+    loader = DataLoader(table, 1, num_workers=1, prefetch=1)
+    older = iter(loader)
+    (value,), (pid,) = next(older)
+    table.held[0] = 2
+    assert epoch(loader)[0] == {2}
+    assert epoch(older) == [{value}, {pid}]
+
+
+def test_an_iterator_that_waits_in_another_thread_outlasts_a_whole_epoch(forking):
+    waits, may_go_on = multiprocessing.Event(), multiprocessing.Event()
+
+    def read(is_older):
+        if is_older:
+            waits.set()
+            may_go_on.wait(60)
+        return is_older
+
+    table, found = Table(True, read), []
+    loader = DataLoader(table, 2, num_workers=1)
+    thread = threading.Thread(target=lambda: found.append(epoch(loader)[0]))
+    thread.start()
+    assert waits.wait(60)
+    table.held = False
+    assert epoch(loader)[0] == {0}
+    may_go_on.set()
+    thread.join()
+    assert found == [{1}]
+
+
+def test_a_worker_finishes_its_batch_and_its_messages_before_it_ends(forking):
+    lock, messages = multiprocessing.Lock(), multiprocessing.Queue()
+
+    def read(_):
+        with lock:
+            time.sleep(0.02)
+        messages.put(1)
+        return 0
+
+    loader = DataLoader(Table(read=read), 1, num_workers=1)
+    for _ in range(3):
+        list(loader)
+    assert [messages.get(timeout=10) for _ in range(12)] == [1] * 12
+    batches = iter(loader)
+    next(batches)
+    time.sleep(0.01)  # for the worker to take the lock again
+    del batches
+    assert lock.acquire(block=False)

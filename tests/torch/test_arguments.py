@@ -91,7 +91,9 @@ def test_workers_are_started_as_pytorchs_are(context):
         rows = {tuple(map(int, batch[:3])) for batch in loader}
         assert rows == {(0, 2, 10), (1, 2, 11)}
         assert loader.multiprocessing_context.get_start_method() == context
-        assert {one.method for one in loader._executor._workers} == {context}
+        batches = iter(loader)
+        next(batches)
+        assert {one.method for one in batches._prefetcher.executor._workers} == {context}
     assert stock.get_worker_info() is None
 
 

@@ -11,7 +11,6 @@ from ..support import (
     checked_labels,
     numbered_image,
     numbered_rec,
-    run_script,
     same_batches,
     write_images,
 )
@@ -84,20 +83,6 @@ def test_a_subset_that_changes_in_an_epoch_or_before_a_state_is_loaded(rec):
     list(zip(range(4), loader))
     later.load_state_dict(loader.state_dict())
     assert checked_labels(later) == [66, 67, 68, 69]
-
-
-def test_a_transform_that_worker_init_fn_assigns_is_not_lost_in_silence(rec, tmp_path):
-    script = f"""
-from torch.utils.data import get_worker_info
-from gluon_records.torch import DataLoader, ImageRecordDataset
-
-def assign(number):
-    get_worker_info().dataset.transform = abs
-
-dataset = ImageRecordDataset({str(rec)!r}).take(1)
-list(DataLoader(dataset, num_workers=1, worker_init_fn=assign, multiprocessing_context="fork"))
-"""
-    assert "which this loader does not follow" in run_script(tmp_path, script)[1]
 
 
 def test_a_bad_record_in_a_concatenation_is_named_or_skipped(rec, tmp_path):

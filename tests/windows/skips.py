@@ -17,6 +17,7 @@ NEEDS_POSIX = {
         "*::test_a_loader_in_use_works_on_both_sides_of_a_fork",
     ],
     "signals": [
+        "loading/executors/test_ctrl_c.py",
         "*::test_a_killed_run_leaves_the_old_output",
         "*::test_a_stopped_process_that_holds",
         "*::test_a_killed_worker_is_reported",

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Callable, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+from ...datasets.pipeline import Pipeline
 from ..builder import BuiltBatch
 from ..order import Task
+from ..seeding import WorkerSeeding
 
 FEWER_WORKERS = "Lower num_workers (0 loads in the calling thread)"
 
@@ -36,11 +38,22 @@ class PrefetchPolicy(NamedTuple):
     depth: int = 0  # to have under way in the place of the default, unless it is 0
 
 
+class Preparation(Protocol):
+    """What an adapter does in each worker process as that starts. It is pickled for it."""
+
+    @property
+    def runs_users_code(self) -> bool:
+        """If so, the workers may differ, and are therefore given batches in turn."""
+
+    def __call__(self, number: int, seeding: WorkerSeeding) -> Pipeline | None:
+        """Prepare that worker. Return the pipeline that it is to load, if that is another now."""
+
+
 class WorkerOptions(NamedTuple):
-    """For processes. `prepare` is pickled with the pipeline, and gets each worker's number."""
+    """For processes."""
 
     start_method: str | None = None
-    prepare: Callable[[int], None] | None = None
+    prepare: Preparation | None = None
 
 
 class Executor:
@@ -63,5 +76,5 @@ class Executor:
     def check(self, patience: float = 0) -> None:
         """Raise `WorkerError` if a worker has died, or does so within `patience` seconds."""
 
-    def close(self) -> None:
-        pass
+    def close(self, *, gently: bool = False) -> None:
+        """End the workers. `gently` lets processes finish their batches, and exit by themselves."""

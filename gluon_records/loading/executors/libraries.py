@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import gc
 import os
-import random
-import sys
 
 import cv2
-import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from ...base.frameworks import loaded_frameworks
+
+
+def look_up() -> None:
+    """Find and import before a fork what `use_one_thread` needs, or each worker would."""
+    threadpool_info()
+    loaded_frameworks()
 
 
 def use_one_thread() -> None:
@@ -22,18 +24,3 @@ def use_one_thread() -> None:
     threadpool_limits(1)
     for framework in loaded_frameworks():
         framework.use_one_thread()
-
-
-def share_generators() -> None:
-    """Albumentations keeps generators of its own, of which every worker would have one copy.
-
-    They are swapped for the global ones, which are seeded for each batch.
-    """
-    if "albumentations" not in sys.modules:
-        return
-    library = sys.modules["albumentations"]
-    kinds = library.BaseCompose, library.BasicTransform
-    generator = np.random.Generator(np.random.mtrand._rand._bit_generator)
-    for found in gc.get_objects():
-        if issubclass(type(found), kinds) and hasattr(found, "set_random_state"):
-            found.set_random_state(generator, random)

@@ -29,16 +29,16 @@ class _PinningJob:
 
     def start(self) -> None:
         self._job.start()
-        self._future = self._threads.submit(partial(_pinned, self._job, self._threads, self._pin))
+        self._work = self._threads.submit(partial(_pinned, self._job, self._threads, self._pin))
 
     def wait(self, seconds: float) -> bool:
-        return has_ended(self._future, seconds)
+        return has_ended(self._work, seconds)
 
     def result(self) -> BuiltBatch:
         try:
-            return self._future.result()
+            return self._work.result()
         finally:
-            del self._future  # or the error's traceback would hold the error
+            del self._work  # or the error's traceback would hold the error
 
 
 class PinningExecutor(ExecutorWithThreads):

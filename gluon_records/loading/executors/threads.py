@@ -10,7 +10,6 @@ import math
 import time
 import weakref
 from collections.abc import Sequence
-from concurrent.futures import Future
 from functools import partial
 from itertools import accumulate
 from threading import Lock
@@ -23,6 +22,7 @@ from ..builder import BatchBuilder, BuiltBatch
 from ..order import Task
 from .interface import Job, PrefetchPolicy
 from .lookahead import Lookahead
+from .work import Work
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
 # The limits of a group of batches that are planned together. The kernel is asked to read its bytes
@@ -91,13 +91,13 @@ class _Group:
     """Batches that are planned together, when `plan` is first called."""
 
     def __init__(self, planner: _Planner, tasks: list[Task]) -> None:
-        self.planner, self._planning = planner, list[Future[Any]]()
+        self.planner, self._planning = planner, list[Work[Any]]()
         place = planner.lookahead.add(tasks) if planner.lookahead else None
         self._work = partial(planner.plan, tasks, place)
         self.following: weakref.ref[_Group] | None = None
         self.planned: PlannedSamples | None = None  # once a job has seen it
 
-    def plan(self) -> Future[Any]:
+    def plan(self) -> Work[Any]:
         if not self._planning:
             self._planning.append(self.planner.threads.submit(self._work))
         return self._planning[0]
@@ -106,7 +106,7 @@ class _Group:
 class _ThreadJob:
     """Ctrl-C may come between any two lines, so each method can be called again."""
 
-    _work: PendingSamples | Future[BuiltBatch] | None = None
+    _work: PendingSamples | Work[BuiltBatch] | None = None
     _launched = False
     next: _ThreadJob | None = None  # in its group
 
@@ -119,17 +119,17 @@ class _ThreadJob:
         planning = None if group.planned else group.plan()
         if group.following and (following := group.following()):
             following.plan()
-        if planning is None or planning.done():
+        if planning is None or planning.is_done:
             self._launch()
         else:
-            planning.add_done_callback(partial(_launch_late, weakref.ref(self)))
+            planning.when_done(partial(_launch_late, weakref.ref(self)))
 
     def _launch(self) -> None:
         with self._launching:
             if not self._launched:
                 self._work, self._launched = self._begin(), True
 
-    def _begin(self) -> PendingSamples | Future[BuiltBatch]:
+    def _begin(self) -> PendingSamples | Work[BuiltBatch]:
         group, planner = self._group, self._planner
         builder, threads, empty = planner.builder, planner.threads, planner.empty
         try:
@@ -140,7 +140,7 @@ class _ThreadJob:
             pass  # it is met again by the batch that is built by itself, which then raises it
         return threads.submit(partial(builder.build, self.task, empty, threads))
 
-    def _handed_on(self, pending: PendingSamples) -> PendingSamples | Future[BuiltBatch]:
+    def _handed_on(self, pending: PendingSamples) -> PendingSamples | Work[BuiltBatch]:
         if pending.rendering and not pending.rendering.unmixed:
             return pending
         planner = self._planner
@@ -175,7 +175,7 @@ class _ThreadJob:
             if not rendering.unmixed:
                 return True
             self._work, seconds = self._handed_on(work), 0
-        return not isinstance(self._work, Future) or has_ended(self._work, seconds)
+        return not isinstance(self._work, Work) or has_ended(self._work, seconds)
 
     def result(self) -> BuiltBatch:
         try:
@@ -187,7 +187,7 @@ class _ThreadJob:
             self._work = None  # or an error's traceback would hold the error
 
 
-def _launch_late(reference: weakref.ref[_ThreadJob], planning: Future[Any]) -> None:
+def _launch_late(reference: weakref.ref[_ThreadJob]) -> None:
     if job := reference():
         job._launch()
 

@@ -10,15 +10,17 @@ import signal
 import sys
 import threading
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from ...base.resources import starting
 from ...base.rng import set_salt
 from ...base.shared_memory import AnonymousFile
 from ...errors import annotate
-from ..seeding import seed_generators
+from ..builder import BatchBuilder
+from ..generators import HeldGenerators, find_generators
+from ..seeding import WorkerSeeding
 from . import libraries
-from .interface import FEWER_WORKERS
+from .interface import FEWER_WORKERS, Preparation
 from .transport import Arena, Failure, SerializedBatch
 
 FORK_ADVICE = (
@@ -27,13 +29,30 @@ FORK_ADVICE = (
 ) * (sys.platform == "linux")
 
 
-class Shipped(NamedTuple):
-    """Stands for a pickle of this size, at the start of the shared file."""
+class Assignment(NamedTuple):
+    """What all the workers of an executor are given."""
 
+    builder: BatchBuilder
+    setup: Callable[[], Any] | None
+    prepare: Preparation | None
+    held: HeldGenerators | None = None  # if the parent could look for them, once for all
+
+    def find_generators(self) -> HeldGenerators:
+        runs_users_code = self.prepare is not None and self.prepare.runs_users_code
+        if self.builder.builtin and not runs_users_code:
+            return find_generators()
+        return find_generators(self.builder, self.prepare)
+
+
+class Shipped(NamedTuple):
+    """Stands for a pickle of this size, in a file of its own."""
+
+    file: AnonymousFile
     size: int
 
 
 def main(connection: Connection, file: AnonymousFile, init: Any, lifeline: Connection) -> None:
+    """Answer each task with a batch or a failure, until None comes in the place of a task."""
     gc.disable()
     _leave_parent()
     arena = Arena(file)
@@ -41,27 +60,21 @@ def main(connection: Connection, file: AnonymousFile, init: Any, lifeline: Conne
     try:
         with starting("a thread in a worker process of the DataLoader", FEWER_WORKERS):
             _end_with_parent(lifeline)
-        builder, setup, prepare = _unpacked(init.contents, arena)
-        if setup:
-            setup()
-        libraries.use_one_thread()
-        libraries.share_generators()
-        if prepare:
-            prepare()
+        builder, seeding = _prepared(*_unpacked(vars(init).pop("contents")))
     except Exception as error:
         annotate(error, "While starting a worker process")
         failure = Failure(error)
     gc.freeze()  # the parent's garbage is not ours to finalise, nor its pages to copy
     gc.enable()
     with contextlib.suppress(EOFError, OSError):
-        while True:
-            task, lent = connection.recv()
+        while request := connection.recv():
+            task, lent = request
             reply: SerializedBatch | Failure | None = failure
             arena.reset(lent)
             if reply is None:
                 try:
                     if not builder.builtin:
-                        seed_generators(task)
+                        seeding.seed(task)
                     reply = arena.pack(builder.build(task, arena.empty))
                     reply = reply._replace(is_in_use=arena.is_in_use)
                 except BaseException as error:
@@ -70,11 +83,21 @@ def main(connection: Connection, file: AnonymousFile, init: Any, lifeline: Conne
             connection.send(reply)
 
 
-def _unpacked(contents: Any, arena: Arena) -> Any:
+def _prepared(assignment: Assignment, number: int) -> tuple[BatchBuilder, WorkerSeeding]:
+    builder, setup, prepare, held = assignment
+    if setup:
+        setup()
+    libraries.use_one_thread()
+    seeding = WorkerSeeding(held or assignment.find_generators())
+    pipeline = prepare(number, seeding) if prepare else None
+    return builder if pipeline is None else builder._replace(pipeline=pipeline), seeding
+
+
+def _unpacked(contents: Any) -> Any:
     if not isinstance(contents, Shipped):
         return contents
     try:
-        return pickle.loads(arena.span(0, contents.size).tobytes())
+        return pickle.loads(contents.file.map(contents.size).data)
     except (AttributeError, ImportError) as error:
         annotate(
             error,
@@ -85,7 +108,7 @@ def _unpacked(contents: Any, arena: Arena) -> Any:
 
 
 def _flush_prints() -> None:
-    """A worker is ended by a kill, which would lose them."""
+    """A worker may be ended by a kill, which would lose them."""
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
@@ -93,6 +116,8 @@ def _flush_prints() -> None:
 
 def _leave_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # not the parent's checkpoint handler
     set_salt(0)  # every batch is seeded here
 

@@ -162,7 +162,9 @@ def test_a_spawning_script_without_a_main_guard_fails_and_does_not_hang(tmp_path
 
 def test_large_batches_use_no_dev_shm_and_kept_ones_no_descriptor(rec, new_workers):
     steps = T.Compose([unchanged, T.Resize(256), T.ToTensor()])
-    loader = DataLoader(ImageRecordDataset(rec).transform_first(steps), 100, num_workers=1)
+    loader = DataLoader(
+        ImageRecordDataset(rec).transform_first(steps), 100, num_workers=1, persistent_workers=True
+    )
     ((data, _),) = loader
     assert data.nbytes > 64 * 2**20 and checked_labels([(data, range(100))])
     for pid in (os.getpid(), new_workers()[0].pid):
@@ -190,18 +192,27 @@ def test_workers_manage_without_memfd_and_fork(tmp_path, rec, monkeypatch):
     assert run_script(tmp_path, source, rec) == ("True\nTrue\n", "")
 
 
-@pytest.mark.parametrize("threads", [True, False])
-@pytest.mark.parametrize("fresh", [True, False], ids=["dropped loaders", "early breaks"])
-def test_many_rounds_leak_nothing(tmp_path, rec, threads, fresh):
+@pytest.mark.parametrize(
+    ("fresh", "threads", "persistent"),
+    [
+        pytest.param(True, True, None, id="dropped loaders, threads"),
+        pytest.param(True, False, None, id="dropped loaders, processes"),
+        pytest.param(False, True, None, id="early breaks, threads"),
+        pytest.param(False, False, None, id="early breaks, processes"),
+        pytest.param(False, False, True, id="early breaks, persistent processes"),
+    ],
+)
+def test_many_rounds_leak_nothing(tmp_path, rec, fresh, threads, persistent):
     # A thousand forks would take a minute on a busy machine, so those get fewer, larger batches.
-    rounds, edge = (110, 480) if fresh and not threads else (1000, 160)
+    rounds, edge = (1000, 160) if threads or persistent else (110, 480)
     # In a process of its own, which is quick to fork; and with no help from the cycle collector.
     source = f"""
         import gc, sys, psutil
         from gluon_records import DataLoader, ImageRecordDataset, transforms as T
         def make():
             dataset = ImageRecordDataset(sys.argv[1]).transform(T.Resize({edge}))
-            return DataLoader(dataset, 2, num_workers=2 - {fresh}, thread_pool={threads})
+            pool = dict(thread_pool={threads}, persistent_workers={persistent})
+            return DataLoader(dataset, 2, num_workers=2 - {fresh}, **pool)
         gc.disable()
         process, loader = psutil.Process(), make()
         for round in range(50 + {rounds}):
@@ -209,7 +220,7 @@ def test_many_rounds_leak_nothing(tmp_path, rec, threads, fresh):
                 break
             if round in (49, 49 + {rounds}):
                 kinds = [type(one).__name__ for one in gc.get_objects()]
-                held = kinds.count("_Work") + kinds.count("Prefetcher")
+                held = kinds.count("Work") + kinds.count("Prefetcher")
                 children = process.children()
                 memory = sum(one.memory_info().rss for one in (process, *children)) >> 20
                 print(process.num_fds(), process.num_threads(), len(children), held, memory)
@@ -291,7 +302,8 @@ def count_labels(path):
 def test_workers_can_be_started_inside_a_pool_and_by_a_thread_that_ends(rec, forking, new_workers):
     with multiprocessing.Pool(1) as pool:
         assert pool.apply(count_labels, (rec,)) == 100
-    loader = DataLoader(ImageRecordDataset(rec).transform_first(unchanged), 50)
+    dataset = ImageRecordDataset(rec).transform_first(unchanged)
+    loader = DataLoader(dataset, 50, persistent_workers=True)
     thread = threading.Thread(target=list, args=(loader,))
     thread.start()
     thread.join()

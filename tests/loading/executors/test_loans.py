@@ -1,6 +1,7 @@
 """Large batches stay in their workers' files, and are the consumer's own all the same."""
 
 import mmap
+import multiprocessing
 import os
 import sys
 
@@ -10,7 +11,7 @@ import pytest
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
-from ...support import checked_labels, numbers_in
+from ...support import checked_labels, in_fork, numbers_in
 
 KEPT = []
 
@@ -40,6 +41,70 @@ def test_batches_are_lent_while_they_come_back_and_copied_once_many_are_kept(rec
         assert checked_labels(loader) == list(range(48))
     assert [is_lent(data) for data, _ in kept] == [True] * 5 + [False] * 7
     assert checked_labels(kept) == list(range(48))
+
+
+def file_of(array):
+    """The inode of the shared file that it lies in."""
+    with open("/proc/self/maps") as maps:
+        for line in maps:
+            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+            if start <= array.ctypes.data < end:
+                return int(line.split()[4])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+@pytest.mark.parametrize("start_method", ["fork", "spawn"], indirect=True)
+def test_new_workers_use_the_same_memory_around_a_batch_that_is_kept(rec, start_method):
+    files, workers = set(), set()
+    with loader_of(rec, 12, shuffle=True) as loader:
+        kept = next(iter(loader))
+        for _ in range(8 if start_method == "fork" else 2):
+            for number, (data, labels) in enumerate(loader):  # the last one is held at each start
+                assert is_lent(data) and checked_labels([(data, labels), kept])
+                files.add(file_of(data))
+                if number == 0:
+                    workers.add(frozenset(one.pid for one in multiprocessing.active_children()))
+    assert files == {file_of(kept[0])} and len(workers) > 1
+
+
+@pytest.mark.parametrize("program_forks", [False, True])
+def test_what_earlier_epochs_have_left_makes_no_later_one_copy(rec, forking, program_forks):
+    with loader_of(rec, 24) as loader:
+        kept = list(loader)
+        for _ in range(7):
+            for data, labels in loader:
+                assert is_lent(data) and checked_labels([(data, labels)])
+            assert not program_forks or in_fork(lambda: True)
+    assert checked_labels(kept) == list(range(24))
+
+
+def test_a_worker_keeps_a_batch_that_it_inherits_and_its_parent_drops(rec, forking):
+    held = []
+
+    def check(image):
+        assert not held or numbers_in(held[0]).tolist() == [0, 1, 2, 3]
+        return image
+
+    with loader_of(rec, 24, check) as loader:
+        held.append(next(iter(loader))[0])
+        batches = iter(loader)
+        next(batches)
+        assert is_lent(held.pop())
+        assert checked_labels(batches) == list(range(4, 24))
+
+
+def test_a_forked_child_does_not_write_to_its_parents_memory(rec, forking):
+    with loader_of(rec, 8) as loader:
+        assert checked_labels(loader) == list(range(8))
+        go = multiprocessing.Event()
+        child = multiprocessing.Process(
+            target=lambda: go.wait(60) and [data.fill(0) for data, _ in loader]
+        )
+        child.start()
+        kept = list(loader)
+        go.set()
+        child.join()
+    assert child.exitcode == 0 and checked_labels(kept) == list(range(8))
 
 
 @pytest.mark.parametrize("module", ["", ".torch", ".gluon"])
