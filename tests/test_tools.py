@@ -100,6 +100,14 @@ def test_the_benchmark_on_a_rec_file_against_the_floor(rec, tmp_path):
     assert "not an empty folder" in tool("benchmark", "--out", tmp_path / "out", status=2)
 
 
+def test_the_benchmark_of_restarts(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(numbered_image(0))
+    options = "--work", "restart", "--workers", 1, "--only", "NumPy, spawn"
+    (figures,) = benchmark(tmp_path, tmp_path, *options)[0]["restart"]["runs"]["NumPy, spawn"]
+    assert min(figures["images/s, restarted"], figures["images/s, kept"]) > 0
+    assert "ms a restart" in figures
+
+
 def test_the_benchmarks_of_our_loader_alone(tmp_path):
     (tmp_path / "a.jpg").write_bytes(numbered_image(0))
     names = "faces, workers=1", "gluon_records", "faces, busy thread", "2 epochs", "scaled, crop"
