@@ -139,7 +139,7 @@ extension-%: .venvs/%/ready system-packages
 .venvs/newest/ready: $(PACKAGING)
 	$(PYTHON) -m venv --clear .venvs/newest
 	$(INSTALL) --upgrade pip setuptools
-	$(INSTALL) -e '.[test,lint]' $(TORCH) albumentations lightning accelerate
+	$(INSTALL) -e '.[test,lint]' $(TORCH) albumentations lightning accelerate transformers
 	touch $@
 
 .venvs/torchvision/ready: $(PACKAGING)

@@ -15,7 +15,8 @@ import numpy as np
 from .base.frameworks import framework_of
 from .base.rng import CounterRNG, hashed
 from .base.types import Array, whole_number
-from .loading.order import REPLACEMENTS, EpochLayout, Lookup, Sampler, Shuffle
+from .loading.order import EpochLayout, Lookup, Sampler, Shuffle
+from .loading.sampler_order import REPLACEMENTS
 
 __all__ = ["BlockShuffle", "ClassBalanced", "Repeated", "Weighted"]
 

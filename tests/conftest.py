@@ -23,6 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it goes online
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 # Idle threads of these libraries would spin, on cores that other tests need.
 os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
 

@@ -28,6 +28,7 @@ LIBRARIES = {
     "timm": r"import timm",
     "lightning": r"import lightning",
     "accelerate": r"import accelerate",
+    "transformers": r"import transformers",
 }
 
 

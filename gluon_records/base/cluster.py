@@ -20,6 +20,10 @@ _RANKS = [
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
     ("SLURM_PROCID", "SLURM_NTASKS"),
 ]
+_VARIABLES = {
+    *(name for pair in _RANKS for name in pair),
+    *("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_STEPID", "LOCAL_RANK", "DMLC_NUM_WORKER"),
+}
 _LOCAL_SIZES = [
     *("LOCAL_WORLD_SIZE", "HOROVOD_LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"),
     "MV2_COMM_WORLD_LOCAL_SIZE",
@@ -58,19 +62,29 @@ def _is_slurm_rank(size: int | str) -> bool:
         warnings.warn(
             f"srun --pty started this as task 0 of {size}, so it reads only its share of the data. "
             "If the other tasks do not train, pass shard=None.",
-            stacklevel=5,
+            stacklevel=7,
         )
     return role != "shell"
 
 
-def _detected() -> tuple[Any, Any]:
+def _from_libraries() -> tuple[int, int] | None:
+    """The rank and the world size of a library that has been initialised."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     for horovod in filter(None, map(sys.modules.get, ("horovod.mxnet", "horovod.torch"))):
         with contextlib.suppress(ValueError):  # which it raises before its init()
             return horovod.rank(), horovod.size()
-    settings = dict(os.environ)
+    return None
+
+
+def process_rank() -> int:
+    """This process's rank in torch.distributed or Horovod, or 0 without them."""
+    return (_from_libraries() or (0, 1))[0]
+
+
+def _from_environment(can_wait: bool) -> tuple[Any, Any]:
+    settings = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     # A batch script or salloc's shell has Slurm's variables too, but is one process until it calls
     # srun. It has no step, or one of the reserved numbers just under 2^32.
     step = settings.get("SLURM_STEP_ID", settings.get("SLURM_STEPID", ""))
@@ -82,6 +96,8 @@ def _detected() -> tuple[Any, Any]:
             if found[1] != 1 and (rank != "SLURM_PROCID" or _is_slurm_rank(found[1])):
                 return found[0], found[1]
             break  # one task may be a launcher of another kind
+    if can_wait and "LOCAL_RANK" in settings:
+        return 0, 1  # as in a process of Lightning's, which learns its rank when `fit` begins
     for size in ("WORLD_SIZE", "DMLC_NUM_WORKER"):
         if settings.get(size, "1") != "1":
             raise ValueError(
@@ -91,8 +107,21 @@ def _detected() -> tuple[Any, Any]:
     return 0, 1
 
 
+def current_shard(earlier: tuple[int, int], *, can_wait: bool) -> tuple[int, int]:
+    """What shard="auto" means now. The ranks may have started since it meant `earlier`.
+
+    With `can_wait`, a process that has yet to learn its rank counts as the only one.
+    """
+    found = _from_libraries()
+    if found is None:
+        found = earlier if earlier[1] > 1 else _from_environment(can_wait)
+    return rank_and_size(found)
+
+
 def rank_and_size(shard: Any) -> tuple[int, int]:
-    pair = (0, 1) if shard is None else _detected() if shard == "auto" else shard
+    if isinstance(shard, str) and shard == "auto":
+        return current_shard((0, 1), can_wait=True)
+    pair = (0, 1) if shard is None else shard
     if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
         raise ValueError(f"shard must be (rank, world_size) or 'auto', not {shard!r}")
     rank, size = whole_number("the rank", pair[0], 0), whole_number("world_size", pair[1], 1)

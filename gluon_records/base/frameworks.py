@@ -70,7 +70,7 @@ class Framework:
                 "the DataLoader from gluon_records.torch, or for device= from gluon_records.gluon."
             )
         if pin_device is not None:
-            warnings.warn("pin_memory has no effect on NumPy batches", stacklevel=3)
+            warnings.warn("pin_memory has no effect on NumPy batches", stacklevel=4)
         return None
 
     def stock_collate(self) -> Callable[[list[Any]], Any] | None:
@@ -87,6 +87,10 @@ class Framework:
     def loader_seed(self) -> int:
         """Draw a new loader's seed from the generator that the stock loader shuffles with."""
         return int(np.random.randint(2**31))
+
+    def sampler_generators(self, sampler: Any) -> dict[str, rng.SavedGenerator]:
+        """The framework's generators that a sampler of the user's may draw from, by name."""
+        return {}
 
     def global_seeds(self, count: int) -> Array:
         """The seeds of samples that no loader of ours asked for."""

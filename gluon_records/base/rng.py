@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from typing import Callable, NamedTuple
 
 import numpy as np
 
@@ -63,6 +64,14 @@ class CounterRNG:
         counters = np.arange(self._next, self._next + count, dtype=np.uint64)
         self._next += count
         return hashed(self._seeds[:, None], counters)
+
+
+class SavedGenerator(NamedTuple):
+    """How to read and set the state of another library's generator."""
+
+    get: Callable[[], bytes]
+    set: Callable[[bytes], None]
+    is_global: bool = True
 
 
 def global_seeds(count: int) -> Array:

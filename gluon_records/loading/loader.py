@@ -9,25 +9,25 @@ from typing import Any, Callable, ClassVar, TypeVar
 from ..base.cores import default_workers
 from ..base.frameworks import NUMPY, Framework
 from ..base.resources import out_of_memory
-from ..base.types import one_of, whole_number
+from ..base.types import whole_number
 from ..datasets.dataset import Dataset, assigned_transform, pipeline_of
 from ..datasets.pipeline import Pipeline
 from ..errors import RecordError
 from ..transforms.mixup import Mixup
 from . import state
-from .builder import BatchBuilder
-from .lifecycle import WorkerLifecycle
-from .mixing import check_mixable
-from .order import Order, SamplerOrder, choose_order
+from .batch import with_lasting_marks
+from .builder import BatchBuilder, BuiltBatch
+from .order import SamplerOrder, choose_order
 from .prefetcher import Prefetcher
 from .progress import Loop, Progress, tell_epoch
-from .skips import Skips, default_budget
+from .settings import Settings
+from .skips import Skips
 from .stats import Meter, Stats
 
 _Self = TypeVar("_Self", bound="DataLoader")
 
 
-class DataLoader(WorkerLifecycle):
+class DataLoader(Settings):
     """Load a dataset in batches. Each `iter()` starts the next epoch.
 
     A batch is a list such as `[data, label]`. Its `.indices` are the dataset positions in it, and
@@ -35,6 +35,9 @@ class DataLoader(WorkerLifecycle):
 
     One `seed` gives the same batches at any number of workers, and new ones in each epoch. The
     global generators that your own code draws from are seeded too, except with `thread_pool=True`.
+
+    Each argument is an attribute too. Assigning to one takes effect with the next epoch, except
+    for those from `dataset` to `batch_sampler` and for `shard`, where it is an error.
 
     Args:
         dataset: One of ours, or any object with `__len__` and `__getitem__`.
@@ -62,13 +65,14 @@ class DataLoader(WorkerLifecycle):
         max_skipped: More bad records than this end the run. By default 1% of all, and at least 10.
         shard: (rank, world_size) to load one rank's share, or "auto" to ask the launcher.
         device: A PyTorch device or an MXNet context that each batch is copied to.
-        persistent_workers: By default, worker processes are restarted for an epoch if the dataset
-            or its steps have changed. True never restarts them, and False always does.
+        persistent_workers: By default, worker processes are restarted for each epoch, so they see
+            every change. True keeps them, and so does `auto_reload`.
         mix: A `transforms.Mixup`, which mixes each batch and makes its labels dense.
     """
 
     _framework: ClassVar[Framework] = NUMPY
     _revision: object = None  # of the dataset, when it was last taken apart
+    _needs_lasting_marks = False  # since a trainer will make each batch anew
 
     def __init__(
         self,
@@ -95,31 +99,28 @@ class DataLoader(WorkerLifecycle):
         persistent_workers: bool | None = None,
         mix: Mixup | None = None,
     ) -> None:
+        arguments = {name: value for name, value in locals().items() if name != "self"}
         self._dataset, self._batch_size = dataset, batch_size
         (pipeline, is_ours), self._revision = self._take_apart(), self._dataset_revision()
-        skip = one_of("on_error", on_error, ("raise", "skip")) == "skip"
-        decodes, pin_device = pipeline.decodes_on_device, pin_device_id if pin_memory else None
-        self._destination = self._framework.destination(device, pin_device, decodes)
-        self._builder = BatchBuilder(pipeline, self._framework, batchify_fn, skip, decodes, mix)
-        if mix is not None:
-            check_mixable(mix, pipeline, batchify_fn)
+        self._builder = BatchBuilder(pipeline, self._framework)
         self._order = choose_order(
             *(pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler),
-            *(seed, skip, shard, self._framework),
+            *(seed, on_error == "skip", shard, self._framework),
         )
-        budget = default_budget(len(pipeline)) if max_skipped is None else max_skipped
-        self._skips = Skips(whole_number("max_skipped", budget, 0))
+        self._finds_shard = isinstance(shard, str)
+        self._seed_was_drawn = seed is None and shard is None
 
         # Seeding MXNet takes milliseconds, too long for the small batches of a table in memory.
         self._seeded = seed is not None or shard is not None or is_ours
 
-        self._progress = Progress()
+        self._default_workers = default_workers() if is_ours else 0
+        self._skips = Skips(0)
+        assignable = {name: arguments[name] for name in arguments.keys() - self._FIXED}
+        self._settings = {**self._settings, **assignable}
+        self._configure(self._settings)
         self._meter = Meter()
-        if num_workers is None:
-            num_workers = default_workers() if is_ours else 0
-        self._set_up_workers(
-            num_workers, thread_pool, prefetch, timeout, persistent_workers, auto_reload
-        )
+        self._progress = Progress()
+        self._show({**arguments, "num_workers": self._workers})
         self._reload()
 
     @property
@@ -162,6 +163,8 @@ class DataLoader(WorkerLifecycle):
     def __len__(self) -> int:
         """The number of batches in a whole epoch, on this rank."""
         epoch, loop = self._progress.epoch, self._progress.loop
+        if not (loop and loop.open):
+            self._follow_order()
         if len(self._dataset) != len(self._builder.pipeline):
             if loop and loop.open and self._dataset_revision() != self._revision:
                 # The loop that is open keeps its samples, so nothing is replaced yet.
@@ -171,7 +174,8 @@ class DataLoader(WorkerLifecycle):
 
     def __iter__(self) -> Epoch:
         """Start the next epoch, or go on with the one that `load_state_dict` chose."""
-        self._follow_dataset()
+        self._follow_settings()
+        self._follow_shard(can_wait=False)
         self._builder.pipeline.warn_of_changed_steps()
         return Epoch(self, *self._start_loop())
 
@@ -182,6 +186,8 @@ class DataLoader(WorkerLifecycle):
         Your own `sampler` or `batch_sampler` needs a `set_epoch`, as `DistributedSampler` has.
         With any other this raises `ValueError`, unless a trainer or `set_epoch` counts the epochs.
         """
+        if not self._progress.is_inside_epoch:
+            self._follow_seed()
         return state.save(self._order, self._identified(), self._progress)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -193,7 +199,8 @@ class DataLoader(WorkerLifecycle):
             state_dict: What `state_dict()` returned on a loader of the same records with the same
                 `shuffle`. The batch size and the numbers of workers and ranks may differ.
         """
-        self._follow_dataset()
+        self._follow_settings()
+        self._follow_seed()  # now, or it would replace the state's
         self._use(state.restore(self._order, self._identified(), self._progress, state_dict))
         self._reload()
 
@@ -228,8 +235,13 @@ class DataLoader(WorkerLifecycle):
         """What a state has to match."""
         return self._builder.pipeline
 
-    def _use(self, order: Order) -> None:
-        self._order, self._ahead = order, None
+    def _skip(self, batches: int) -> None:
+        """Make the next epoch start after that many of its batches."""
+        self._follow_settings()
+        order, epoch = self._order, self._progress.next_epoch
+        self._progress.move_to(epoch, order.position_after(epoch, batches))
+        if isinstance(order, SamplerOrder):
+            order.sampler_epochs[epoch] = order.sampler_epoch
 
     def _follow_dataset(self) -> None:
         if (revision := self._dataset_revision()) != self._revision:
@@ -275,11 +287,17 @@ class DataLoader(WorkerLifecycle):
                     self._end_workers()
                 self._reload()
             raise StopIteration
+        if not loop.batches and isinstance(self._order, SamplerOrder):
+            loop.draws = self._order.take_draws(loop.epoch)
         if made.skipped:
             self._skips.note(made.skipped)
-        batch = self._builder.deliver(made, self._destination)
+        batch = self._deliver(made)
         self._progress.delivered(loop, prefetcher.reached)
         return batch
+
+    def _deliver(self, made: BuiltBatch) -> Any:
+        batch = self._builder.deliver(made, self._destination)
+        return with_lasting_marks(batch) if self._needs_lasting_marks else batch
 
 
 class Epoch:
@@ -298,6 +316,13 @@ class Epoch:
             return self._loader._next_batch(self._prefetcher, self._loop)
         except MemoryError as error:
             raise out_of_memory(error, "making a batch", self._loader._memory_advice()) from error
+
+    def _is_used_up(self) -> bool:
+        """Whether the epoch has no further batch. A sampler may be asked for one, to find out."""
+        loader, prefetcher = self._loader, self._prefetcher
+        if not prefetcher.drained:
+            loader._top_up(prefetcher, loader._live_executor(), newest=False, least=1)
+        return prefetcher.drained
 
     def __del__(self) -> None:
         self._loop.open = False

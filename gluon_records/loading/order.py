@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterable, Iterator, Sized
-from itertools import chain, islice
+from collections.abc import Iterator
+from enum import Enum
 from typing import Any, Callable, NamedTuple, Union
 
 import numpy as np
@@ -14,30 +13,17 @@ from ..base.frameworks import NUMPY, Framework
 from ..base.rng import digest, hashed
 from ..base.types import Array, one_of, whole_number
 from ..datasets.pipeline import Pipeline
+from .sampler_order import SamplerOrder as SamplerOrder
+from .task import Task as Task
+from .task import sample_seeds as sample_seeds
 
 LAST_BATCH = ("keep", "discard", "rollover", "pad")
 _SORTED_UP_TO = 1 << 16
 _ROUNDS = 8
 _BLOCK = 1 << 12
-REPLACEMENTS = 256
 _READ_AHEAD = 4  # batches
 
 Lookup = Callable[[Array], Array]  # from an epoch's positions to the dataset's
-
-
-class Task(NamedTuple):
-    """One batch. `replacements` may replace bad samples; None stands for the whole dataset.
-
-    `upcoming` are samples to ask the disk for now. `reached` is the epoch's position after it.
-    """
-
-    indices: Array
-    seeds: Array
-    pad: int = 0
-    replacements: Array | None = None
-    upcoming: Array | None = None
-    reached: int | None = None
-    epoch_has_filler: bool = False
 
 
 class Shuffle:
@@ -68,10 +54,6 @@ class Shuffle:
             spare_bits = np.uint64(64) - (low_bits if side else high_bits)
             halves[side] ^= hashed(key, halves[1 - side]) >> spare_bits
         return halves[0] << low_bits | halves[1]
-
-
-def sample_seeds(seed: int, epoch: int, positions: Array) -> Array:
-    return hashed(digest("samples", seed, epoch), positions)
 
 
 class EpochLayout(NamedTuple):
@@ -107,6 +89,15 @@ class Sampler:
         )
 
 
+class Dealing(Enum):
+    """How the positions of one step go to the ranks."""
+
+    TURNS = "turns"  # one position at a time
+    # As that, but Accelerate needs all filler at the end when the ranks' last batches are joined.
+    FILLER_LAST = "filler last"
+    BLOCKS = "blocks"  # a batch at a time, and the last step is filled up, as Accelerate deals
+
+
 class OwnOrder(NamedTuple):
     """Sequential, shuffled or by a sampler of ours. An epoch depends on nothing that came before.
 
@@ -125,6 +116,8 @@ class OwnOrder(NamedTuple):
     anchor: tuple[int, int] = (0, 0)  # an epoch, and a position in it at which a step began
     sampler: Sampler | None = None
     resumed_ranks: tuple[int, int] = (-1, 1)  # an epoch that was begun by that many ranks
+    dealing: Dealing = Dealing.TURNS
+    leaves_out_filler: bool = False  # so that the ranks' shares may be unequal
 
     @property
     def length(self) -> int:
@@ -162,7 +155,8 @@ class OwnOrder(NamedTuple):
     def _end(self, start: int) -> int:
         length, step = self.length, self.batch_size * self.ranks
         if self.last_batch in ("keep", "pad"):
-            return length + (start - length) % (step if self.last_batch == "pad" else self.ranks)
+            fills_step = self.last_batch == "pad" or self.dealing is Dealing.BLOCKS
+            return length + (start - length) % (step if fills_step else self.ranks)
         return length - (length - start) % step
 
     def over(self, pipeline: Pipeline) -> OwnOrder:
@@ -171,9 +165,40 @@ class OwnOrder(NamedTuple):
     def is_finished(self, position: int) -> bool:
         return position >= min(self._end(position), self.length)
 
+    def with_seed(self, seed: int) -> OwnOrder:
+        return self._replace(seed=seed)
+
     def steps(self, epoch: int) -> int:
         start = self.start(epoch)
-        return len(range(start, self._end(start), self.batch_size * self.ranks))
+        firsts = range(start, self._end(start), self.batch_size * self.ranks)
+        if self.leaves_out_filler and firsts:
+            is_all_filler = self._positions(firsts[-1], firsts.stop)[0] >= self.length
+            return len(firsts) - int(is_all_filler)
+        return len(firsts)
+
+    def position_after(self, epoch: int, steps: int) -> int:
+        return min(self.start(epoch) + steps * self.batch_size * self.ranks, self.length)
+
+    def remainder(self, epoch: int, start: int | None) -> int:
+        """How many samples of the last step are real, over all ranks; or 0 if all are."""
+        start = self.start(epoch) if start is None else start
+        has_filler = self._end(start) > self.length and not self.leaves_out_filler
+        return (self.length - start) % (self.batch_size * self.ranks) if has_filler else 0
+
+    def _positions(self, first: int, stop: int) -> Array:
+        """This rank's, in the steps that begin at `first` and end at `stop`."""
+        size, rank, ranks = self.batch_size, self.rank, self.ranks
+        in_turns = np.arange(first + rank, stop, ranks, dtype=np.int64)
+        if self.dealing is Dealing.TURNS:
+            return in_turns
+        if self.dealing is Dealing.BLOCKS:
+            step, slot = np.divmod(np.arange(len(in_turns), dtype=np.int64), size)
+            return first + (step * ranks + rank) * size + slot
+        # A single filler comes last as it is, and a sampler's whole batches must stay whole.
+        if stop - self.length > 1 and not (self.sampler and self.sampler._fills_batches):
+            last = len(in_turns) % size or size
+            in_turns[-last:] = stop - (ranks - rank) * last + np.arange(last)
+        return in_turns
 
     def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
         length, size, step = self.length, self.batch_size, self.batch_size * self.ranks
@@ -182,9 +207,9 @@ class OwnOrder(NamedTuple):
         lookups = {0: self._lookup(epoch)} if self.sampler else {}
         replacements = self.sampler._replacements(lookups[0]) if self.sampler else None
         for first in range(start, end, block):
-            positions = np.arange(
-                first + self.rank, min(first + block, end), self.ranks, dtype=np.int64
-            )
+            positions = self._positions(first, min(first + block, end))
+            if self.leaves_out_filler:
+                positions = positions[positions < length]
             is_inside = first >= 0 and min(first + block, end) <= length
             indices = positions.copy() if is_inside else positions % length
             earlier = np.minimum(positions // length, 0) if first < 0 else 0
@@ -200,7 +225,7 @@ class OwnOrder(NamedTuple):
             count, real, filled = (
                 len(positions),
                 int(np.searchsorted(positions, length)),
-                end > length,
+                end > length and not self.leaves_out_filler,
             )
             reached = first
             for at in range(0, count, size):
@@ -211,111 +236,6 @@ class OwnOrder(NamedTuple):
                 yield Task(
                     indices[at:stop], seeds[at:stop], pad, replacements, upcoming, reached, filled
                 )
-
-
-class SamplerOrder:
-    """The order of the user's sampler or batch sampler, as it comes.
-
-    A position counts what it has yielded, times the ranks among which it divides the work.
-    """
-
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        seed: int,
-        sampler: Any,
-        batch_size: int | None,
-        last_batch: str,
-        replacements: bool,
-    ) -> None:
-        """Without `batch_size`, the sampler yields whole batches."""
-        self.pipeline, self.seed, self.source, self.last_batch = pipeline, seed, sampler, last_batch
-        self._batch_size, self._replacements = batch_size, replacements
-        self._carried: dict[int, list[Any]] = {}
-        self.sampler_epochs: dict[int, int | None] = {}  # its own number for each of ours
-
-    @property
-    def with_epochs(self) -> Any:
-        """The sampler, or the one in a batch sampler, that has `set_epoch`; or None."""
-        samplers = self.source, getattr(self.source, "sampler", None)
-        return next((one for one in samplers if hasattr(one, "set_epoch")), None)
-
-    @property
-    def sampler_epoch(self) -> int | None:
-        epoch = getattr(self.with_epochs, "epoch", None)
-        return epoch if isinstance(epoch, int) else None
-
-    @property
-    def ranks(self) -> int:
-        return int(getattr(self.source, "num_replicas", 1)) if self._batch_size else 1
-
-    def set_epoch(self, epoch: int) -> None:
-        if self.with_epochs is not None:
-            self.with_epochs.set_epoch(epoch)
-
-    def over(self, pipeline: Pipeline) -> SamplerOrder:
-        order = copy.copy(self)
-        order.pipeline = pipeline
-        return order
-
-    def is_finished(self, position: int) -> bool:
-        if not isinstance(self.source, Sized):
-            return False
-        drops = self.last_batch in ("discard", "rollover")
-        return len(self.source) - position // self.ranks < ((drops and self._batch_size) or 1)
-
-    def steps(self, epoch: int) -> int:
-        if self._batch_size is None:
-            return len(self.source)
-        whole, rest = divmod(len(self.source) + len(self._carried.get(epoch, ())), self._batch_size)
-        return whole + (rest > 0 and self.last_batch in ("keep", "pad"))
-
-    def _batches(self, epoch: int) -> Iterator[tuple[list[Any], int]]:
-        size = self._batch_size
-        if size is None:
-            yield from ((list(batch), 0) for batch in self.source)
-            return
-        indices, first = chain(self._carried.get(epoch, ()), self.source), None
-        while batch := list(islice(indices, size)):
-            first, missing = first or batch, size - len(batch)
-            if not missing or self.last_batch == "keep":
-                yield batch, 0
-            elif self.last_batch == "pad":
-                yield batch + [first[i % len(first)] for i in range(missing)], missing
-            elif self.last_batch == "rollover":
-                self._carried = {epoch: self._carried.get(epoch, []), epoch + 1: batch}
-
-    def _checked(self, batch: list[Any]) -> Array:
-        if not batch:
-            raise ValueError("batch_sampler gave an empty batch")
-        if self.pipeline.takes_positions:
-            return self.pipeline.checked(batch)
-        integers = all(isinstance(index, (int, np.integer)) for index in batch)
-        return np.fromiter(batch, np.int64 if integers else object, len(batch))
-
-    def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
-        self.sampler_epochs[epoch] = self.sampler_epoch
-        batches: Iterable[tuple[Array, int]]
-        batches = ((self._checked(batch), pad) for batch, pad in self._batches(epoch))
-        replacements = None
-        if self._replacements:
-            # Only what the sampler itself gives: it may be keeping a validation set apart.
-            early: list[tuple[Array, int]] = []
-            for batch in batches:
-                early.append(batch)
-                if sum(len(indices) for indices, _ in early) >= REPLACEMENTS:
-                    break
-            replacements = np.concatenate([indices for indices, _ in early]) if early else None
-            batches = chain(early, batches)
-        position, reached, ranks = 0, 0, self.ranks
-        for indices, pad in batches:
-            reached += (len(indices) - pad) * ranks if self._batch_size else 1
-            if reached > (start or 0):
-                seeds = sample_seeds(self.seed, epoch, position + np.arange(len(indices)))
-                if indices.dtype != object:
-                    seeds = hashed(seeds, indices)  # or ranks with a sampler each would draw alike
-                yield Task(indices, seeds, pad, replacements, indices, reached)
-            position += len(indices)
 
 
 Order = Union[OwnOrder, SamplerOrder]

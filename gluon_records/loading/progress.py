@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from ..base.types import whole_number
 from .order import Order, SamplerOrder
+from .replay import Draws
 
 
 class Loop:
     """Stands for one iterator."""
 
     batches = 0  # that it has delivered
+    draws: Draws | None = None  # how the user's sampler began its epoch
 
     def __init__(self, epoch: int, move: int) -> None:
         self.epoch, self.move = epoch, move
@@ -55,6 +57,21 @@ class Progress:
         return self.epoch if self.loop is None else self._highest + 1
 
     @property
+    def checkpoint_draws(self) -> Draws | None:
+        """Those of the loop that the checkpoint follows."""
+        loop = self._delivering
+        return loop.draws if loop and loop.epoch == self.checkpoint[0] else None
+
+    @property
+    def may_be_preview(self) -> bool:
+        return self._preview is not None
+
+    @property
+    def is_inside_epoch(self) -> bool:
+        """Whether a loop is open, or the next one goes on with an epoch that has begun."""
+        return bool(self.loop.open if self.loop and not self._preview else self.position)
+
+    @property
     def stamp(self) -> tuple[int, int]:
         """Differs once an epoch has ended or been chosen."""
         return self._moves, self.epoch
@@ -65,14 +82,19 @@ class Progress:
         self.overruled = self._finished = self._preview = None
         self._follow(None, epoch, position)
 
-    def move_past(self, epoch: int, position: int) -> None:
-        """To the next epoch, unless a trainer then says that it is still in this one."""
-        self.move_to(epoch + 1)
-        self._finished = epoch, position
+    def resume(self, epoch: int, position: int, *, is_finished: bool) -> None:
+        """Go to a loaded place. The next loop uses it up only if it ends or takes a second batch.
 
-    def allow_preview(self) -> None:
-        """The next loop does not use up this place, unless it ends or takes a second batch."""
+        After a finished epoch that is the next one, unless a trainer says that it is still in it.
+        """
+        loop = self.loop or self.overruled
+        if is_finished:
+            self.move_to(epoch + 1)
+            self._finished = epoch, position
+        else:
+            self.move_to(epoch, position)
         self._awaits_preview = True
+        self.overruled = None if loop is None or loop.batches else loop
 
     def undo_preview(self) -> None:
         """Go back to the loaded place, if all that has happened since is a preview."""
@@ -88,7 +110,7 @@ class Progress:
             self.undo_preview()
             loop = None
         elif self._preview:  # it starts again, and is still the first
-            self.allow_preview()
+            self._awaits_preview = True
         position, finished = None, self._finished
         if loop and loop.batches:
             loop = None

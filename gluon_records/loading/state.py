@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import warnings
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
+from ..base.cluster import process_rank
 from ..datasets.pipeline import Pipeline
 from .order import Order, OwnOrder, SamplerOrder
 from .progress import Progress
+from .replay import START_AGAIN, Draws
 
 _VERSIONS = (1, 2)  # a state is saved in the oldest version that can express it
 _NUMBERS = ("seed", "epoch", "position")
@@ -55,6 +55,9 @@ def save(order: Order, dataset: Pipeline, progress: Progress) -> dict[str, Any]:
             raise _stateless()
         position = position or 0
         newer.update(sampler=identity["sampler"], sampler_epoch=order.sampler_epochs.get(epoch))
+        newer.update(
+            _sampler_extras(order, progress, inside=bool(position) and "finished" not in newer)
+        )
     else:
         position = order.start(epoch) if position is None else position
         if order.sampler:
@@ -71,6 +74,24 @@ def save(order: Order, dataset: Pipeline, progress: Progress) -> dict[str, Any]:
     }
 
 
+def _sampler_extras(order: SamplerOrder, progress: Progress, inside: bool) -> dict[str, Any]:
+    """What the user's sampler needs to give the same batches again, besides its epoch."""
+    extras: dict[str, Any] = {}
+    epoch, draws = progress.checkpoint[0], progress.checkpoint_draws
+    if draws is None and order.replay and order.replay[0] == epoch:
+        draws = order.replay[1]
+    if inside and draws and (draws.generators or order.with_epochs is None):
+        extras["draws"] = draws._asdict()
+    carried = [order._carried.get(one, []) for one in (epoch, epoch + 1)]
+    if any(carried):
+        extras["carried"] = [list(map(_plain, positions)) for positions in carried]
+    return extras
+
+
+def _plain(position: Any) -> Any:
+    return position.item() if hasattr(position, "item") else position
+
+
 def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> Order:
     """Moves `progress`, and returns the order to go on with."""
     version = state.get("version") if isinstance(state, Mapping) else None
@@ -84,6 +105,8 @@ def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> 
         theirs = {**state["dataset"], "shuffle": state["shuffle"], "sampler": state.get("sampler")}
         ranks = int(state.get("ranks", order.ranks))
         sampler_epoch = None if state.get("sampler_epoch") is None else int(state["sampler_epoch"])
+        draws = Draws.of(state["draws"]) if "draws" in state else None
+        carried = {epoch + at: list(one) for at, one in enumerate(state.get("carried", ()))}
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"this loader state is damaged ({error!r}). Use another one.") from None
     was_own, finished = "sampler_epoch" not in state, bool(state.get("finished"))
@@ -101,30 +124,48 @@ def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> 
     too_far = both_own and isinstance(order, OwnOrder) and position > order.length
     if epoch < 0 or ranks < 1 or too_far or (position < 0 and epoch == 0):
         raise ValueError(f"this loader state is damaged: epoch {epoch}, position {position}.")
-    if position > 0 and not finished and (differing or not _repeats(order)):
-        warnings.warn(
-            f"This loader may not repeat the order that epoch {epoch} began with, so the rest of "
-            "that epoch may miss some samples and repeat others. Later epochs are whole.",
-            stacklevel=3,
+    is_inside = position > 0 and not finished
+    if is_inside and differing:
+        raise ValueError(
+            f"this state is inside epoch {epoch} of another order, so the rest of that epoch would "
+            f"miss some samples and repeat others.\n  The state has {theirs}\n  This loader has "
+            f"{ours}\nGive the loader that shuffle and sampler, {START_AGAIN}. Under Lightning, a "
+            "loader with shard='auto' keeps its order on any number of devices."
         )
     if isinstance(order, OwnOrder):
         order = _own_resumed(order, seed, epoch, min(position, order.length), ranks)
         position = order.anchor[1]
     else:
-        order.seed, position = seed, max(position, 0)
+        draws = _draws_to_replay(order, draws) if is_inside else None
+        order.replay = None if draws is None else (epoch, draws)
+        order.seed, order._carried, position = seed, carried, max(position, 0)
         if position and sampler_epoch is not None:
             order.set_epoch(sampler_epoch + finished)
         order.sampler_epochs = {epoch: order.sampler_epoch}
-    (progress.move_past if finished else progress.move_to)(epoch, position)
-    progress.allow_preview()
+    progress.resume(epoch, position, is_finished=finished)
     return order
 
 
-def _repeats(order: Order) -> bool:
-    if isinstance(order, OwnOrder):
-        return True
-    is_fixed = order.with_epochs is not None or isinstance(order.source, (Sequence, np.ndarray))
-    return is_fixed and order.last_batch != "rollover"
+def _draws_to_replay(order: SamplerOrder, draws: Draws | None) -> Draws | None:
+    """What this process can use of the draws that a state holds, which may be another rank's."""
+    if draws is None:
+        if order.with_epochs is None and not order.is_listed:
+            warnings.warn(
+                "This state does not record how the sampler began its epoch. If that sampler is "
+                "random, the rest of the epoch has another order. Later epochs are whole.",
+                stacklevel=4,
+            )
+        return None
+    if hasattr(order.source, "num_replicas"):  # all ranks draw one order, and take a share of it
+        return draws._replace(first=[])
+    if draws.rank == process_rank():
+        return draws
+    if draws.generators and not getattr(order.source, "replacement", False):
+        raise ValueError(
+            f"this state holds the draws of the sampler of rank {draws.rank}, so this rank cannot "
+            f"repeat its own order. Give the sampler a set_epoch that decides it, {START_AGAIN}."
+        )
+    return None
 
 
 def _own_resumed(order: OwnOrder, seed: int, epoch: int, position: int, ranks: int) -> OwnOrder:

@@ -45,7 +45,7 @@ class Device:
         self._device = None if device is None else _present(device)
         self._pin = pin and torch.cuda.device_count() > 0
         if pin and not self._pin:
-            warnings.warn("pin_memory has no effect without a CUDA device", stacklevel=5)
+            warnings.warn("pin_memory has no effect without a CUDA device", stacklevel=8)
         if decodes:
             if self._device is None or self._device.type not in ("cuda", "cpu"):
                 raise ValueError(

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ..base.frameworks import Framework
+from ..base.rng import SavedGenerator
 from ..base.types import Array
 from .backend import render
 from .device import Device
@@ -19,6 +20,14 @@ _WIDER = {} if hasattr(torch, "uint16") else {"uint16": np.int32, "uint32": np.i
 def drawn_seed(generator: Any) -> int:
     """A loader's seed from a `torch.Generator`. Every reader of JSON keeps such a number whole."""
     return int(torch.randint(2**53, (), generator=generator, device=generator.device))
+
+
+def _saved(generator: Any) -> SavedGenerator:
+    def set_state(state: bytes) -> None:
+        generator.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+
+    is_global = generator is torch.default_generator
+    return SavedGenerator(lambda: generator.get_state().numpy().tobytes(), set_state, is_global)
 
 
 class _Torch(Framework):
@@ -57,6 +66,14 @@ class _Torch(Framework):
 
     def loader_seed(self) -> int:
         return drawn_seed(torch.default_generator)
+
+    def sampler_generators(self, sampler: Any) -> dict[str, SavedGenerator]:
+        found = {"torch": _saved(torch.default_generator)}
+        for one in (sampler, getattr(sampler, "sampler", None)):
+            generator = getattr(one, "generator", None)
+            if isinstance(generator, torch.Generator):
+                found["sampler"] = _saved(generator)
+        return found
 
     def global_seeds(self, count: int) -> Array:
         # PyTorch seeds its own workers' generators, so torch.manual_seed repeats a run.

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import multiprocessing
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Callable
 
 import torch
 from torch.utils.data import BatchSampler
 
-from ..base.cores import default_workers
 from ..base.docstrings import adapted
 from ..base.rng import digest
 from ..base.types import whole_number
 from ..datasets.dataset import Dataset
 from ..datasets.pipeline import Pipeline
 from ..loading import loader
+from ..loading.batch import can_be_marked
+from ..loading.builder import BuiltBatch
 from ..loading.executors.interface import WorkerOptions
 from ..loading.executors.processes import start_method
-from ..loading.order import Order, OwnOrder
+from ..loading.order import Order, OwnOrder, SamplerOrder, choose_order
+from ..loading.stats import Meter
 from ..transforms.mixup import Mixup
-from . import datasets, trainers
+from . import datasets, trainers, with_accelerate, with_lightning
 from .device import Device
 from .framework import _FRAMEWORK, drawn_seed
 from .workers import WorkerStart
@@ -44,16 +46,13 @@ def _context(given: Any) -> Any:
     return multiprocessing.get_context(given)
 
 
-class _PrivateState:
-    def __setattr__(self, name: str, value: Any) -> None:
-        """Lightning repeats on a rebuilt loader the assignments that reach PyTorch's class."""
-        if name.startswith("_"):
-            object.__setattr__(self, name, value)
-        else:
-            super().__setattr__(name, value)
+def _add_hooks() -> None:
+    """Called wherever a trainer first meets a loader, since it may be imported at any time."""
+    with_lightning.add_hooks()
+    with_accelerate.add_hooks()
 
 
-class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):  # type: ignore[misc]
+class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignore[misc]
     __doc__ = adapted(
         loader.DataLoader,
         "It is a `torch.utils.data.DataLoader`, which Lightning and Accelerate shard. Batches\n"
@@ -61,12 +60,19 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
         drop_last='PyTorch\'s name for `last_batch="discard"`.',
         collate_fn="PyTorch's name for `batchify_fn`.",
         prefetch_factor="How many batches to make ahead for each worker, in place of `prefetch`.",
-        worker_init_fn="Called with its number in each worker process, as that starts.",
+        worker_init_fn="Called with its number in each worker process, as that starts. Threads\n"
+        "        cannot call it, so it brings processes.",
         generator="A `torch.Generator` that `seed` is drawn from, unless that is given.",
         multiprocessing_context="How worker processes start, as a name or a context.",
         pin_memory_device='The GPU that `pin_memory` pins for, such as "cuda:1".',
         in_order="If false, a batch that is ready may overtake a slow one.",
     )
+
+    _FIXED = loader.DataLoader._FIXED | {"drop_last"}
+    _ASSIGNABLE = loader.DataLoader._ASSIGNABLE | {
+        *("prefetch_factor", "worker_init_fn", "generator"),
+        *("multiprocessing_context", "pin_memory_device", "in_order"),
+    }
 
     _framework = _FRAMEWORK
     _worker_init_fn: Callable[[int], Any] | None = None
@@ -74,7 +80,9 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
     _listener: Any = None
     _recorder: Any = None
     _is_sharded = False
-    _lost_in_stock: Sequence[str] = ()
+    _stock_batches: Any = None  # the BatchSampler that we show, which a script may edit
+    _followed: tuple[Any, ...] = ()  # its size, `drop_last` and sampler, as the order has them
+    _acceleration: with_accelerate.Acceleration | None = None
     multiprocessing_context: Any = None  # in the place of PyTorch's property
 
     @trainers.rebuildable
@@ -135,17 +143,15 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
         order = order.reclaimed(dataset)
         self._recorder = batch_sampler if order.batch_sampler is None else None
 
-        if num_workers is None:
-            num_workers = default_workers() if datasets.is_ours(dataset) else 0
-        if prefetch_factor is not None:
-            ahead = whole_number("prefetch_factor", prefetch_factor, 1) * num_workers
-            prefetch = _either("prefetch_factor", ahead, "prefetch", prefetch)
-        if worker_init_fn is not None and thread_pool and num_workers > 0:
-            warnings.warn("worker_init_fn is not called with thread_pool=True", stacklevel=3)
-        elif worker_init_fn is not None:
-            thread_pool = False
-        self._worker_init_fn, self._context = worker_init_fn, _context(multiprocessing_context)
-        self._in_order = bool(in_order)
+        self._is_sharded = order.shard is not None
+        self._settings = {
+            "prefetch_factor": prefetch_factor,
+            "worker_init_fn": worker_init_fn,
+            "multiprocessing_context": multiprocessing_context,
+            "pin_memory_device": pin_memory_device,
+            "in_order": in_order,
+        }
+        subclass_attributes = {name: vars(self)[name] for name in attributes.keys() & vars(self)}
         loader.DataLoader.__init__(
             self,
             dataset,
@@ -156,18 +162,15 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
             pin_device_id=pin_device_id,
             prefetch=prefetch,
             thread_pool=thread_pool,
-            timeout=timeout or None,
+            timeout=timeout,
+            auto_reload=auto_reload,
             on_error=on_error,
             max_skipped=max_skipped,
             device=device,
             persistent_workers=persistent_workers,
             mix=mix,
         )
-        if pin_memory_device and isinstance(self._destination, Device):
-            self._destination.pin_for = torch.device(pin_memory_device).index
 
-        self._is_sharded = order.shard is not None
-        self._lost_in_stock = trainers.lost_in_stock_loader(attributes)
         attributes.update(self._stock_samplers(sampler, batch_sampler, has_common_seed))
         attributes.update(
             batch_size=order.batch_size,
@@ -184,51 +187,146 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
                 persistent_workers=False,
                 multiprocessing_context=None,
             )
-        for name, value in attributes.items():
-            if getattr(type(self), name, None) is getattr(DataLoader, name, None):
-                self.__dict__.setdefault(name, value)  # unless a subclass uses the name
-        self._auto_reload = auto_reload and not self._restarts_always
-        self._reload()
+        for name in attributes:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(subclass_attributes)
+        self._show(attributes)
+        _add_hooks()
+
+    def _configure(self, settings: Mapping[str, Any]) -> None:
+        workers, prefetch = settings["num_workers"], settings["prefetch"]
+        workers = self._default_workers if workers is None else workers
+        if settings["prefetch_factor"] is not None:
+            ahead = whole_number("prefetch_factor", settings["prefetch_factor"], 1) * workers
+            prefetch = _either("prefetch_factor", ahead, "prefetch", prefetch)
+
+        self._worker_init_fn, thread_pool = settings["worker_init_fn"], settings["thread_pool"]
+        # Seeds are not worth processes: the loader seeds every batch itself.
+        if self._worker_init_fn and not with_lightning.only_seeds(self._worker_init_fn):
+            if thread_pool and workers > 0:
+                raise ValueError(
+                    "worker_init_fn prepares a worker process, and thread_pool=True starts none. "
+                    "Leave out thread_pool; or leave out worker_init_fn, and call it yourself."
+                )
+            thread_pool = False
+        self._context = _context(settings["multiprocessing_context"])
+        self._in_order = bool(settings["in_order"])
+
+        timeout = settings["timeout"] or None
+        super()._configure(
+            {**settings, "prefetch": prefetch, "thread_pool": thread_pool, "timeout": timeout}
+        )
+        if settings["pin_memory_device"] and isinstance(self._destination, Device):
+            self._destination.pin_for = torch.device(settings["pin_memory_device"]).index
+
+    def _changes_by(self, name: str, value: Any) -> dict[str, Any]:
+        changes = super()._changes_by(name, value)
+        if isinstance(value, trainers.OwnCollation):
+            changes["batchify_fn"] = None
+        elif name in ("prefetch", "prefetch_factor"):  # the later of the two counts
+            changes = {"prefetch": None, "prefetch_factor": None, **changes}
+        elif name == "generator" and value is not None:
+            changes["seed"] = drawn_seed(value)
+        return changes
 
     def _stock_samplers(
         self, sampler: Any, batch_sampler: Any, common_seed: bool
     ) -> dict[str, Any]:
         order, progress = self._order, self._progress
         if isinstance(order, OwnOrder):
-            sampler = trainers.view_of(order, progress, self._dataset, self._is_sharded)
+            is_share = self._is_sharded or order.ranks > 1
+            sampler = trainers.view_of(order, progress, self._dataset, is_share)
             sampler.has_common_seed, self._listener = common_seed, sampler
         elif batch_sampler is None:
             self._listener = trainers.SamplerProxy(order, progress, sampler)
         else:
             self._listener = sampler = trainers.Positions(order, progress)
+        self._stock_batches = None
         if batch_sampler is None:
-            size = whole_number("batch_size", self._batch_size, 1)
-            batch_sampler = BatchSampler(self._listener, size, order.last_batch == "discard")
+            self._followed = order.batch_size, order.last_batch == "discard", self._listener
+            batch_sampler = BatchSampler(self._listener, *self._followed[:2])
+            self._stock_batches = batch_sampler
         return {"sampler": sampler, "batch_sampler": batch_sampler}
 
     @property
+    def batch_sampler(self) -> Any:
+        """The one that was given, or else a `BatchSampler` that yields this rank's batches."""
+        if "batch_sampler" not in vars(self):
+            raise AttributeError("batch_sampler")
+        batch_sampler = vars(self)["batch_sampler"]
+        if "_progress" in vars(self):  # a trainer reads this before it builds a loader from ours
+            _add_hooks()
+            self._follow_shard(can_wait=True)
+            with_accelerate.note_owner(batch_sampler, self)
+        return batch_sampler
+
+    @property
     def _is_accelerate_prepared(self) -> bool:
-        """Accelerate asks this, and unless it is true, builds a stock loader that it shards."""
-        if self._lost_in_stock and not self._is_sharded:
-            warnings.warn(
-                f"Accelerate replaces this loader with PyTorch's own, in which these have no "
-                f"effect: {', '.join(self._lost_in_stock)}. To keep this loader, give it "
-                "shard='auto' and device=accelerator.device.",
-                stacklevel=2,
-            )
-        return self._is_sharded
+        """Accelerate asks this just before it prepares the loader."""
+        _add_hooks()
+        return self._acceleration is not None
 
     @_is_accelerate_prepared.setter
     def _is_accelerate_prepared(self, value: bool) -> None:
-        """Accelerate sets it on the loader that it has kept."""
+        """Accelerate sets it on the loader that it has prepared."""
 
-    def __iter__(self) -> loader.Epoch:
+    def __iter__(self) -> Any:
         """Start the next epoch, or go on with the one that `load_state_dict` chose."""
+        _add_hooks()
+        if self._acceleration:
+            self._follow_settings()
+            self._acceleration.agree_on_order(self)
         epoch = super().__iter__()
         if self._recorder is not None:  # it notes each batch's positions as they pass through it
             self._recorder.sampler.follow(self._progress)
             list(self._recorder)
-        return epoch
+        return self._acceleration.tracked(epoch) if self._acceleration else epoch
+
+    def _deliver(self, made: BuiltBatch) -> Any:
+        if self._acceleration and not can_be_marked(made.batch):
+            # gather_for_metrics drops the filler, so it needs no mark.
+            made = made._replace(task=made.task._replace(pad=0, epoch_has_filler=False))
+        return super()._deliver(made)
+
+    def _copy(self, order: Order) -> DataLoader:
+        """A loader with this one's settings and place, and that order."""
+        other = copy.copy(self)
+        other._order, other._meter = order, Meter()
+        other._progress, other._skips = copy.deepcopy(self._progress), copy.deepcopy(self._skips)
+        source = order.source if isinstance(order, SamplerOrder) else None
+        sampler, batch_sampler = (source, None) if order.batch_size else (None, source)
+        has_common_seed = getattr(self._listener, "has_common_seed", False)
+        other.__dict__.update(other._stock_samplers(sampler, batch_sampler, has_common_seed))
+        return other
+
+    def _follow_order(self) -> None:
+        """PyTorch's loader follows edits to its `.batch_sampler`, and so does this one."""
+        super()._follow_order()
+        batches, order = self._stock_batches, self._order
+        if batches is None:
+            return
+        size, drops, sampler = batches.batch_size, bool(batches.drop_last), batches.sampler
+        has_same_sampler = sampler is self._followed[2]
+        if (size, drops) == self._followed[:2] and has_same_sampler:
+            return
+        last_batch = order.last_batch
+        if drops != self._followed[1]:
+            last_batch = "discard" if drops else "keep"
+        if isinstance(order, OwnOrder) and has_same_sampler:
+            size = whole_number("batch_size", size, 1)
+            self._use(order._replace(batch_size=size, last_batch=last_batch).check())
+        else:
+            source = (
+                order.source if isinstance(order, SamplerOrder) and has_same_sampler else sampler
+            )
+            shard = (
+                (order.rank, order.ranks)
+                if isinstance(order, OwnOrder) and order.ranks > 1
+                else None
+            )
+            arguments = size, False, source, last_batch, None, order.seed, self._builder.skip, shard
+            self._use(choose_order(order.pipeline, *arguments))
+        self._followed = size, drops, sampler
 
     def _take_apart(self) -> tuple[Pipeline, bool]:
         if datasets.is_ours(self._dataset):
@@ -245,7 +343,7 @@ class DataLoader(_PrivateState, loader.DataLoader, torch.utils.data.DataLoader):
 
     def _use(self, order: Order) -> None:
         super()._use(order)
-        if self._listener is not None:
+        if self._listener is not None and type(order) is type(self._listener.order):
             vars(self._listener)["order"] = order
 
     def _worker_options(self) -> WorkerOptions:

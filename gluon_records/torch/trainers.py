@@ -11,15 +11,13 @@ from functools import wraps
 from typing import Any, Callable, NamedTuple, TypeVar, cast
 
 import numpy as np
-import torch
 from torch.utils.data import DistributedSampler, RandomSampler, Sampler, SequentialSampler
 
-from ..base.caching import cached_property
 from ..datasets.pipeline import Pipeline
 from ..loading.builder import BatchBuilder
 from ..loading.order import Order, OwnOrder
 from ..loading.progress import Progress, tell_epoch
-from .epochs import meant_epochs
+from .with_lightning import meant_epochs
 
 _Init = TypeVar("_Init", bound=Callable[..., None])
 
@@ -44,11 +42,6 @@ class OrderView(_Listener, Sampler):  # type: ignore[misc]
     order: OwnOrder
     has_common_seed = False  # whether the program chose one for all ranks
     _passes: tuple[object, int] = None, 0  # since the loader's progress had that stamp
-
-    @cached_property
-    def generator(self) -> Any:
-        """Accelerate copies its state from rank 0, so that all ranks deal out one order."""
-        return torch.Generator().manual_seed(self.order.seed % 2**64)
 
     @property
     def epoch(self) -> int:
@@ -75,8 +68,6 @@ class OrderView(_Listener, Sampler):  # type: ignore[misc]
     def __iter__(self) -> Iterator[int]:
         order, epoch = self._undropped(), self.epoch
         self._passes = self._progress.stamp, epoch + 1 - self._progress.epoch
-        if vars(self).get("generator") is not None:
-            order = order._replace(seed=self.generator.initial_seed())
         return (index for task in order.tasks(epoch) for index in task.indices.tolist())
 
 
@@ -85,19 +76,26 @@ class _SequentialView(OrderView, SequentialSampler):  # type: ignore[misc]
 
 
 class _ShuffledView(OrderView, RandomSampler):  # type: ignore[misc]
-    replacement, _num_samples = False, None
+    replacement, generator, _num_samples = False, None, None
 
 
 class _ShardView(OrderView, DistributedSampler):  # type: ignore[misc]
     """Lightning leaves a loader with such a sampler as it is."""
 
+    drop_last = False
+    # The ranks may start after the loader is made.
+    rank = property(lambda self: self.order.rank)
+    num_replicas = property(lambda self: self.order.ranks)
+    shuffle = property(lambda self: self.order.shuffle)
+    seed = property(lambda self: self.order.seed)
+    num_samples = property(len)
+    total_size = property(lambda self: len(self) * self.order.ranks)
+
 
 def view_of(order: OwnOrder, progress: Progress, dataset: Any, is_sharded: bool) -> OrderView:
     if is_sharded:
         view: OrderView = _ShardView(order, progress)
-        view.__dict__.update(dataset=dataset, rank=order.rank, num_replicas=order.ranks)
-        view.__dict__.update(shuffle=order.shuffle, seed=order.seed, drop_last=False)
-        view.__dict__.update(num_samples=len(view), total_size=len(view) * order.ranks)
+        view.__dict__.update(dataset=dataset)
         return view
     kind = OrderView if order.sampler else _ShuffledView if order.shuffle else _SequentialView
     view = kind(order, progress)
@@ -175,12 +173,6 @@ class OrderArguments(NamedTuple):
             )
         is_default_size = batches is not None and self.batch_size == 1
         return self._replace(batch_size=None) if is_default_size else self
-
-
-def lost_in_stock_loader(arguments: dict[str, Any]) -> list[str]:
-    kept: dict[str, list[Any]] = {"on_error": ["raise"], "last_batch": [None, "keep", "discard"]}
-    names = "seed", "mix", "on_error", "last_batch", "device"
-    return [name for name in names if arguments[name] not in kept.get(name, [None])]
 
 
 class OwnCollation:

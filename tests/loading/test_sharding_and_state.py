@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 from gluon_records.base import cores
+from gluon_records.loading.order import Dealing
 
 from ..support import numbered_rec, same_batches
 from .test_loader import AUGMENT, POOLS
@@ -68,6 +70,36 @@ def test_ranks_share_one_shuffle_in_equal_steps(length, size, world, last_batch)
         assert (
             delivered == np.concatenate(orders)[: 3 * length - 3 * length % (size * world)].tolist()
         )
+
+
+@given(
+    lengths,
+    sizes,
+    worlds,
+    endings,
+    st.sampled_from([Dealing.FILLER_LAST, Dealing.BLOCKS]),
+    st.booleans(),
+)
+def test_the_dealings_for_accelerate_put_all_filler_last(
+    length, size, world, last_batch, dealing, uneven
+):
+    plain = [loader._order for loader in job(length, size, world, last_batch)]
+    orders = [one._replace(dealing=dealing, leaves_out_filler=uneven) for one in plain]
+    shares = [list(order.tasks(1)) for order in orders]
+    assert list(map(len, shares)) == [order.steps(1) for order in orders]
+
+    def samples(tasks):
+        pairs = (zip(one.seeds[: len(one.seeds) - one.pad], one.indices) for one in tasks)
+        return sorted(chain(*pairs))
+
+    assert samples(chain(*shares)) == samples(chain(*(order.tasks(1) for order in plain)))
+    if shares[0] and not uneven:
+        last = [share[-1] for share in shares]
+        is_real = [
+            slot < len(one.seeds) - one.pad for one in last for slot in range(len(one.seeds))
+        ]
+        kept = orders[0].remainder(1, None) or len(is_real)
+        assert is_real == [True] * kept + [False] * (len(is_real) - kept)
 
 
 @settings(max_examples=200)
@@ -187,6 +219,15 @@ def test_the_launchers_settings(monkeypatch, variables, expected):
             DataLoader(numbers(6), 6, shard="auto")
     else:
         assert next(iter(DataLoader(numbers(6), 6, shard="auto"))).indices.tolist() == expected
+
+
+def test_shard_auto_finds_a_rank_that_comes_later_and_never_guesses(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"LOCAL_RANK": "1", "WORLD_SIZE": "3"})
+    loader = DataLoader(numbers(6), 1, shard="auto")
+    with pytest.raises(ValueError, match="no rank"):
+        iter(loader)
+    os.environ["RANK"] = "1"
+    assert len(loader) == 2 and [batch.indices[0] for batch in loader] == [1, 4]
 
 
 @pytest.mark.parametrize(

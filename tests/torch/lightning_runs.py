@@ -9,6 +9,7 @@ from pathlib import Path
 import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.strategies import DDPStrategy
 
 from gluon_records import transforms as T
 from gluon_records.samplers import ClassBalanced
@@ -28,8 +29,9 @@ def noted(batch):
 
 
 class Model(lightning.LightningModule):
-    def __init__(self, make):
+    def __init__(self, make, estimates=False):
         super().__init__()
+        self.estimates = estimates
         self.weight, self.make, self.seen = torch.nn.Parameter(torch.ones(1)), make, []
 
     def train_dataloader(self):
@@ -52,21 +54,42 @@ class Model(lightning.LightningModule):
         return noted(batch)
 
     def configure_optimizers(self):
+        if self.estimates:
+            self.steps = self.trainer.estimated_stepping_batches
         return torch.optim.SGD(self.parameters(), 0.1)
+
+
+class Validating(Model):
+    """Notes the marks of each batch, and validates on the loader that it trains on."""
+
+    def val_dataloader(self):
+        return self.make()
+
+    def training_step(self, batch):
+        return self.weight.sum()
+
+    def validation_step(self, batch):
+        self.seen.append([batch.indices.tolist(), batch.pad])
+
+
+class CopyingDDP(DDPStrategy):
+    """Copies each step's arguments to the device, as DistributedDataParallel does on a GPU."""
+
+    def configure_ddp(self):
+        super().configure_ddp()
+        self.model.device_ids, self.model.use_side_stream_for_tensor_copies = [0], False
 
 
 def trainer(**options):
     ranks = int(os.environ.get("WORLD_SIZE", 1))
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     defaults = {"max_epochs": EPOCHS, "enable_checkpointing": "callbacks" in options, **quiet}
-    strategy = "ddp" if ranks > 1 else "auto"
-    return lightning.Trainer(
-        accelerator="cpu", devices=ranks, strategy=strategy, **defaults | options
-    )
+    defaults.update(accelerator="cpu", devices=ranks, strategy="ddp" if ranks > 1 else "auto")
+    return lightning.Trainer(**defaults | options)
 
 
-def fit(make, checkpoint=None, **options):
-    model = Model(make)
+def fit(make, checkpoint=None, estimates=False, **options):
+    model = Model(make, estimates)
     trainer(**options).fit(model, ckpt_path=checkpoint)
     return model.seen
 
@@ -95,6 +118,16 @@ def main(rec, folder):
     mixed = DataLoader(dataset, 4, mix=T.Mixup(24), last_batch="pad")
     (running := trainer(max_epochs=1)).fit(model := Model(lambda: mixed))
     runs["mix"] = len(model.seen[0][1][0][0]), running.train_dataloader.stats().fused
+    runs["estimating"] = fit_and_resume(
+        makers["made in the hook"],
+        Path(folder, "e"),
+        [4],
+        {"every_n_train_steps": 1},
+        estimates=True,
+    )
+    model = Validating(lambda: DataLoader(dataset.take(7), 2, shard="auto"))
+    trainer(max_epochs=1, num_sanity_val_steps=0, strategy=CopyingDDP()).fit(model)
+    runs["validated"] = model.seen
     runs["predicted"] = {name: trainer().predict(Model(make)) for name, make in makers.items()}
     Path(folder, f"{os.environ['RANK']}.json").write_text(json.dumps(runs))
 

@@ -47,15 +47,16 @@ def test_positional_arguments_are_in_pytorchs_order():
 def test_a_subclass_keeps_the_names_that_it_uses():
     class Mine(ours.DataLoader):
         def __init__(self):
-            self.sampler = "before"
+            self.sampler = self.batch_sampler = self.device = "before"
             super().__init__(range(4), 2)
-            self.batch_sampler = self.num_workers = self.drop_last = "after"
+            self.batch_size, self.note = 2, "after"
 
         def mix(self):
             return "method"
 
     mine = Mine()
-    assert (mine.sampler, mine.batch_sampler, mine.mix()) == ("before", "after", "method")
+    assert (mine.sampler, mine.batch_sampler, mine.device) == ("before",) * 3
+    assert (mine.note, mine.mix()) == ("after", "method")
     assert [batch.tolist() for batch in mine] == [[0, 1], [2, 3]]
 
 
@@ -110,7 +111,7 @@ def test_worker_init_fn_brings_processes_even_for_built_in_steps(rec, tmp_path, 
         len(checked_labels(ours.DataLoader(dataset, 9, num_workers=2, worker_init_fn=note))) == 100
     )
     assert sorted(os.listdir(tmp_path)) == ["0", "1"]
-    with pytest.warns(UserWarning, match="worker_init_fn is not called"):
+    with pytest.raises(ValueError, match="Leave out thread_pool"):
         ours.DataLoader(dataset, 9, thread_pool=True, worker_init_fn=note)
     with pytest.raises(ZeroDivisionError):
         list(ours.DataLoader(dataset, 9, worker_init_fn=lambda number: 1 / 0))

@@ -75,12 +75,13 @@ def test_a_distributed_samplers_state_suits_another_number_of_ranks():
     assert sorted(seen) == list(range(24))
 
 
-def test_a_state_of_one_process_loads_under_a_trainers_sampler_with_a_warning():
+def test_a_state_of_one_process_loads_under_a_trainers_sampler_only_between_epochs():
     alone = ours.DataLoader(range(24), 4, True)
     next(iter(alone))
     resumed = sharded(range(24), size=2)
-    with pytest.warns(UserWarning, match="may miss some samples"):
+    with pytest.raises(ValueError, match=r"(?s)would miss some samples.*shard='auto'"):
         resumed.load_state_dict(alone.state_dict())
-    assert len(list(resumed)) == 5
+    resumed.load_state_dict({**alone.state_dict(), "position": 0})
+    assert len(list(resumed)) == 6
     with pytest.raises(ValueError, match="another loader's"):
         sharded(range(25)).load_state_dict(alone.state_dict())
