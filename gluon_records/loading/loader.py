@@ -321,7 +321,8 @@ class Epoch:
         """Whether the epoch has no further batch. A sampler may be asked for one, to find out."""
         loader, prefetcher = self._loader, self._prefetcher
         if not prefetcher.drained:
-            loader._top_up(prefetcher, loader._live_executor(), newest=False, least=1)
+            executor = loader._live_executor(prefetcher)
+            loader._top_up(prefetcher, executor, newest=False, least=1)
         return prefetcher.drained
 
     def __del__(self) -> None:

@@ -291,6 +291,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
     def _copy(self, order: Order) -> DataLoader:
         """A loader with this one's settings and place, and that order."""
         other = copy.copy(self)
+        other.__dict__.pop("_started", None)  # its workers are its own
         other._order, other._meter = order, Meter()
         other._progress, other._skips = copy.deepcopy(self._progress), copy.deepcopy(self._skips)
         source = order.source if isinstance(order, SamplerOrder) else None
