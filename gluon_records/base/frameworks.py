@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import sys
 import warnings
-from collections import OrderedDict
+from collections import OrderedDict, UserList, deque
+from collections.abc import Mapping, MutableMapping, MutableSequence, Sequence
 from functools import lru_cache
 from typing import Any, Callable, Protocol
 
@@ -32,6 +34,7 @@ class Framework:
     """The behaviour for NumPy. An adapter derives from it, and names its instance `_FRAMEWORK`."""
 
     name = "numpy"
+    follows_torchvision = False  # whether the user's code gets images as torchvision gives them
 
     def wrap(self, array: Array) -> Any:
         """Make the framework's array. It may share `array`'s memory, which the caller gives up."""
@@ -50,6 +53,10 @@ class Framework:
 
     def is_attached(self, value: Any) -> bool:
         """Whether `unwrap` would lose its array's gradient or device."""
+        return False
+
+    def is_plain(self, value: Any) -> bool:
+        """Whether its array is one that NumPy can hold, and that has nothing more to it."""
         return False
 
     def render(self, value: Any, planar: bool, plan: Any) -> Any:
@@ -73,8 +80,8 @@ class Framework:
             warnings.warn("pin_memory has no effect on NumPy batches", stacklevel=4)
         return None
 
-    def stock_collate(self) -> Callable[[list[Any]], Any] | None:
-        """The framework's own collation, if ours is to follow it where the two can agree."""
+    def stock_collate(self) -> Callable[[Sequence[Any]], Any] | None:
+        """PyTorch's own collation, which ours follows there."""
         return None
 
     def seed(self, seed: int) -> None:
@@ -130,12 +137,32 @@ def loaded_frameworks() -> list[Framework]:
     return [importlib.import_module(adapter)._FRAMEWORK for adapter in adapters]
 
 
+def rebuilt(container: Any, items: Any) -> Any:
+    """A mapping or a sequence like `container` that holds `items`, which are a dict or a list.
+
+    A copy keeps any attributes. A type that cannot be filled gives way to `items` themselves.
+    """
+    try:
+        if not isinstance(container, (MutableMapping, MutableSequence)):
+            return type(container)(items)
+        clone = copy.copy(container)
+        for key, item in items.items() if isinstance(items, dict) else enumerate(items):
+            clone[key] = item
+        return clone
+    except TypeError:
+        return items
+
+
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
-    """Apply `change` to all that plain lists, tuples and dicts hold."""
+    """Apply `change` to all that lists, tuples and mappings hold."""
     if type(value) in (list, tuple, Views):
         return type(value)([map_leaves(change, item) for item in value])
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(map_leaves(change, item) for item in value)
     if type(value) in (dict, OrderedDict):
         return type(value)((key, map_leaves(change, item)) for key, item in value.items())
+    if isinstance(value, Mapping):
+        return rebuilt(value, {key: map_leaves(change, item) for key, item in value.items()})
+    if isinstance(value, (list, UserList, deque)):
+        return rebuilt(value, [map_leaves(change, item) for item in value])
     return change(value)

@@ -3,70 +3,170 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..base.types import Array
 from .pipeline import Pipeline
+from .relabelling import Relabelling, Targets
 from .sources import RecordSource
-
-_Value = TypeVar("_Value")
-_ASSIGNABLE = "classes", "targets", "files"
-
-
-class _assignable(Generic[_Value]):
-    """A property that yields to an assigned value. Its own is kept with the pipeline."""
-
-    def __init__(self, compute: Callable[[Any], _Value]) -> None:
-        self._compute, self.__doc__ = compute, compute.__doc__
-
-    def __get__(self, instance: Any, owner: type | None = None) -> _Value:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        known, name = instance._pipeline.columns, self._compute.__name__
-        if name not in known:
-            known[name] = self._compute(instance)
-        return known[name]
 
 
 def _chosen(column: Any, rows: Array | None) -> Any:
     if rows is None or column is None:
         return column
-    return column[rows] if hasattr(column, "shape") else [column[row] for row in rows.tolist()]
+    if not hasattr(column, "shape"):
+        return [column[row] for row in rows.tolist()]
+    return _read_only(column[rows])
+
+
+def _read_only(column: Any) -> Any:
+    """An edit to this copy would reach no sample, so it has to fail."""
+    if isinstance(column, np.ndarray):
+        column.flags.writeable = False
+    return column
 
 
 class Columns:
+    """The base of the datasets, for `keys`, `classes`, `targets` and `files`.
+
+    A value that stands in an instance's own dict under one of those names only describes it.
+    """
+
     _pipeline: Pipeline
+    _targets: Targets | None = None
+
+    def _has_own(self, method: str) -> bool:
+        """Whether the user's subclass overrides it."""
+        raise NotImplementedError
 
     @property
     def keys(self) -> Array:
         """Each sample's key in its file's index."""
         return self._column("keys")
 
-    @_assignable
+    @property
     def classes(self) -> list[str] | None:
         """The name of each class, from NAME.classes.json, or None if they have no names."""
-        source = self._pipeline.source
-        if isinstance(source, RecordSource):
-            return source.class_names()
-        return getattr(source, "classes", None)
+        return vars(self)["classes"] if "classes" in vars(self) else self._class_names()
 
-    @_assignable
-    def targets(self) -> Array:
-        """Each sample's class as int64, which is the first value of its label."""
-        source = self._pipeline.source
-        if isinstance(source, RecordSource):
-            return _chosen(source.class_numbers(), self._rows())
-        return self._column("targets")
+    @classes.setter
+    def classes(self, names: list[str] | None) -> None:
+        vars(self)["classes"] = names
 
-    @_assignable
+    def _class_names(self) -> list[str] | None:
+        source, known = self._pipeline.source, self._pipeline.columns
+        if not isinstance(source, RecordSource):
+            return getattr(source, "classes", None)
+        if "classes" not in known:
+            known["classes"] = source.class_names()
+        return known["classes"]
+
+    @property
     def files(self) -> list[str | None] | None:
         """The path that each sample was packed from, or None if the paths were not kept."""
-        source, rows = self._pipeline.source, self._rows()
-        if isinstance(source, RecordSource):
-            return source.source_paths(np.arange(len(source)) if rows is None else rows)
-        return _chosen(getattr(source, "files", None), rows)
+        if "files" in vars(self):
+            return vars(self)["files"]
+        source, rows, known = self._pipeline.source, self._rows(), self._pipeline.columns
+        if "files" not in known and isinstance(source, RecordSource):
+            known["files"] = source.source_paths(np.arange(len(source)) if rows is None else rows)
+        elif "files" not in known:
+            known["files"] = _chosen(getattr(source, "files", None), rows)
+        return known["files"]
+
+    @files.setter
+    def files(self, paths: list[str | None] | None) -> None:
+        vars(self)["files"] = paths
+
+    @property
+    def targets(self) -> Any:
+        """Each sample's class as int64, which is the first value of its label.
+
+        What you assign to it, or change in it, becomes the samples' labels.
+        """
+        if "targets" in vars(self):
+            return vars(self)["targets"]
+        pipeline = self._pipeline
+        if self._targets is None and not self._owns_labels():
+            return self._derived_targets()
+        if self._targets is None:
+            stored = pipeline.source.class_numbers()
+            self._targets = Targets(stored.copy(), stored)
+        self._targets.reads += 1
+        return self._targets.values
+
+    @targets.setter
+    def targets(self, values: Any) -> None:
+        if values is not None and not hasattr(values, "__len__"):
+            values = list(values)
+        vars(self).pop("targets", None)
+        is_open = hasattr(self, "_pipeline")  # a subclass may assign before its base's __init__
+        earlier, self._targets = self._targets, None if values is None else Targets(values)
+        try:
+            if is_open:
+                self._checked_targets(self._pipeline)
+        except ValueError:
+            self._targets = earlier
+            raise
+
+    def _has_plain_labels(self) -> bool:
+        """Whether a sample is an image and a label that is no mask, image or set of boxes."""
+        pipeline = self._pipeline
+        return pipeline.target is None and (pipeline.reads_images or not pipeline.reads_records)
+
+    def _owns_labels(self) -> bool:
+        """Whether it reads them from its files, and not through another dataset."""
+        return self._has_plain_labels() and self._pipeline.reads_images
+
+    def _checked_targets(self, pipeline: Pipeline) -> Targets | None:
+        """Those that are to be the labels of its `pipeline`, if any."""
+        count, targets = len(pipeline), self._targets
+        if targets is None:
+            return None
+        if not self._has_plain_labels():
+            if self._has_own("__getitem__"):
+                return None  # the subclass has its own use for the name
+            raise ValueError(
+                "dataset.targets stands for class labels, which this dataset's samples do not "
+                "have. Change the samples with dataset.transform(function)."
+            )
+        if len(targets.values) != count:
+            if self._has_own("__len__"):
+                return None
+            raise ValueError(
+                f"dataset.targets has {len(targets.values):,} values, but the dataset has "
+                f"{count:,} samples. To choose samples, use dataset.sample(positions)."
+            )
+        return targets
+
+    def _relabelling(self) -> Relabelling | None:
+        targets = self._checked_targets(self._pipeline)
+        return self._pipeline.relabelling if targets is None else Relabelling(targets)
+
+    def _derived_targets(self) -> Any:
+        """A view's share of them, which is taken again once its original may have been edited."""
+        pipeline = self._pipeline
+        source, relabelling, known = pipeline.source, pipeline.relabelling, pipeline.columns
+        original = relabelling.targets if relabelling else getattr(source, "_targets", None)
+        if "targets" not in known or known["reads"] != (original, original and original.reads):
+            if relabelling:
+                values, positions = relabelling.targets.values, relabelling.positions
+                known["targets"] = _chosen(values, positions)
+            elif isinstance(source, RecordSource):
+                known["targets"] = _chosen(source.class_numbers(), self._rows())
+            else:
+                known["targets"] = self._column("targets")
+            original = original or getattr(source, "_targets", None)
+            known["reads"] = original, original and original.reads
+        return known["targets"]
+
+    def _labels(self) -> Array:
+        """Each sample's label, before any transform."""
+        labels, relabelling = self._column("labels"), self._relabelling()
+        if relabelling is None or relabelling.targets.is_as_stored:
+            return labels
+        return _read_only(relabelling.applied(labels, np.arange(len(labels))))
 
     def _rows(self) -> Array | None:
         return None if self._pipeline.rows is None else self._pipeline.rows.array
@@ -79,13 +179,14 @@ class Columns:
         return _chosen(getattr(self._pipeline.source, name), self._rows())
 
     def _inherit(self, parent: Any, indices: Array | None, everything: bool) -> None:
-        """The values that were assigned to the parent, or `everything` that it has."""
-        for name in _ASSIGNABLE:
+        """The values that describe the parent, or `everything` that it has."""
+        for name in ("classes", "targets", "files"):
             if everything or name in vars(parent):
                 # A subclass may keep something else under the name, such as its .rec files.
                 with contextlib.suppress(AttributeError, LookupError, TypeError):
                     value = getattr(parent, name)
                     if name == "classes" or value is None:
-                        setattr(self, name, value)
+                        vars(self)[name] = value
                     elif len(value) == len(parent):
-                        setattr(self, name, _chosen(value, indices))
+                        rows = np.arange(len(value)) if name == "targets" else None
+                        vars(self)[name] = _chosen(value, rows if indices is None else indices)

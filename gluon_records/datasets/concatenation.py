@@ -59,10 +59,6 @@ class _Concatenation(Pipeline):
     def reads_images(self) -> bool:
         return any(part.reads_images for part in self.source.pipelines)
 
-    def warn_of_changed_steps(self) -> None:
-        for part in self.source.pipelines:
-            part.warn_of_changed_steps()
-
     def record_sides(self, indices: Array) -> list[tuple[Any, Array]]:
         parts = self.source.split(self.source_rows(indices))
         return [side for part, _, its_indices in parts for side in part.record_sides(its_indices)]
@@ -87,7 +83,8 @@ def concatenated(parts: list[Pipeline]) -> Pipeline:
     if len(parts) == 1:
         return parts[0]
     target = "boxes" if all(part.target == "boxes" for part in parts) else None
-    return _Concatenation(_Parts(parts), parts[0].framework, target=target)
+    is_grey = all(part.is_grey for part in parts)
+    return _Concatenation(_Parts(parts), parts[0].framework, target=target, is_grey=is_grey)
 
 
 class PlannedParts(PlannedSamples):

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-import gc
 import operator
 from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any, Callable, ClassVar
+from dataclasses import replace
+from typing import Any, Callable, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..base.caching import UnpickledCache
 from ..base.frameworks import NUMPY, Framework
 from ..base.resources import out_of_memory
 from ..base.types import Array, whole_number
-from .columns import Columns
+from ..transforms.snapshots import Snapshot
+from .assignments import Assignments
 from .pipeline import Pipeline
+from .relabelling import Relabelling
 from .route import load_samples
 
 
-class Dataset(Columns):
+class Dataset(Assignments):
     """A sequence of samples, which any number of threads and processes may read at once.
 
     Its methods return views: new datasets that share its files and leave it unchanged.
 
     As in torchvision, `dataset.transform = steps` applies them to each image, in the place of the
-    constructor's `transform`. A subclass with its own `__getitem__` has to apply them itself.
+    constructor's `transform`, and `dataset.target_transform = function` applies that to each
+    label. A subclass with its own `__getitem__` has to apply these two itself.
     """
 
     _framework: ClassVar[Framework] = NUMPY
@@ -37,7 +38,7 @@ class Dataset(Columns):
 
     def __getitem__(self, idx: int) -> Any:
         """Load and transform the sample at position `idx`, which is not its key."""
-        pipeline, index = _with_assigned(self), operator.index(idx)
+        pipeline, index = self._current_pipeline(), operator.index(idx)
         if not -len(pipeline) <= index < len(pipeline):
             raise IndexError(f"index {index} is outside a dataset of {len(pipeline):,} samples")
         index %= len(pipeline)
@@ -131,70 +132,133 @@ class Dataset(Columns):
         """
         if isinstance(max_bytes, bool):
             raise TypeError(f"max_bytes must be a number of bytes, not {max_bytes}")
-        return self._view(pipeline_of(self).cached(whole_number("max_bytes", max_bytes, 0)))
+        limit = whole_number("max_bytes", max_bytes, 0)
+        return self._view(pipeline_of(self).cached(limit), cache_bytes=limit)
 
-    def _view(self, pipeline: Pipeline, lazy: bool = True, indices: Array | None = None) -> View:
+    def _view(
+        self,
+        pipeline: Pipeline,
+        lazy: bool = True,
+        indices: Array | None = None,
+        cache_bytes: int | None = None,
+    ) -> View:
         view = self._view_type(pipeline)
-        view = view if lazy else self._view_type(pipeline.over(list(view)))
+        if lazy:
+            view._origin = _Origin(self, pipeline_of(self), indices, cache_bytes)
+        else:
+            view = self._view_type(pipeline.over(list(view)))
         view._inherit(self, indices, everything=not lazy)
         return view
 
+    def _has_own(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Dataset, method)
+
+    def _applies_transforms(self) -> bool:
+        return not self._has_own("__getitem__")
+
+    @property
+    def _is_opaque(self) -> bool:
+        """A subclass with its own `__getitem__` or `__len__` is never bypassed."""
+        return self._has_own("__getitem__") or self._has_own("__len__")
+
+
+class _Origin(NamedTuple):
+    """How a view has its samples from the dataset that it was made of."""
+
+    parent: Dataset
+    samples: Pipeline  # the parent's, when the view last looked
+    indices: Array | None
+    cache_bytes: int | None
+
 
 class View(Dataset):
-    """A dataset that one of another's methods returned, such as `transform` or `sample`."""
+    """A dataset that one of another's methods returned, such as `transform` or `sample`.
+
+    It follows changes to that dataset's files and labels, and to the steps that it was made with.
+    """
+
+    _transform_replaces = False
+    _origin: _Origin | None = None
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the parent, which may hold what cannot be pickled."""
+        pipeline = self._pipeline
+        return {**vars(self), "_pipeline": pipeline, "_origin": None}
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        if self._origin and not self._origin.parent._is_opaque:
+            self._follow(self._origin)
+        return vars(self)["_pipeline"]
+
+    @_pipeline.setter
+    def _pipeline(self, pipeline: Pipeline) -> None:
+        vars(self)["_pipeline"] = pipeline
+
+    def _follow(self, origin: _Origin) -> None:
+        """Take the parent's samples as they are now. The view's own steps stay."""
+        old, new = origin.samples, origin.parent._pipeline
+        targets = origin.parent._checked_targets(new)
+        relabelling = new.relabelling if targets is None else Relabelling(targets)
+        has_same_files = new.source is old.source and new.rows is old.rows
+        if has_same_files and _are_same(relabelling, old.relabelling):
+            return
+        samples = chosen = replace(new, relabelling=relabelling)
+        if origin.indices is not None:
+            chosen = samples.choose(samples.checked(origin.indices))
+        pipeline = replace(vars(self)["_pipeline"], relabelling=chosen.relabelling)
+        if not has_same_files:
+            pipeline = replace(pipeline, source=chosen.source, rows=chosen.rows)
+            if origin.cache_bytes is not None:
+                pipeline = pipeline.cached(origin.cache_bytes)
+        self._pipeline, self._origin = pipeline, origin._replace(samples=samples)
+
+    def _owns_labels(self) -> bool:
+        return False
+
+    def _derived_targets(self) -> Any:
+        """A view of all the samples shares its parent's, so that they can be edited in place."""
+        if self._origin and self._origin.indices is None:
+            return self._origin.parent.targets
+        return super()._derived_targets()
+
+    def _class_names(self) -> list[str] | None:
+        return self._origin.parent.classes if self._origin else super()._class_names()
+
     @property
     def labels(self) -> Array:
-        """Each sample's label in its file, whatever the transforms make of it."""
-        return self._column("labels")
+        """Each sample's label, whatever the transforms make of it."""
+        return self._labels()
 
 
 Dataset._view_type = View
 
 
-def assigned_transform(dataset: Any) -> Any:
-    """What `dataset.transform = ...` has given one of ours to apply, or None."""
-    if not isinstance(dataset, Dataset) or type(dataset).__getitem__ is not Dataset.__getitem__:
-        return None
-    assigned = vars(dataset).get("transform")
-    if not callable(assigned):
-        return None
-    # A subclass may keep its transform under this name, and pass it on inside one of its own.
-    within = _with_parts(dataset._pipeline.last_given)
-    return None if any(part is assigned or part is dataset for part in within) else assigned
-
-
-def _with_parts(function: Any) -> list[Any]:
-    """It, and what it holds as a method, a closure, a partial or an object."""
-    if isinstance(function, partial):
-        return [*_with_parts(function.func), function, *function.args, *function.keywords.values()]
-    enclosed = gc.get_referents(*getattr(function, "__closure__", None) or ())
-    attributes = getattr(function, "__dict__", {}).values()
-    return [function, getattr(function, "__self__", None), *enclosed, *attributes]
-
-
-def _with_assigned(dataset: Dataset) -> Pipeline:
-    pipeline, assigned = dataset._pipeline, assigned_transform(dataset)
-    if assigned is None:
-        return pipeline
-    known = vars(dataset).get("_assigned")
-    if not known or known["from"] is not pipeline or known["made"].last_given is not assigned:
-        before = pipeline if isinstance(dataset, View) else pipeline.untransformed()
-        known = UnpickledCache({"from": pipeline, "made": before.then(assigned, whole=False)})
-        vars(dataset)["_assigned"] = known
-    return known["made"]
+def _are_same(this: Relabelling | None, that: Relabelling | None) -> bool:
+    if this is None or that is None:
+        return this is that
+    return all(map(operator.is_, this, that))
 
 
 def pipeline_of(dataset: Any) -> Pipeline:
-    """A subclass with its own `__getitem__` or `__len__` is never bypassed."""
+    """Any dataset, taken apart as far as it can be, with its steps as they are now."""
     kind = type(dataset)
     if not isinstance(dataset, Dataset):
         if not hasattr(kind, "__len__") or not hasattr(kind, "__getitem__"):
             raise TypeError(f"a dataset needs __len__ and __getitem__, which {kind.__name__} lacks")
         return Pipeline(dataset)
-    if kind.__getitem__ is Dataset.__getitem__ and kind.__len__ is Dataset.__len__:
-        return _with_assigned(dataset)
-    return dataset._pipeline.over(dataset)
+    return dataset._pipeline.over(dataset) if dataset._is_opaque else dataset._current_pipeline()
+
+
+def revision_of(dataset: Any) -> object:
+    """A value that stays equal for as long as `pipeline_of` gives the same samples."""
+    if not isinstance(dataset, Dataset) or dataset._is_opaque:
+        return None
+    pipeline = dataset._current_pipeline()
+    transforms = [(given.snapshot, given.whole) for given in pipeline.given]
+    targets = pipeline.relabelling and pipeline.relabelling.targets
+    labels = targets.snapshot() if targets and not targets.is_as_stored else None
+    return Snapshot([pipeline.source, pipeline.rows]), transforms, labels

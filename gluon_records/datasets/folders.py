@@ -20,29 +20,10 @@ from .dataset import Dataset
 from .pipeline import Pipeline
 from .record_datasets import image_decoding, image_pipeline
 from .sources import ImageSource
+from .tracked_list import TrackedList
 
 _EXAMPLES = 3
-
-
-class _Items(list[Any]):
-    """A list that knows whether it has been changed, as scripts do to Gluon's."""
-
-    changed = True
-
-
-def _marking(name: str) -> Callable[..., Any]:
-    def method(items: _Items, *arguments: Any, **options: Any) -> Any:
-        items.changed = True
-        return getattr(list, name)(items, *arguments, **options)
-
-    return method
-
-
-for _name in (
-    *("__setitem__", "__delitem__", "__iadd__", "__imul__", "append", "extend", "insert"),
-    *("pop", "remove", "clear", "sort", "reverse"),
-):
-    setattr(_Items, _name, _marking(_name))
+_Items = TrackedList  # pickles name it here
 
 
 class _FolderSource(ImageSource):
@@ -77,7 +58,7 @@ class ImageFolderDataset(Dataset):
 
     Images are HWC RGB uint8, and classes are int64. As in Gluon, `synsets` lists the class folders
     in sorted order, and `items` lists each .jpg, .jpeg or .png file in them as (path, class). You
-    may change or replace `items`; views and loaders that were made earlier keep what they had.
+    may change or replace `items`, and the dataset's views and loaders follow.
 
     Args:
         root: The path of the folder.
@@ -94,6 +75,7 @@ class ImageFolderDataset(Dataset):
     """
 
     _listed: Pipeline
+    _listed_version: int | None = None  # of the items, when that pipeline was made from them
 
     def __init__(
         self,
@@ -146,8 +128,11 @@ class ImageFolderDataset(Dataset):
     def _new_source(self) -> ImageSource:
         files = ImageFiles([path for path, _ in self._items], _labels(self._items))
         source = _FolderSource(files, self._decoding, "class")
-        source.synsets, self._items.changed = getattr(self, "synsets", None), False
+        source.synsets, self._listed_version = self._class_names(), self._items.version
         return source
+
+    def _class_names(self) -> list[str] | None:
+        return getattr(self, "synsets", None)
 
     @property
     def items(self) -> list[Any]:
@@ -156,12 +141,13 @@ class ImageFolderDataset(Dataset):
 
     @items.setter
     def items(self, items: Iterable[Any]) -> None:
-        self._items = _Items(items)
+        self._items, self._listed_version = TrackedList(map(tuple, items)), None
 
     @property
     def _pipeline(self) -> Pipeline:
-        if self._items.changed:
+        if self._items.version != self._listed_version:
             self._listed = replace(self._listed, source=self._new_source())
+            self._targets = None  # the items have labels of their own
         return self._listed
 
     @_pipeline.setter
@@ -171,4 +157,4 @@ class ImageFolderDataset(Dataset):
     @property
     def labels(self) -> Array:
         """Each sample's class."""
-        return self._column("labels")
+        return self._labels()

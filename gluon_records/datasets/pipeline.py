@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 import zlib
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -14,43 +13,36 @@ from ..base.caching import UnpickledCache, cached_property
 from ..base.frameworks import NUMPY, Framework
 from ..base.shared_memory import SharedArray
 from ..base.types import Array
-from ..transforms.arrays import check_order
+from ..transforms.alignment import left_behind, misaligning, movers
 from ..transforms.foreign.forms import Form
-from ..transforms.foreign.translation import Setting, Translation, settings
-from ..transforms.program import STAY, for_deep_images, has, is_builtin, leaves, step_name
-from ..transforms.steps import flatten, joined, unseeded
-from ..transforms.targets import for_both, movers
+from ..transforms.foreign.translation import Setting, Translation, in_sequence
+from ..transforms.program import STAY, for_deep_images, frozen, has, leaves, step_name
+from ..transforms.snapshots import Snapshot, snapshot_of
+from ..transforms.steps import flatten, unseeded
+from ..transforms.targets import for_both, for_coverage, lacking_fill
 from .cache import ImageCache, identity_of
 from .cached_batch import CachePart, keys_a_row
 from .pairs import PairSource
+from .relabelling import Relabelling
 from .sources import ImageSource, RecordSource
 from .stacking import KeptBatches
+from .stage_list import Stage, appended, image_stage, is_for_images
 
 
-class Stage(NamedTuple):
-    """Steps for a sample's first item or, with `whole`, one function of all its items.
+class Given(NamedTuple):
+    """A transform as the user has it, with all that is needed to take it in again."""
 
-    `target_steps` are for the second item, one for each of `steps`.
-    """
-
-    steps: tuple[Any, ...] = ()
-    target_steps: tuple[Any, ...] = ()
-    whole: bool = False
-
-    @property
-    def builtin(self) -> bool:
-        return all(map(is_builtin, self.steps))
-
-    @property
-    def ends_in_views(self) -> bool:
-        return not self.whole and has(self.steps[-1], "_makes_views")
+    function: Any
+    whole: bool
+    snapshot: Snapshot
+    before: dict[str, Any]  # the fields of the pipeline that it has changed
 
 
 def _needs_keys(steps: list[Any]) -> bool:
     return any(has(step, "_needs_keys") for step in leaves(steps))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pipeline:
     """`source` is one of ours, or anything else with `__len__` and `__getitem__`.
 
@@ -63,10 +55,14 @@ class Pipeline:
     stages: tuple[Stage, ...] = ()
     target: str | None = None  # "mask", "image" or "boxes", if the second item is one
     keeps_depth: bool = False
-    mask_fill: int = 0
+    is_grey: bool = False
+    mask_fill: int | None = None
     form: Form | None = None  # of the image after the stages, as another library would have it
-    translated: tuple[tuple[Any, Any], ...] = ()  # such a library's steps, and how they were set
+    is_typed: bool = False  # whether that would be a `tv_tensors.Image`
+    given: tuple[Given, ...] = ()
     last_given: Any = None  # the transform that made the last stage, as the user has it
+    relabelling: Relabelling | None = None
+    may_hide_boxes: bool = False  # whether nobody has said how to read the labels
 
     def __len__(self) -> int:
         return len(self.source if self.rows is None else self.rows.array)
@@ -91,6 +87,24 @@ class Pipeline:
     @cached_property
     def target_steps(self) -> list[Any]:
         return [step for stage in self.stages for step in stage.target_steps]
+
+    @cached_property
+    def coverage_steps(self) -> tuple[Any, ...]:
+        """Steps that show which pixels of a mask have no value; or none, if all are sure to."""
+        return for_coverage(self.target_steps) if lacking_fill(self.target_steps) else ()
+
+    @cached_property
+    def leaving_behind(self) -> list[list[Any]]:
+        """For each of `stages_from_source`, the steps that move the image and not its target."""
+        return [stage.leaving_behind(self.target or "") for stage in self.stages_from_source]
+
+    @property
+    def decoded_form(self) -> Form | None:
+        """What a torchvision dataset would have made of the source's images."""
+        if not self.reads_images:
+            return None
+        is_tensor = self.keeps_depth and self.framework.follows_torchvision
+        return Form.DECODED if is_tensor else Form.PILLOW
 
     @cached_property
     def stages_from_source(self) -> tuple[Stage, ...]:
@@ -127,68 +141,84 @@ class Pipeline:
     def decodes_on_device(self) -> bool:
         return isinstance(self.source, ImageSource) and self.source.decoding.method == "device"
 
+    @property
+    def _has_stored_samples(self) -> bool:
+        """Whether samples are still (image, target), as no function of the user's has had them."""
+        return self.reads_images and not any(stage.whole for stage in self.stages)
+
     def then(self, function: Callable[..., Any], whole: bool) -> Pipeline:
+        """With one more transform: of the `whole` sample, or else of its first item."""
         if not callable(function):
             raise TypeError(f"a transform must be callable, not {function!r}; see Compose, or mix=")
+        before = {"stages": self.stages, "form": self.form, "is_typed": self.is_typed}
+        given = Given(function, whole, snapshot_of(function), before)
         flag = self.source.decoding.flag if self.form else 1
-        earlier = tuple(step for step, _ in self.translated)
-        translation = Translation(self.form, Setting(self.framework.name, flag, earlier))
-        given, function = function, translation.of(function)
-        self._check_alignment(function, whole)
-        translated = (*self.translated, *((one, settings(one)) for one in translation.originals))
-        stages = self._with_stage(function, whole)
+        translation = Translation(self.form, Setting(self.framework.name, flag), self.is_typed)
+        stage = self._stage_of(translation.of(*frozen([function])), whole)
         return replace(
-            self, stages=stages, form=translation.form, translated=translated, last_given=given
+            self,
+            stages=appended(self.stages, stage),
+            form=None if stage.whole else translation.form,
+            is_typed=translation.is_typed,
+            given=(*self.given, given),
+            last_given=function,
         )
 
-    def _with_stage(self, function: Callable[..., Any], whole: bool) -> tuple[Stage, ...]:
-        if not is_builtin(function) and whole:
-            return *self.stages, Stage((function,), (STAY,), whole=True)
-        stages, steps = self.stages, flatten(function)
+    def refreshed(self) -> Pipeline:
+        """With every transform as it is now. It is this very pipeline if none has changed."""
+        for number, given in enumerate(self.given):
+            if snapshot_of(given.function) != given.snapshot:
+                pipeline = replace(self, given=self.given[:number], **given.before)
+                for later in self.given[number:]:
+                    pipeline = pipeline.then(later.function, later.whole)
+                return pipeline
+        return self
+
+    def _stage_of(self, function: Any, whole: bool) -> Stage:
+        self._check_keys(function)
+        if whole and not is_for_images(function, self._has_stored_samples):
+            return Stage((function,), (STAY,), whole=True)
+        self._check_no_hidden_boxes(function)
+        moves_target = whole and self.target is not None
+        steps = tuple(in_sequence([function])) if moves_target else flatten(function)
         steps = for_deep_images(steps) if self.keeps_depth else steps
-        both = for_both(steps, self.target, self.mask_fill) if self.target and whole else None
-        stage = Stage(*both) if both else Stage(steps, (STAY,) * len(steps))
-        if stages and (stages[-1].builtin or stages[-1].ends_in_views):
-            stages, last = stages[:-1], stages[-1]
-            steps = joined(last.steps + stage.steps)
-            target_steps = last.target_steps + stage.target_steps
-            if any(step is not STAY for step in target_steps[len(steps) :]):
-                for_both(last.steps, "mask", 0)  # refuses the views that they would have to follow
-            stage = Stage(steps, target_steps[: len(steps)])
-        check_order(stage.steps)
-        return *stages, stage
+        if self.target and moves_target:
+            self._check_still_aligned(steps)
+            return Stage(*for_both(steps, self.target, self.mask_fill))
+        # After the user's function of a sample, only its run can show whether a target is left.
+        target = self.target if self._has_stored_samples else None
+        stage = image_stage(steps, target)
+        for step in stage.leaving_behind(target) if target else ():
+            raise left_behind(step, str(target))
+        return stage
 
-    def warn_of_changed_steps(self) -> None:
-        for step in (step for step, then in self.translated if settings(step) != then):
-            warnings.warn(
-                f"{step_name(step)} was changed after it was given to the dataset, which has "
-                "translated it as it was then. Give the steps to transform_first again.",
-                stacklevel=3,
-            )
-
-    def _check_alignment(self, function: Any, whole: bool) -> None:
+    def _check_keys(self, function: Any) -> None:
         if _needs_keys([function]) and self.reads_records:
             keys = self.source.catalog.keys
             if len(self.source.catalog.files) > 1 and len(np.unique(keys)) < len(keys):
                 raise ValueError(
                     "CropAround goes by key, and keys repeat between these files. Pack them as one."
                 )
-        moving = movers([function]) if self.target else []
-        if moving and whole and is_builtin(function):
-            pairs = (pair for one in self.stages if not one.whole for pair in zip(*one[:2]))
-            if movers([step for step, its in pairs if its is STAY]):
-                raise ValueError(
-                    "transform_first has moved the image without its target, so they cannot be "
-                    "moved together after it. Give all geometric steps to transform."
-                )
-        # Shrinking one image of two is how super-resolution is trained.
-        elif moving and (
-            self.target != "image" or not all(has(m, "_only_rescales") for m in moving)
-        ):
-            warnings.warn(
-                f"{step_name(moving[0])} here moves the image and leaves its {self.target} "
-                "behind. To move both, give built-in steps to transform.",
-                stacklevel=4,
+
+    def _check_still_aligned(self, steps: tuple[Any, ...]) -> None:
+        pairs = (pair for one in self.stages if not one.whole for pair in zip(*one[:2]))
+        if movers(steps) and movers([step for step, its in pairs if its is STAY]):
+            raise ValueError(
+                "transform_first has moved the image without its target, so they cannot be "
+                "moved together after it. Give all geometric steps to transform."
+            )
+
+    def _check_no_hidden_boxes(self, function: Any) -> None:
+        """Stored corners are fractions of the image, so they still hold after a resize."""
+        if not (self.may_hide_boxes and self._has_stored_samples):
+            return
+        moving = misaligning([function], allows_rescaling=True)
+        if moving and self.source.has_detection_labels:
+            raise ValueError(
+                f"{self.source.catalog.files[0].path} holds detection labels, whose boxes "
+                f"{step_name(moving[0])} would leave behind. Open it with label='boxes' and give "
+                "the steps to dataset.transform(...), which moves both. If the labels are not "
+                "boxes, or are to stay as they are, open it with label='stored'."
             )
 
     def described(self) -> Pipeline:
@@ -196,12 +226,14 @@ class Pipeline:
         return self
 
     def untransformed(self) -> Pipeline:
-        form = Form.PILLOW if self.reads_images else None
-        return replace(self, stages=(), form=form, translated=(), last_given=None)
+        return replace(self._bare(), form=self.decoded_form)
 
     def over(self, source: Any) -> Pipeline:
         """A bare pipeline on a source that gives what this one does."""
-        return replace(self, source=source, rows=None, stages=(), form=None, last_given=None)
+        return replace(self._bare(), source=source, rows=None, relabelling=None)
+
+    def _bare(self) -> Pipeline:
+        return replace(self, stages=(), form=None, is_typed=False, given=(), last_given=None)
 
     def cached(self, max_bytes: int) -> Pipeline:
         if not self.reads_images:
@@ -221,7 +253,12 @@ class Pipeline:
         return replace(self, source=self.source.with_caches(parts))
 
     def choose(self, indices: Array) -> Pipeline:
-        return replace(self, rows=SharedArray(self.source_rows(indices)))
+        relabelling = self.relabelling and self.relabelling.chosen(indices)
+        return replace(self, rows=SharedArray(self.source_rows(indices)), relabelling=relabelling)
+
+    def label_for_user(self, label: Any) -> Any:
+        as_python = self.relabelling is not None and self.relabelling.targets.as_python
+        return label.item() if as_python and isinstance(label, np.generic) else label
 
     def source_rows(self, indices: Array) -> Array:
         return indices if self.rows is None else self.rows.array[indices]

@@ -13,7 +13,7 @@ from ..images.encoded import MAX_PIXELS, Decoding
 from ..images.orientation import Turning
 from ..records.catalog import Catalog, Paths
 from ..storage.urls import Access, checked_access
-from ..transforms.foreign.forms import Form
+from .assignments import fixed
 from .dataset import Dataset
 from .layouts import LAYOUTS, select_images
 from .pairs import PairSource
@@ -53,7 +53,8 @@ def _images(
 
 
 def image_pipeline(source: Any, framework: Framework, target: str | None, flag: int) -> Pipeline:
-    return Pipeline(source, framework, target=target, keeps_depth=flag < 0, form=Form.PILLOW)
+    pipeline = Pipeline(source, framework, target=target, keeps_depth=flag < 0, is_grey=flag == 0)
+    return pipeline.untransformed()
 
 
 class RecordFileDataset(Dataset):
@@ -70,6 +71,8 @@ class RecordFileDataset(Dataset):
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
     """
+
+    filename = fixed("The path or URL that was given, or the list of them.")
 
     def __init__(
         self,
@@ -98,7 +101,7 @@ class ImageRecordDataset(RecordFileDataset):
             without an index is scanned, unless it is remote.
         label: "stored" for the label as it is; "class" for its first value as int64; or "boxes" to
             read GluonCV's detection layout as rows of (xmin, ymin, xmax, ymax, class, extras), in
-            pixels.
+            pixels. By default it is "stored", but steps that would leave boxes behind are refused.
         layout: "auto" leaves out the bookkeeping records of an InsightFace file, "plain" keeps
             them, and "insightface" insists on them.
         exif: Turn images as their EXIF orientation says. By default only Gluon's dataset turns
@@ -124,7 +127,7 @@ class ImageRecordDataset(RecordFileDataset):
         transform: Callable[..., Any] | None = None,
         *,
         index: Paths | None = None,
-        label: str = "stored",
+        label: str | None = None,
         layout: str = "auto",
         exif: bool | None = None,
         decode: str = "exact",
@@ -137,19 +140,20 @@ class ImageRecordDataset(RecordFileDataset):
     ) -> None:
         self.filename = filename
         decoding = image_decoding(self._framework, flag, exif, max_pixels, strict, decode)
-        one_of("label", label, ("stored", "class", "boxes"))
+        kind = "stored" if label is None else one_of("label", label, ("stored", "class", "boxes"))
         one_of("classes", classes, ("shared", "separate"))
         access = checked_access(storage_options, cache_dir, cache_size)
-        source = ImageSource(_images(filename, access, index, layout), decoding, label, classes)
+        source = ImageSource(_images(filename, access, index, layout), decoding, kind, classes)
         target = "boxes" if label == "boxes" else None
-        self._pipeline = image_pipeline(source, self._framework, target, flag)
+        pipeline = image_pipeline(source, self._framework, target, flag)
+        self._pipeline = replace(pipeline, may_hide_boxes=label is None)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 
     @property
     def labels(self) -> Array:
         """Every label, read once and without decoding. Vectors of unequal length are objects."""
-        return self._column("labels")
+        return self._labels()
 
 
 class PairedRecordDataset(Dataset):
@@ -167,6 +171,7 @@ class PairedRecordDataset(Dataset):
         strict: Refuse a JPEG whose damage libjpeg only warns about. With False, such a record
             gives what libjpeg makes of it, which may be partly grey or garbled, and is logged once.
         mask_fill: The value of the mask's pixels that padding or a warp invents, such as 255.
+            Without it, or a fill in a torchvision step, the first such pixel is an error.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
@@ -183,7 +188,7 @@ class PairedRecordDataset(Dataset):
         exif: bool = False,
         max_pixels: int = MAX_PIXELS,
         strict: bool = True,
-        mask_fill: int = 0,
+        mask_fill: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
@@ -191,6 +196,8 @@ class PairedRecordDataset(Dataset):
         decoding = target_decoding = image_decoding(self._framework, flag, exif, max_pixels, strict)
         if one_of("target", target, ("mask", "image")) == "mask":
             target_decoding = decoding._replace(flag=-1, mask=True)
+        elif mask_fill is not None:
+            raise ValueError("mask_fill is for masks. A second image is filled as the first is.")
         access = checked_access(storage_options, cache_dir, cache_size)
         source = PairSource(
             ImageSource(_images(images, access), decoding, "stored"),
@@ -198,9 +205,10 @@ class PairedRecordDataset(Dataset):
             pairs,
         )
         pipeline = image_pipeline(source, self._framework, target, flag)
-        self._pipeline = replace(pipeline, mask_fill=whole_number("mask_fill", mask_fill, -(2**31)))
+        fill = None if mask_fill is None else whole_number("mask_fill", mask_fill, -(2**31))
+        self._pipeline = replace(pipeline, mask_fill=fill)
 
     @property
     def labels(self) -> Array:
         """The stored label of each pair's image."""
-        return self._column("labels")
+        return self._labels()

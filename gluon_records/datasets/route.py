@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.clock import Clock
-from ..base.frameworks import map_leaves
 from ..base.types import Allocator, Array, Views
 from ..base.workers import CALLER, Workers
 from ..errors import BadRecordError, annotate
 from ..images.mixing import Mix
+from ..transforms.alignment import image_size
+from ..transforms.foreign.handover import handed_over, handover_after
 from ..transforms.program import Program
-from ..transforms.targets import image_size
 from .boxes import Boxes
 from .pipeline import Pipeline
 from .rendering import PlannedImages, Rendering
@@ -58,7 +58,9 @@ class PlannedSamples:
         self.fused: int = self.images.fused if self.images else 0
         self._labels_of_all: Array | Boxes | None = None
         if self.images:
-            self._program = self.images.program
+            self._program, batch = self.images.program, self.images.batch
+            if pipeline.relabelling and not isinstance(batch.labels, Boxes):
+                batch.labels = pipeline.relabelling.applied(batch.labels, indices)
             if not self.targets and self.fused == len(pipeline.steps) and self.images.uniform:
                 self._labels_of_all = self.clock.timed("decoding", self._labels, self.images)
         # Whether rendering is all that is left to do, and all shapes agree.
@@ -93,10 +95,11 @@ class PlannedSamples:
         """Runs no transform of the user's, so a `BadRecordError` from here is about this sample."""
         try:
             if self.images is None:
-                return self.clock.timed("reading", getitem, self._source, self._rows.item(slot))
+                item = self.clock.timed("reading", getitem, self._source, self._rows.item(slot))
+                return self._relabelled(slot, item) if self.pipeline.relabelling else item
             image = (rendered or self.images).image
             if self.targets is None:
-                return image(slot), self.images.batch.label(slot)
+                return image(slot), self.pipeline.label_for_user(self.images.batch.label(slot))
             self.pipeline.source.check_sizes(self.images.batch, self.targets.batch, slot)
             return image(slot), self.targets.image(slot)
         except BadRecordError:
@@ -104,6 +107,17 @@ class PlannedSamples:
         except Exception as error:
             annotate(error, f"While loading {self.pipeline.name(self.indices[slot])}")
             raise
+
+    def _relabelled(self, slot: int, item: Any) -> Any:
+        """A sample that the user's code has made, with the label that was assigned to it."""
+        assert self.pipeline.relabelling
+        if not isinstance(item, tuple) or len(item) < 2:
+            raise ValueError(
+                "dataset.targets was assigned, but this dataset's samples are not (image, label). "
+                "Assign to the targets of the dataset that it was made from."
+            )
+        (label,) = self.pipeline.relabelling.at(self.indices[slot : slot + 1])
+        return item[0], self.pipeline.label_for_user(label), *item[2:]
 
     def transform(self, slot: int, item: Any, for_user: bool) -> Any:
         try:
@@ -227,6 +241,9 @@ def load_samples(pipeline: Pipeline, indices: Array) -> list[Any]:
     if errors:
         raise errors[min(errors)]
     if isinstance(samples, Stacked):
-        wrap = pipeline.framework.wrap
-        return [(map_leaves(wrap, image), label) for image, label in samples.split(samples.images)]
+        handover = handover_after(pipeline.steps, pipeline.decoded_form)
+        return [
+            (handed_over(image, handover, pipeline.framework), pipeline.label_for_user(label))
+            for image, label in samples.split(samples.images)
+        ]
     return samples

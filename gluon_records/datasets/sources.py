@@ -121,6 +121,17 @@ class ImageSource(RecordSource):
         longest = int(np.sort(headers.image_starts)[-min(2, len(rows))])  # one may be damaged
         return _Typical(max(longest, HEAD_SIZE) + SIGNATURE_SIZE, not large)
 
+    @cached_property
+    def has_detection_labels(self) -> bool:
+        """Whether all labels of a sample of the records parse as boxes, and some hold objects."""
+        if not len(self):
+            return False
+        records, headers = read_heads(self.catalog, spread(len(self), 16), HEAD_SIZE)
+        damaged = {*records.errors, *headers.problems}
+        boxes = headers.boxes()
+        holding_objects = set(boxes.slots.tolist()) - damaged
+        return bool(holding_objects) and not set(headers.problems) - damaged
+
     def image_sides(self, rows: Array) -> list[tuple[ImageSource, Array]]:
         return [(self, rows)]
 

@@ -84,10 +84,9 @@ class ImageStack:
         framework = framework_of(image := sample[0])
         if type(image) is not np.ndarray and (framework is NUMPY or framework.is_attached(image)):
             return sample
-        try:
-            pixels = framework.borrow(image)
-        except (TypeError, RuntimeError):  # NumPy lacks its type or its layout
+        if framework.follows_torchvision and not framework.is_plain(image):
             return sample
+        pixels = framework.borrow(image)
         if pixels.nbytes < _WORTH_STACKING:
             return sample
         if self._is_row(position, pixels):

@@ -12,6 +12,7 @@ from ..base.types import Array, FilePath
 from ..images.encoded import MAX_PIXELS
 from ..records.verification.catalog import PairCatalog
 from ..storage.urls import checked_access, locate
+from .assignments import fixed
 from .dataset import Dataset
 from .image_batch import ImageBatch
 from .record_datasets import image_decoding, image_pipeline
@@ -55,6 +56,8 @@ class VerificationDataset(Dataset):
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
     """
 
+    filename = fixed("The path or URL that was given.")
+
     def __init__(
         self,
         filename: FilePath,
@@ -89,4 +92,4 @@ class VerificationDataset(Dataset):
     @property
     def labels(self) -> Array:
         """For each of the 2N images, whether its pair shows one person."""
-        return self._column("labels")
+        return self._labels()

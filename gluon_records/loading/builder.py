@@ -21,7 +21,7 @@ from ..datasets.stacking import PartlyStacked
 from ..errors import BadRecordError, NotReplaceable, RecordError
 from ..images.renderer import Undecoded
 from ..transforms.mixup import Mixup
-from .collate import Collator, marked
+from .collate import Collator, TorchCollator, marked
 from .mixing import mixed_batch
 from .order import Task
 from .skips import damage_advice
@@ -109,10 +109,9 @@ class BatchBuilder(NamedTuple):
         return self.collator(empty, lambda slot: self.pipeline.name(indices[slot]))(samples)
 
     def collator(self, empty: Allocator, name: Callable[[int], str]) -> Collator:
-        # What our own steps make is refused for a reason, such as the scales of two depths.
-        as_framework = not (self.pipeline.builtin or self.mixup)
-        stock = self.framework.stock_collate() if as_framework else None
-        return Collator(empty, name, self.pipeline.target == "boxes", stock)
+        parts = empty, name, self.pipeline.target, self.pipeline.is_grey
+        stock = None if self.mixup else self.framework.stock_collate()
+        return TorchCollator(*parts, stock) if stock else Collator(*parts)
 
     def _replacement(self, task: Task, slot: int, skipped: list[BadRecordError]) -> tuple[Any, Any]:
         """Drawn with the bad sample's own seed, so that a run can be repeated."""

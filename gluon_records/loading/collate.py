@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Callable, NamedTuple, cast
+from typing import Any, Callable
 
 import numpy as np
 
-from ..base.frameworks import framework_of
+from ..base.frameworks import framework_of, rebuilt
 from ..base.types import Allocator, Array, Views
+from ..transforms.foreign.forms import is_pillow
 
 _IMAGE_REMEDY = (
     "Give the images one size with a transform such as Resize, CenterCrop or RandomResizedCrop"
@@ -92,28 +93,24 @@ def _padded(boxes: list[Array]) -> list[Array]:
     return padded
 
 
-class Collator(NamedTuple):
+@dataclass(frozen=True)
+class Collator:
     """Stacks into NumPy arrays: tuples and dicts item by item. Text and bytes stay in a list.
 
-    With `boxes`, the second item of a tuple may differ in its number of rows. With `stock`, named
-    tuples and `OrderedDict` keep their type, and it is given whatever cannot be stacked.
+    Attributes:
+        empty: Gives the memory.
+        name: Says which sample has a place in the batch.
+        target: What the second item of a sample is. Boxes may differ in their number of rows.
+        is_grey: Whether the dataset's images have one channel.
     """
 
     empty: Allocator
     name: Callable[[int], str]
-    boxes: bool
-    stock: Callable[[list[Any]], Any] | None
+    target: str | None
+    is_grey: bool
 
     def __call__(self, samples: Sequence[Any], item: int = 0) -> Any:
-        try:
-            return self._joined(samples, item)
-        except (TypeError, ValueError, RuntimeError):
-            if self.stock:
-                with contextlib.suppress(Exception):  # our error names the samples
-                    return self.stock(list(samples))
-            raise
-
-    def _joined(self, samples: Sequence[Any], item: int) -> Any:
+        """Return the batch. `item` is the place that `samples` have in the tuples around them."""
         first = samples[0]
         if isinstance(first, Views):
             return [self(view, item) for view in zip(*samples)]
@@ -123,26 +120,90 @@ class Collator(NamedTuple):
             return list(samples)
         if not isinstance(first, (tuple, Mapping)):
             return self._stacked(samples, item)
+        self._check_structure(samples)
+        if isinstance(first, tuple):
+            return [self(column, i) for i, column in enumerate(zip(*samples))]
+        return {key: self([sample[key] for sample in samples], item) for key in first}
+
+    def _check_structure(self, samples: Sequence[Any]) -> None:
         forms = [_form(sample) for sample in samples]
         _check_alike(forms, self.name, "Make the dataset give samples of one structure")
-        if isinstance(first, tuple):
-            columns = [self(column, i) for i, column in enumerate(zip(*samples))]
-            return cast(Any, first)._make(columns) if self.stock and _is_named(first) else columns
-        kind = OrderedDict if self.stock and isinstance(first, OrderedDict) else dict
-        return kind((key, self([sample[key] for sample in samples], item)) for key in first)
 
-    def _stacked(self, samples: Sequence[Any], item: int) -> Array:
+    def _arrays(self, samples: Sequence[Any], item: int) -> list[Array]:
+        """The samples as arrays of one shape."""
         arrays = [np.asarray(_as_numpy(sample)) for sample in samples]
+        if self.is_grey and (item == 0 or self.target == "image"):  # Pillow drops the last axis
+            arrays = [np.atleast_3d(a) if is_pillow(s) else a for a, s in zip(arrays, samples)]
         remedy = _LABEL_REMEDY if item and arrays[0].ndim < 2 else _IMAGE_REMEDY
-        if self.boxes and item == 1 and all(array.ndim == 2 for array in arrays):
+        if self.target == "boxes" and item == 1 and all(array.ndim == 2 for array in arrays):
             arrays, remedy = _padded(arrays), "Give every object the same number of values"
         _check_alike([f"shape {array.shape}" for array in arrays], self.name, remedy)
+        return arrays
+
+    def _check_types(self, arrays: list[Array]) -> None:
+        """8-bit and 16-bit images have different scales."""
         if arrays[0].ndim > 1:
-            # 8-bit and 16-bit images have different scales.
             types = [f"type {array.dtype}" for array in arrays]
             _check_alike(types, self.name, "Give them one with Cast, or with flag=1")
+
+    def _stacked(self, samples: Sequence[Any], item: int) -> Array:
+        arrays = self._arrays(samples, item)
+        self._check_types(arrays)
         dtype = np.result_type(*{array.dtype for array in arrays})
         return np.stack(arrays, out=self.empty((len(arrays), *arrays[0].shape), dtype))
+
+
+@dataclass(frozen=True)
+class TorchCollator(Collator):
+    """Gives what `default_collate` does, but stacks plain arrays and tensors in our own memory.
+
+    It also takes what that refuses: boxes, Pillow images and other objects.
+    """
+
+    default_collate: Callable[[Sequence[Any]], Any]
+
+    def __call__(self, samples: Sequence[Any], item: int = 0) -> Any:
+        first = samples[0]
+        if isinstance(first, (str, bytes)):
+            return samples
+        if isinstance(first, Mapping):
+            self._check_structure(samples)
+            return rebuilt(first, {key: self([one[key] for one in samples], item) for key in first})
+        if not isinstance(first, Sequence):
+            return self._joined_values(samples, item)
+        self._check_structure(samples)
+        is_sample = isinstance(first, tuple) or (self.target and not isinstance(first, Views))
+        columns = [self(one, i if is_sample else item) for i, one in enumerate(zip(*samples))]
+        if isinstance(first, tuple):
+            return type(first)(*columns) if hasattr(first, "_fields") else columns
+        return columns if isinstance(first, Views) else rebuilt(first, columns)
+
+    def _joined_values(self, samples: Sequence[Any], item: int) -> Any:
+        if not all(map(_is_plain_array, samples)):
+            try:
+                return self.default_collate(samples)
+            except TypeError:  # such as None or a path
+                return self._stacked(samples, item)
+            except RuntimeError:
+                shapes = [f"shape {tuple(getattr(one, 'shape', ()))}" for one in samples]
+                _check_alike(shapes, self.name, _IMAGE_REMEDY)
+                raise
+        arrays = self._arrays(samples, item)
+        if len({array.dtype for array in arrays}) == 1:
+            return np.stack(
+                arrays, out=self.empty((len(arrays), *arrays[0].shape), arrays[0].dtype)
+            )
+        has_levels = any(array.dtype.kind != "f" for array in arrays)
+        if has_levels and (item == 0 or self.target == "image"):
+            self._check_types(arrays)
+        return self.default_collate(arrays)  # which widens the type in its own way
+
+
+def _is_plain_array(value: Any) -> bool:
+    """Whether it loses nothing as a NumPy array of real numbers."""
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.dtype.kind in "biuf"
+    return is_pillow(value) or framework_of(value).is_plain(value)
 
 
 def _as_numpy(value: Any) -> Any:
@@ -156,7 +217,8 @@ def _as_numpy(value: Any) -> Any:
 def _form(sample: Any) -> str:
     if isinstance(sample, Mapping):
         return f"the keys {sorted(map(repr, sample))}"
-    return f"{len(sample)} items" if isinstance(sample, tuple) else f"a {type(sample).__name__}"
+    is_sequence = isinstance(sample, Sequence) and not isinstance(sample, (str, bytes))
+    return f"{len(sample)} items" if is_sequence else f"a {type(sample).__name__}"
 
 
 def _check_alike(forms: list[str], name: Callable[[int], str], remedy: str) -> None:

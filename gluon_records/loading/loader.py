@@ -10,7 +10,7 @@ from ..base.cores import default_workers
 from ..base.frameworks import NUMPY, Framework
 from ..base.resources import out_of_memory
 from ..base.types import whole_number
-from ..datasets.dataset import Dataset, assigned_transform, pipeline_of
+from ..datasets.dataset import Dataset, pipeline_of, revision_of
 from ..datasets.pipeline import Pipeline
 from ..errors import RecordError
 from ..transforms.mixup import Mixup
@@ -176,7 +176,6 @@ class DataLoader(Settings):
         """Start the next epoch, or go on with the one that `load_state_dict` chose."""
         self._follow_settings()
         self._follow_shard(can_wait=False)
-        self._builder.pipeline.warn_of_changed_steps()
         return Epoch(self, *self._start_loop())
 
     def state_dict(self) -> dict[str, Any]:
@@ -229,7 +228,7 @@ class DataLoader(Settings):
 
     def _dataset_revision(self) -> object:
         """Equal for as long as the dataset need not be taken apart again."""
-        return assigned_transform(self._dataset)
+        return revision_of(self._dataset)
 
     def _identified(self) -> Pipeline:
         """What a state has to match."""

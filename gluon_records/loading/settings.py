@@ -89,6 +89,7 @@ class Settings(WorkerLifecycle):
         self._destination = self._framework.destination(settings["device"], pin_device, decodes)
         if mix is not None:
             check_mixable(mix, pipeline, batchify)
+            mix = mix._frozen()
         self._builder = BatchBuilder(pipeline, self._framework, batchify, skip, decodes, mix)
         if isinstance(self._order, SamplerOrder):
             self._order.replaces = skip
@@ -117,7 +118,7 @@ class Settings(WorkerLifecycle):
         if not resumes:  # the rest of an epoch needs the seed that it began with
             self._follow_seed()
         changes = {name: value for name, value in self._assigned.items() if name != "seed"}
-        if changes:
+        if changes or self._mix_has_changed():
             # A sampler's batches are made again, not drawn again.
             drawn = self._ahead if isinstance(self._order, SamplerOrder) else None
             self._end_workers()
@@ -126,6 +127,10 @@ class Settings(WorkerLifecycle):
             self._assigned = {
                 name: self._assigned[name] for name in self._assigned.keys() - changes
             }
+
+    def _mix_has_changed(self) -> bool:
+        mix = self._settings.get("mix")
+        return mix is not None and vars(mix) != vars(self._builder.mixup)
 
     def _follow_order(self) -> None:
         """Apply the changes that decide the number of batches, other than the dataset's."""

@@ -18,10 +18,12 @@ from .datasets import (
     _View,  # noqa: F401  (pickles name it here)
 )
 from .framework import _FRAMEWORK  # noqa: F401
+from .image_folder import ImageFolder
 from .loader import DataLoader
 
 __all__ = [
     "DataLoader",
+    "ImageFolder",
     "ImageFolderDataset",
     "ImageRecordDataset",
     "PairedRecordDataset",

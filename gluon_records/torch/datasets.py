@@ -19,6 +19,12 @@ from ..datasets.pipeline import Pipeline
 from ..datasets.route import load_samples
 from .framework import _FRAMEWORK
 
+_IMAGES = (
+    "In PyTorch, an image is a Pillow image, as in torchvision, or a CHW tensor with flag=-1.\n"
+    "After a built-in step it is a tensor, which is HWC until `ToTensor`."
+)
+_MASKS = "A mask is a tensor, and a `tv_tensors.Mask` once torchvision is imported."
+
 
 class _Dataset(_dataset.Dataset, torch.utils.data.Dataset):  # type: ignore[misc]
     _framework = _FRAMEWORK
@@ -41,21 +47,19 @@ class RecordFileDataset(record_datasets.RecordFileDataset, _Dataset):
 
 
 class ImageRecordDataset(record_datasets.ImageRecordDataset, RecordFileDataset):
-    __doc__ = adapted(
-        record_datasets.ImageRecordDataset, "Images are tensors, which are HWC until `ToTensor`."
-    )
+    __doc__ = adapted(record_datasets.ImageRecordDataset, _IMAGES)
 
 
 class PairedRecordDataset(record_datasets.PairedRecordDataset, _Dataset):
-    __doc__ = adapted(record_datasets.PairedRecordDataset, "Both are tensors.")
+    __doc__ = adapted(record_datasets.PairedRecordDataset, f"{_IMAGES}\n{_MASKS}")
 
 
 class ImageFolderDataset(folders.ImageFolderDataset, _Dataset):
-    __doc__ = adapted(folders.ImageFolderDataset, "Images are tensors.")
+    __doc__ = adapted(folders.ImageFolderDataset, _IMAGES)
 
 
 class VerificationDataset(verification.VerificationDataset, _Dataset):
-    __doc__ = adapted(verification.VerificationDataset, "Images are tensors.")
+    __doc__ = adapted(verification.VerificationDataset, _IMAGES)
 
 
 def _wrapped(dataset: Any) -> list[Any]:
@@ -98,6 +102,6 @@ def revision(dataset: Any) -> object:
     """A value that changes when `unwrapped` would, as when a script edits a Subset's indices."""
     inner = _wrapped(dataset)
     if not inner:
-        return _dataset.assigned_transform(dataset)
+        return _dataset.revision_of(dataset)
     rows = _indices(dataset) if isinstance(dataset, Subset) else np.empty(0)
     return zlib.crc32(rows.tobytes()), [(id(one), len(one), revision(one)) for one in inner]

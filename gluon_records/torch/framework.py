@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Callable
 
 import numpy as np
@@ -30,8 +31,16 @@ def _saved(generator: Any) -> SavedGenerator:
     return SavedGenerator(lambda: generator.get_state().numpy().tobytes(), set_state, is_global)
 
 
+_NUMPY_TYPES = {
+    *(torch.bool, torch.uint8, getattr(torch, "uint16", None)),
+    *(torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.float16, torch.float32, torch.float64),
+}
+
+
 class _Torch(Framework):
     name = "torch"
+    follows_torchvision = True
 
     def wrap(self, array: Array) -> Any:
         return torch.from_numpy(np.require(array, _WIDER.get(array.dtype.name), ["C", "A", "W"]))
@@ -45,6 +54,13 @@ class _Torch(Framework):
     def is_attached(self, value: Any) -> bool:
         return value.device.type != "cpu" or self.has_gradient(value)
 
+    def is_plain(self, value: Any) -> bool:
+        kind = type(value)
+        stacks_plainly = kind is torch.Tensor or kind.__module__.startswith("torchvision.")
+        is_dense = value.layout == torch.strided and not value.is_nested
+        has_numpy_type = value.dtype in _NUMPY_TYPES
+        return stacks_plainly and is_dense and has_numpy_type and not self.is_attached(value)
+
     def render(self, value: Any, planar: bool, plan: Any) -> Any:
         return render(value, planar, plan)
 
@@ -55,7 +71,7 @@ class _Torch(Framework):
         wanted = device is not None or pin_device is not None or decodes
         return Device(device, pin_device is not None, decodes) if wanted else None
 
-    def stock_collate(self) -> Callable[[list[Any]], Any]:
+    def stock_collate(self) -> Callable[[Sequence[Any]], Any]:
         return torch.utils.data.default_collate
 
     def seed(self, seed: int) -> None:

@@ -181,7 +181,8 @@ class OwnCollation:
     def __init__(self, builder: BatchBuilder) -> None:
         # Without the files and steps, which that loader has in its dataset.
         self._builder = builder._replace(
-            pipeline=Pipeline((), target=builder.pipeline.target), mixup=None
+            pipeline=Pipeline((), target=builder.pipeline.target, is_grey=builder.pipeline.is_grey),
+            mixup=None,
         )
 
     def __call__(self, samples: list[Any]) -> Any:

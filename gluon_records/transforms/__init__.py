@@ -29,6 +29,7 @@ from .geometry import (
     Resize,
 )
 from .mixup import Mixup
+from .pixelwise import Pixelwise
 from .points import CropAround
 from .rotation import RandomRotation, Rotate
 from .steps import Compose
@@ -44,6 +45,7 @@ __all__ = [
     "Mixup",
     "MultiView",
     "Normalize",
+    "Pixelwise",
     "RandAugment",
     "RandomAffine",
     "RandomApply",

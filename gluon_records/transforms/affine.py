@@ -17,7 +17,7 @@ from .steps import Step
 
 
 class Warping(Step):
-    _moves_pixels = True
+    _moves_pixels = _invents_pixels = True
     _kinds: tuple[Op, ...]  # one, or several to draw from
     _mask_kind = Op.AFFINE_NEAREST
     _fill: tuple[float, ...] = (0, 0, 0)
@@ -28,7 +28,7 @@ class Warping(Step):
         values[:, :4], values[:, 4:6], values[:, 6:] = to_source.reshape(-1, 4), shift, self._fill
         return Operation.of(self._kinds[0], values)
 
-    def _for_mask(self, fill: int) -> Warping:
+    def _for_mask(self, fill: float) -> Warping:
         return self._with(_kinds=(self._mask_kind,), _fill=(fill,) * 3)
 
 
@@ -48,7 +48,8 @@ class RandomAffine(Warping):
         scale: The (lowest, highest) enlargement.
         shear: In degrees: the largest along x, or its (lowest, highest), or those and then the
             two along y.
-        interpolation: 0 or "nearest", 1 or "bilinear", or 2 or "bicubic".
+        interpolation: "nearest", "bilinear" or "bicubic"; Pillow's constant or code for one; or
+            torchvision's InterpolationMode.
         fill: The value of the pixels from outside the image: one, or one for each channel.
         center: The (x, y) that stays in place, in pixels. By default the image's centre.
     """

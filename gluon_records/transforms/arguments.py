@@ -15,8 +15,13 @@ Size = Union[int, Sequence[int]]
 Fill = Union[float, Sequence[float], None]
 
 _CODES = {"nearest": 0, "bilinear": 1, "bicubic": 2, "area": 3, "lanczos": 4}
+PILLOWS_CODES = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
 _MARGIN_SHAPES = {(), (1,), (2,), (4,), (6,), (1, 1), (1, 2), (2, 2), (3, 2)}
-_WARPS = {0: Op.AFFINE_NEAREST, 1: Op.AFFINE_BILINEAR, 2: Op.AFFINE_BICUBIC}
+_WARPS = {
+    "nearest": Op.AFFINE_NEAREST,
+    "bilinear": Op.AFFINE_BILINEAR,
+    "bicubic": Op.AFFINE_BICUBIC,
+}
 
 
 def number(name: str, value: Any, least: float, most: float) -> float:
@@ -57,17 +62,32 @@ def margins(pad: Any) -> tuple[tuple[int, ...], ...]:
     return (left, top), (right, bottom)
 
 
-def interpolation_code(interpolation: Any, codes: tuple[int, ...]) -> int:
-    """OpenCV's, from itself, its name, or torchvision's InterpolationMode."""
+def _filter_name(interpolation: Any) -> str | None:
+    """Of a string, or of a member of torchvision's InterpolationMode or Pillow's Resampling."""
+    if type(interpolation).__module__.startswith("PIL."):
+        return str(interpolation.name).lower()
     given = getattr(interpolation, "value", interpolation)
-    if not isinstance(given, str):
-        return one_of("interpolation", given, codes)
+    return given.lower() if isinstance(given, str) else None
+
+
+def interpolation_code(interpolation: Any, codes: tuple[int, ...]) -> int:
+    """OpenCV's code, from itself or from a filter's name."""
+    name = _filter_name(interpolation)
+    if name is None:
+        return one_of("interpolation", getattr(interpolation, "value", interpolation), codes)
     names = tuple(name for name, code in _CODES.items() if code in codes)
-    return _CODES[one_of("interpolation", given.lower(), names)]
+    return _CODES[one_of("interpolation", name, names)]
 
 
 def warp_kind(interpolation: Any) -> Op:
-    return _WARPS[interpolation_code(interpolation, tuple(_WARPS))]
+    """For the steps that have torchvision's arguments, in which a number is Pillow's code."""
+    name = _filter_name(interpolation) or PILLOWS_CODES.get(interpolation)
+    if name not in _WARPS:
+        raise ValueError(
+            "interpolation must be 'nearest', 'bilinear' or 'bicubic', or Pillow's code for one "
+            f"(0, 2 or 3), not {interpolation!r}"
+        )
+    return _WARPS[name]
 
 
 def fill_levels(fill: Fill) -> tuple[float, ...]:

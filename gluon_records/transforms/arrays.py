@@ -8,12 +8,14 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ..base.frameworks import Framework, framework_of, map_leaves
+from ..base.frameworks import Framework, framework_of
 from ..base.types import Array, Views
 from ..errors import annotate
 from ..images.backends import opencv
 from ..images.plan import CannotPlan, RenderPlan
 from ..images.renderer import render_pixels
+from .foreign.forms import Form, is_pillow
+from .foreign.handover import Handover, handed_over, handover_after
 from .program import Program, StepContext, Transform, has, is_builtin, step_name
 
 _LEVELS_TOO_LATE = "{} works in levels from 0 to 255: put it before ToTensor."
@@ -101,9 +103,11 @@ class _Attached(NamedTuple):
 def _looks_planar(image: Any, steps: Sequence[Transform], last_known: bool | None) -> bool:
     """The user's code may have changed the layout, so the shape has the first word."""
     first, _, last = image.shape[-3:]
-    if any(step._sets_layout for step in steps):
-        return False
     few = opencv.MOST_CHANNELS
+    if any(step._sets_layout for step in steps):
+        # They take HWC, but PyTorch's code has images as CHW.
+        may_be_planar = framework_of(image).follows_torchvision and first < last
+        return may_be_planar and (first <= few < last or bool(last_known))
     if first != last and ((first <= few) != (last <= few) or "float" in str(image.dtype)):
         return first < last
     return steps[0]._prefers_planar if last_known is None else last_known
@@ -121,7 +125,10 @@ def run_builtins(
 
     It is NumPy's, unless `image` has to keep its device or its gradient.
     """
+    if is_pillow(image):
+        image, planar, certain = np.atleast_3d(np.asarray(image)), False, True
     framework, steps = framework_of(image), program.steps[start:stop]
+    given = image
     if isinstance(image, Views):
         raise ValueError(
             f"{step_name(steps[0])} takes one image, but your own code stands between it and "
@@ -143,7 +150,7 @@ def run_builtins(
     if image.ndim == 2:
         result, planar = run_builtins(program, start, stop, image[..., None], False, True)
         return result if any(step._sets_layout for step in steps) else result[..., 0], planar
-    planar = bool(planar) if certain else _looks_planar(image, steps, planar)
+    planar = bool(planar) if certain else _looks_planar(given, steps, planar)
     if attached:
         return program.run(_Attached(image, planar), start, stop)
     if len(steps) == 1:
@@ -167,28 +174,40 @@ class Layout(NamedTuple):
 class ImageInProgress:
     """Keeps an image as NumPy between built-in steps, and converts it only for the user's."""
 
-    def __init__(
-        self, value: Any, framework: Framework, layout: Layout | None = None, ours: bool = False
-    ) -> None:
-        """If `ours`, `value` is what built-in steps have made, in that `layout`."""
-        self.value, self._framework, self.layout, self._ours = value, framework, layout, ours
-        if ours and layout and not isinstance(value, Views):
-            self.layout = Layout(layout.planar, tuple(value.shape))
+    def __init__(self, value: Any, framework: Framework, layout: Layout | None = None) -> None:
+        """`value` is from the user's code, and `layout` is how that code got it."""
+        self.value, self._framework, self.layout = value, framework, layout
+        self.is_ours = False  # whether `value` is what decoding or built-in steps have made
+        self.handover: Handover = None
+
+    @classmethod
+    def decoded(
+        cls, pixels: Any, framework: Framework, planar: bool, handover: Handover
+    ) -> ImageInProgress:
+        """One that has just been decoded, with its fused steps done."""
+        shape = None if isinstance(pixels, Views) else tuple(pixels.shape)
+        image = cls(pixels, framework, Layout(planar, shape))
+        image.is_ours, image.handover = True, handover
+        return image
 
     def given(self) -> Any:
         """The image as the user's code should get it."""
-        return map_leaves(self._wrapped, self.value) if self._ours else self.value
-
-    def _wrapped(self, image: Any) -> Any:
-        return self._framework.wrap(image) if isinstance(image, np.ndarray) else image
+        if not self.is_ours:
+            return self.value
+        image = handed_over(self.value, self.handover, self._framework)
+        if self.handover is Form.DECODED and self._framework.follows_torchvision:
+            self.layout = Layout(True, tuple(image.shape))
+        return image
 
     def _run_builtins(self, program: Program, start: int, stop: int) -> None:
-        planar = self.layout.planar if self.layout else None
+        steps, planar = program.steps[start:stop], self.layout.planar if self.layout else None
         certain = self.layout is not None and self.layout.fits(self.value)
-        if certain and not self._ours and any(s._sets_layout for s in program.steps[start:stop]):
+        takes_hwc = not (self.is_ours or self._framework.follows_torchvision)
+        if certain and takes_hwc and any(step._sets_layout for step in steps):
             certain = not planar  # ToTensor takes what the user's code gives it for HWC
         self.value, planar = run_builtins(program, start, stop, self.value, planar, certain)
-        self.layout, self._ours = Layout(planar, tuple(self.value.shape)), True
+        self.layout, self.is_ours = Layout(planar, tuple(self.value.shape)), True
+        self.handover = handover_after(steps, None)
 
     def run_views(self, programs: list[Program]) -> ImageInProgress:
         views = []
@@ -197,16 +216,21 @@ class ImageInProgress:
             if not program.end_of_builtins(0, len(program.steps)):  # it may write into the image
                 view.value = copy.deepcopy(self.value)
             views.append(view.run(program, 0, len(program.steps)))
-        self._ours = all(view._ours for view in views)
-        self.value = Views(view.value if self._ours else view.given() for view in views)
+        self.is_ours = all(view.is_ours for view in views)
+        self.handover = tuple(view.handover for view in views)
+        self.value = Views(view.value if self.is_ours else view.given() for view in views)
         return self
 
     def _call(self, step: Any) -> None:
-        decoded = self._ours and getattr(self.value, "dtype", None) == np.uint8
+        if getattr(step, "takes_arrays", False):
+            self.handover = None
+        image = self.given()
+        is_hwc = self.is_ours and self.layout and not self.layout.planar
+        may_want_pillow = is_hwc and "uint8" in str(getattr(image, "dtype", None))
         try:
-            self.value, self._ours = step(self.given()), False
+            self.value, self.is_ours = step(image), False
         except (AttributeError, TypeError) as error:
-            if decoded and self.layout and not self.layout.planar and not hasattr(step, "original"):
+            if may_want_pillow and not hasattr(step, "original"):
                 annotate(error, _NO_PILLOW.format(step_name(step)))
             raise
 

@@ -133,7 +133,7 @@ class Policy(Warping):
     def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
         return plan.operate(*(self._operation(plan.size, rng) for _ in range(self._count)))
 
-    def _for_mask(self, fill: int) -> Warping:
+    def _for_mask(self, fill: float) -> Warping:
         return super()._for_mask(fill)._with(_only_warps=True, _needs_levels=False)
 
 
@@ -151,8 +151,8 @@ class RandAugment(Policy):
         style: "torchvision"; or "timm" for its "inc1" operations, of which each that is drawn is
             applied half of the time.
         magnitude_std: The deviation of normal noise that is added to each operation's magnitude.
-        interpolation: For the warps: 0 or "nearest", 1 or "bilinear", or 2 or "bicubic". By
-            default nearest, or in timm's style bilinear or bicubic at random.
+        interpolation: For the warps, as for `RandomAffine`. By default nearest, or in timm's style
+            bilinear or bicubic at random.
         fill: The level of the pixels from outside the image: one, or one for each channel. By
             default 0, or in timm's style 128.
     """
@@ -174,7 +174,7 @@ class RandAugment(Policy):
         self._highest = self._full
         self._magnitude = number("magnitude", magnitude, 0, self._full)
         self._deviation = number("magnitude_std", magnitude_std, 0, np.inf)
-        default = (1, 2) if timm else (0,)
+        default = ("bilinear", "bicubic") if timm else ("nearest",)
         self._kinds = tuple(map(warp_kind, default if interpolation is None else [interpolation]))
         self._fill = _level_fill(128 * timm if fill is None else fill)
 
@@ -191,7 +191,7 @@ class TrivialAugmentWide(Policy):
 
     Args:
         num_magnitude_bins: How many strengths there are to draw from.
-        interpolation: For the warps: 0 or "nearest", 1 or "bilinear", or 2 or "bicubic".
+        interpolation: For the warps, as for `RandomAffine`.
         fill: The level of the pixels from outside the image: one, or one for each channel.
     """
 

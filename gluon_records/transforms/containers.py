@@ -12,34 +12,58 @@ from ..base.types import Array
 from . import steps as _steps
 from .arguments import probability
 from .arrays import ImageInProgress
-from .program import Program, State, StepContext, Transform, has, is_builtin, leaves
-from .steps import Compose, Step, flatten
+from .program import Program, State, StepContext, Transform, frozen, has, is_builtin, leaves
+from .steps import Compose, Step, flatten, joined
 
 _State = TypeVar("_State", bound=State)
+
+
+def _flattened_branches(entries: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
+    return tuple(joined(step for one in entry for step in flatten(one)) for entry in entries)
 
 
 class Container(Step):
     """Holds several runs of steps, its `_branches`."""
 
+    _entries: Sequence[Any] | None = None  # the user's own steps, unless this is a frozen copy
+
     def __init__(self, branches: Iterable[Any]) -> None:
-        self._branches = tuple(flatten(Compose([b] if callable(b) else b)) for b in branches)
-        if not self._branches:
+        self._entries = [Compose._checked([one] if callable(one) else one) for one in branches]
+        self._branches = self._current_branches()
+
+    def _current_branches(self) -> tuple[tuple[Any, ...], ...]:
+        """A `Compose` among the entries may have grown."""
+        if self._entries is None:
+            return self._branches
+        branches = _flattened_branches(self._entries)
+        if not branches:
             raise ValueError(f"{type(self).__name__} needs at least one entry")
-        if any(has(step, "_makes_views") for steps in self._branches for step in steps):
+        if any(has(step, "_makes_views") for steps in branches for step in steps):
             raise ValueError(f"MultiView cannot be inside {type(self).__name__}. Put it outside.")
+        return branches
+
+    def _as_given(self) -> Sequence[Any]:
+        return self._entries or ()
+
+    def _frozen(self) -> Transform:
+        return self._with_nested(frozen)
+
+    def _flattened(self) -> tuple[Any, ...]:
+        return (self if self._entries is None else self._with_nested(tuple),)
 
     def _traits(self, trait: str) -> Iterator[bool]:
         return (has(step, trait) for step in leaves(self._nested()))
 
     @property
     def _is_builtin(self) -> bool:  # type: ignore[override]
-        return all(is_builtin(step) for steps in self._branches for step in steps)
+        return all(is_builtin(step) for steps in self._current_branches() for step in steps)
 
     def _nested(self) -> Sequence[Any]:
-        return list(map(Compose, self._branches))
+        return list(map(Compose, self._current_branches()))
 
     def _with_nested(self, change: Callable[[Sequence[Any]], Sequence[Any]]) -> Transform:
-        return self._with(_branches=tuple(tuple(change(steps)) for steps in self._branches))
+        branches = tuple(tuple(change(steps)) for steps in self._current_branches())
+        return self._with(_branches=branches, _entries=None)
 
 
 class Choice(Container):
@@ -57,7 +81,7 @@ class Choice(Container):
 
     def _run_on(self, image: Any, framework: Framework, program: Program) -> Any:
         context = StepContext(program, 0)
-        steps = (*self._branches, ())[self._choices(context)[0]]
+        steps = (*program.steps[0]._branches, ())[self._choices(context)[0]]
         return ImageInProgress(image, framework).run(context.nested(steps), 0, len(steps)).given()
 
     def _bind(self, context: StepContext) -> Transform:
@@ -65,9 +89,6 @@ class Choice(Container):
             return list(map(context.nested(steps).bound, range(len(steps))))
 
         return self._with_nested(bound) if any(self._traits("_needs_keys")) else self
-
-    def _for_mask(self, fill: int) -> Transform:
-        return self._with_nested(lambda steps: [step._for_mask(fill) for step in steps])
 
 
 class RandomApply(Choice):
@@ -134,5 +155,5 @@ class MultiView(Container):
         return self._with_nested(lambda steps: (*steps, step)) if joins else None
 
     def _run_on(self, image: Any, framework: Framework, program: Program) -> Any:
-        views = self._views(StepContext(program, 0))
+        views = program.steps[0]._views(StepContext(program, 0))
         return ImageInProgress(image, framework).run_views(views).given()

@@ -97,7 +97,7 @@ class Resampling(Step):
     def _resize(self, plan: RenderPlan, size: Array, rng: CounterRNG) -> RenderPlan:
         return plan.resize(size, self._filter(plan.size, size, rng))
 
-    def _for_mask(self, fill: int) -> Resampling:
+    def _for_mask(self, fill: float) -> Resampling:
         return self._with(_nearest=True)
 
 
@@ -108,8 +108,8 @@ class Resize(Resampling):
         size: One number for a square, or (width, height).
         keep_ratio: Take one number for the short edge, and floor the long one.
         interpolation: OpenCV's code or its name: 0 "nearest", 1 "bilinear", 2 "bicubic", 3 "area"
-            or 4 "lanczos"; or torchvision's InterpolationMode. 9 is bicubic to enlarge and area
-            to shrink, and 10 is one of the five at random.
+            or 4 "lanczos"; or a member of Pillow's Resampling or torchvision's InterpolationMode.
+            9 is bicubic to enlarge and area to shrink, and 10 is one of the five at random.
         antialias: Use Pillow's bilinear or bicubic filter, which widens when shrinking.
     """
 
@@ -237,11 +237,11 @@ class RandomResizedCrop(Resampling):
 class Padding(Step):
     """A step whose box may reach outside the image."""
 
-    _moves_pixels = True
+    _moves_pixels = _invents_pixels = True
     _fill = 0
 
-    def _for_mask(self, fill: int) -> Padding:
-        return self._with(_fill=fill)
+    def _for_mask(self, fill: float) -> Padding:
+        return self._with(_fill=whole_number("a mask's fill", fill, -(2**31)))
 
 
 class RandomCrop(Padding):
@@ -280,9 +280,9 @@ class RandomCrop(Padding):
         cropped = plan.crop(corner - before, box, self._fill)
         return self._enlarging._edit_plan(cropped, rng) if self._enlarging else cropped
 
-    def _for_mask(self, fill: int) -> Padding:
+    def _for_mask(self, fill: float) -> Padding:
         enlarging = self._enlarging and self._enlarging._for_mask(fill)
-        return self._with(_fill=fill, _enlarging=enlarging)
+        return super()._for_mask(fill)._with(_enlarging=enlarging)
 
 
 class _RandomFlip(Step):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import random
 
 import numpy as np
@@ -10,15 +11,18 @@ from ..base.rng import CounterRNG
 from ..base.types import Array, whole_number
 from ..images.mixing import Mix
 from .arguments import number, probability
+from .assignable import Assignable
 
 _STEP = (1 << 30) + 1  # draws that no transform makes
 
 
-class Mixup:
+class Mixup(Assignable):
     """Mix each batch with itself in reverse, as timm does. Give it to a DataLoader as `mix`.
 
     One draw holds for a whole batch, and the middle sample of an odd one stays unmixed. The
     labels, which must be class numbers, become float32 of (samples, num_classes).
+
+    The arguments are attributes, and what you assign to one holds from the loader's next epoch.
 
     Args:
         num_classes: How many classes there are.
@@ -28,6 +32,8 @@ class Mixup:
         switch_prob: The probability of a box, if both kinds are on.
         label_smoothing: The share of each label that is spread over all classes.
     """
+
+    _is_enabled = True
 
     def __init__(
         self,
@@ -48,7 +54,29 @@ class Mixup:
             raise ValueError("mixup_alpha or cutmix_alpha must be above 0, or else prob 0")
 
     def __repr__(self) -> str:
-        return f"Mixup({', '.join(f'{name[1:]}={value}' for name, value in vars(self).items())})"
+        return f"Mixup({', '.join(f'{name}={value}' for name, value in self._arguments.items())})"
+
+    @property
+    def mixup_enabled(self) -> bool:
+        """As in timm, False leaves the images unmixed. The labels stay dense and smoothed."""
+        return self._is_enabled
+
+    @mixup_enabled.setter
+    def mixup_enabled(self, is_enabled: bool) -> None:
+        self._is_enabled = bool(is_enabled)
+
+    @property
+    def mix_prob(self) -> float:
+        """timm's name for `prob`."""
+        return self._prob
+
+    @mix_prob.setter
+    def mix_prob(self, prob: float) -> None:
+        self._reconstruct("prob", prob)
+
+    def _frozen(self) -> Mixup:
+        """A copy as it is now, which no later assignment reaches."""
+        return copy.copy(self)
 
     @property
     def _blends(self) -> bool:
@@ -58,7 +86,7 @@ class Mixup:
     def _draw(self, seeds: Array) -> Mix | None:
         """For the batch whose samples have these seeds."""
         whether, kind, x, y, seed = CounterRNG(seeds[:1], _STEP).uniform(5)[0].tolist()
-        if whether >= self._prob:
+        if whether >= self._prob or not self._is_enabled:
             return None
         cuts = self._cutmix_alpha and (kind < self._switch_prob or not self._mixup_alpha)
         alpha = self._cutmix_alpha if cuts else self._mixup_alpha

@@ -28,7 +28,10 @@ class State(Protocol):
 
 
 class Transform:
-    """All that the library asks of a built-in step. One never changes, so threads may share it."""
+    """All that the library asks of a built-in step.
+
+    A dataset works with `_frozen` copies, which never change, so threads may share them.
+    """
 
     _is_random = False
     _moves_pixels = False  # and so has to move masks, boxes and points alike
@@ -37,10 +40,16 @@ class Transform:
     _needs_levels = False  # values from 0 to 255
     _scales_levels = False
     _sets_layout = False  # it takes HWC, whatever it gives
+    _changes_nothing = False  # in an HWC image of uint8
     _prefers_planar = False
     _makes_views = False
     _is_builtin = True
-    _can_grow = False  # the user may add to it, so the library keeps only the steps inside
+    _invents_pixels = False  # that come from outside the image, and have a fill
+    _lacks_fill = False  # on a mask, for which nobody has chosen one
+    # Of a step that was translated from torchvision or timm:
+    _leaves_form: Any = None  # the `Form` of the original's result
+    _fill_for_masks: float | None = None  # where its `fill` names masks
+    _fill_for_any: float | None = None  # where its `fill` is one number for every type
 
     def __call__(self, image: Any, *labels: Any) -> Any:
         """Transform one `image`, or each of a batch, into a new array of the same framework.
@@ -72,6 +81,14 @@ class Transform:
         """The steps inside it, if it is a container."""
         return None
 
+    def _as_given(self) -> Sequence[Any]:
+        """The user's own objects for the steps inside it, which may yet be changed."""
+        return ()
+
+    def _frozen(self) -> Transform:
+        """A copy as it is now, which no later assignment reaches."""
+        return self._with()
+
     def _flattened(self) -> tuple[Any, ...]:
         """The steps, each with a number of its own, that it stands for."""
         return (self,)
@@ -88,7 +105,7 @@ class Transform:
         """One step that stands for both, where the next has to become part of this one."""
         return None
 
-    def _for_mask(self, fill: int) -> Transform:
+    def _for_mask(self, fill: float) -> Transform:
         """The step that moves a mask, or boxes, as this one moves the image.
 
         The pixels that it invents are `fill`.
@@ -122,6 +139,10 @@ def inherits_call(step: Any) -> bool:
 
 def is_builtin(step: Any) -> bool:
     return inherits_call(step) and step._is_builtin
+
+
+def frozen(steps: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(step._frozen() if inherits_call(step) else step for step in steps)
 
 
 def for_deep_images(steps: Sequence[Any]) -> tuple[Any, ...]:

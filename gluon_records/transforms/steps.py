@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable
 
 import numpy as np
 
-from ..base.frameworks import Framework, framework_of
+from ..base.frameworks import Framework
 from ..base.types import Array
+from .alignment import is_target_of, movers
 from .arrays import ImageInProgress, check_order, run_builtins
-from .program import Program, Transform, has, is_builtin, step_name
-from .targets import movers
+from .assignable import Assignable
+from .foreign.handover import framework_for
+from .program import Program, Transform, frozen, has, is_builtin, step_name
 
 
 def unseeded(steps: Sequence[Any], framework: Framework, count: int = 1) -> Array:
@@ -22,27 +24,36 @@ def unseeded(steps: Sequence[Any], framework: Framework, count: int = 1) -> Arra
     return np.zeros(count, np.uint64)
 
 
-class Step(Transform):
-    """A built-in transform that users can call."""
+def _call_forward(step: Step, image: Any, *labels: Any) -> Any:
+    return step.forward(image, *labels)
+
+
+class Step(Assignable, Transform):
+    """A built-in transform that users can call. Its arguments are attributes, to be assigned."""
 
     def __init_subclass__(cls, **options: Any) -> None:
+        """A subclass that is written as a Gluon block is called as one."""
         super().__init_subclass__(**options)
-        gluons = sorted({"forward", "hybrid_forward"} & vars(cls).keys())
-        if gluons and cls.__call__ is Transform.__call__:
-            warnings.warn(
-                f"{cls.__name__}.{gluons[0]} will not be called, since our steps are not Gluon "
-                "blocks. Define __call__(self, image) instead, or derive from MXNet's own step.",
-                stacklevel=2,
-            )
+        is_block = (cls.forward, cls.hybrid_forward) != (Step.forward, Step.hybrid_forward)
+        if is_block and cls.__call__ is Transform.__call__:
+            cls.__call__ = _call_forward  # type: ignore[method-assign,assignment]
+
+    def forward(self, image: Any, *labels: Any) -> Any:
+        """Do as a call with `image` and `labels` does. A subclass may override it, as in Gluon."""
+        return self.hybrid_forward(sys.modules.get("mxnet.ndarray"), image, *labels)
+
+    def hybrid_forward(self, F: Any, image: Any, *labels: Any) -> Any:
+        """Do as `forward` does with `image` and `labels`. A subclass gets `mx.nd` as `F`."""
+        return Transform.__call__(self, image, *labels)
 
     def _call_on(self, image: Any, labels: Sequence[Any]) -> Any:
-        if any(len(getattr(label, "shape", ())) > 1 for label in labels) and movers([self]):
-            warnings.warn(
-                "A step that is called moves its first argument alone. To move a mask or boxes "
-                "with it, give the step itself to dataset.transform.",
-                stacklevel=3,
+        if any(is_target_of(image, label) for label in labels) and movers([self]):
+            raise ValueError(
+                f"{step_name(self)} was called with a mask, boxes or a second image, which it "
+                "would leave behind. To move both, give the step itself to dataset.transform(...). "
+                "To move the image alone, call the step with the image alone."
             )
-        steps, framework = self._flattened(), framework_of(image)
+        steps, framework = self._flattened(), framework_for(image)
         check_order(steps)
         return self._run_on(image, framework, Program(steps, unseeded(steps, framework)))
 
@@ -55,8 +66,7 @@ class Step(Transform):
         """Do nothing with `args` and `kwargs`, so that code for Gluon's transforms runs."""
 
     def __repr__(self) -> str:
-        own = {name: value for name, value in vars(self).items() if name != "__name__"}
-        settings = (f"{name[1:]}={value!r}" for name, value in own.items())
+        settings = (f"{name}={value!r}" for name, value in self._arguments.items())
         return f"{step_name(self)}({', '.join(settings)})"
 
 
@@ -67,14 +77,12 @@ class Compose(Step):
         transforms: The steps. Any callable of one image may be among them.
     """
 
-    _can_grow = True
-
     def __init__(self, transforms: Iterable[Callable[[Any], Any]]) -> None:
         self._transforms = self._checked(transforms)
 
     @staticmethod
-    def _checked(transforms: Iterable[Callable[[Any], Any]]) -> tuple[Callable[[Any], Any], ...]:
-        steps = tuple(transforms)
+    def _checked(transforms: Iterable[Callable[[Any], Any]]) -> list[Callable[[Any], Any]]:
+        steps = list(transforms)
         for step in steps:
             if not callable(step) or (isinstance(step, type) and issubclass(step, Step)):
                 raise TypeError(
@@ -83,9 +91,21 @@ class Compose(Step):
                 )
         return steps
 
+    @property
+    def transforms(self) -> list[Callable[[Any], Any]]:
+        """The list of the steps, which you may edit or replace."""
+        return self._transforms
+
+    @transforms.setter
+    def transforms(self, transforms: Iterable[Callable[[Any], Any]]) -> None:
+        self._transforms = self._checked(transforms)
+
     def add(self, *transforms: Callable[[Any], Any]) -> None:
-        """Append `transforms`. Do so first: a dataset or a container keeps the steps it got."""
-        self._transforms += self._checked(transforms)
+        """Append `transforms`."""
+        self._transforms = [*self._transforms, *self._checked(transforms)]
+
+    def __repr__(self) -> str:
+        return f"{step_name(self)}({list(self)!r})"
 
     def __len__(self) -> int:
         return len(self._transforms)
@@ -100,6 +120,12 @@ class Compose(Step):
 
     def _nested(self) -> Sequence[Any]:
         return list(self)
+
+    def _as_given(self) -> Sequence[Any]:
+        return self._transforms
+
+    def _frozen(self) -> Transform:
+        return self._with(_transforms=frozen(self._checked(self)))
 
     def _flattened(self) -> tuple[Any, ...]:
         return joined(step for part in self for step in flatten(part))

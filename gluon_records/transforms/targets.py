@@ -2,87 +2,74 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any, Callable
 
-import numpy as np
+from .alignment import MOVE_BOTH, KeepsSize, movers, undeclared
+from .program import STAY, Transform, _Stay, has, is_builtin, leaves, step_name  # noqa: F401
 
-from .program import STAY, _Stay, has, is_builtin, leaves, step_name  # noqa: F401  (for pickles)
-
-_OTHERS_GEOMETRY = re.compile(
-    r"(mxnet|timm|torchvision)\..*(Flip|Rotat|Crop|Resize|Affine|Perspective|Elastic|Aug|Zoom|Pad)"
-)
-_MOVE_BOTH = "Use the built-in step, or move both in one function: dataset.transform(function)."
+_InPlace = KeepsSize  # pickles name it and `_Stay` here
 
 
-def _classes(step: Any) -> list[str]:
-    return [f"{kind.__module__}.{kind.__name__}" for kind in type(step).__mro__]
-
-
-def _inside(step: Any) -> list[Any]:
-    """What one of Gluon's or torchvision's containers holds."""
-    if not any(name.startswith(("mxnet.", "torch.", "torchvision.")) for name in _classes(step)):
-        return []
-    held = getattr(step, "_children", None) or getattr(step, "_modules", None) or {}
-    listed = getattr(step, "transforms", ())
-    return [*held.values(), *(listed if isinstance(listed, (list, tuple)) else ())]
-
-
-def movers(steps: Sequence[Any]) -> list[Any]:
-    """The steps that move pixels, as far as can be told: ours, Gluon's and torchvision's."""
-    found = []
-    for step in leaves(steps):
-        step = getattr(step, "original", step)
-        known = any(map(_OTHERS_GEOMETRY.match, _classes(step)))
-        found += [step] if known or has(step, "_moves_pixels") else movers(_inside(step))
-    return found
-
-
-def image_size(image: Any) -> tuple[int, ...]:
-    """(width, height) of an array from the user's code, whose channels are its shorter end."""
-    shape = tuple(image.shape if hasattr(image, "shape") else np.shape(image))
-    return (shape[1:] if len(shape) == 3 and shape[0] < shape[2] else shape[:2])[::-1]
-
-
-class _InPlace:
-    """The user's step, which sees one image, and so must leave its pixels where they are."""
-
-    def __init__(self, step: Callable[[Any], Any]) -> None:
-        self._step = step
-        self.__name__ = step_name(step)
-
-    def __call__(self, image: Any) -> Any:
-        before, result = image_size(image), self._step(image)
-        if image_size(result) != before:
-            raise ValueError(
-                f"{self.__name__} changed the image's size from {before} to {image_size(result)}, "
-                f"which its target cannot follow. {_MOVE_BOTH}"
-            )
-        return result
-
-
-def _checked(step: Any) -> Any:
+def _checked(step: Any, target: str) -> Any:
     if has(step, "_makes_views"):
         raise ValueError(
             "MultiView makes several images, which one mask, set of boxes or partner cannot "
-            "follow. Give it to transform_first, which leaves the target alone."
+            "follow. Make the views in your own function: "
+            "dataset.transform(lambda image, target: ...)."
         )
     if is_builtin(step):
         return step
     for mover in movers([step]):
         raise ValueError(
             f"{type(mover).__name__} would move the image without its target, since it is not "
-            f"built in, or runs inside a step that is not. {_MOVE_BOTH}"
+            f"built in, or runs inside a step that is not. {MOVE_BOTH}"
         )
-    return _InPlace(step)
+    for custom in undeclared([step]) if target != "image" else ():
+        raise ValueError(
+            f"{step_name(custom)} sees the image alone, so a flip or a shift in it would leave the "
+            f"{target} behind. If it moves no pixel, say so with transforms.Pixelwise(step). If it "
+            f"does: {MOVE_BOTH}"
+        )
+    return KeepsSize(step)
+
+
+def _each_changed(steps: Sequence[Any], change: Callable[[Any], Transform]) -> tuple[Any, ...]:
+    """Built-in steps, with `change` made to each that is not a container."""
+    return tuple(
+        change(step)
+        if step._nested() is None
+        else step._with_nested(lambda inside: _each_changed(inside, change))
+        for step in steps
+    )
+
+
+def _for_mask(step: Transform, mask_fill: float | None) -> Transform:
+    fills = step._fill_for_masks, mask_fill, step._fill_for_any
+    fill = next((one for one in fills if one is not None), None)
+    if fill is None and step._invents_pixels:
+        return step._for_mask(0)._with(_lacks_fill=True)
+    return step._for_mask(fill or 0)
 
 
 def for_both(
-    steps: Sequence[Any], target: str, fill: int
+    steps: Sequence[Any], target: str, mask_fill: int | None
 ) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """The steps for the image, and those for its target. With the same draws, both move alike."""
-    steps = tuple(map(_checked, steps))
+    steps = tuple(_checked(step, target) for step in steps)
     if target == "image":
         return steps, steps
-    return steps, tuple(step._for_mask(fill) if is_builtin(step) else STAY for step in steps)
+    builtin = [step if is_builtin(step) else STAY for step in steps]
+    if target == "boxes":
+        return steps, _each_changed(builtin, lambda step: step._for_mask(0))
+    return steps, _each_changed(builtin, lambda step: _for_mask(step, mask_fill))
+
+
+def lacking_fill(mask_steps: Sequence[Any]) -> list[Any]:
+    """The steps that may invent pixels of a mask, and have no value for them."""
+    return [step for step in leaves(mask_steps) if has(step, "_lacks_fill")]
+
+
+def for_coverage(mask_steps: Sequence[Any]) -> tuple[Any, ...]:
+    """Steps that take an array of ones as these take a mask, and put 0 where it has no value."""
+    return _each_changed(mask_steps, lambda step: step._for_mask(0 if step._lacks_fill else 1))

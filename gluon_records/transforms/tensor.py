@@ -51,6 +51,10 @@ class ToTensor(Pointwise):
     def _scales_levels(self) -> bool:  # type: ignore[override]
         return bool(self._dtype != "uint8")
 
+    @property
+    def _changes_nothing(self) -> bool:  # type: ignore[override]
+        return (self._layout, self._dtype) == ("HWC", "uint8")
+
     def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
         return plan.convert(self)._replace(planar=self._layout == "CHW")
 

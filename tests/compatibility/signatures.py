@@ -16,7 +16,8 @@ MODULES = [
 # A default may change only if a call without that argument behaves as before, which the pinned
 # batches must show. List the new one here, for all modules: {"DataLoader(prefetch)": "0"}.
 # Without `exif`, Gluon's dataset turns what MXNet's does, and the others turn nothing, as before.
-NEW_DEFAULTS = {"ImageRecordDataset(exif)": "None"}
+# Without `label`, labels are as stored, and steps that would leave stored boxes behind are refused.
+NEW_DEFAULTS = {"ImageRecordDataset(exif)": "None", "ImageRecordDataset(label)": "None"}
 # Keyword-only arguments that may now be given by position too. That changes no call.
 NEW_POSITIONS = {"DataLoader(collate_fn)": 6, "DataLoader(drop_last)": 8}
 

@@ -66,5 +66,6 @@ def test_a_malformed_label_is_named(tmp_path, label, problem):
 
 
 def test_a_stored_label_is_left_alone(tmp_path):
-    dataset = ImageRecordDataset(boxes_rec(tmp_path, TWO).filename).transform(T.RandomCrop(9))
+    dataset = ImageRecordDataset(boxes_rec(tmp_path, TWO).filename, label="stored")
+    dataset = dataset.transform(T.RandomCrop(9))
     assert np.allclose(dataset[0][1], TWO)

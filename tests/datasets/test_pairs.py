@@ -112,7 +112,12 @@ def test_a_mask_keeps_its_numbers_through_colour_steps(tmp_path, kind):
     data, ids = MASKS[kind]
     images = write_images(tmp_path / "x.rec", [numbered_image(1)])
     pairs = PairedRecordDataset(images, write_images(tmp_path / "y.rec", [data]))
-    steps = [T.RandomColorJitter(0.5, 0.5, 0.5), unchanged, T.ToTensor(), T.Normalize(0.5, 0.1)]
+    steps = [
+        T.RandomColorJitter(0.5, 0.5, 0.5),
+        T.Pixelwise(unchanged),
+        T.ToTensor(),
+        T.Normalize(0.5, 0.1),
+    ]
     image, mask = pairs.transform(T.Compose(steps))[0]
     assert image.shape == (3, 32, 32) and image.min() < 0
     assert mask.dtype == ids.dtype and np.array_equal(mask, ids)
@@ -154,24 +159,13 @@ def test_steps_that_would_leave_the_target_behind_are_refused(files):
         with pytest.raises(ValueError, match="would move the image without its target"):
             pairs.transform(T.Compose([step]))
     with pytest.raises(ValueError, match=r"changed the image's size from \(32, 32\) to \(32, 9\)"):
-        pairs.transform(T.Compose([lambda image: image[:9]]))[0]
-    with pytest.warns(UserWarning, match="leaves its mask behind"):
-        unpickled = pickle.loads(pickle.dumps(pairs.transform_first(T.RandomFlipTopBottom())))
-    with pytest.raises(ValueError, match="transform_first has moved the image"):
-        unpickled.transform(T.RandomFlipLeftRight())
+        pairs.transform(T.Compose([T.Pixelwise(lambda image: image[:9])]))[0]
     with pytest.raises(ValueError, match="cannot be moved together"):
-        pairs.transform_first(lambda image: image[:9]).transform(T.RandomCrop(8))[0]
-    with pytest.warns(UserWarning, match="leaves its mask behind"):
-        flipped = pairs.transform_first(T.RandomFlipLeftRight())
-    with pytest.raises(ValueError, match="Give all geometric steps to transform"):
-        flipped.transform(T.RandomCrop(8))
-
-
-def test_other_ways_of_moving_the_image_alone_are_pointed_out(files):
-    with pytest.warns(UserWarning, match="moves its first argument alone"):
-        PairedRecordDataset(*files).transform(lambda x, y: AUGMENT(x, y))[0]
-    with pytest.warns(UserWarning, match="leaves its image behind"):
-        PairedRecordDataset(*files, target="image").transform_first(AUGMENT)
+        pairs.transform(lambda x, y: (x[:9], y)).transform(T.RandomCrop(8))[0]
+    shrunk = PairedRecordDataset(*files, target="image").transform_first(T.Resize(8))
+    for dataset in (shrunk, pickle.loads(pickle.dumps(shrunk))):
+        with pytest.raises(ValueError, match="Give all geometric steps to transform"):
+            dataset.transform(T.RandomCrop(8))
 
 
 def test_with_gluon(mx, files):
@@ -181,7 +175,7 @@ def test_with_gluon(mx, files):
     flip = stock.Compose([stock.RandomFlipLeftRight(), stock.ToTensor()])
     with pytest.raises(ValueError, match="RandomFlipLeftRight would move the image without"):
         pairs.transform(T.Compose([flip]))
-    with pytest.warns(UserWarning, match="leaves its mask behind"):
+    with pytest.raises(ValueError, match="leave its mask behind"):
         pairs.transform_first(flip)
     pairs = pairs.transform(T.Compose([T.RandomFlipLeftRight(), stock.ToTensor()]))
     for kind in (gluon.DataLoader, mx.gluon.data.DataLoader):

@@ -19,7 +19,7 @@ def _affine(rng):
         rng.choice([None, (1, 1), (0.1, 0)]),
         (scale, scale),
         rng.choice([None, 89.999, (90, 90), (-20, 20, -60, 60)]),
-        rng.randrange(3),
+        rng.choice([0, 2, 3]),
         (9, 99, 255),
         rng.choice([None, (0, 0), (1e12, -3.5)]),
     )
@@ -36,7 +36,7 @@ _STEPS = [
     lambda rng: T.RandomResizedCrop(_size(rng), interpolation="bicubic", antialias=True),
     lambda rng: foreign.PadAndCrop([rng.randrange(40)] * 4, rng.randrange(256), _size(rng), True),
     lambda rng: rng.choice([T.RandomFlipLeftRight(), T.RandomFlipTopBottom()]),
-    lambda rng: T.RandAugment(3, rng.choice([0, 9, 30]), interpolation=rng.randrange(3)),
+    lambda rng: T.RandAugment(3, rng.choice([0, 9, 30]), interpolation=rng.choice([0, 2, 3])),
     lambda rng: T.RandAugment(4, 9, style="timm", magnitude_std=3),
     lambda rng: T.TrivialAugmentWide(fill=77),
     lambda rng: T.GaussianBlur(rng.choice([None, 1, 3, (23, 1)]), rng.choice([1e-6, 0.4, 2, 200])),

@@ -24,7 +24,7 @@ AFFINE = st.builds(
     st.just(180),
     st.sampled_from([None, (0.7, 0.7)]),
     st.sampled_from([None, (0.1, 0.1), (6, 6)]),
-    interpolation=st.integers(0, 2),
+    interpolation=st.sampled_from([0, 2, 3]),
     fill=st.just(99),
 )
 CROPS = st.builds(T.RandomResizedCrop, SIZES, antialias=st.booleans()) | st.builds(

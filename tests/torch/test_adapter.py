@@ -85,7 +85,8 @@ def test_torchs_samplers_and_collation(rec):
     labels = checked_labels(ours.DataLoader(dataset, 16, sampler=weighted))
     assert len(labels) == 40 and min(labels) >= 90
     batches = stock.BatchSampler(stock.SubsetRandomSampler(torch.arange(30)), 8, drop_last=False)
-    loader = ours.DataLoader(dataset, batch_sampler=batches, collate_fn=stock.default_collate)
+    tensors = dataset.transform_first(T.ToTensor("HWC", "uint8"))
+    loader = ours.DataLoader(tensors, batch_sampler=batches, collate_fn=stock.default_collate)
     assert sorted(checked_labels(loader)) == list(range(30))
     with pytest.raises(ValueError, match="give only one"):
         ours.DataLoader(dataset, 4, last_batch="pad", drop_last=True)

@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 
 from gluon_records import RecordError
@@ -112,12 +113,15 @@ def test_a_wrappers_own_code_and_later_changes_are_followed(rec):
     assert [data.shape[:2] for data, _ in loader] == [(2, 8), (1, 8)]
 
 
-def test_the_other_datasets_give_tensors(tmp_path):
+def test_the_other_datasets_are_pytorchs(tmp_path):
     (tmp_path / "cat").mkdir()
     (tmp_path / "cat" / "0.jpg").write_bytes(numbered_image(0))
     folder = ours.ImageFolderDataset(tmp_path)
     (tmp_path / "a.bin").write_bytes(pickle.dumps(([numbered_image(0)] * 2, [True])))
     for dataset in (folder, ours.VerificationDataset(tmp_path / "a.bin")):
         assert isinstance(dataset.take(1), stock.Dataset)
-        assert torch.equal(dataset[0][0], next(iter(stock.DataLoader(dataset)))[0][0])
+        images, _ = next(
+            iter(stock.DataLoader(dataset.transform_first(T.ToTensor("HWC", "uint8"))))
+        )
+        assert np.array_equal(dataset[0][0], images[0]) and dataset[0][0].mode == "RGB"
     assert (folder.classes, folder.targets.tolist()) == (["cat"], [0])

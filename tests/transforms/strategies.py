@@ -27,7 +27,7 @@ MOVES = st.one_of(
     st.builds(lambda zoom: T.RandomRotation((-60, 60), rotate_with_proba=0.7, **zoom), ZOOMS),
     st.builds(
         lambda how: T.RandomAffine(40, (0.2, 0.2), (0.7, 1.3), (-9, 9, -9, 9), how),
-        st.integers(0, 2),
+        st.sampled_from([0, 2, 3]),
     ),
 )
 SOME = st.lists(MOVES, min_size=1, max_size=2)

@@ -51,7 +51,7 @@ def near(region, reach):
 @settings(max_examples=120)
 @given(CHAINS, SEEDS)
 def test_a_mask_stays_on_its_pixels_and_keeps_its_ids(executor, files, steps, seed):
-    pairs = PairedRecordDataset(*files).transform(T.Compose(steps))
+    pairs = PairedRecordDataset(*files, mask_fill=0).transform(T.Compose(steps))
     for image, mask in samples(pairs, seed):
         assert mask.shape == image.shape[:2] and mask.dtype == np.uint16
         assert (mask % 1000 == 0).all()
@@ -67,7 +67,7 @@ def test_a_mask_stays_on_its_pixels_and_keeps_its_ids(executor, files, steps, se
 def test_an_image_target_is_treated_exactly_like_the_image(files, steps, seed):
     steps = T.Compose([*steps, T.RandomColorJitter(0.3, 0.3), T.ToTensor(), T.Normalize(0.5, 2)])
     pairs = PairedRecordDataset(files[0], files[0], target="image").transform(steps)
-    alone = ImageRecordDataset(files[0]).transform(steps)
+    alone = ImageRecordDataset(files[0], label="stored").transform(steps)
     for (image, target), (expected, _) in zip(samples(pairs, seed), samples(alone, seed)):
         assert np.array_equal(image, expected) and np.array_equal(target, expected)
 
@@ -124,7 +124,9 @@ def test_a_resized_mask_is_not_shifted(tmp_path, edge):
 def test_with_nearest_for_both_a_mask_equals_its_image(tmp_path, seed):
     rec = write_images(tmp_path / f"{seed}.rec", [by_pillow(noise(50, 37, seed)[..., 0], "PNG")])
     steps = [T.RandomFlipLeftRight(), T.RandomResizedCrop(30, interpolation=0), T.RandomCrop(34)]
-    ((image, mask),) = samples(PairedRecordDataset(rec, rec, 0).transform(T.Compose(steps)), seed)
+    ((image, mask),) = samples(
+        PairedRecordDataset(rec, rec, 0, mask_fill=0).transform(T.Compose(steps)), seed
+    )
     assert np.array_equal(image[..., 0], mask)
 
 

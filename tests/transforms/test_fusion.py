@@ -7,7 +7,7 @@ from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 from gluon_records.base.frameworks import NUMPY
 from gluon_records.loading.order import sample_seeds
-from gluon_records.transforms.arrays import ImageInProgress, Layout
+from gluon_records.transforms.arrays import ImageInProgress
 from gluon_records.transforms.program import Program
 
 from ..support import decode, encode, noise, write_images
@@ -57,7 +57,7 @@ def path(tmp_path_factory):
 
 
 def one_at_a_time(steps, slot, flag=1):
-    image = ImageInProgress(decode(IMAGES[slot], flag), NUMPY, Layout(False), ours=True)
+    image = ImageInProgress.decoded(decode(IMAGES[slot], flag), NUMPY, False, None)
     program = Program(steps, sample_seeds(0, 0, np.array([slot])))
     for number in range(len(steps)):
         image.run(program, number, number + 1)

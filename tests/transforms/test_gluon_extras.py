@@ -60,20 +60,3 @@ def test_added_steps_follow_and_are_fused(rec):
     assert np.array_equal(*(next(iter(DataLoader(one, 9, seed=1)))[0] for one in datasets))
     with pytest.raises(TypeError, match="is not a transform"):
         grown.add(T.ToTensor)
-
-
-def test_a_step_that_is_added_too_late_is_not_lost_in_silence(rec):
-    inner = T.Compose([T.Resize(8)])
-    dataset = ImageRecordDataset(rec).transform_first(T.Compose([inner]))
-    inner.add(T.ToTensor())
-    with pytest.warns(UserWarning, match="Compose"):
-        next(iter(DataLoader(dataset, 4, num_workers=0)))
-
-
-@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # of earlier tests' garbage
-@pytest.mark.parametrize("method", ["forward", "hybrid_forward"])
-def test_a_subclass_in_gluons_style_is_told_that_its_method_is_not_called(method):
-    with pytest.warns(UserWarning, match=f"Mine.{method} will not be called"):
-        type("Mine", (T.CenterCrop,), {method: print})
-    own = type("Mine", (T.CenterCrop,), {method: print, "__call__": lambda self, image: 7})
-    assert T.Compose([own(4)])(noise(8, 8)) == 7

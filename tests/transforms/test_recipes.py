@@ -141,8 +141,10 @@ def test_a_choice_follows_its_weights(rec):
 def test_the_pixels_that_a_step_invents_in_a_mask_are_mask_fill(tmp_path, executor, step):
     images = write_images(tmp_path / "a.rec", [encode(np.full((40, 50, 3), 200, np.uint8))])
     masks = write_images(tmp_path / "b.rec", [encode(np.full((40, 50), 3, np.uint8), ".png")])
-    for options, fill in [({}, 0), ({"mask_fill": 255}, 255)]:
-        _, mask = PairedRecordDataset(images, masks, **options).transform(step)[0]
+    with pytest.raises(ValueError, match=r"has no value for them\. Give the dataset mask_fill="):
+        PairedRecordDataset(images, masks).transform(step)[0]
+    for fill in (0, 255):
+        _, mask = PairedRecordDataset(images, masks, mask_fill=fill).transform(step)[0]
         assert fill in mask and set(np.unique(mask)) <= {3, fill}
     with pytest.raises(ValueError, match="fill -1 does not fit an image or mask of uint8"):
         PairedRecordDataset(images, masks, mask_fill=-1).transform(step)[0]
@@ -156,7 +158,7 @@ def test_a_policy_moves_a_box_as_it_moves_the_mask(tmp_path, policy):
     mask[30:50, 50:80] = 1
     label = [2, 5, 0, 50 / 120, 30 / 90, 80 / 120, 50 / 90]
     rec = write_images(tmp_path / "a.rec", [encode(mask, ".png")] * 64, [label] * 64)
-    datasets = PairedRecordDataset(rec, rec), ImageRecordDataset(rec, label="boxes")
+    datasets = PairedRecordDataset(rec, rec, mask_fill=0), ImageRecordDataset(rec, label="boxes")
     (_, masks), (_, boxes) = (
         next(iter(DataLoader(d.transform(policy), 64, seed=0))) for d in datasets
     )
@@ -211,7 +213,7 @@ def test_names_of_filters_are_opencvs_codes():
         (lambda: T.Resize(9, interpolation="cubic"), "one of 'nearest', 'bilinear', 'bicubic'"),
         (lambda: T.Resize(9, interpolation="area", antialias=True), "bilinear or bicubic"),
         (lambda: T.RandAugment(magnitude=11, style="timm"), "magnitude must be .* 0 to 10"),
-        (lambda: T.RandAugment(interpolation=3), "interpolation must be one of 0, 1, 2"),
+        (lambda: T.RandAugment(interpolation=1), r"Pillow's code for one \(0, 2 or 3"),
         (lambda: T.RandAugment(fill=(1, 2)), "fill must be one number, or one for each"),
         (lambda: T.RandomAffine(-3), "degrees must be"),
         (lambda: T.RandomAffine(3, scale=(0, 1)), "scale must be"),

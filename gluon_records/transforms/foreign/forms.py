@@ -15,6 +15,7 @@ from ..program import step_name
 
 class Form(Enum):
     PILLOW = "a Pillow image, which here is HWC uint8"
+    DECODED = "a CHW tensor of any type, as from decode_image, which here is HWC"
     LEVELS = "a CHW tensor of uint8"
     FLOATS = "a CHW tensor of floats"
     UNKNOWN = "a Pillow image if it is HWC uint8, and else a tensor"
@@ -27,6 +28,11 @@ class Unmatched(ValueError):
 def require(condition: Any) -> None:
     if not condition:
         raise Unmatched
+
+
+def is_pillow(image: Any) -> bool:
+    pillow = sys.modules.get("PIL.Image")
+    return pillow is not None and isinstance(image, pillow.Image)
 
 
 def _looks_decoded(image: Any) -> bool:
@@ -52,10 +58,17 @@ class Untranslated:
         self.__name__ = step_name(original)
         self._form, self._typed, self._takes_numpy = form, typed, takes_numpy
 
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether it makes the Pillow image itself, from an HWC array."""
+        return self._form in (Form.PILLOW, Form.UNKNOWN)
+
     def __call__(self, image: Any, *labels: Any) -> Any:
         return self.original(self._converted(image), *labels)
 
     def _converted(self, image: Any) -> Any:
+        if self._form and is_pillow(image) and self.__name__ == "ToPILImage":
+            return np.array(image)  # it refuses what it is meant to make
         if self._form is None or not hasattr(image, "shape"):
             return image
         framework, torch = framework_of(image), sys.modules["torch"]

@@ -8,14 +8,13 @@ import numpy as np
 
 from ...native.structs import Filter, Op
 from .. import affine, augment, blur, colour, erasing, geometry, tensor
-from ..arguments import number, size_pair
+from ..arguments import PILLOWS_CODES, number, size_pair
 from ..steps import Step
 from . import steps
 from .forms import Form, require
 
 Translator = Callable[[Any, Form], tuple[Step, Form]]
 
-_PILLOWS_CODES = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 _ON_PILLOW = {
     "nearest": Filter.PILLOW_NEAREST,
     "nearest-exact": Filter.PILLOW_NEAREST,
@@ -29,7 +28,7 @@ _ALIASING = {**_ON_TENSORS, "bilinear": Filter.BILINEAR, "bicubic": Filter.CUBIC
 def filter_name(interpolation: Any) -> str:
     """Here a number is Pillow's code."""
     given = getattr(interpolation, "value", interpolation)
-    name = _PILLOWS_CODES.get(given, given)
+    name = PILLOWS_CODES.get(given, given)
     require(name in _ON_PILLOW)
     return name
 
@@ -40,7 +39,6 @@ def resize_filter(interpolation: Any, form: Form, antialias: Any = True) -> int:
 
 
 def _fill(step: Any) -> tuple[int, ...]:
-    require(not isinstance(step.fill, dict))
     return tuple(int(number("fill", level, 0, 255)) for level in np.ravel(step.fill or 0))
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..containers import RandomApply, RandomChoice
-from ..program import Transform, has, inherits_call, is_builtin, leaves
+from ..program import Transform, frozen, has, inherits_call, is_builtin, leaves
 from ..steps import Compose, flatten
-from . import timm, torchvision
+from . import fills, timm, torchvision
 from .forms import Form, Unmatched, Untranslated, require
+from .libraries import TIMM, TORCHVISION, class_name, is_v2, library_of, sequence_parts
 
-_LIBRARIES = {"torchvision.transforms.": torchvision, "timm.data.": timm}
-# A pipeline that begins with one of these gets an HWC array, with which it may well work.
+_TRANSLATORS = {TORCHVISION: torchvision.TRANSLATORS, TIMM: timm.TRANSLATORS}
+# These are the user's own code, which gets the image as any function does.
 _TAKE_ANYTHING = {"Lambda", "Transform", "_RandomApplyTransform"}
 # These treat a tensor value by value, so the steps after them decide whether Pillow is needed.
 # Of the steps of torchvision's v1, only the cast counts.
@@ -25,50 +26,20 @@ _SET_THE_TYPE = {"ToImage", "ToPureTensor", "ToPILImage"}
 _CONTAINERS = {"Compose", "RandomApply", "RandomChoice", "RandomOrder", "RandomTransforms"}
 
 
-def _library(kind: type) -> Any:
-    return next((one for name, one in _LIBRARIES.items() if kind.__module__.startswith(name)), None)
-
-
-def _library_class(step: Any) -> type:
-    """That of a library which it is, or derives from; else `object`."""
-    return next((kind for kind in type(step).__mro__ if _library(kind)), object)
-
-
-def _class_name(step: Any) -> str:
-    return "" if (kind := _library_class(step)) is object else kind.__name__
-
-
-def _parts(step: Any) -> list[Any] | None:
-    """Those of a foreign sequence of steps."""
-    kind = type(step)
-    if _library(kind) and kind.__name__ == "Compose":
-        return list(step.transforms)
-    is_sequential = (kind.__module__, kind.__name__) == ("torch.nn.modules.container", "Sequential")
-    return list(step) if is_sequential else None
-
-
-def settings(step: Any) -> Any:
-    """What differs once the user has changed it."""
-    return len(list(leaves([step]))) if has(step, "_can_grow") else _parts(step) or repr(step)
-
-
-def _in_sequence(steps: Iterable[Any], sequences: list[Any] | None = None) -> Iterator[Any]:
-    """`sequences` collects the foreign ones that are taken apart."""
+def in_sequence(steps: Iterable[Any]) -> Iterator[Any]:
+    """The steps, with each `Compose` or `Sequential` of any library taken apart."""
     for step in (one for part in steps for one in flatten(part)):
-        if (parts := _parts(step)) is None:
-            yield step
-        else:
-            (sequences if sequences is not None else []).append(step)
-            yield from _in_sequence(parts, sequences)
+        parts = sequence_parts(step)
+        yield from [step] if parts is None else in_sequence(frozen(parts))
 
 
 def _needs_pillow(steps: Iterable[Any], arrays: str) -> bool:
     """Whether a pipeline that begins with these steps goes wrong on an HWC array."""
-    rest = list(_in_sequence(steps))
+    rest = list(in_sequence(steps))
     while rest:
-        name, in_v2 = _class_name(rest[0]), ".v2." in _library_class(rest[0]).__module__
+        name, in_v2 = class_name(rest[0]), is_v2(rest[0])
         if name in _CONTAINERS:
-            rest[:1] = _in_sequence(rest[0].transforms)
+            rest[:1] = in_sequence(rest[0].transforms)
         elif arrays == "torch" and name in _POINTWISE and (in_v2 or name == _CAST):
             del rest[0]
         else:
@@ -78,33 +49,34 @@ def _needs_pillow(steps: Iterable[Any], arrays: str) -> bool:
 
 
 def _untranslated(step: Any, form: Form | None, typed: bool = False) -> Untranslated:
-    first = _class_name(next(_in_sequence([step]), None))
-    return Untranslated(step, form, typed, bool(_class_name(step)), first in _TAKE_NUMPY)
+    first = class_name(next(in_sequence([step]), None))
+    return Untranslated(step, form, typed, bool(class_name(step)), first in _TAKE_NUMPY)
 
 
 def _converts(step: Any) -> bool:
-    return any(has(one, "_sets_layout") or hasattr(one, "_convert") for one in leaves([step]))
+    """Whether it leaves anything but the HWC levels that it got."""
+    return any(
+        (has(one, "_sets_layout") or hasattr(one, "_convert")) and not has(one, "_changes_nothing")
+        for one in leaves([step])
+    )
 
 
 class Setting(NamedTuple):
     arrays: str  # the `Framework.name` of what the user's code gets
     flag: int  # the dataset's
-    earlier: tuple[Any, ...]  # the steps that have been translated for it
 
 
 class Translation:
     """Follows an image's form through steps. Once that is None, no more are translated."""
 
-    def __init__(self, form: Form | None, setting: Setting) -> None:
+    def __init__(self, form: Form | None, setting: Setting, is_typed: bool) -> None:
         self.form, self._setting = form, setting
-        self.originals: list[Any] = []  # that steps of ours now stand for
+        self.is_typed = is_typed  # whether a tensor would be a `tv_tensors.Image`
         self._begun = self._has_views = False
         self._after_ours = True
 
     def of(self, function: Any) -> Any:
         """What is to run in the place of `function`, which may be itself."""
-        if has(function, "_can_grow") and is_builtin(function):
-            self.originals.append(function)
         if self.form is None:
             own = flatten(function)
             # What the user's code has made of the image shows only when it runs.
@@ -112,9 +84,7 @@ class Translation:
                 first = _untranslated(own[0], Form.UNKNOWN)
                 return Compose([first, *own[1:]]) if len(own) > 1 else first
             return function
-        sequences: list[Any] = []
-        steps = self._steps(list(_in_sequence([function], sequences)))
-        self.originals += sequences * self._begun
+        steps = self._steps(list(in_sequence([function])))
         return Compose(steps) if self._begun else function
 
     def _steps(self, steps: Sequence[Any]) -> list[Any]:
@@ -122,7 +92,7 @@ class Translation:
         for number, step in enumerate(steps):
             ours = inherits_call(step)
             if not (self._begun or ours) and (self.form or self._has_views):
-                on_tensors = self.form is not Form.PILLOW and _class_name(step)
+                on_tensors = self.form is not Form.PILLOW and class_name(step)
                 self._begun = bool(on_tensors) or _needs_pillow(
                     steps[number:], self._setting.arrays
                 )
@@ -137,64 +107,74 @@ class Translation:
         return result
 
     def _of_theirs(self, step: Any) -> Any:
-        form, foreign = self.form, bool(_class_name(step))
+        form, name = self.form, class_name(step)
         with contextlib.suppress(Unmatched):
             if form:
                 ours, self.form = self._translated(step, form)
-                self.originals.append(step)
+                if name in _SET_THE_TYPE:
+                    self.is_typed = name == "ToImage"
                 return ours
         self.form = None
-        if not (form or foreign):
+        if not (form or name):
             return step
-        casts = [_class_name(one) for one in (*self._setting.earlier, *self.originals)]
-        typed = [name for name in casts if name in _SET_THE_TYPE][-1:] == ["ToImage"]
-        return _untranslated(step, form or (Form.UNKNOWN if self._after_ours else None), typed)
+        form = form or (Form.UNKNOWN if self._after_ours else None)
+        return _untranslated(step, form, self.is_typed)
 
     def _branch(self, steps: Sequence[Any], form: Form) -> list[Any]:
         branch = []
-        for step in _in_sequence(steps):
+        for step in in_sequence(frozen(steps)):
             ours, after = (step, form) if is_builtin(step) else self._translated(step, form)
             require(after is form and not _converts(ours))
             branch.append(ours)
         return branch
 
     def _translated(self, step: Any, form: Form) -> tuple[Any, Form]:
-        library, name = _library(type(step)), type(step).__name__
+        library, name = library_of(type(step)), type(step).__name__
         # Pillow has rules of its own for alpha and deep images, and a grey one may gain channels.
         require(self._setting.flag > 0 or (self._setting.flag == 0 and name != "Grayscale"))
         ours: Any
         try:
-            if library is torchvision and name == "RandomApply":
+            if library == TORCHVISION and name == "RandomApply":
                 ours = RandomApply(self._branch(step.transforms, form), step.p)
-            elif library is torchvision and name == "RandomChoice":
+            elif library == TORCHVISION and name == "RandomChoice":
                 ours = RandomChoice([self._branch([one], form) for one in step.transforms], step.p)
             else:
-                require(library and name in library.TRANSLATORS)
-                ours, form = library.TRANSLATORS[name](step, form)
+                ours, form = self._from_table(step, form)
         except (ValueError, TypeError, AttributeError):  # an argument, or a version, that we lack
             raise Unmatched from None
-        return ours._with(__name__=name), form
+        return ours._frozen()._with(__name__=name, _leaves_form=form), form
+
+    def _from_table(self, step: Any, form: Form) -> tuple[Any, Form]:
+        translate = _TRANSLATORS.get(library_of(type(step)) or "", {}).get(type(step).__name__)
+        if translate is None:
+            raise Unmatched
+        if not fills.has_fill(step):
+            return translate(step, form)
+        ours, after = translate(fills.with_image_fill(step, form, self.is_typed), form)
+        return ours._with(**fills.mask_fills(step)), after
 
     def _of_ours(self, step: Transform) -> Transform:
         form, begun, branches = self.form, self._begun, list[Translation]()
-        setting = self._setting._replace(earlier=(*self._setting.earlier, *self.originals))
 
         def translated(steps: Sequence[Any]) -> Sequence[Any]:
-            branches.append(branch := Translation(form, setting))
-            branch._begun, sequences = begun, list[Any]()
-            result = branch._steps(list(_in_sequence(steps, sequences)))
-            branch.originals += sequences * branch._begun
+            branches.append(branch := Translation(form, self._setting, self.is_typed))
+            branch._begun = begun
+            result = branch._steps(list(in_sequence(steps)))
             return result if branch._begun else steps
 
         step = step._with_nested(translated)
         for branch in branches:
             self._begun |= branch._begun
-            self.originals += branch.originals
+            self.is_typed = branch.is_typed
+        # Our steps leave HWC, whatever torchvision would have decoded.
+        after = Form.PILLOW if form is Form.DECODED else form
         # A branch that ends in an untranslated step leaves a Pillow image, which serves as well.
         known = all(is_builtin(one) or isinstance(one, Untranslated) for one in leaves([step]))
         forms = {branch.form for branch in branches}
         if step._makes_views:
             self.form, self._has_views = forms.pop() if len(forms) == 1 else None, True
-        elif not known or _converts(step) or forms - {form, None}:
+        elif not known or _converts(step) or forms - {form, after, None}:
             self.form = None
+        else:
+            self.form = after
         return step

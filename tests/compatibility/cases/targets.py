@@ -6,7 +6,7 @@ from ..case import images, loaded, pairs
 from ..inputs import KEYS, POINTS
 from .steps import CENTRE, CROP, FLIP, JITTER, RECIPE, SIZE
 
-MASKS, BOXES = pairs("mixed", "masks"), images("boxes", label="boxes")
+MASKS, BOXES = pairs("mixed", "masks", mask_fill=0), images("boxes", label="boxes")
 IMAGES = pairs("mixed", "targets", target="image")
 MOVES = {
     "the ImageNet recipe": RECIPE,

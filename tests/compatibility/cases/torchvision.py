@@ -30,11 +30,15 @@ def _on_floats(tv):
     return [tv.Normalize([0.5] * 3, [0.25] * 3), tv.RandomErasing(0.7)]
 
 
+# The changelog's step for a pipeline that begins with a function of a tensor.
+_UPGRADE = T.ToTensor("HWC", "uint8")
 # Each takes torchvision's module of transforms.
 ON_TENSORS = {
-    "a function first": lambda tv: tv.Compose([_to_chw, *_moves(tv)]),
-    "a function to Pillow first": lambda tv: tv.Compose([_to_pillow, *_moves(tv), tv.ToTensor()]),
-    "a Lambda first": lambda tv: tv.Compose([tv.Lambda(_to_chw), *_moves(tv)]),
+    "a function first": lambda tv: tv.Compose([_UPGRADE, _to_chw, *_moves(tv)]),
+    "a function to Pillow first": lambda tv: tv.Compose(
+        [_UPGRADE, _to_pillow, *_moves(tv), tv.ToTensor()]
+    ),
+    "a Lambda first": lambda tv: tv.Compose([_UPGRADE, tv.Lambda(_to_chw), *_moves(tv)]),
     "a function first, in our Compose": lambda tv: T.Compose([CROP, _to_chw, *_moves(tv)]),
     "after our ToTensor": lambda tv: T.Compose(
         [CROP, T.ToTensor(), *_moves(tv), *_on_floats(tv), FLIP]

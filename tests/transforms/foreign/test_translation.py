@@ -1,5 +1,7 @@
 """What is translated, and what the other steps get."""
 
+import copy
+
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
@@ -75,7 +77,7 @@ def test_an_untranslated_step_may_come_first_or_on_a_tensor(tv, photos):
 
 def test_a_function_that_wants_a_pillow_image_is_told_how_to_get_one(tv, photos):
     with pytest.raises(AttributeError) as raised:
-        dataset_of(photos[0]).transform_first(tv.Compose([blurred, tv.ToTensor()]))[0]
+        dataset_of(photos[0]).transform_first(tv.Compose([T.Resize(9), blurred]))[0]
     assert "put torchvision's ToPILImage() first" in str(raised.getrepr(style="native"))
     ours = loaded(photos[0], tv.Compose([tv.ToPILImage(), blurred]), fused=False)
     assert all(map(np.array_equal, ours, by_the_library(blurred, photos[1])))
@@ -126,19 +128,6 @@ def test_translated_steps_move_a_mask_or_refuse_it(tv, photos, tmp_path):
             pairs.transform(type("Own", (base,), {})(*arguments))
 
 
-def test_a_step_that_is_changed_after_its_translation_gives_a_warning(tv, photos):
-    crop = tv.RandomResizedCrop(16)
-    loader = gluon_records.DataLoader(dataset_of(photos[0]).transform_first(crop), 6)
-    crop.size = (32, 32)
-    with pytest.warns(UserWarning, match="RandomResizedCrop was changed after"):
-        iter(loader)
-    steps = tv.Compose([crop])
-    loader = gluon_records.DataLoader(dataset_of(photos[0]).transform_first(steps), 6)
-    steps.transforms[0] = tv.RandomResizedCrop(8)
-    with pytest.warns(UserWarning, match="Compose was changed after"):
-        iter(loader)
-
-
 def test_a_pipeline_gets_a_pillow_image_after_code_that_leaves_the_layout(tv, photos):
     class Relabelled(type(dataset_of(photos[0]))):
         def __getitem__(self, index):
@@ -153,7 +142,7 @@ def test_a_pipeline_gets_a_pillow_image_after_code_that_leaves_the_layout(tv, ph
     ]:
         assert np.array_equal(dataset.transform_first(steps)[0][0], steps(photos[1][0]))
     for first in (tv.ToPILImage(), tv.ToPILImage("RGB")):
-        for dataset in (plain, plain.transform_first(np.asarray), plain.transform_first(abs)):
+        for dataset in (plain, plain.transform_first(np.asarray), plain.transform_first(copy.copy)):
             image, _ = dataset.transform_first(tv.Compose([first, blurred, steps]))[0]
             assert np.array_equal(image, steps(blurred(photos[1][0])))
     between = [tv.Lambda(blurred), T.RandomApply(T.Resize(9), 0), *steps.transforms]
