@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..base.image_folders import is_hidden_or_system, walk
 from ..base.messages import Note, some
 from ..errors import InputError
 from . import classes
 from .lists.entries import Entry, ReadOptions
 from .lists.finder import suffixes
-from .lists.folders import is_hidden_or_system, walk
 from .lists.lst import read_lst, survives_in_a_line
 from .packer import SKIPPED_SUFFIX, Output, PackOptions, write_outputs
 from .staging import staged

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.image_folders import IMAGE_EXTS
 from ..base.messages import Note, counted, printable, some
 from ..base.types import Array
 from ..datasets.boxes import look_like_boxes
@@ -20,7 +21,7 @@ from ..records.header import pack
 from .box_labels import box_label
 from .encoding import Recipe, check, is_turned, mask_channels, reencode, reencode_mask, size_of
 from .lists.entries import Entry, Label, Listing
-from .lists.finder import IMAGE_EXTS, NotFound, check_size, read_file, relative
+from .lists.finder import NotFound, check_size, read_file, relative
 from .record_file import RecordFile
 from .remedies import with_remedy
 from .work import ordered_map, progress

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
 
+from ..base.image_folders import IMAGE_EXTS, is_hidden_or_system, walk
 from ..base.types import Array, FilePath
 from ..errors import InputError
 from ..images.encoded import MAX_PIXELS
@@ -39,6 +41,17 @@ def _warn_of_ignored(paths: list[str], why: str) -> None:
         warnings.warn(f"Ignoring {', '.join(paths[:_EXAMPLES])}{more}: {why}.", stacklevel=4)
 
 
+def _files_below(root: str, name: str) -> Iterator[str]:
+    """The files in one class folder and its subfolders, in the order in which `pack` takes them."""
+    for folder, files in walk(Path(root), _warn, is_hidden_or_system, inside=name):
+        start = os.path.join(root, folder, "")
+        yield from (start + file for file in files)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
+
+
 def _labels(items: list[Any]) -> Array:
     labels = [label for _, label in items]
     for path, label in items if set(map(type, labels)) - {int} else ():
@@ -57,8 +70,8 @@ class ImageFolderDataset(Dataset):
     """Item i is (image, class), from a folder that has one folder of images for each class.
 
     Images are HWC RGB uint8, and classes are int64. As in Gluon, `synsets` lists the class folders
-    in sorted order, and `items` lists each .jpg, .jpeg or .png file in them as (path, class). You
-    may change or replace `items`, and the dataset's views and loaders follow.
+    in sorted order, and `items` lists each image in or below them as (path, class). Hidden and
+    system files are left out. You may change or replace `items`, and views and loaders follow.
 
     Args:
         root: The path of the folder.
@@ -96,7 +109,7 @@ class ImageFolderDataset(Dataset):
         self._decoding = image_decoding(self._framework, flag, exif, max_pixels, strict, decode)
         # Gluon's own names, which its subclasses use.
         self._root, self._flag = os.path.expanduser(os.fsdecode(root)), flag
-        self._exts = [".jpg", ".jpeg", ".png"]
+        self._exts = list(IMAGE_EXTS)
         self._list_images(self._root)
         if not self.items:
             raise InputError(
@@ -108,22 +121,21 @@ class ImageFolderDataset(Dataset):
             self._pipeline = self._pipeline.then(transform, whole=True)
 
     def _list_images(self, root: str) -> None:
-        names = sorted(os.listdir(root))
+        names = sorted(name for name in os.listdir(root) if not is_hidden_or_system(name))
         self.synsets = [name for name in names if os.path.isdir(os.path.join(root, name))]
         items, others = [], []
         for label, name in enumerate(self.synsets):
-            folder = os.path.join(root, name, "")
-            for file in sorted(os.listdir(folder)):
-                if os.path.splitext(file)[1].lower() in self._exts:
-                    items.append((folder + file, label))
+            for path in _files_below(root, name):
+                if os.path.splitext(path)[1].lower() in self._exts:
+                    items.append((path, label))
                 else:
-                    others.append(folder + file)
+                    others.append(path)
         self.items = items
         if not items:  # the error says enough
             return
         loose = [os.path.join(root, name) for name in sorted(set(names) - set(self.synsets))]
         _warn_of_ignored(loose, "only the folders in root are classes")
-        _warn_of_ignored(others, f"only {', '.join(self._exts)} files in a class folder are read")
+        _warn_of_ignored(others, "only image files are read")
 
     def _new_source(self) -> ImageSource:
         files = ImageFiles([path for path, _ in self._items], _labels(self._items))

@@ -17,12 +17,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Union
 
+from ...base.image_folders import is_hidden_or_system
 from ...base.messages import Note, some
 from ...errors import InputError
 from ..work import progress
 from .entries import Listing, ReadOptions
 from .finder import LARGEST_FILE, Finder, NotFound, check_size
-from .folders import is_hidden_or_system, list_classes
+from .folders import list_classes
 from .text import text_of
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")

@@ -10,15 +10,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...base.image_folders import IMAGE_EXTS
 from ...base.text import read_bytes
 from ...images.formats import ImageError
 from ...records.framing import LENGTH_MASK
 from .text import Text
 
-IMAGE_EXTS = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff"),
-    *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".gif", ".avif", ".heic", ".exr", ".npy"),
-)
 LARGEST_FILE = LENGTH_MASK - (1 << 20)
 _IGNORES_CASE = sys.platform in ("win32", "darwin")
 

@@ -4,45 +4,16 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Callable
 
+from ...base.image_folders import is_hidden_or_system, walk
 from ...base.messages import Note, counted, some
 from ...errors import InputError
 from ..classes import Column, class_names, numbered, ordered
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
 from .splits import check_for_splits, is_split
-
-_SYSTEM = {
-    *("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin"),
-    *("system volume information", "lost+found", "icon\r"),
-}
-
-
-def is_hidden_or_system(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _SYSTEM
-
-
-def walk(
-    root: Path, note: Note, ignored: Callable[[str], bool] = lambda name: False
-) -> Iterator[tuple[str, list[str]]]:
-    """Each folder, relative to `root`, and its files: sorted, parents first, following links."""
-
-    def visit(folder: str, above: frozenset[str]) -> Iterator[tuple[str, list[str]]]:
-        real = os.path.realpath(root / folder)
-        if real in above:
-            note(f"{root / folder} links to a folder above it, and was not followed.")
-            return
-        with os.scandir(root / folder) as found:
-            items = sorted((item.name, item.is_dir()) for item in found if not ignored(item.name))
-        yield folder, [name for name, is_folder in items if not is_folder]
-        for name, is_folder in items:
-            if is_folder:
-                yield from visit(os.path.join(folder, name), above | {real})
-
-    return visit("", frozenset())
 
 
 def read_folders(source: Path, reading: ReadOptions, note: Note) -> Listing:

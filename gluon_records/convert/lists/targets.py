@@ -8,12 +8,12 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.image_folders import IMAGE_EXTS, is_hidden_or_system, walk
 from ...base.messages import Note, counted, printable, some
 from ...base.shell import command_line
 from ...errors import InputError
 from .entries import Entry, Listing
-from .finder import IMAGE_EXTS, folded
-from .folders import is_hidden_or_system, walk
+from .finder import folded
 
 
 class Pairing(NamedTuple):

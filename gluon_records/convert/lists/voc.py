@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from ...base.image_folders import is_hidden_or_system, walk
 from ...base.messages import Note, counted, some
 from ...base.text import read_bytes
 from ...errors import InputError
@@ -17,7 +18,6 @@ from ..work import progress
 from .annotations import Annotated, boxes_listing, images_folder, number_classes, stated_size
 from .entries import Listing, ReadOptions
 from .finder import Finder
-from .folders import is_hidden_or_system, walk
 from .numbers import NumberError, Numbers
 from .splits import are_splits
 from .text import read_text
