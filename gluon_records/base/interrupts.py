@@ -54,7 +54,8 @@ class HeldInterrupts:
 
     def __exit__(self, *exception: object) -> None:
         if self._handler:
-            if signal.getsignal(signal.SIGINT) is self:  # or another's fork handler has set one
+            is_installed = signal.getsignal(signal.SIGINT) is self
+            if is_installed:  # or else another library's fork handler has set its own
                 signal.signal(signal.SIGINT, self._handler)
             if self.is_pending:
                 self._handler(signal.SIGINT, sys._getframe())

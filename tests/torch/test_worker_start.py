@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 import pytest
 
+from gluon_records import transforms as T
+
 from .test_adapter import ours, stock, torch
 
 
@@ -101,3 +103,13 @@ def test_what_it_assigns_takes_effect_in_its_worker(rec, method, start):
     assert batches[0] != [[[-1, -1]] * 2, [0, 1]]
     reference = stock.DataLoader(subset, multiprocessing_context=method, **options)
     assert batches == [[part.tolist() for part in batch] for batch in reference]
+
+
+def test_a_built_in_step_that_it_changes_takes_effect_in_its_worker(rec, forking):
+    def resize(number):
+        step.size = 8 + number
+
+    step = T.Resize(20)
+    dataset = ours.ImageRecordDataset(rec).take(4).transform_first(step)
+    loader = ours.DataLoader(dataset, 1, num_workers=2, worker_init_fn=resize)
+    assert [images.shape[1] for images, _ in loader] == [8, 9, 8, 9]
