@@ -46,6 +46,10 @@ class ReadError(RecordError):
     """The disk or the share failed. That says nothing about the record, which is never skipped."""
 
 
+class MissingLogin(ReadError):
+    """A URL came from a pickle, which holds no login, and cannot be opened without one."""
+
+
 class InputError(ValueError):
     """A list, a folder or an option cannot be used as it is. The message says what to do."""
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Callable, ClassVar
 
 from ..base.caching import UnpickledCache
+from ..storage.logins import safe_to_pickle
 from ..transforms.program import step_name
 from .columns import Columns
 from .pipeline import Pipeline
@@ -51,7 +52,7 @@ class fixed:
                 f"A dataset keeps the files that it has opened, so its {self._name} cannot be "
                 "assigned. Open another dataset."
             )
-        vars(instance)[self._name] = value
+        vars(instance)[self._name] = safe_to_pickle(value)
 
 
 class Assignments(Columns):
@@ -59,6 +60,11 @@ class Assignments(Columns):
 
     # Whether a `transform` attribute stands for the constructor's, and does not follow it.
     _transform_replaces: ClassVar[bool] = True
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if "filename" in vars(self):  # one from an older pickle is plain text, with its login
+            vars(self)["filename"] = safe_to_pickle(vars(self)["filename"])
+        return super().__reduce_ex__(protocol)
 
     def _applies_transforms(self) -> bool:
         """Whether the attributes `transform` and `target_transform` are for us to apply."""

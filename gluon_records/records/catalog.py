@@ -17,6 +17,7 @@ from ..base.types import Array, FilePath
 from ..errors import BadRecordError, Place, file_error
 from ..storage import open_storage
 from ..storage.daemons import several_at_once
+from ..storage.deferred import waits_for_a_login
 from ..storage.interface import Storage, StoredFile, StoredFiles
 from ..storage.urls import DEFAULT_ACCESS, Access, locate
 from .checks import spread
@@ -313,6 +314,7 @@ class Catalog:
             self.storage.prefetch(refs["file"].copy(), refs["offset"].copy(), sizes)
 
 
+@waits_for_a_login
 def _reopen(recipe: tuple[Any, ...], fingerprints: list[tuple[int, int, int]]) -> Catalog:
     catalog = Catalog(*recipe)
     for file, then, now in zip(catalog.files, fingerprints, catalog.fingerprints):

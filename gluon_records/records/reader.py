@@ -133,7 +133,8 @@ def open_index(file: StoredFile, index_path: str | None) -> Index:
     if index_path is None and file.storage.is_remote:
         raise file_error(
             file.path,
-            f"has no index: {index_beside(file.path)} is missing, or may not be read",
+            f"has no index: {index_beside(file.path)} is missing, may not be read, or is of a "
+            "newer version",
             "Give the URL or path of its .idx (index=). If it has none, make one with "
             f"gluon-records reindex {quoted(file.path)} --index FILE.idx, which reads it "
             "once, and upload that beside it.",

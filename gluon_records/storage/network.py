@@ -6,6 +6,7 @@ import asyncio
 import atexit
 import contextlib
 import errno
+import logging
 import math
 import random
 import selectors
@@ -16,10 +17,12 @@ from typing import Any, Callable, NamedTuple, TypeVar
 
 from ..base.forking import in_forked_child
 from ..base.interrupts import HeldInterrupts
-from ..errors import MissingExtra, ReadError, file_error
+from ..errors import MissingExtra, MissingLogin, ReadError, file_error
 from . import clients
-from .clients import Changed, Client, Rejected, Unusable, Version
+from .archives import new_client
+from .clients import Client
 from .pending import Pending
+from .replies import Busy, Changed, Rejected, Unusable, Version
 from .urls import Url
 
 _Result = TypeVar("_Result")
@@ -29,8 +32,12 @@ _Item = TypeVar("_Item")
 PAUSES, _PAUSES_AT_OPENING = (0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8), 5
 # No attempt starts later than this, so that the error comes before a DataLoader's time-out.
 _GIVE_UP_SECONDS = 30
+# The longest that Retry-After may hold up one request. With the above, a DataLoader's time-out.
+_LONGEST_WAIT = 90
+_WAIT_WORTH_LOGGING = 5
 _SLOWEST_BYTES_A_SECOND = 8 << 10
 _jitter = random.SystemRandom()  # which leaves the program's own generator alone
+_LOG = logging.getLogger("gluon_records")
 _REOPEN = "Leave the object alone while it is being read, and open it again for the new contents."
 _LOGIN_REMEDY = (
     "Check the keys in storage_options or the environment, and that they or the URL's signature "
@@ -90,6 +97,26 @@ def _final_error(error: Exception, url: Url, opening: bool) -> Exception | None:
     return None
 
 
+def _missing_login(url: Url, error: Exception) -> MissingLogin:
+    problem = str(error).partition("\n")[0].rstrip(".")
+    return MissingLogin(
+        f"{url} came from a pickle, which holds no login, and cannot be opened: {problem}.\n"
+        "First open it in this process with its storage_options or its whole URL; what was "
+        "unpickled then uses that login. Or put the login in a usual place, such as "
+        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or fsspec's configuration.",
+        str(url),
+    )
+
+
+def _waited_enough(url: Url, busy: Busy, waited: float) -> ReadError:
+    return ReadError(
+        f"{url} cannot be read: {busy} and asks for a wait of {busy.seconds:,.0f} seconds "
+        f"(Retry-After), after {waited:.0f} so far. The limit is {_LONGEST_WAIT} in all.\n"
+        "Try again later, or make fewer requests: use cache_dir or BlockShuffle, or download it.",
+        str(url),
+    )
+
+
 def _reason(error: Exception, url: Url) -> str:
     if isinstance(error, (asyncio.TimeoutError, TimeoutError)):
         return "the server took too long"
@@ -123,6 +150,7 @@ class Network:
         self._loop = asyncio.SelectorEventLoop(selector)
         self._clients: dict[str, Client] = {}
         self._failed_at: dict[str, float] = {}
+        self._busy_until: dict[str, float] = {}
         self._slots: asyncio.Semaphore | None = None
         threading.Thread(None, self._loop.run_forever, "gluon_records storage", daemon=True).start()
 
@@ -139,7 +167,7 @@ class Network:
 
     def _client(self, url: Url) -> Client:
         if url.client_key not in self._clients:
-            self._clients[url.client_key] = clients.new_client(url)
+            self._clients[url.client_key] = new_client(url)
         return self._clients[url.client_key]
 
     async def _retried(
@@ -153,9 +181,19 @@ class Network:
         limit = 3 * clients.STALL_SECONDS + size / _SLOWEST_BYTES_A_SECOND
         async with self._slots:
             start, attempts = time.monotonic(), 0
+            waited = asked = 0.0  # seconds: for any request's Retry-After, and in this one's
             while True:
+                if self._busy_until:
+                    waited += await self._wait_while_busy(url)
                 try:
                     result = await asyncio.wait_for(request(self._client(url)), limit)
+                except Busy as busy:
+                    # At least a second is counted, which bounds the attempts.
+                    if max(waited, asked) + busy.seconds <= _LONGEST_WAIT:
+                        asked += max(busy.seconds, 1)
+                        self._note_busy(url, busy)
+                        continue
+                    failure: Exception | None = _waited_enough(url, busy, max(waited, asked))
                 except Exception as error:
                     failure, reason = _final_error(error, url, opening), _reason(error, url)
                 else:
@@ -165,13 +203,28 @@ class Network:
                 if failure:
                     raise failure
                 attempts += 1
-                if self._gives_up(url, attempts, start, opening):
+                if self._gives_up(url, attempts, start + waited, opening):
                     raise ReadError(
                         f"{url} cannot be read: {reason}. That was attempt {attempts}.\n"
                         "Check the address, the network and the server.",
                         str(url),
                     )
                 await asyncio.sleep(PAUSES[attempts - 1] * _jitter.uniform(0.5, 1))
+
+    def _note_busy(self, url: Url, busy: Busy) -> None:
+        """Hold back all of this process's requests to the server."""
+        now, until = time.monotonic(), self._busy_until.get(url.client_key, -math.inf)
+        if until <= now and busy.seconds >= _WAIT_WORTH_LOGGING:
+            _LOG.warning("%s: %s, and asks for a wait of %.0f seconds", url, busy, busy.seconds)
+        self._busy_until[url.client_key] = max(until, now + busy.seconds)
+
+    async def _wait_while_busy(self, url: Url) -> float:
+        """Returns the seconds that it has waited."""
+        start = time.monotonic()
+        while (left := self._busy_until.get(url.client_key, -math.inf) - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+        self._busy_until.pop(url.client_key, None)
+        return time.monotonic() - start
 
     def _gives_up(self, url: Url, attempts: int, start: float, opening: bool) -> bool:
         """Whether to stop retrying. After one request has, others to its server stop at once."""
@@ -191,7 +244,13 @@ class Network:
 
         async def open_one(number: int) -> None:
             url = urls[number]
-            found[number] = await self._retried(url, lambda client: client.open(url), opening=True)
+            try:
+                found[number] = await self._retried(url, lambda one: one.open(url), opening=True)
+            except (ReadError, FileNotFoundError) as error:
+                # Servers also call private files missing, or send a page to log in on.
+                if url.lacks_login:
+                    raise _missing_login(url, error) from None
+                raise
 
         self._run(_each(open_one, range(len(urls))))
         return [found[number] for number in range(len(urls))]

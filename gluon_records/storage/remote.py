@@ -49,7 +49,10 @@ class RemoteStorage(Storage):
     is_remote = True
 
     def __init__(self, urls: Sequence[Url]) -> None:
+        urls = [url.with_known_login() for url in urls]
         opened = network().open(urls)
+        for url in urls:
+            url.remember_login()
         self._objects = [RemoteObject(url, version) for url, (version, _) in zip(urls, opened)]
         self._heads = [head for _, head in opened]
         self.names, self.sizes = list(map(str, urls)), [version.size for version, _ in opened]
@@ -110,7 +113,30 @@ class RemoteStorage(Storage):
     def location(self, file: int) -> str:
         return self._objects[file].url
 
+    def _may_be_superseded(self, file: int) -> bool:
+        """Whether its URL names a version that is not known to be the newest."""
+        url, version = self._objects[file]
+        if url.pinned_version is None:
+            return False
+        try:
+            ((newest, _),) = network().open([url.newest])
+        except (FileNotFoundError, Refused):
+            return True
+        return newest != version
+
     def beside(self, file: int, suffix: str, cut: int, loss: str) -> StoredFile | None:
+        stored = self._newest_beside(file, suffix, cut, loss)
+        if not (stored and self._may_be_superseded(file)):
+            return stored
+        if loss and self._first_refused.setdefault(loss, file) == file:
+            warnings.warn(
+                f"{stored.path} goes with the newest {self.names[file]}, and the URL names an "
+                f"older version, so {loss}. To use them, copy that version's files to a new name.",
+                stacklevel=1,
+            )
+        return None
+
+    def _newest_beside(self, file: int, suffix: str, cut: int, loss: str) -> StoredFile | None:
         url = self._objects[file].url.beside(suffix, cut)
         for pause in _PAUSES_BEFORE_ASKING:
             time.sleep(pause)

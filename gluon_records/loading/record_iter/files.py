@@ -23,6 +23,7 @@ from ...records.catalog import Catalog
 from ...records.file_order import AllRecords, ListedRecords
 from ...records.framing import MAGIC_BYTES
 from ...storage import open_file
+from ...storage.logins import safe_to_pickle
 from ...storage.urls import Url, checked_access, is_url
 from .options import Options
 
@@ -70,7 +71,8 @@ class Records(Dataset):
     """The images and stored labels of the iterator's files, as MXNet finds and decodes them."""
 
     def __init__(self, options: Options) -> None:
-        self.paths, access = record_files(options.path_imgrec), checked_access(**options.access)
+        self.paths = safe_to_pickle(record_files(options.path_imgrec))
+        access = checked_access(**options.access)
         images = partial(select_images, "auto")
         if options.path_imgidx:
             indexes = split_paths(options.path_imgidx)

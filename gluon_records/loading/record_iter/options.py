@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...base.types import FilePath, one_of, whole_number
+from ...storage.logins import safe_to_pickle
 from ...storage.urls import Access, checked_access, locate
 
 
@@ -86,6 +87,10 @@ class Options(NamedTuple):
     storage_options: Mapping[str, Any] | None = None
     cache_dir: FilePath | None = None
     cache_size: int | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without logins, which only the opening of the files needs."""
+        return Options, tuple(map(safe_to_pickle, self._replace(storage_options=None)))
 
     @property
     def access(self) -> dict[str, Any]:

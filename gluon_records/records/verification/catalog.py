@@ -14,6 +14,7 @@ from ...base.types import Array, FilePath
 from ...errors import LEAVE_OUT, BadRecordError, NotReplaceable, Place, file_error
 from ...storage import open_file
 from ...storage.anonymous import AnonymousStorage
+from ...storage.deferred import waits_for_a_login
 from ..catalog import Catalog
 from ..framing import LENGTH_MASK, frame
 from ..header import HEADER
@@ -107,6 +108,7 @@ class PairCatalog(Catalog):
         """All is in memory."""
 
 
+@waits_for_a_login
 def _reopen(path: str, fingerprints: list[tuple[int, int, int]]) -> PairCatalog:
     catalog = PairCatalog(path)
     if catalog.fingerprints != fingerprints:
