@@ -54,7 +54,7 @@ def _is_harmless(name: str, value: Any) -> bool:
 
 def public_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that say where the server is and how to reach it, but not who asks."""
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, value in options.items():
         if isinstance(value, Mapping):
             is_secret = _SECRET_OPTION.search(str(name)) or _SENT_WITH_REQUESTS.search(str(name))
@@ -113,7 +113,8 @@ def safe_to_pickle(given: Any) -> Any:
     if _may_hold_a_login(given):
         return _GivenUrl(os.fsdecode(given))
     is_several = isinstance(given, Collection) and not isinstance(given, (str, bytes))
-    if is_several and getattr(given, "ndim", 1) and any(map(_may_hold_a_login, given)):
+    is_scalar_array = getattr(given, "ndim", None) == 0  # which cannot be iterated
+    if is_several and not is_scalar_array and any(map(_may_hold_a_login, given)):
         paths = list(map(safe_to_pickle, given))
         return tuple(paths) if isinstance(given, tuple) else paths
     return given
