@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import copy
 from typing import Any
 
 from ..convert import pack
+from ..convert.classes import OrderUnclear
 from ..convert.encoding import Recipe
+from ..convert.frames import STORED, UPRIGHT
 from ..convert.lists.entries import ReadOptions
 from ..convert.lists.splits import SplitsFound
 from ..convert.lists.targets import Pairing
 from ..convert.splitting import SplitOptions
 from ..errors import InputError
-from .pack_splits import how_to_pack
+from .pack_splits import how_to_order, how_to_pack
 from .packing_options import RATIO, add_packing_options, packing_of, report
 from .parsing import add_command, between, chosen, local_path, note
 
@@ -22,19 +25,24 @@ def _check_flags(options: argparse.Namespace) -> None:
         if not options.targets:
             flag = name.replace("_", "-")
             raise InputError(f"--{flag} means nothing without --targets. Give that, too.")
+    if options.drawn_on and not (options.boxes or options.targets):
+        raise InputError("--drawn-on means nothing without --boxes or --targets. Leave it out.")
+    if options.class_order and options.classes:
+        raise InputError("--class-order means nothing with --classes. Leave one of them out.")
     if options.boxes and options.center_crop:
         raise InputError("--center-crop would cut boxes off. Leave it out, and crop when loading.")
 
 
 def run(options: argparse.Namespace) -> int:
     _check_flags(options)
+    typed = copy.copy(options)
     if options.encoding == ".npy" and options.color is None:
         options.color = -1
     reading = ReadOptions(**chosen(options, ReadOptions._fields))
     packing = packing_of(
         options,
         reencode=bool(chosen(options, Recipe._fields).keys() - {"resize"} or options.resize),
-    )._replace(**chosen(options, ("targets_are",)))
+    )._replace(**chosen(options, ("targets_are", "drawn_on")))
     splitting = SplitOptions(**chosen(options, SplitOptions._fields))
     pairing = Pairing(**chosen(options, Pairing._fields)) if options.targets else None
     try:
@@ -42,7 +50,9 @@ def run(options: argparse.Namespace) -> int:
             options.source, options.out, reading, packing, splitting, options.force, note, pairing
         )
     except SplitsFound as found:
-        raise InputError(f"{found} {how_to_pack(found, options)}") from None
+        raise InputError(f"{found} {how_to_pack(found, typed)}") from None
+    except OrderUnclear as unclear:
+        raise InputError(f"{unclear} {how_to_order(typed)}") from None
     return report(counts, "record")
 
 
@@ -78,6 +88,11 @@ def add_parser(commands: Any) -> None:
         help="the extensions of images (default: the usual ones)",
     )
     add(
+        "--class-order",
+        choices=["numeric", "text"],
+        help="for class folders that are named by numbers: 1, 2, 10 or 1, 10, 2",
+    )
+    add(
         "--targets",
         type=local_path,
         metavar="DIR",
@@ -94,6 +109,11 @@ def add_parser(commands: Any) -> None:
         "--boxes",
         action="store_true",
         help="SOURCE is a CSV with a row for each box, COCO's JSON or a folder of Pascal VOC's XML",
+    )
+    add(
+        "--drawn-on",
+        choices=[UPRIGHT, STORED],
+        help="what boxes and masks fit, where an image has an EXIF rotation (default: detected)",
     )
     lists, _ = add_packing_options(
         parser,

@@ -1,4 +1,4 @@
-"""The commands that pack each of train/ and val/, where pack was given the folder above them."""
+"""The commands that pack's errors suggest: one for each split, or for each order of classes."""
 
 from __future__ import annotations
 
@@ -33,6 +33,16 @@ def _command(options: argparse.Namespace, **changes: Any) -> str:
     return printable(command_line(words))
 
 
+def how_to_order(options: argparse.Namespace) -> str:
+    return (
+        "Choose with --class-order, or with --classes.\n"
+        "For numeric order, which earlier versions of pack gave:\n"
+        f"  {_command(options, class_order='numeric')}\n"
+        "For text order, which ImageFolderDataset and torchvision give:\n"
+        f"  {_command(options, class_order='text')}"
+    )
+
+
 def how_to_pack(found: SplitsFound, options: argparse.Namespace) -> str:
     """The split with the most classes comes first, and numbers them for the others."""
     folders, out = {name: split.classes for name, split in found.splits.items()}, options.out
@@ -44,6 +54,7 @@ def how_to_pack(found: SplitsFound, options: argparse.Namespace) -> str:
         # --force applies only to the output that the user named.
         changes["force"] = options.force and changes["out"] == out
         changes["val_ratio"] = options.val_ratio if "train" in split.lower() else None
+        changes["class_order"] = None if classes else options.class_order
         folder = found.splits[split].folder
         if options.source.is_dir():
             changes["source"] = options.source / folder

@@ -75,7 +75,12 @@ def add_packing_options(
 def packing_of(options: argparse.Namespace, reencode: bool) -> PackOptions:
     recipe = Recipe(**chosen(options, Recipe._fields)) if reencode else None
     return PackOptions(
-        recipe, options.skip_bad, options.workers, options.max_pixels, lenient=options.lenient
+        recipe,
+        options.skip_bad,
+        options.workers,
+        options.max_pixels,
+        lenient=options.lenient,
+        color_is_chosen=options.color is not None,
     )
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..base.types import Array
 from ..images.backends.opencv import upright
-from ..images.formats import ImageError, describe
-from .encoding import size_of
-from .lists.entries import BoxScale, Label
+from ..images.formats import ImageError
+from .encoding import orientation_in, size_of
+from .frames import UPRIGHT, Frames, box_clues
+from .lists.entries import Entry
 
 _FAR = 0.5  # of the image's width or height, beyond its edge
 _ROUNDING = 1  # pixels; VOC counts them from 1
@@ -31,13 +32,12 @@ def _turned(boxes: Array, orientation: int, to_upright: bool) -> Array:
     return np.sort(points, axis=1).reshape(-1, 4)
 
 
-def box_label(label: Label, scale: BoxScale, data: bytes, turns: bool, max_pixels: int) -> BoxLabel:
-    """`data` is the image's file, and `turns` says whether its EXIF rotation will be applied.
-
-    Boxes belong to the upright image, as tools show it, unless the stated size says otherwise.
-    """
-    description = describe(data)
-    orientation = description.orientation if description else 1
+def box_label(
+    entry: Entry, data: bytes, frames: Frames, max_pixels: int, *, turns: bool
+) -> BoxLabel:
+    """`data` is the image's file, and `turns` says whether its EXIF rotation will be applied."""
+    assert entry.boxes
+    scale, orientation = entry.boxes, orientation_in(data)
     stored = size_of(data, False, max_pixels)
     shown = stored[::-1] if orientation > 4 else stored
     if scale.size and scale.size not in (shown, stored):
@@ -45,12 +45,12 @@ def box_label(label: Label, scale: BoxScale, data: bytes, turns: bool, max_pixel
             "is {} x {} pixels, but was annotated as {:g} x {:g}, so its boxes may not fit: use "
             "the image that was annotated, or correct the size".format(*shown, *scale.size)
         )
-    is_upright = scale.size in (None, shown)
-    size = np.tile(shown if is_upright else stored, 2)
-    values = np.array(label, float)
+    values = np.array(entry.label, float)
     objects = values[2:].reshape(-1, int(values[1]))
     if not len(objects):  # GluonCV and MXNet need one, and pass over that of class -1
         return BoxLabel(np.append(values, np.full(objects.shape[1], -1)), 0)
+    is_upright = orientation == 1 or frames.judge(box_clues(entry, data, max_pixels)) == UPRIGHT
+    size = np.tile(shown if is_upright else stored, 2)
     boxes = objects[:, 1:5] / (1 if scale.fractions else size)
     inside = boxes.clip(0, 1)
     beyond = np.abs(boxes - inside)

@@ -73,6 +73,28 @@ def ordered(names: Iterable[str]) -> list[str]:
     return sorted(distinct, key=int) if all(name.isdecimal() for name in distinct) else distinct
 
 
+class OrderUnclear(InputError):
+    """The folders' names sort differently as numbers and as text. The command adds what to type."""
+
+
+def ordered_folders(names: Iterable[str], order: str | None, source: Path) -> list[str]:
+    """The classes, in the `order` that --class-order gives: "numeric", "text" or None."""
+    as_numbers = ordered(names)
+    as_text = sorted(as_numbers)
+    if order == "numeric" and (words := [name for name in as_text if not name.isdecimal()]):
+        raise InputError(
+            f"--class-order numeric needs folders that are named by whole numbers, but {source} "
+            f"has {some(words)}. Leave it out, or give the order with --classes."
+        )
+    if order is None and as_numbers != as_text:
+        raise OrderUnclear(
+            f"the folders of {source} are in the order {some(as_numbers)} as numbers, but "
+            f"{some(as_text)} as text. A model that is trained with one numbering is scored "
+            "wrongly with the other."
+        )
+    return as_text if order == "text" else as_numbers
+
+
 def numbered(names: Iterable[str], classes: list[str], source: Path) -> dict[str, int]:
     known = {_canonical(name): number for number, name in enumerate(classes)}
     numbers = {name: known.get(_canonical(name), -1) for name in names}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
@@ -10,6 +12,7 @@ import numpy as np
 
 from ..base.types import Array
 from ..images import codecs
+from ..images.backends.opencv import upright
 from ..images.encoded import Decoding, EncodedImage, OnWarning
 from ..images.formats import NPY_MAGIC, ImageError, array_layout, describe
 from ..images.resampling import resized
@@ -39,9 +42,10 @@ def _opened(data: bytes, decoding: Decoding, on_warning: OnWarning | None = None
     return image
 
 
-def is_turned(data: bytes) -> bool:
+def orientation_in(data: bytes) -> int:
+    """The EXIF orientation of an image's file, which is 1 if it has none."""
     description = describe(data) if data else None
-    return description is not None and description.orientation != 1
+    return description.orientation if description else 1
 
 
 def check(data: bytes, max_pixels: int, on_warning: OnWarning | None) -> None:
@@ -107,8 +111,26 @@ def _encoded(image: Array, is_rgb: bool, recipe: Recipe) -> bytes:
         raise ImageError(f"cannot be stored as {recipe.encoding} at that size") from None
 
 
-def reencode(data: bytes, recipe: Recipe, max_pixels: int, on_warning: OnWarning | None) -> bytes:
-    image, is_rgb = _pixels(data, recipe, max_pixels, on_warning)
+def _turned(
+    data: bytes, turns: Sequence[int], decoding: Decoding, on_warning: OnWarning | None
+) -> Array:
+    """The stored pixels, with each of these EXIF orientations applied."""
+    return reduce(upright, turns, _opened(data, decoding, on_warning).decode())
+
+
+def reencode(
+    data: bytes,
+    recipe: Recipe,
+    max_pixels: int,
+    on_warning: OnWarning | None,
+    turns: Sequence[int] | None = None,
+) -> bytes:
+    """Here and below, `turns` are EXIF orientations to apply in place of the image's own."""
+    if turns is None:
+        image, is_rgb = _pixels(data, recipe, max_pixels, on_warning)
+    else:
+        decoding = Decoding(recipe.color, False, max_pixels)
+        image, is_rgb = _turned(data, turns, decoding, on_warning), True
     if not _holds(recipe.encoding, image):
         raise ImageError(
             f"is {image.dtype}, which {recipe.encoding} cannot hold: use --color 1, or keep its "
@@ -117,14 +139,25 @@ def reencode(data: bytes, recipe: Recipe, max_pixels: int, on_warning: OnWarning
     return _encoded(_fitted(image, recipe, Filter.BILINEAR, max_pixels), is_rgb, recipe)
 
 
+def only_turn(
+    data: bytes, max_pixels: int, on_warning: OnWarning | None, turns: Sequence[int]
+) -> bytes:
+    """The turned image, with its depth and its channels. Only a JPEG loses anything."""
+    image = _turned(data, turns, Decoding(-1, False, max_pixels), on_warning)
+    kinds = (".jpg", ".png", ".npy") if data.startswith(b"\xff\xd8") else (".png", ".npy")
+    encoding = next(kind for kind in kinds if _holds(kind, image))
+    return _encoded(image, True, Recipe(encoding=encoding))
+
+
 def reencode_mask(
-    data: bytes, recipe: Recipe, max_pixels: int, on_warning: OnWarning | None
+    data: bytes, recipe: Recipe, max_pixels: int, on_warning: OnWarning | None, turns: Sequence[int]
 ) -> bytes:
     """Store a mask without loss: unchanged if it can be, else as a PNG, or else as .npy."""
-    if not (recipe.center_crop or recipe.resize or recipe.encoding == ".npy" or is_turned(data)):
+    is_changed = recipe.center_crop or recipe.resize or recipe.encoding == ".npy" or turns
+    if not is_changed and orientation_in(data) == 1:
         check(data, max_pixels, on_warning)
         return data
-    mask = _opened(data, Decoding(-1, recipe.turns, max_pixels, mask=True), on_warning).decode()
+    mask = _turned(data, turns, Decoding(-1, False, max_pixels, mask=True), on_warning)
     encoding = ".png" if recipe.encoding != ".npy" and _holds(".png", mask) else ".npy"
     mask = _fitted(mask, recipe, Filter.CENTRED_NEAREST, max_pixels)
     return _encoded(mask, True, recipe._replace(encoding=encoding, quality=3))

@@ -31,14 +31,15 @@ from .staging import staged
 _LOSSY = (".jpg", ".jpeg")
 _ANY_LIST = {"root", "exts", "text_encoding"}
 _ANY_BOXES = _ANY_LIST | {"boxes", "classes"}
+_ANY_CSV = set(ReadOptions._fields) - {"class_order"}
 # Each kind of source, its reader, and the options that mean something for it.
 _READERS: dict[str, tuple[Callable[..., Listing], set[str]]] = {
-    "a folder": (read_folders, {"classes", "exts"}),
-    "an archive": (archives.read_archive, _ANY_LIST | {"classes"}),
+    "a folder": (read_folders, {"classes", "class_order", "exts"}),
+    "an archive": (archives.read_archive, _ANY_LIST | {"classes", "class_order"}),
     "a .lst": (read_lst, _ANY_LIST | {"classes", "delimiter", "decimal"}),
     "a .jsonl": (read_jsonl, _ANY_LIST),
-    "a CSV": (read_csv, set(ReadOptions._fields)),
-    "a CSV of boxes": (read_box_csv, set(ReadOptions._fields)),
+    "a CSV": (read_csv, _ANY_CSV),
+    "a CSV of boxes": (read_box_csv, _ANY_CSV),
     "COCO's JSON": (read_coco, _ANY_BOXES),
     "Pascal VOC's XML": (read_voc, _ANY_BOXES | {"decimal"}),
 }
@@ -94,7 +95,7 @@ def _read_source(
     if repeated := [name for name, count in names.items() if count > 1]:
         note(
             f"{source} lists {some(repeated)} more than once. Each line becomes a record, and a "
-            "split may put them on both sides."
+            "split keeps them on one side."
         )
     return listing
 

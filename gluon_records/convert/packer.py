@@ -10,36 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.image_folders import IMAGE_EXTS
-from ..base.messages import Note, counted, printable, some
-from ..base.types import Array
+from ..base.messages import Note, counted, some
 from ..datasets.boxes import look_like_boxes
 from ..errors import InputError
-from ..images.encoded import MAX_PIXELS, OnWarning
-from ..images.formats import ImageError
-from ..records.header import pack
-from .box_labels import box_label
-from .encoding import Recipe, check, is_turned, mask_channels, reencode, reencode_mask, size_of
-from .lists.entries import Entry, Label, Listing
-from .lists.finder import NotFound, check_size, read_file, relative
+from ..records.checks import spread
+from .darkness import refuse_dark
+from .lists.entries import Entry, Listing
+from .lists.finder import Finder, read_file
+from .payloads import EntryPacker, Packed
+from .payloads import PackOptions as PackOptions
 from .record_file import RecordFile
-from .remedies import with_remedy
 from .work import ordered_map, progress
 
 SKIPPED_SUFFIX = ".skipped.txt"
-
-
-class PackOptions(NamedTuple):
-    """Without a recipe, the original bytes are stored."""
-
-    recipe: Recipe | None = None
-    skip_bad: bool = False
-    workers: int | None = None
-    max_pixels: int = MAX_PIXELS
-    images_only: bool = True  # if not, files with other extensions are stored unchecked
-    targets_are: str = "masks"
-    lenient: bool = False  # whether to pack the JPEGs that libjpeg only warns about
-    sidecars: bool = True  # whether checksums and file names are written too
+_DEPTH_SAMPLE = 64
 
 
 class Output(NamedTuple):
@@ -49,107 +33,19 @@ class Output(NamedTuple):
     target_name: str | None = None
 
 
-class _Packed(NamedTuple):
-    payloads: Sequence[bytes] = ()  # the image's, and its target's if there is one
-    sources: Sequence[str | None] = ()  # the name of the file of each
-    problem: str | None = None
-    turned: bool = False
-    mask_channels: int = 0
-    tolerated: Sequence[str] = ()  # for each damaged file, its path and the damage
-    clipped: int = 0  # boxes
-
-
-def _noting(damage: dict[Path, str], path: Path, packing: PackOptions) -> OnWarning | None:
-    return (lambda warning: damage.update({path: str(warning)})) if packing.lenient else None
-
-
-def _stored(
-    data: bytes, path: Path, packing: PackOptions, damage: dict[Path, str], mask: bool = False
-) -> bytes:
-    on_warning = _noting(damage, path, packing)
-    if packing.recipe:
-        convert = reencode_mask if mask else reencode
-        data = convert(data, packing.recipe, packing.max_pixels, on_warning)
-        check_size(len(data))
-    elif packing.images_only or path.suffix.lower() in IMAGE_EXTS:
-        check(data, packing.max_pixels, on_warning)
-    return data
-
-
-def _target(path: Path, image: bytes, packing: PackOptions, damage: dict[Path, str]) -> bytes:
-    recipe, limit = packing.recipe, packing.max_pixels
-    try:
-        data = read_file(path)
-        # Re-encoding applies an EXIF rotation. Otherwise the loader may, or may not.
-        turns = [recipe.turns] if recipe else [True, False]
-        sizes = [(size_of(data, turn, limit), size_of(image, turn, limit)) for turn in turns]
-        if all(own != images for own, images in sizes):
-            raise ImageError("is {} x {} pixels, not {} x {}".format(*sizes[-1][0], *sizes[-1][1]))
-        return _stored(data, path, packing, damage, packing.targets_are == "masks")
-    except ImageError as error:
-        raise type(error)(f"has a target, {path}, that {error}") from None
-    except OSError as error:
-        raise ImageError(f"has a target, {path}, that cannot be read: {error.strerror}") from None
-
-
-def _upright(packing: PackOptions, data: bytes) -> PackOptions:
-    """Readers differ on applying an EXIF rotation, so an image with boxes must not keep one."""
-    encoding = ".jpg" if data.startswith(b"\xff\xd8") else ".png"
-    return packing._replace(recipe=packing.recipe or Recipe(encoding=encoding))
-
-
-def _packed(listing: Listing, packing: PackOptions, entry: Entry) -> _Packed:
-    ids = entry.ids or (entry.key, 0)
-    if entry.name is None:
-        return _Packed([pack((0, entry.label, *ids), b"")], [None])
-    path = listing.finder.find(entry.name)
-    data = listing.finder.read(path)
-    turned = packing.images_only and is_turned(data)
-    packing = _upright(packing, data) if turned and entry.boxes else packing
-    damage: dict[Path, str] = {}
-    images, channels = [_stored(data, Path(path), packing, damage)], 0
-    sources = [listing.finder.relative(path)]
-    if entry.target:
-        sources.append(relative(entry.target, listing.target_root))
-        images.append(_target(entry.target, data, packing, damage))
-        if packing.targets_are == "masks":
-            on_warning = _noting(damage, entry.target, packing)
-            channels = mask_channels(images[1], packing.max_pixels, on_warning)
-    label: Label | Array = entry.label
-    clipped = 0
-    if entry.boxes:
-        turns = packing.recipe is not None and packing.recipe.turns
-        label, clipped = box_label(entry.label, entry.boxes, data, turns, packing.max_pixels)
-    tolerated = [f"{file} {problem}." for file, problem in damage.items()]
-    payloads = [pack((0, label, *ids), image) for image in images]
-    return _Packed(payloads, sources, None, turned, channels, tolerated, clipped)
-
-
-def _pack_one(listing: Listing, packing: PackOptions, entry: Entry) -> _Packed:
-    problem = entry.problem
-    if problem is None:
-        try:
-            return _packed(listing, packing, entry)
-        except (NotFound, ImageError) as error:
-            problem = with_remedy(error)
-        except OSError as error:
-            problem = f"cannot be read: {error.strerror}"
-    where = f"{listing.source} line {entry.line:,}" if entry.line else str(listing.source)
-    return _Packed(problem=printable(f"{where}: {entry.name!r} {problem}"))
-
-
 class _Remarks:
     """What the user should know about the images that were packed."""
 
     def __init__(self, packing: PackOptions, note: Note) -> None:
         self._recipe, self._note = packing.recipe, note
-        self._turned = self._tolerated = 0
+        self._turned = self._made_upright = self._tolerated = 0
         self._has_boxes = False
         self._clipped: list[str | None] = []  # a name for each box
         self._masks: dict[int, list[Path]] = {}  # by their channels
 
-    def add(self, entry: Entry, packed: _Packed) -> None:
+    def add(self, entry: Entry, packed: Packed) -> None:
         self._turned += packed.turned
+        self._made_upright += packed.made_upright
         self._tolerated += len(packed.tolerated)
         self._has_boxes |= entry.boxes is not None
         self._clipped += [entry.name] * packed.clipped
@@ -164,7 +60,9 @@ class _Remarks:
         if self._has_boxes:
             return "they were re-encoded upright, with their boxes; check some with show --boxes"
         if self._recipe:
-            return "it was applied, so any masks and boxes must fit the upright images"
+            return "it was applied"
+        if self._made_upright:
+            return "they were re-encoded upright, with their targets; check some with show --masks"
         return "load them with exif=True to apply it"
 
     def make(self) -> None:
@@ -193,7 +91,7 @@ class _Remarks:
             note(f"{counted(len(self._clipped), *cut)} image's edge, in {images}.")
 
 
-def _check_listing(listing: Listing, packing: PackOptions, note: Note) -> None:
+def _check_listing(listing: Listing, packing: PackOptions) -> None:
     names = [e.name for e in listing.entries if e.name is not None and not e.problem]
     if names and not any(map(listing.finder.exists, names)):
         raise InputError(
@@ -201,9 +99,33 @@ def _check_listing(listing: Listing, packing: PackOptions, note: Note) -> None:
             f"{names[0]!r}. Give the folder that the paths start from as --root (for im2rec, as "
             f"ROOT).{listing.finder.hint}"
         )
-    labels = [np.ravel(entry.label) for entry in listing.entries[:100]]
-    if packing.recipe and packing.recipe.center_crop and look_like_boxes(labels):
-        note(f"The labels of {listing.source} look like boxes; --center-crop won't move them.")
+    if packing.recipe and packing.recipe.center_crop:
+        sample = (listing.entries[row] for row in spread(len(listing.entries), 1000))
+        if look_like_boxes([np.ravel(entry.label) for entry in sample]):
+            raise InputError(
+                f"the labels of {listing.source} are boxes, which --center-crop would leave "
+                "behind. Leave it out, and crop when loading."
+            )
+
+
+def _read_image(finder: Finder, name: str) -> bytes:
+    return finder.read(finder.find(name))
+
+
+def _check_depth(listings: list[Listing], packing: PackOptions) -> None:
+    """Where images are converted to 8 bits only by default, they must survive that."""
+    if not packing.recipe or packing.recipe.color < 0 or packing.color_is_chosen:
+        return
+    images, targets = [], []
+    for listing in listings:
+        for row in spread(len(listing.entries), _DEPTH_SAMPLE):
+            entry = listing.entries[row]
+            if entry.name is not None and not entry.problem:
+                images.append(partial(_read_image, listing.finder, entry.name))
+            if entry.target and packing.targets_are == "images":
+                targets.append(partial(read_file, entry.target))
+    refuse_dark(images, f"the images of {listings[0].source}", packing.max_pixels)
+    refuse_dark(targets, f"the targets in {listings[0].target_root}", packing.max_pixels)
 
 
 def write_outputs(
@@ -213,15 +135,18 @@ def write_outputs(
 
     With `skip_bad`, the unreadable images are listed there too, under `report`'s name.
     """
-    for listing in {id(output.listing): output.listing for output in outputs}.values():
-        _check_listing(listing, packing, note)
+    listings = {id(output.listing): output.listing for output in outputs}
+    for listing in listings.values():
+        _check_listing(listing, packing)
+    _check_depth(list(listings.values()), packing)
+    packers = {key: EntryPacker(listing, packing) for key, listing in listings.items()}
     problems: list[str] = []
     counts: dict[str, int] = {}
     remarks = _Remarks(packing, note)
     with progress("packing", sum(len(output.entries) for output in outputs)) as bar:
         for name, listing, entries, target_name in outputs:
             paths = [folder / one for one in (name, target_name) if one]
-            results = ordered_map(partial(_pack_one, listing, packing), entries, packing.workers)
+            results = ordered_map(packers[id(listing)].pack, entries, packing.workers)
             with ExitStack() as stack:
                 files = [RecordFile(stack, p, report.parent, packing.sidecars, note) for p in paths]
                 for packed, entry in zip(results, entries):

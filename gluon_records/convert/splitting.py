@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -36,24 +36,38 @@ def _split(listing: Listing, ratio: float, seed: int) -> tuple[list[Entry], list
     def values(entry: Entry) -> tuple[float, ...]:
         return entry.label if isinstance(entry.label, tuple) else (entry.label,)
 
-    images = [entry for entry in listing.entries if entry.name is not None and not entry.problem]
-    ranked = sorted(_shuffled(images, seed, "split"), key=values)
-    left = Counter(values(entry)[:1] for entry in ranked)
-    named, held = bool(classes.class_names(listing.columns)), set()
+    # All the lines that name one file go to one side, and the first stands for them.
+    lines: dict[str, list[Entry]] = defaultdict(list)
+    for entry in listing.entries:
+        if entry.name is not None and not entry.problem:
+            lines[listing.finder.origin(entry.name)].append(entry)
+    images = {same[0].key: same for same in lines.values()}
+    ranked = sorted(_shuffled([same[0] for same in lines.values()], seed, "split"), key=values)
+
+    def classes_of(entry: Entry) -> set[tuple[float, ...]]:
+        return {values(line)[:1] for line in images[entry.key]}
+
+    left = Counter(label for entry in ranked for label in classes_of(entry))
+    named = bool(classes.class_names(listing.columns))
+    held: list[Entry] = []
     for rank, entry in enumerate(ranked):
         due = int((rank + 1) * ratio + 0.5) > int(rank * ratio + 0.5)
-        if due and not (named and left[values(entry)[:1]] == 1):  # no class is lost to training
-            left[values(entry)[:1]] -= 1
-            held.add(entry.key)
+        if not due:
+            continue
+        is_last_of_a_class = named and any(left[label] == 1 for label in classes_of(entry))
+        if not is_last_of_a_class:
+            left.subtract(classes_of(entry))
+            held.append(entry)
     if not 0 < len(held) < len(images):
         raise InputError(
             f"--val-ratio {ratio} of {counted(len(images), 'image')} leaves none for "
             + ("training. Lower it." if held else "validation. Raise it, or leave it out.")
             + (" Each class keeps one image for training." if len(left) == len(images) else "")
         )
+    keys = {line.key for entry in held for line in images[entry.key]}
     return (
-        [entry for entry in listing.entries if entry.key not in held],
-        [entry for entry in listing.entries if entry.key in held],
+        [entry for entry in listing.entries if entry.key not in keys],
+        [entry for entry in listing.entries if entry.key in keys],
     )
 
 

@@ -90,6 +90,31 @@ def _free_names(paths: Iterable[Path], folder: Path) -> None:
             aside.unlink()
 
 
+def _make_private(folder: Path) -> None:
+    """What is written there may replace a file that others cannot read."""
+    with contextlib.suppress(OSError):  # not every file system keeps modes
+        folder.chmod(stat.S_IMODE(folder.stat().st_mode) & ~(stat.S_IRWXG | stat.S_IRWXO))
+
+
+def _keep_access(made: Iterable[Path], home: Path, replaced: Iterable[Path]) -> None:
+    """Give each new file the mode, group and owner of the file that it replaces.
+
+    One under a new name, as when the number of shards changes, follows an old file of its kind.
+    """
+    kinds = {path.suffix: path for path in replaced if path.is_file()}
+    for path in filter(Path.is_file, made):
+        old = home / path.name if (home / path.name).is_file() else kinds.get(path.suffix)
+        if old is None:
+            continue
+        status = old.stat()
+        if sys.platform != "win32":
+            for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+                with contextlib.suppress(OSError):  # only root may give a file away
+                    os.chown(path, owner, group)
+        with contextlib.suppress(OSError):  # not every file system keeps modes
+            path.chmod(stat.S_IMODE(status.st_mode))
+
+
 @contextlib.contextmanager
 def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
     """A hidden folder whose contents are moved to `beside`'s folder if the block succeeds.
@@ -105,6 +130,7 @@ def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
             f"cannot write in {home}: {error.strerror}. Choose another place."
         ) from None
     with _locked(folder):
+        _make_private(folder)
         try:
             for leftover in folder.iterdir():
                 if leftover.is_dir():
@@ -121,6 +147,7 @@ def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
             recs = [path for path in replaced if path.suffix == ".rec"]
             replaced += [Path(name) for path in recs for name in own_sidecars(path)]
             replaced.sort(key=lambda path: path.suffix != ".rec")
+            _keep_access(made, home, replaced)
             if sys.platform == "win32":
                 _free_names([*replaced, *(home / path.name for path in made)], folder)
             for path in replaced:

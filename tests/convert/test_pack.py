@@ -43,7 +43,7 @@ def test_class_folders_are_stored_as_they_are_without_the_clutter(cli, pets, tmp
 def test_numbered_folders_keep_their_numbers(cli, tmp_path):
     for number in range(12):
         put(tmp_path / "digits" / str(number) / "a.jpg", numbered_image(number))
-    cli("pack", "digits", "a.rec")
+    cli("pack", "digits", "a.rec", "--class-order", "numeric")
     assert [(numbers_in(x), y) for x, y in ImageRecordDataset("a.rec")] == [
         (n, n) for n in range(12)
     ]

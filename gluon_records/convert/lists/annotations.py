@@ -16,6 +16,8 @@ from .finder import Finder
 _HEADER = 2
 _LARGEST_FRACTION = 1.5
 
+Box = tuple[float, ...]  # xmin, ymin, xmax, ymax
+
 
 class Annotated(NamedTuple):
     """An object is its class number, xmin, ymin, xmax, ymax and any extras."""
@@ -31,6 +33,26 @@ class Annotated(NamedTuple):
 def stated_size(width: float | None, height: float | None) -> tuple[float, float] | None:
     """Labelling tools write 0 where they do not know."""
     return (width, height) if width and height else None
+
+
+def around_turned(box: Box, degrees: float) -> Box:
+    """The upright box around one that is turned about its centre, either way."""
+    xmin, ymin, xmax, ymax = box
+    if not degrees or xmin >= xmax or ymin >= ymax:
+        return box
+    if not math.isfinite(degrees):
+        return (math.nan,) * 4
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    width, height = xmax - xmin, ymax - ymin
+    across, down = (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
+    x, y = (xmin + xmax) / 2, (ymin + ymax) / 2
+    return x - across, y - down, x + across, y + down
+
+
+def remark_on_crowds(count: int, note: Note) -> None:
+    if count:
+        boxes = counted(count, "box", "boxes")
+        note(f"Left out {boxes} around crowds or regions to ignore, which are not single objects.")
 
 
 def number_classes(

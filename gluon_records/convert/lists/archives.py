@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Union
+from typing import IO, NamedTuple, Union
 
 from ...base.image_folders import is_hidden_or_system
 from ...base.messages import Note, some
@@ -25,6 +25,7 @@ from .entries import Listing, ReadOptions
 from .finder import LARGEST_FILE, Finder, NotFound, check_size
 from .folders import list_classes
 from .text import text_of
+from .unpacking import BeyondLimits, check_end, open_member, open_tar, read_member
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _DAMAGE = tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError
@@ -64,7 +65,11 @@ class _Archive(Finder):
                 self._spool = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
                 with progress("reading", path.stat().st_size, "B") as self._bar:
                     self._list_tar(self._file, "", 0)
-        except (*_DAMAGE, OSError, UnicodeError, NotImplementedError) as error:
+        except BeyondLimits as error:
+            raise InputError(
+                f"{path} {error}. If you trust it, unpack it, and pack the folder."
+            ) from None
+        except (*_DAMAGE, OSError, ValueError, OverflowError, NotImplementedError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise InputError(
                     f"{path} could not be read into an unnamed file in {scratch}: "
@@ -101,8 +106,7 @@ class _Archive(Finder):
 
     def _list_tar(self, file: IO[bytes], folder: str, start: int | None) -> None:
         """`start` is where `file` lies in the archive, unless that is compressed."""
-        options: dict[str, Any] = {"tarinfo": _StrictHeader, "encoding": "utf-8"}
-        with tarfile.open(fileobj=file, mode="r:" if folder else "r:*", **options) as tar:
+        with open_tar(file, may_be_compressed=not folder) as tar:
             start = start if tar.fileobj is file else None
             while info := tar.next():
                 tar.members.clear()  # type: ignore[attr-defined]
@@ -123,7 +127,7 @@ class _Archive(Finder):
                         shutil.copyfileobj(content, self._spool)
                     else:
                         self._add(name, _Range(self._spool, -1, info.size))
-            _check_end(tar)
+            check_end(tar)
 
     def find(self, name: str) -> str:
         if self.inside + name not in self.members:
@@ -133,18 +137,22 @@ class _Archive(Finder):
     def relative(self, path: str) -> str:
         return path
 
-    def read(self, path: str) -> bytes:
-        member: _Member | None = self.inside + path
+    def origin(self, name: str) -> str:
+        name = self.inside + name
         for _ in range(_LINKS_FOLLOWED):
-            if isinstance(member, str):
-                member = self.members.get(posixpath.normpath(member))
+            if isinstance(link := self.members.get(name), str):
+                name = posixpath.normpath(link)
+        return name
+
+    def read(self, path: str) -> bytes:
+        member = self.members.get(self.origin(path))
         if isinstance(member, zipfile.ZipInfo):
             check_size(member.file_size)
             try:
                 with self._lock:
-                    stream = self._zip.open(member)
+                    stream = open_member(self._zip, member)
                 try:
-                    return stream.read(member.file_size + 1)
+                    return read_member(stream, member)
                 finally:
                     with self._lock:
                         stream.close()
@@ -163,26 +171,6 @@ class _Archive(Finder):
 
 def _is_clutter(name: str) -> bool:
     return any(is_hidden_or_system(part) and part != ".." for part in name.split("/"))
-
-
-class _StrictHeader(tarfile.TarInfo):
-    """By itself, tarfile takes a cut or damaged header for the end of the archive."""
-
-    @classmethod
-    def fromtarfile(cls, tar: tarfile.TarFile) -> Any:
-        try:
-            return super().fromtarfile(tar)
-        except tarfile.HeaderError as error:
-            if isinstance(error, tarfile.EOFHeaderError):  # type: ignore[attr-defined]
-                raise
-            raise tarfile.ReadError("its list of files breaks off") from None
-
-
-def _check_end(tar: tarfile.TarFile) -> None:
-    """A block of zeros may be a hole. Reading on also checks the checksum of a compressed file."""
-    while tar.fileobj and (rest := tar.fileobj.read(1 << 20)):
-        if rest.strip(b"\0"):
-            raise tarfile.ReadError("more follows the end of its list of files")
 
 
 def _tree(names: list[str]) -> Iterator[tuple[str, list[str]]]:

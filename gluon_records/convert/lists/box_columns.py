@@ -11,15 +11,25 @@ from .table import Table
 
 # Each has a title for the four columns, and whether the last two are a width and a height.
 # A bare x and y could be a corner or the centre, and so are not here.
-_BOXES = [
-    (("xmin", "ymin", "xmax", "ymax"), False),
-    (("minx", "miny", "maxx", "maxy"), False),
-    (("x1", "y1", "x2", "y2"), False),
-    (("left", "top", "right", "bottom"), False),
-    (("bboxx", "bboxy", "bboxwidth", "bboxheight"), True),
-    (("xmin", "ymin", "width", "height"), True),
-    (("left", "top", "width", "height"), True),
+_CORNERS = [
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("minx", "miny", "maxx", "maxy"),
+    ("x1", "y1", "x2", "y2"),
+    ("x0", "y0", "x1", "y1"),
+    ("left", "top", "right", "bottom"),
+    ("xstart", "ystart", "xend", "yend"),
+    ("startx", "starty", "endx", "endy"),
 ]
+# A bare width and height come last, since beside another pair they are the image's.
+_EXTENTS = [("bboxwidth", "bboxheight"), ("boxwidth", "boxheight"), ("w", "h"), ("width", "height")]
+_BOXES = [(titles, False) for titles in _CORNERS]
+_BOXES += [
+    ((x, y, *extent), True) for extent in _EXTENTS for x, y, *_ in [("bboxx", "bboxy"), *_CORNERS]
+]
+# Where the user names the columns, x and y are a corner.
+_NAMED_BOXES = _BOXES + [(("x", "y", *extent), True) for extent in _EXTENTS]
+_CROWDS = ("iscrowd", "isgroupof", "ignore")
+_ANGLES = ("rotation", "angle", "theta")
 _SIZES = [("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height")]
 _CENTRE = re.compile("cent(er|re)|mid|^(cx|xc)$")
 _CLASSES = ("classname", "labelname", "categoryname", "class", "label", "category")
@@ -54,6 +64,34 @@ def box_columns(table: Table) -> BoxColumns | None:
         if (columns := _find(table, titles)) and not _find(table, ["x3"]):
             return BoxColumns(columns, has_extent)
     return None
+
+
+def _without_shared_ends(titles: list[str]) -> list[str]:
+    """As box_x0_px and box_y1_px are x0 and y1."""
+    while all(titles) and len({title[0] for title in titles}) == 1:
+        titles = [title[1:] for title in titles]
+    while all(titles) and len({title[-1] for title in titles}) == 1:
+        titles = [title[:-1] for title in titles]
+    return titles
+
+
+def titled_box(table: Table, columns: Sequence[int]) -> BoxColumns | None:
+    """The four `columns` in the order that their titles give them, if those are known ones."""
+    plain = [_plain(table.title(column)) for column in columns]
+    for titles in (plain, _without_shared_ends(plain)):
+        for known, has_extent in _NAMED_BOXES:
+            if sorted(titles) == sorted(known):
+                return BoxColumns([columns[titles.index(title)] for title in known], has_extent)
+    return None
+
+
+def crowd_columns(table: Table) -> list[int]:
+    """The columns that mark a crowd or a region to ignore, such as Open Images' IsGroupOf."""
+    return [column for title in _CROWDS for column in _find(table, [title])]
+
+
+def angle_columns(table: Table) -> list[int]:
+    return [column for title in _ANGLES for column in _find(table, [title])]
 
 
 def chosen_box(table: Table, columns: list[int]) -> BoxColumns:

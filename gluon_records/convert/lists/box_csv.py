@@ -2,20 +2,51 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 
 from ...base.messages import Note, some
 from ...errors import InputError
-from .annotations import Annotated, boxes_listing, number_classes, stated_size
-from .box_columns import BoxColumns, box_columns, chosen_box, class_column, size_columns
+from .annotations import Annotated, boxes_listing, number_classes, remark_on_crowds, stated_size
+from .box_columns import (
+    BoxColumns,
+    angle_columns,
+    box_columns,
+    chosen_box,
+    class_column,
+    crowd_columns,
+    size_columns,
+    titled_box,
+)
 from .entries import Listing, ReadOptions
 from .labelled_csv import check_widths, label_values, number_cells
-from .numbers import Numbers
+from .numbers import Numbers, is_number
 from .table import Row, Table, open_table
 
 _ONE_CLASS = "object"
+_MARKED = re.compile(r"1([.,]0*)?|true|yes", re.IGNORECASE)
 _NAME_THEM = "--label-columns CLASS XMIN YMIN XMAX YMAX"
+
+
+def _refuse_angles(table: Table) -> None:
+    """Tools differ on an angle's unit, and on the point that the box turns about."""
+    for column in angle_columns(table):
+        for row in table.rows:
+            if is_number(cell := row.cell(column)) and re.search("[1-9]", cell):
+                raise InputError(
+                    f"{table.source} line {row.line:,} has {cell!r} in column "
+                    f"{table.title(column)!r}, and turned boxes are not read from a CSV. Export "
+                    "upright boxes. If that column does not turn the box, name the others with "
+                    f"{_NAME_THEM}."
+                )
+
+
+def _crowd_lines(table: Table, class_column: int | None) -> set[int]:
+    """The lines whose box is around a crowd. Open Images writes -1 where it is not known."""
+    columns = set(crowd_columns(table)) - {class_column}
+    return {row.line for row in table.rows for one in columns if _MARKED.fullmatch(row.cell(one))}
 
 
 def _columns(table: Table, reading: ReadOptions) -> tuple[int | None, BoxColumns]:
@@ -27,13 +58,18 @@ def _columns(table: Table, reading: ReadOptions) -> tuple[int | None, BoxColumns
                 f"with --boxes, name five columns, as in {_NAME_THEM}, not {len(chosen)}. Leave "
                 "the class out if all boxes are of one."
             )
+        for four in combinations(chosen, 4):
+            if titled := titled_box(table, four):
+                return next((one for one in chosen if one not in four), None), titled
         return chosen[0] if len(chosen) == 5 else None, chosen_box(table, chosen[-4:])
     first = table.titles or table.rows[0].cells
     remedy = f"Name them by title or number, with {_NAME_THEM}; the first row is {some(first, 12)}."
     if not (titled := box_columns(table)):
         raise InputError(f"{table.source} has no columns titled xmin, ymin, xmax, ymax. {remedy}")
+    _refuse_angles(table)
     column = class_column(table)
     used = {table.file_column, *titled.columns, *size_columns(table, titled)}
+    used.update(crowd_columns(table))
     if column is None and any(title for i, title in enumerate(table.titles) if i not in used):
         raise InputError(
             f"it is not clear which column of {table.source} holds the class. {remedy} If all "
@@ -89,6 +125,8 @@ def read_box_csv(source: Path, reading: ReadOptions, note: Note) -> Listing:
     measured = (values(row, box.columns + sized) for row in rows if all(map(row.cell, sized)))
     if sized and _are_sizes_of_boxes(measured, box):
         sized = []
+    crowds = _crowd_lines(table, column) & class_of.keys()
+    remark_on_crowds(len(crowds), note)
     names = {row.cell(table.file_column) for row in table.rows}
     identities = {name: finder.identity(name) or name for name in names}
     images: dict[str, Annotated] = {}
@@ -101,7 +139,7 @@ def read_box_csv(source: Path, reading: ReadOptions, note: Note) -> Listing:
         if size and size != image.size:
             problem = f"has another width or height on line {row.line:,}" if image.size else None
             images[identities[name]] = image._replace(size=size, problem=problem)
-        if row.line in class_of:
+        if row.line in class_of and row.line not in crowds:
             image.objects.append((class_of[row.line], *box.corners(*values(row, box.columns))))
     where = "all are of one class" if column is None else f"classes in {table.title(column)!r}"
     note(f"{source}: boxes are in {some(map(table.title, box.columns))}, and {where}.")

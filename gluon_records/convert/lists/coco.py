@@ -7,24 +7,40 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...base.messages import Note, counted, some
+from ...base.messages import Note, some
 from ...errors import InputError
-from .annotations import Annotated, boxes_listing, images_folder, number_classes, stated_size
+from .annotations import (
+    Annotated,
+    Box,
+    boxes_listing,
+    images_folder,
+    number_classes,
+    remark_on_crowds,
+    stated_size,
+)
+from .coco_boxes import FIELDS, UnreadMode, box_of, has_box, is_crowd
+from .endings import find_by_endings, is_foreign, parts_of
 from .entries import Listing, ReadOptions
+from .finder import Finder
 from .text import read_text
 
 _PARTS = "images", "annotations", "categories"
-_USED = {*_PARTS, "id", "name", "file_name", "width", "height"}
-_USED |= {"image_id", "category_id", "bbox", "iscrowd"}
+_USED = {*_PARTS, "id", "name", "file_name", "coco_url", "width", "height"}
+_USED |= {"image_id", "category_id", *FIELDS}
+
+
+def _used(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Outlines are most of a file, so beside a bbox only the fact that there was one is kept."""
+    item = {key: value for key, value in pairs if key in _USED}
+    if "segmentation" in item and has_box(item):
+        item["segmentation"] = bool(item["segmentation"])
+    return item
 
 
 def _load(source: Path, reading: ReadOptions, note: Note) -> dict[str, list[Any]]:
-    """Outlines are dropped as they are parsed, since they are most of a file."""
     text = read_text(source, reading.text_encoding, note).content
     try:
-        content = json.loads(
-            text, object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k in _USED}
-        )
+        content = json.loads(text, object_pairs_hook=_used)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{source} is not JSON ({error}). Correct it there, or export it again."
@@ -35,7 +51,10 @@ def _load(source: Path, reading: ReadOptions, note: Note) -> dict[str, list[Any]
             f"{source} is not in COCO's format, which has the lists {some(_PARTS)}. Export the "
             "boxes as COCO, as Pascal VOC, or as a CSV with one row for each."
         )
-    if parts["annotations"] and not any("bbox" in str(one) for one in parts["annotations"]):
+    has_shape = (
+        "bbox" in text or "segmentation" in text for text in map(str, parts["annotations"])
+    )
+    if parts["annotations"] and not any(has_shape):
         raise InputError(
             f"no annotation of {source} has a bbox. Of COCO's own files, give one that is named "
             "like instances_val2017.json."
@@ -64,19 +83,21 @@ def _category(item: Any) -> tuple[int | str, str]:
 
 def _image(item: Any) -> tuple[int | str, Annotated]:
     size = stated_size(float(item.get("width") or 0), float(item.get("height") or 0))
-    return _id(item["id"]), Annotated(_id(item["id"]), _text(item["file_name"]), [], size)
+    name = _text(item.get("file_name") or item["coco_url"])
+    return _id(item["id"]), Annotated(_id(item["id"]), name, [], size)
 
 
-def _annotation(item: Any) -> tuple[int | str, int | str, bool, tuple[float, ...]]:
-    x, y, width, height = map(float, item["bbox"] if isinstance(item["bbox"], list) else ())
-    crowd = bool(float(item.get("iscrowd") or 0))
-    return _id(item["image_id"]), _id(item["category_id"]), crowd, (x, y, x + width, y + height)
+def _annotation(item: Any) -> tuple[int | str, int | str, bool, Box]:
+    return _id(item["image_id"]), _id(item["category_id"]), is_crowd(item), box_of(item)
 
 
 _NEEDS = {
     "categories": (_category, "an id and a name"),
-    "images": (_image, "an id, a file_name, and numbers as any width and height"),
-    "annotations": (_annotation, "an image_id, a category_id and a bbox of four numbers"),
+    "images": (_image, "an id, a file_name or a coco_url, and numbers as any width and height"),
+    "annotations": (
+        _annotation,
+        "an image_id, a category_id and a bbox of four numbers or an outline",
+    ),
 }
 
 
@@ -86,6 +107,8 @@ def _items(source: Path, parts: dict[str, list[Any]], part: str) -> list[Any]:
     for number, item in enumerate(items):
         try:
             items[number] = parse(item)
+        except UnreadMode as error:
+            raise InputError(f"{source}: item {number + 1:,} of {part!r} {error}") from None
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
             raise InputError(
                 f"{source}: item {number + 1:,} of {part!r} needs {needs}, but has "
@@ -113,6 +136,21 @@ def _likely_folders(source: Path) -> list[Path]:
     return [home, *(folder / name for folder in (home, above) for name in names)]
 
 
+def _finder(source: Path, names: list[str], reading: ReadOptions, note: Note) -> Finder:
+    likely, probes = _likely_folders(source), names[:20]
+    first = Finder(source.parent, reading.exts)
+    if probes and all(is_foreign(name) and not first.exists(name) for name in probes):
+        endings = [parts_of(name)[-2:] for name in probes]
+        probes = [ending[-1] for ending in endings]
+        if not any((folder / probe).is_file() for folder in likely for probe in probes):
+            # LVIS's URLs end in COCO's folders, such as val2017/000000000139.jpg.
+            likely.append(Path(os.path.normpath(source.parent / os.pardir)))
+            probes = ["/".join(ending) for ending in endings]
+    finder = images_folder(source, likely, probes, reading, note)
+    find_by_endings(finder, names, note)
+    return finder
+
+
 def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
     parts = _load(source, reading, note)
     categories, images = _by_id(source, parts, "categories"), _by_id(source, parts, "images")
@@ -133,13 +171,11 @@ def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
         if not crowd:
             images[image].objects.append((numbers[categories[category]], *box))
     parts.clear()
-    if crowds:
-        boxes = counted(crowds, "box", "boxes")
-        note(f"Left out {boxes} around crowds (iscrowd), which are not single objects.")
+    remark_on_crowds(crowds, note)
     found = list(images.values())
     if not all(isinstance(key, int) and 0 <= key < 2**63 for key in images):
         note(f"The image ids of {source} are not all whole numbers, so the keys count from 0.")
         found = [image._replace(key=key) for key, image in enumerate(found)]
     files = [image.name for image in found]
-    finder = images_folder(source, _likely_folders(source), files, reading, note)
+    finder = _finder(source, files, reading, note)
     return boxes_listing(source, found, finder, classes or None, note)

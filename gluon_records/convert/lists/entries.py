@@ -67,6 +67,7 @@ class ReadOptions(NamedTuple):
     names: Sequence[str] = ()
     empty_as: str | None = None
     boxes: bool = False
+    class_order: str | None = None
 
     def finder(self, source: Path, text: Text | None = None) -> Finder:
         root = self.root or source.parent

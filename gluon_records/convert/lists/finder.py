@@ -66,6 +66,8 @@ class Finder:
         self.encoding = text.encoding if text else "utf-8"
         # For errors about files that are missing, which a wrong guess would explain.
         self.hint = f"\n{text.remark}" if text and text.remark else ""
+        # For names from another machine: the path below `root`, or why there is none.
+        self.moved: dict[str, str | NotFound] = {}
         self._folders: dict[str, dict[str, list[str]]] = {}
 
     def _contents(self, folder: str) -> dict[str, list[str]]:
@@ -84,6 +86,10 @@ class Finder:
         return self._folders[folder]
 
     def find(self, name: str) -> str:
+        if isinstance(moved := self.moved.get(name), NotFound):
+            raise type(moved)(*moved.args)
+        if moved:
+            return os.path.join(self.root, moved)
         with contextlib.suppress(UnicodeError):
             if not name.isascii() and not self.encoding.startswith("utf"):
                 raw = os.path.join(self.root, os.fsdecode(name.encode(self.encoding)))
@@ -138,6 +144,13 @@ class Finder:
             return self.relative(self.find(name))
         except NotFound:
             return None
+
+    def origin(self, name: str) -> str:
+        """As `identity`, but also the same for links to one file. `name` if it is not found."""
+        try:
+            return os.path.normcase(os.path.realpath(self.find(name)))
+        except NotFound:
+            return name
 
     def is_wanted(self, name: str) -> bool:
         return os.path.splitext(name)[1].lower() in self.exts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,10 +11,11 @@ from pathlib import Path
 from ...base.image_folders import is_hidden_or_system, walk
 from ...base.messages import Note, counted, some
 from ...errors import InputError
-from ..classes import Column, class_names, numbered, ordered
+from ..classes import Column, class_names, numbered, ordered_folders
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
 from .splits import check_for_splits, is_split
+from .webdataset import refuse_webdataset
 
 
 def read_folders(source: Path, reading: ReadOptions, note: Note) -> Listing:
@@ -34,6 +36,9 @@ def list_classes(
     """Each folder at the top of `tree` is a class, with all that lies below it."""
     images: dict[str, list[str]] = {}
     others: Counter[str] = Counter()
+    tree = list(tree)
+    paths = [posixpath.join(folder, name) for folder, files in tree for name in files]
+    refuse_webdataset(source, paths, finder)
     for folder, files in tree:
         members = images.setdefault(folder.partition("/")[0], [])
         for name in files:
@@ -68,7 +73,7 @@ def list_classes(
         if not rest and all(path.count("/") > 1 for path in paths):
             note(f"All is of one class, {name!r}. If the classes are inside it, pack that folder.")
 
-    classes = ordered(images) if given is None else given
+    classes = ordered_folders(images, reading.class_order, source) if given is None else given
     numbers = numbered(images, classes, source)
     labelled = [
         (numbers[n], path) for n in sorted(images, key=numbers.__getitem__) for path in images[n]

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ...base.messages import Note, some
 from ...errors import InputError
 from ...records.checks import spread
+from .endings import find_by_endings
 from .entries import ReadOptions
 from .finder import Finder, NotFound
 from .numbers import is_number
@@ -92,6 +93,12 @@ def _files_by_column(rows: list[Row], finder: Finder) -> dict[int, set[str]]:
                 name = f"one of several for {name}"
             files.setdefault(column, set()).add(name)
     return files
+
+
+def _names_files(rows: list[Row], finder: Finder) -> bool:
+    return any(
+        finder.exists(cell) for row in spread(len(rows), _SAMPLE) for cell in rows[row].cells
+    )
 
 
 def _choose_delimiter(source: Path, text: str, finder: Finder) -> str:
@@ -209,6 +216,10 @@ def _table(source: Path, text: str, reading: ReadOptions, finder: Finder, note: 
     if not rows:
         raise InputError(f"{source} is empty. List the images in it, with their labels.")
     _check_quotes(source, text, rows, delimiter, finder)
+    # Only as a last resort: beside a column of files, one of URLs must not become its rival.
+    if reading.root and not _names_files(rows, finder):
+        cells = (cell for row in rows for cell in row.cells)
+        find_by_endings(finder, filter(finder.looks_like_image, cells), note)
     column = _choose_file_column(source, rows, finder, reading.file_column)
     header = (
         _header_line(source, rows, column, finder) if reading.header is None else reading.header

@@ -15,10 +15,17 @@ from ...base.text import read_bytes
 from ...errors import InputError
 from ..classes import numbered, ordered
 from ..work import progress
-from .annotations import Annotated, boxes_listing, images_folder, number_classes, stated_size
+from .annotations import (
+    Annotated,
+    around_turned,
+    boxes_listing,
+    images_folder,
+    number_classes,
+    stated_size,
+)
 from .entries import Listing, ReadOptions
 from .finder import Finder
-from .numbers import NumberError, Numbers
+from .numbers import NumberError, Numbers, is_number
 from .splits import are_splits
 from .text import read_text
 
@@ -27,7 +34,7 @@ _DIFFICULT = {"": "0", "unspecified": "0"}
 
 
 class _File(NamedTuple):
-    """An XML file's fields, as text. An object is its name, corners and `difficult` flag."""
+    """The fields of an XML file. An object is its name, corners, `difficult` and angle."""
 
     name: str
     image: str = ""
@@ -43,6 +50,14 @@ def is_image_set(path: Path) -> bool:
 
 def _text(element: ElementTree.Element, path: str) -> str:
     return (element.findtext(path) or "").strip()
+
+
+def _degrees(element: ElementTree.Element) -> str:
+    """CVAT's rotation of an object. A word there is an attribute of the user's own."""
+    for attribute in element.iterfind("attributes/attribute"):
+        if _text(attribute, "name") == "rotation" and is_number(_text(attribute, "value")):
+            return _text(attribute, "value")
+    return "0"
 
 
 def _read(folder: Path, name: str, encoding: str | None, note: Note) -> _File:
@@ -66,7 +81,8 @@ def _read(folder: Path, name: str, encoding: str | None, note: Note) -> _File:
         if missing := [field for field, text in fields.items() if not text]:
             return _File(name, problem=f"has no <{missing[0]}> in its object {number}")
         difficult = _text(one, "difficult")
-        objects.append((*fields.values(), _DIFFICULT.get(difficult.lower(), difficult)))
+        difficult = _DIFFICULT.get(difficult.lower(), difficult)
+        objects.append((*fields.values(), difficult, _degrees(one)))
     size = _text(root, "size/width") or "0", _text(root, "size/height") or "0"
     return _File(name, _text(root, "filename"), size, tuple(objects))
 
@@ -92,7 +108,10 @@ def _annotated(
     problem = file.problem or (None if name else f"has no image of its name in {finder.root}")
     if name and not problem:
         try:
-            objects = [(classes[kind], *map(value, cells)) for kind, *cells in file.objects]
+            objects = []
+            for kind, *corners, difficult, degrees in file.objects:
+                box = around_turned(tuple(map(value, corners)), value(degrees))
+                objects.append((classes[kind], *box, value(difficult)))
             return Annotated(key, name, objects, stated_size(*map(value, file.size)))
         except NumberError as error:
             problem = str(error)
