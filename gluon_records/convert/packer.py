@@ -15,6 +15,8 @@ from ..datasets.boxes import look_like_boxes
 from ..errors import InputError
 from ..records.checks import spread
 from .darkness import refuse_dark
+from .lists.annotations import LARGEST_FRACTION
+from .lists.box_columns import corner_places
 from .lists.entries import Entry, Listing
 from .lists.finder import Finder, read_file
 from .payloads import EntryPacker, Packed
@@ -23,7 +25,7 @@ from .record_file import RecordFile
 from .work import ordered_map, progress
 
 SKIPPED_SUFFIX = ".skipped.txt"
-_DEPTH_SAMPLE = 64
+_DEPTH_SAMPLE, _LABEL_SAMPLE = 64, 1000
 
 
 class Output(NamedTuple):
@@ -99,13 +101,26 @@ def _check_listing(listing: Listing, packing: PackOptions) -> None:
             f"{names[0]!r}. Give the folder that the paths start from as --root (for im2rec, as "
             f"ROOT).{listing.finder.hint}"
         )
-    if packing.recipe and packing.recipe.center_crop:
-        sample = (listing.entries[row] for row in spread(len(listing.entries), 1000))
-        if look_like_boxes([np.ravel(entry.label) for entry in sample]):
-            raise InputError(
-                f"the labels of {listing.source} are boxes, which --center-crop would leave "
-                "behind. Leave it out, and crop when loading."
-            )
+    if packing.recipe and (packing.recipe.center_crop or packing.recipe.resize):
+        _check_boxes_stay(listing, crops=packing.recipe.center_crop)
+
+
+def _check_boxes_stay(listing: Listing, *, crops: bool) -> None:
+    """Labels are stored as they are written, so no box in them follows a crop or a resize."""
+    rows = spread(len(listing.entries), _LABEL_SAMPLE)
+    labels = [np.ravel(listing.entries[row].label) for row in rows]
+    corners = corner_places([column.name for column in listing.columns])
+    if crops and (corners or look_like_boxes(labels)):
+        raise InputError(
+            f"the labels of {listing.source} are boxes, which --center-crop would leave behind. "
+            "Leave it out, and crop when loading."
+        )
+    coordinates = (label[place] for label in labels for place in corners if place < len(label))
+    if max(coordinates, default=0) > LARGEST_FRACTION:
+        raise InputError(
+            f"the labels of {listing.source} are boxes in pixels, which --resize would leave "
+            "behind. Add --boxes, or leave it out."
+        )
 
 
 def _read_image(finder: Finder, name: str) -> bytes:

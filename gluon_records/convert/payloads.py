@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..base.image_folders import IMAGE_EXTS
 from ..base.messages import printable
 from ..base.types import Array
 from ..images.encoded import MAX_PIXELS, OnWarning
@@ -24,7 +25,7 @@ from .encoding import (
 )
 from .frames import Frames
 from .lists.entries import Entry, Label, Listing
-from .lists.finder import IMAGE_EXTS, NotFound, check_size, read_file, relative
+from .lists.finder import NotFound, check_size, read_file, relative
 from .pairs import target_turns
 from .remedies import with_remedy
 

@@ -205,3 +205,17 @@ def test_a_centre_crop_would_leave_a_lists_boxes_behind(cli, pack, tmp_path, com
     assert "would leave behind" in cli(*command.split(), "--center-crop", status=1).err
     put(tmp_path / "a.lst", b"0\t2\t5\ta.png\n")
     cli(*command.split(), "--center-crop")
+
+
+@pytest.mark.parametrize("flag", ["--center-crop", "--resize=40"])
+def test_corners_that_are_plain_labels_cannot_follow_the_image(cli, pack, tmp_path, flag):
+    put(tmp_path / "a.csv", b"file,xmin,ymin,xmax,ymax\n" + b"a.png,10,20,40,30\n" * 2)
+    assert "would leave behind" in cli("pack", "a.csv", "a.rec", flag, status=1).err
+    put(tmp_path / "a.csv", b"file,xmin,ymin,xmax,ymax\n" + b"a.png,0.1,0.2,0.4,0.3\n" * 2)
+    cli("pack", "a.csv", "a.rec", "--resize=40")
+
+
+def test_a_key_may_be_written_with_a_point(cli, pack, tmp_path):
+    put(tmp_path / "a.jsonl", b'{"key": 7.0, "label": 1, "file": "a.png"}')
+    cli("pack", "a.jsonl", "a.rec")
+    assert ImageRecordDataset("a.rec").keys.tolist() == [7]

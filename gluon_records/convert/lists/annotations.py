@@ -14,7 +14,7 @@ from .entries import BoxScale, Entry, Listing, ReadOptions
 from .finder import Finder
 
 _HEADER = 2
-_LARGEST_FRACTION = 1.5
+LARGEST_FRACTION = 1.5
 
 Box = tuple[float, ...]  # xmin, ymin, xmax, ymax
 
@@ -108,7 +108,7 @@ def boxes_listing(
 ) -> Listing:
     """Each object has `width` values. Labels keep the source's units until the image is read."""
     largest = max((max(one[1:5]) for image in images for one in image.objects), default=math.inf)
-    if fractions := largest <= _LARGEST_FRACTION:
+    if fractions := largest <= LARGEST_FRACTION:
         note(f"No box of {source} reaches beyond {largest:g}, so they are taken for fractions.")
     entries, flat, boxes, bare = [], [], 0, 0
     for image in images:

@@ -85,6 +85,13 @@ def titled_box(table: Table, columns: Sequence[int]) -> BoxColumns | None:
     return None
 
 
+def corner_places(titles: Sequence[str]) -> list[int]:
+    """The places of a box's corners among the titles of a list's labels, or none."""
+    plain = list(map(_plain, titles))
+    known = next((corners for corners in _CORNERS if set(corners) <= set(plain)), ())
+    return [plain.index(title) for title in known]
+
+
 def crowd_columns(table: Table) -> list[int]:
     """The columns that mark a crowd or a region to ignore, such as Open Images' IsGroupOf."""
     return [column for title in _CROWDS for column in _find(table, [title])]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 from ...base.messages import Note
 from ...errors import InputError
@@ -19,12 +20,18 @@ def line_of(entry: Entry) -> str:
     return json.dumps({**fields, "file": entry.name}) + "\n"
 
 
+def _whole(value: Any) -> Any:
+    """Tables write the id 7 as 7.0. A float that large could have been rounded is left alone."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
+
+
 def _entry(line: str, number: int) -> Entry:
     fields = json.loads(line)
-    key, label, name = fields["key"], fields["label"], fields["file"]
+    key, label, name = _whole(fields["key"]), fields["label"], fields["file"]
     if not isinstance(key, (int, str)) or not isinstance(name, (str, type(None))):
         raise TypeError("key must be an integer or text, and file text or null")
-    ids = fields.get("id", key), fields.get("id2", 0)
+    ids = _whole(fields.get("id", key)), _whole(fields.get("id2", 0))
     pack((0, label, *ids), b"")
     return Entry(
         key,
