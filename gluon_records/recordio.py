@@ -15,12 +15,13 @@ from .errors import LEAVE_OUT, Place, RecordError
 from .images.codecs import imdecode, imencode
 from .images.formats import ImageError
 from .records.checks import check_kind
-from .records.checksums import changed, matches, usable_sums
+from .records.checksums import changed, matches, required_sums
 from .records.framing import length_is_credible, read_record, wrong_length
 from .records.header import IRHeader, pack, unpack
 from .records.index import read_index, rebuild
 from .records.reader import read_indexed
 from .records.stream import PipeReader, is_pipe
+from .records.swaps import SwapCheck
 from .records.writer import Writer
 from .storage import open_file
 from .storage.interface import StoredFile
@@ -48,24 +49,28 @@ class MXRecordIO:
     Args:
         uri: The path of the .rec file or of a named pipe. For reading it may be a URL.
         flag: "r" to read, or "w" to write, which empties the file.
+        checksums: With False, the .sum beside the file is not used, so one that is damaged, stale
+            or out of reach is no error.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
     """
 
-    _access = DEFAULT_ACCESS  # older pickles lack it
+    _access, _checksums = DEFAULT_ACCESS, True  # older pickles lack them
 
     def __init__(
         self,
         uri: FilePath,
         flag: str,
         *,
+        checksums: bool = True,
         storage_options: Mapping[str, Any] | None = None,
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
     ) -> None:
         self._access = checked_access(storage_options, cache_dir, cache_size)
         self.uri, self.flag = locate(uri, self._access), flag
+        self._checksums = bool(checksums)
         self.is_open = self.writable = False
         self.open()
 
@@ -97,7 +102,7 @@ class MXRecordIO:
         file = open_file(self.uri)
         if file.size:
             check_kind(file, indexed=True)
-        self._sums = usable_sums(file)
+        self._sums = required_sums(file) if self._checksums else None
         return file
 
     def close(self) -> None:
@@ -170,7 +175,7 @@ class MXRecordIO:
                 f"the reader of the pipe {self.uri} cannot be pickled or copied: a second one "
                 "would take its bytes. Read it in one process, and hand the records on."
             )
-        reloaded = ("_handle", "_locks", "_index", "_sums", "idx", "keys")
+        reloaded = ("_handle", "_locks", "_index", "_sums", "_swaps", "idx", "keys")
         return {name: value for name, value in self.__dict__.items() if name not in reloaded}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -187,6 +192,8 @@ class MXIndexedRecordIO(MXRecordIO):
         uri: The path of the .rec file. For reading, either may be a URL.
         flag: "r" to read, or "w" to write, which empties both files.
         key_type: Converts each key, such as `int` or `str`.
+        checksums: With False, the .sum beside the file is not used, so one that is damaged, stale
+            or out of reach is no error.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
@@ -199,6 +206,7 @@ class MXIndexedRecordIO(MXRecordIO):
         flag: str,
         key_type: Callable[[Any], Any] = int,
         *,
+        checksums: bool = True,
         storage_options: Mapping[str, Any] | None = None,
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
@@ -206,7 +214,7 @@ class MXIndexedRecordIO(MXRecordIO):
         access = checked_access(storage_options, cache_dir, cache_size)
         self.idx_path = locate(idx_path, access)
         self.key_type = key_type
-        super().__init__(uri, flag, **access._asdict())
+        super().__init__(uri, flag, checksums=checksums, **access._asdict())
 
     def _open_writer(self) -> Writer:
         self.keys, self.idx, self.idx_path = [], {}, self._located(self.idx_path)
@@ -224,6 +232,7 @@ class MXIndexedRecordIO(MXRecordIO):
                         str(self.idx_path),
                         key,
                     )
+        self._swaps = SwapCheck(file, self._index)
         self.__dict__.pop("keys", None)
         self.__dict__.pop("idx", None)
         return file
@@ -277,6 +286,8 @@ class MXIndexedRecordIO(MXRecordIO):
         file, offset = self._use("r"), self._offset(idx)
         payload, _, self._position = read_indexed(file, self._index.offsets, offset, idx)
         self._check(payload, Place(file.path, idx, offset))
+        if self._swaps.applies and int.from_bytes(payload[8:16], "little") != idx:  # its header id
+            self._swaps.check(int(idx))
         return payload
 
     def write_idx(self, idx: Any, buf: bytes) -> None:

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import io
 import os
 from pathlib import Path
+
+import numpy as np
 
 from ..base.messages import Note
 from ..base.shell import quoted
 from ..errors import InputError
 from ..records.checks import check_kind
-from ..records.checksums import NO_OFFSETS, matches, open_sums
+from ..records.checksums import NO_OFFSETS, matches, open_sums, sum_beside
 from ..records.salvage import Gap, walk
-from ..records.sum_file import SumTable, SumWriter, UnusableSums, is_ours, sum_path
+from ..records.sum_file import (
+    SumTable,
+    SumWriter,
+    UnusableSums,
+    crc32,
+    is_ours,
+    read_table,
+    sum_path,
+)
 from ..storage import open_file
 from ..storage.interface import StoredFile
 from .staging import staged
@@ -24,6 +35,35 @@ def _earlier(file: StoredFile, note: Note) -> SumTable | None:
     except UnusableSums:
         note(f"{sum_path(file.path)} is damaged or describes other contents, and is replaced.")
         return None
+
+
+def refitted_checksums(file: StoredFile) -> bytes | None:
+    """A .sum for those records of a cut or shifted file that its own .sum still vouches for.
+
+    None unless that .sum is whole, and damage explains all that it does not know.
+    """
+    try:
+        earlier = read_table(stored) if (stored := sum_beside(file)) else None
+    except UnusableSums:
+        return None
+    if earlier is None or earlier.rec_size == file.size or not len(earlier.sums):
+        return None
+    known, content = np.sort(earlier.sums), io.BytesIO()
+    writer, kept, unknown, gaps = SumWriter(content), 0, 0, 0
+    with progress("comparing", file.size, "B") as bar:
+        for found in walk(file):
+            bar.update(found.end - found.offset)
+            if isinstance(found, Gap):
+                gaps += 1
+                continue
+            checksum = np.uint32(crc32(found.payload))
+            if known[known[:-1].searchsorted(checksum)] == checksum:
+                writer.add(found.offset, found.payload)
+                kept += 1
+            else:
+                unknown += 1
+    writer.finish(file.size)
+    return content.getvalue() if kept and unknown <= gaps else None
 
 
 def write_checksums(path: Path, force: bool, note: Note) -> tuple[Path, int]:

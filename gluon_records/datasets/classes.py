@@ -12,8 +12,6 @@ import numpy as np
 from ..base.types import Array
 from ..records.catalog import Catalog
 from ..records.class_names import SHARD, class_names_beside
-from ..records.header import EXACT_INTEGERS
-from .boxes import Boxes, Problems
 
 
 def shared_names(catalog: Catalog) -> list[str] | None:
@@ -26,7 +24,8 @@ def shared_names(catalog: Catalog) -> list[str] | None:
         if names != longest[: len(names)]:
             warnings.warn(
                 f"{path} and {its_path} give the same numbers to different classes, so the dataset "
-                "has no class names. Open it with classes='separate', or pack both with --classes.",
+                "has no class names. Open them as an ImageRecordDataset with classes=None, which "
+                "merges them by name, or with classes='separate'.",
                 stacklevel=5,
             )
             return None
@@ -51,33 +50,8 @@ class SeparateClasses(NamedTuple):
     counts: Array
     names: list[str] | None
 
-    def shift(self, labels: Array | Boxes, files: Array) -> Problems:
-        """Renumbers the labels of records from `files`, in place. Negative classes stay."""
-        slots = labels.slots if isinstance(labels, Boxes) else np.arange(len(files))
-        if isinstance(labels, Boxes):
-            classes = labels.rows[:, 4]
-        elif labels.dtype == object:
-            classes = np.array([np.ravel(label)[0] for label in labels])
-        else:
-            classes = labels if labels.ndim == 1 else labels[:, 0]
-        firsts, counts = self.firsts[files[slots]], self.counts[files[slots]]
-        with np.errstate(invalid="ignore"):
-            valid = (classes < counts) & (classes % 1 == 0)
-            exact = (classes.dtype.kind == "i") | (classes + firsts <= EXACT_INTEGERS)
-        problems = {
-            int(slots[at]): f"has the class {classes[at]:g}, which "
-            + (
-                "a float32 cannot hold once it is renumbered"
-                if valid[at]
-                else "its file does not have"
-            )
-            for at in np.flatnonzero(~(valid & exact)).tolist()
-        }
-        classes += (firsts * (classes >= 0)).astype(classes.dtype)
-        if not isinstance(labels, Boxes) and labels.dtype == object:
-            for slot, value in enumerate(classes):
-                labels[slot] = np.append(value, labels[slot][1:]) if labels[slot].ndim else value
-        return problems
+    def numbers(self, classes: Array, files: Array) -> Array:
+        return classes + self.firsts[files]
 
 
 def separate(catalog: Catalog, largest_class: Callable[[Array], int]) -> SeparateClasses:
@@ -87,7 +61,7 @@ def separate(catalog: Catalog, largest_class: Callable[[Array], int]) -> Separat
     all_names, total = [], 0
     for first_file in np.unique(sets).tolist():
         members = np.flatnonzero(sets == first_file)
-        all_names.append(names := class_names_beside(catalog.files[first_file]))
+        all_names.append(names := class_names_beside(catalog.files[first_file], needed=True))
         if names:
             count = len(names)
         elif first_file == sets.max():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 
 from ..base.types import Array
@@ -29,9 +27,8 @@ def select_images(layout: str, file: StoredFile, index: Index) -> Index:
                 "has no InsightFace header record: key 0 with two labels and no image",
                 "Face datasets without one open as they are, with layout='auto'.",
             )
-        if layout == "auto":
-            _warn_of_bookkeeping(file, index)
-        return index
+        if layout == "plain" or (bound := _bound_without_header(file, index)) is None:
+            return index
     images = surely_images(index.keys, bound)
     doubtful = np.flatnonzero(~images)
     for start in range(0, len(doubtful), _CHUNK):
@@ -39,18 +36,39 @@ def select_images(layout: str, file: StoredFile, index: Index) -> Index:
         headers = _headers(file, index, rows)
         # A damaged record may be an image: it stays, so that reading it says so.
         images[rows] = (headers.image_sizes > 0) | (~headers.valid & (index.keys[rows] <= bound))
-    return Index(index.keys[images], index.offsets[images], index.path)
+    others = index.offsets[doubtful[~images[doubtful]]]
+    return Index(index.keys[images], index.offsets[images], index.path, others)
 
 
-def _warn_of_bookkeeping(file: StoredFile, index: Index) -> None:
-    headers = _headers(file, index, sampled(file, len(index.offsets), 8))
-    if ((headers.counts == 2) & (headers.image_sizes == 0)).any():
-        warnings.warn(
-            f"{file.path} has the imageless records of an InsightFace file, but key 0 is not its "
-            "header record, so they are counted as samples. If the index numbers records by "
-            f"position, as rec2idx.py does, delete it; if there is damage, {rebuild(file.path)}",
-            stacklevel=2,
-        )
+def _identity_ends(file: StoredFile, index: Index, rows: Array) -> Array:
+    """The second labels of those records that have no image, and a range of keys for a label."""
+    headers = _headers(file, index, rows)
+    firsts, ends = headers.vectors(2)[(headers.counts == 2) & (headers.image_sizes == 0)].T
+    return ends[(firsts >= 1) & (firsts <= ends) & (ends < 2**62) & (ends == np.floor(ends))]
+
+
+def _bound_without_header(file: StoredFile, index: Index) -> np.float32 | None:
+    """As `face_bound`, for a face file whose header record is damaged or is not listed.
+
+    The last identity's range ends where the identities begin. None for a file that has none.
+    """
+    if not len(_identity_ends(file, index, sampled(file, len(index.offsets), 8))):
+        return None
+    if index.keys.dtype.kind == "i":
+        zero = np.flatnonzero(index.keys == 0)
+        has_image_0 = len(zero) and _headers(file, index, zero).image_sizes[0] > 0
+        ends = _identity_ends(file, index, np.array([index.keys.argmax()]))
+        if len(ends) and not has_image_0:
+            first_identity = np.flatnonzero(index.keys == int(ends[0]) + int(np.spacing(ends[0])))
+            if len(first_identity) and len(_identity_ends(file, index, first_identity)):
+                return ends[0]
+    raise file_error(
+        file.path,
+        "has the imageless records of an InsightFace file, but key 0 is not its header record, so "
+        "they would count as samples",
+        "If the index numbers records by position, as rec2idx.py does, delete it and "
+        f"{rebuild(file.path)}\nTo keep every record, open the dataset with layout='plain'.",
+    )
 
 
 def surely_images(keys: Array, bound: np.float32) -> Array:

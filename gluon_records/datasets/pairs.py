@@ -12,8 +12,10 @@ import numpy as np
 from ..base.shared_memory import SharedArray
 from ..base.types import Array
 from ..errors import Place, RecordError
+from ..records.index import repeated_key
 from .cached_batch import CachePart
 from .image_batch import ImageBatch
+from .pair_names import check_names
 from .sources import ImageSource, RecordSource
 
 _CHOOSE = "Pack both sides with the same keys, or say which belong together with pairs=."
@@ -56,18 +58,39 @@ def _columns(pairs: Iterable[Any]) -> list[Array]:
     return [np.array([pair[side] for pair in listed]) for side in (0, 1)]
 
 
+def _rows_by_key(images: ImageSource, targets: ImageSource, chooser: str | None) -> list[Array]:
+    """The rows of the two sides, in the images' order."""
+    if np.array_equal(images.keys, targets.keys) and repeated_key(images.keys) is None:
+        return [np.arange(len(images))] * 2
+    if chooser == "targets":
+        image_rows = _rows_of(targets.keys, images, _name(targets), _CHOOSE)
+        target_rows = np.argsort(image_rows)
+        _rows_of(targets.keys, targets, _name(images), _CHOOSE)  # no key may repeat
+        return [image_rows[target_rows], target_rows]
+    target_rows = _rows_of(images.keys, targets, _name(images), _CHOOSE)
+    _rows_of(images.keys if chooser == "images" else targets.keys, images, _name(targets), _CHOOSE)
+    return [np.arange(len(images)), target_rows]
+
+
 class PairSource(RecordSource):
-    """Its keys, labels and places are those of the images."""
+    """Its keys, labels and places are those of the images.
+
+    Without `pairs`, both sides have the same keys, unless the index of one chooses some of them.
+    `chooser` is then "images" or "targets".
+    """
 
     def __init__(
-        self, images: ImageSource, targets: ImageSource, pairs: Iterable[Any] | None
+        self,
+        images: ImageSource,
+        targets: ImageSource,
+        pairs: Iterable[Any] | None,
+        chooser: str | None = None,
     ) -> None:
         super().__init__(images.catalog)
         self.images, self.targets, self.decoding = images, targets, images.decoding
         if pairs is None:
-            target_rows = _rows_of(images.keys, targets, _name(images), _CHOOSE)
-            _rows_of(targets.keys, images, _name(targets), _CHOOSE)
-            rows = [np.arange(len(images)), target_rows]
+            rows = _rows_by_key(images, targets, chooser)
+            check_names(images.catalog, rows[0], targets.catalog, rows[1])
         else:
             remedy = "Each pair is (image key, target key): see the files' .keys."
             sides = zip(_columns(pairs), (images, targets))
@@ -93,6 +116,9 @@ class PairSource(RecordSource):
     @property
     def labels(self) -> Array:
         return self.images.labels[self._rows[0].array]
+
+    def class_names(self) -> list[str] | None:
+        return self.images.class_names()
 
     def class_numbers(self) -> Array:
         return self.images.class_numbers()[self._rows[0].array]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Callable
@@ -18,6 +18,7 @@ from .dataset import Dataset
 from .layouts import LAYOUTS, select_images
 from .pairs import PairSource
 from .pipeline import Pipeline
+from .sample_tests import is_good_image, is_good_record
 from .sources import ImageSource, RecordSource
 
 
@@ -45,11 +46,27 @@ def image_decoding(
 
 
 def _images(
-    filename: Paths, access: Access, index: Paths | None = None, layout: str = "auto"
+    filename: Paths, access: Access, index: Paths | None, *, checksums: bool, layout: str = "auto"
 ) -> Catalog:
-    return Catalog(
-        filename, index, partial(select_images, one_of("layout", layout, LAYOUTS)), access
-    )
+    select = partial(select_images, one_of("layout", layout, LAYOUTS))
+    return Catalog(filename, index, select, access, checksums=checksums, is_sample=is_good_image)
+
+
+def _check_classes(classes: str | None) -> None:
+    if classes is not None:
+        one_of("classes", classes, ("shared", "separate"))
+
+
+def _two_indexes(index: Any) -> tuple[Paths | None, Paths | None]:
+    """Those of the images and of the targets."""
+    if not isinstance(index, (tuple, list)):
+        return index, None
+    if len(index) != 2:
+        raise ValueError(
+            "index= is the images' index, or (the images', the targets'), of which each may be "
+            f"None or a list. It cannot have {len(index)} items."
+        )
+    return index[0], index[1]
 
 
 def image_pipeline(source: Any, framework: Framework, target: str | None, flag: int) -> Pipeline:
@@ -65,8 +82,10 @@ class RecordFileDataset(Dataset):
 
     Args:
         filename: The path or URL of a .rec file, or a list of them that are read as one dataset.
-        index: The .idx file, or one for each file, where it does not lie beside the .rec. A file
-            without an index is scanned, unless it is remote.
+        index: The .idx file, or one for each file. It may list only some records, which the one
+            that is found beside the .rec may not. A local file without an index is scanned.
+        checksums: With False, the .sum beside the file is not used, so one that is damaged, stale
+            or out of reach is no error.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
@@ -79,15 +98,17 @@ class RecordFileDataset(Dataset):
         filename: Paths,
         *,
         index: Paths | None = None,
+        checksums: bool = True,
         storage_options: Mapping[str, Any] | None = None,
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
     ) -> None:
         self.filename = filename
         access = checked_access(storage_options, cache_dir, cache_size)
-        self._pipeline = Pipeline(
-            RecordSource(Catalog(filename, index, None, access)), self._framework
+        catalog = Catalog(
+            filename, index, None, access, checksums=checksums, is_sample=is_good_record
         )
+        self._pipeline = Pipeline(RecordSource(catalog), self._framework)
 
 
 class ImageRecordDataset(RecordFileDataset):
@@ -97,8 +118,8 @@ class ImageRecordDataset(RecordFileDataset):
         filename: The path or URL of a .rec file, or a list of them that are read as one dataset.
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels.
         transform: Called as `transform(image, label)`. What it returns is the item.
-        index: The .idx file, or one for each file, where it does not lie beside the .rec. A file
-            without an index is scanned, unless it is remote.
+        index: The .idx file, or one for each file. It may list only some records, which the one
+            that is found beside the .rec may not. A local file without an index is scanned.
         label: "stored" for the label as it is; "class" for its first value as int64; or "boxes" to
             read GluonCV's detection layout as rows of (xmin, ymin, xmax, ymax, class, extras), in
             pixels. By default it is "stored", but steps that would leave boxes behind are refused.
@@ -112,9 +133,12 @@ class ImageRecordDataset(RecordFileDataset):
         max_pixels: A larger image is refused before any memory is taken for it.
         strict: Refuse a JPEG whose damage libjpeg only warns about. With False, such a record
             gives what libjpeg makes of it, which may be partly grey or garbled, and is logged once.
-        classes: "shared" if a number means the same class in all the files. "separate" numbers
-            each file's classes after those of the files before it. A file has as many as its
-            classes.json names, or else its largest class plus 1, for which its labels are read.
+        classes: For several files. By default, classes that have names are merged by name: the
+            first file's numbers, then each new name. "shared" keeps the stored numbers. "separate"
+            numbers each file's classes after those of the files before it. A file has as many as
+            its classes.json names, or else its largest class plus 1, for which its labels are read.
+        checksums: With False, the .sum beside the file is not used, so one that is damaged, stale
+            or out of reach is no error.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
@@ -133,7 +157,8 @@ class ImageRecordDataset(RecordFileDataset):
         decode: str = "exact",
         max_pixels: int = MAX_PIXELS,
         strict: bool = True,
-        classes: str = "shared",
+        classes: str | None = None,
+        checksums: bool = True,
         storage_options: Mapping[str, Any] | None = None,
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
@@ -141,9 +166,10 @@ class ImageRecordDataset(RecordFileDataset):
         self.filename = filename
         decoding = image_decoding(self._framework, flag, exif, max_pixels, strict, decode)
         kind = "stored" if label is None else one_of("label", label, ("stored", "class", "boxes"))
-        one_of("classes", classes, ("shared", "separate"))
+        _check_classes(classes)
         access = checked_access(storage_options, cache_dir, cache_size)
-        source = ImageSource(_images(filename, access, index, layout), decoding, kind, classes)
+        catalog = _images(filename, access, index, checksums=checksums, layout=layout)
+        source = ImageSource(catalog, decoding, kind, classes)
         target = "boxes" if label == "boxes" else None
         pipeline = image_pipeline(source, self._framework, target, flag)
         self._pipeline = replace(pipeline, may_hide_boxes=label is None)
@@ -165,13 +191,19 @@ class PairedRecordDataset(Dataset):
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels. Masks ignore it.
         target: "mask" for the stored numbers, as (H, W) if there is one to a pixel; or "image" for
             a second image, which is decoded like the first.
-        pairs: (image key, target key) for each sample. By default, every key joins itself.
+        pairs: (image key, target key) for each sample. By default, every key joins itself, and
+            a target that has another image's file name is an error.
+        index: The images' .idx, or a pair of it and the targets'. Each may be None, or a list for
+            several files. If only one side has one, it chooses the pairs.
+        classes: How the images' classes are numbered in `labels`, as for `ImageRecordDataset`.
         exif: Turn images and targets, each as its own EXIF orientation says.
         max_pixels: A larger image or target is refused before any memory is taken for it.
         strict: Refuse a JPEG whose damage libjpeg only warns about. With False, such a record
             gives what libjpeg makes of it, which may be partly grey or garbled, and is logged once.
         mask_fill: The value of the mask's pixels that padding or a warp invents, such as 255.
             Without it, or a fill in a torchvision step, the first such pixel is an error.
+        checksums: With False, the .sum beside the file is not used, so one that is damaged, stale
+            or out of reach is no error.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
@@ -185,10 +217,13 @@ class PairedRecordDataset(Dataset):
         *,
         target: str = "mask",
         pairs: Iterable[Any] | None = None,
+        index: FilePath | Sequence[Paths | None] | None = None,
+        classes: str | None = None,
         exif: bool = False,
         max_pixels: int = MAX_PIXELS,
         strict: bool = True,
         mask_fill: int | None = None,
+        checksums: bool = True,
         storage_options: Mapping[str, Any] | None = None,
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
@@ -199,10 +234,18 @@ class PairedRecordDataset(Dataset):
         elif mask_fill is not None:
             raise ValueError("mask_fill is for masks. A second image is filled as the first is.")
         access = checked_access(storage_options, cache_dir, cache_size)
+        _check_classes(classes)
+        image_index, target_index = _two_indexes(index)
+        image_records = _images(images, access, image_index, checksums=checksums)
+        target_records = _images(targets, access, target_index, checksums=checksums)
+        chooser = None
+        if (image_index is None) != (target_index is None):
+            chooser = "images" if target_index is None else "targets"
         source = PairSource(
-            ImageSource(_images(images, access), decoding, "stored"),
-            ImageSource(_images(targets, access), target_decoding, "stored"),
+            ImageSource(image_records, decoding, "stored", classes),
+            ImageSource(target_records, target_decoding, "stored"),
             pairs,
+            chooser,
         )
         pipeline = image_pipeline(source, self._framework, target, flag)
         fill = None if mask_fill is None else whole_number("mask_fill", mask_fill, -(2**31))

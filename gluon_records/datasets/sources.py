@@ -21,13 +21,16 @@ from .classes import SeparateClasses, separate, shared_names
 from .damage_log import DamageLog
 from .image_batch import SIGNATURE_SIZE, ImageBatch, is_read_in_pieces, read_heads
 from .labels import HEAD_SIZE, Headers, join_labels, ragged
+from .merged_classes import MergedClasses, merged
+from .renumbering import renumber, renumber_stored_boxes
 from .seek_index import SeekIndex
 
 _HEADS_AT_ONCE, _IMAGES_AT_ONCE = 1 << 13, 64
 _ARRAY_HEAD = 1 << 13
 _RENUMBERING = (
-    "classes='separate' needs whole numbers, for which a classes.json beside the file has names if "
-    "there is one. Mend the label or that file; or, for more than 2^24 classes, use label='class'."
+    "To be renumbered, a class must be a whole number that any classes.json beside its file names. "
+    "Mend the label or that file, or keep the stored numbers with classes='shared'. For more than "
+    "2^24 classes, use label='class'."
 )
 
 
@@ -96,11 +99,12 @@ class ImageSource(RecordSource):
     # Older pickles lack these.
     _damage: DamageLog | None = None
     _separate: SeparateClasses | None = None
+    _merged: MergedClasses | None = None
     _seek_index = SeekIndex(0, 0)
     cached: CachePart | None = None
 
     def __init__(
-        self, catalog: Catalog, decoding: Decoding, label: str, classes: str = "shared"
+        self, catalog: Catalog, decoding: Decoding, label: str, classes: str | None = "shared"
     ) -> None:
         super().__init__(catalog)
         self.decoding, self.label = decoding, label
@@ -108,6 +112,8 @@ class ImageSource(RecordSource):
         self._seek_index = SeekIndex(sum(catalog.storage.sizes), len(catalog))
         if classes == "separate":
             self._separate = separate(catalog, self._largest_class)
+        elif classes is None:
+            self._merged = merged(catalog)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "labels"}
@@ -174,9 +180,15 @@ class ImageSource(RecordSource):
     def _renumber(
         self, labels: Array | Boxes, rows: Array, refs: Array, errors: dict[int, BadRecordError]
     ) -> None:
-        if self._separate:
-            for slot, problem in self._separate.shift(labels, refs["file"]).items():
-                errors.setdefault(slot, self.place(rows[slot]).error(problem, _RENUMBERING))
+        if not (numbering := self._separate or self._merged):
+            return
+        # A stored detection label starts with the length of its own header, and not with a class.
+        if not isinstance(labels, Boxes) and numbering.names and self.has_detection_labels:
+            problems = renumber_stored_boxes(numbering, labels, refs["file"])
+        else:
+            problems = renumber(numbering, labels, refs["file"])
+        for slot, problem in problems.items():
+            errors.setdefault(slot, self.place(rows[slot]).error(problem, _RENUMBERING))
 
     def _labels_of(self, rows: Array, label: str) -> tuple[Array, dict[int, BadRecordError]]:
         if label == "boxes":  # in pixels, so the images' sizes are needed
@@ -223,7 +235,8 @@ class ImageSource(RecordSource):
         return self._all_labels(self.label)
 
     def class_names(self) -> list[str] | None:
-        return self._separate.names if self._separate else super().class_names()
+        numbering = self._separate or self._merged
+        return numbering.names if numbering else super().class_names()
 
     def class_numbers(self) -> Array:
         if self.label == "boxes":

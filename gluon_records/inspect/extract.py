@@ -16,12 +16,14 @@ from ..convert.lists.entries import Entry, Label
 from ..convert.staging import staged, staging_folder
 from ..convert.work import ordered_map, progress
 from ..datasets.layouts import check_headers
+from ..datasets.sample_tests import is_good_record
 from ..errors import BadRecordError, InputError, RecordError
 from ..images.formats import ImageError, describe
-from ..records.checksums import CHANGED, matches, usable_sums
+from ..records.checksums import CHANGED, matches, required_sums
 from ..records.class_names import columns_beside
 from ..records.header import unpack
 from ..records.index import Index
+from ..records.index_watch import check_everywhere
 from ..records.reader import open_index, read_row
 from ..records.salvage import problem_of
 from ..records.sum_file import SumTable
@@ -136,9 +138,11 @@ def extract(subject: Subject, out: Path, workers: int | None) -> ExtractResult:
     file = subject.file
     index = open_index(file, subject.index_name)
     check_headers(file, index)
+    sums = required_sums(file, index.offsets)
+    check_everywhere(file, index, sums, is_good_record, named=bool(subject.index_name))
     columns, total = columns_beside(file), len(index.offsets)
     folders = _class_folders(classes.class_names(columns))
-    work = partial(_extract_run, file, index, usable_sums(file, index.offsets), staging, folders)
+    work = partial(_extract_run, file, index, sums, staging, folders)
 
     def results() -> Iterator[Entry | Finding]:
         runs = (range(start, min(start + _RUN, total)) for start in range(0, total, _RUN))

@@ -14,6 +14,7 @@ from ..convert.work import progress
 from ..datasets.boxes import look_like_boxes
 from ..datasets.labels import HEAD_SIZE, Headers
 from ..datasets.layouts import face_bound, holds_headers, select_images
+from ..datasets.sample_tests import is_good_record
 from ..errors import ReadError, RecordError
 from ..images.encoded import Decoding, EncodedImage
 from ..images.formats import ImageError
@@ -23,6 +24,7 @@ from ..records.checksums import open_sums
 from ..records.class_names import Column, columns_beside
 from ..records.header import HEADER, unpack
 from ..records.index import Index
+from ..records.index_watch import IndexWatch
 from ..records.reader import open_index, read_row, read_rows
 from ..records.sum_file import UnusableSums
 from ..records.verification.catalog import PairCatalog
@@ -143,13 +145,21 @@ def _native_decoder() -> str | None:
     )
 
 
-def _checksums(file: StoredFile, index: Index, remarks: list[str]) -> str | None:
+def _check_beside(subject: Subject, index: Index, remarks: list[str]) -> str | None:
+    """Remark on a .sum or an index that a dataset would refuse. Returns what to say of the .sum."""
     try:
-        table = open_sums(file, index.offsets)
+        table = open_sums(subject.file, index.offsets)
+        state = table.file.path if table else None
     except UnusableSums as problem:
         remarks.append(str(problem))
-        return "unusable"
-    return table.file.path if table else None
+        table, state = None, "unusable"
+    try:
+        IndexWatch(is_good_record).open(subject.file, index, table, named=bool(subject.index_name))
+    except ReadError:
+        raise
+    except RecordError as error:
+        remarks.append(str(error).replace("\n", " "))
+    return state
 
 
 def _of_records(subject: Subject, remarks: list[str]) -> dict[str, Any]:
@@ -157,7 +167,7 @@ def _of_records(subject: Subject, remarks: list[str]) -> dict[str, Any]:
     index = open_index(file, subject.index_name)
     summary: dict[str, Any] = {
         "index": index.path,
-        "checksums": _checksums(file, index, remarks),
+        "checksums": _check_beside(subject, index, remarks),
         "records": len(index.offsets),
         "layout": "not images",
     }

@@ -14,13 +14,16 @@ import numpy as np
 from ..base.messages import Note, counted
 from ..base.text import read_bytes
 from ..base.types import Array
+from ..convert.checksum import refitted_checksums
 from ..convert.staging import staged
 from ..errors import InputError, RecordError
 from ..images.encoded import Decoding
-from ..records.checksums import usable_sums
+from ..records.checksums import NO_OFFSETS, open_sums
 from ..records.index import Index, repeated_key, salvage_index
 from ..records.reader import index_beside
 from ..records.scan import keys_from
+from ..records.sum_file import SumTable, UnusableSums, sum_path
+from ..storage.interface import StoredFile
 from ..storage.urls import is_url
 from .subject import open_subject
 from .survey import Finding, Survey, among, survey, with_sources
@@ -53,7 +56,7 @@ def _old_index(path: Path, found: Survey, note: Note) -> Index | None:
     # Two lines have to fit, since any index fits at byte 0.
     misses = ~fitting & (old.offsets < (found.gaps[0].offset if found.gaps else found.size))
     if fitting.sum() >= min(2, len(fitting) or 1) and misses.sum() <= max(1, len(misses) // 10):
-        return old
+        return _unswapped(old, found, note)
     note(f"{path} does not fit the file, so its keys were not used.")
     return None
 
@@ -82,6 +85,17 @@ def _realigned(old: Index, found: Survey) -> Index:
             offsets[~moved & (offsets >= gap.end)] = gap.offset
             offsets[moved] += run[0] - starts[0]
             ordered = np.unique(offsets)
+    return old._replace(offsets=offsets)
+
+
+def _unswapped(old: Index, found: Survey, note: Note) -> Index:
+    """Lines that have exchanged their offsets get their own back."""
+    if not (swapped := found.swapped(old)):
+        return old
+    own_offsets = {header_id: old.offsets[row] for row, header_id in swapped.items()}
+    offsets = old.offsets.copy()
+    offsets[list(swapped)] = [own_offsets[int(old.keys[row])] for row in swapped]
+    note(f"{len(swapped):,} lines had swapped their offsets, and were corrected.")
     return old._replace(offsets=offsets)
 
 
@@ -136,6 +150,23 @@ def _keep_old(path: Path, content: bytes) -> Path:
     return copy
 
 
+def _sums(file: StoredFile, note: Note, *, may_write: bool) -> SumTable | None:
+    """If damage has changed the file's size, its .sum is fitted to the records that are left."""
+    try:
+        return open_sums(file, NO_OFFSETS)
+    except UnusableSums as error:
+        problem = str(error)
+    path = Path(sum_path(file.path))
+    if may_write and (content := refitted_checksums(file)):
+        copy = _keep_old(path, read_bytes(path))
+        with staged(path) as folder:
+            (folder / path.name).write_bytes(content)
+        note(f"{path} now describes the records that are left. The old one is kept as {copy}.")
+        return open_sums(file, NO_OFFSETS)
+    note(f"No checksums were compared, and datasets will refuse the file: {problem}")
+    return None
+
+
 def reindex(
     name: str, index_name: str | None, workers: int | None, note: Note, lenient: bool = False
 ) -> ReindexResult:
@@ -152,7 +183,9 @@ def reindex(
         raise InputError(
             f"{target} cannot be the index of {path}. Give the .rec file, and an .idx."
         )
-    found = survey(file, workers, Decoding(strict=not lenient), usable_sums(file))
+    is_beside = not is_url(name) and target.absolute() == Path(index_beside(name)).absolute()
+    sums = _sums(file, note, may_write=is_beside)
+    found = survey(file, workers, Decoding(strict=not lenient), sums)
     valid = ~np.isin(found.offsets, list(found.damaged))
     if not valid.any():
         raise InputError(f"{path} holds no valid record, so no index was written. Copy it again.")

@@ -127,15 +127,10 @@ def _select_pairs(
 def _select_records(
     subject: Subject, count: int, keys: Sequence[str], overlay: Overlay, strict: bool
 ) -> _Selection:
-    if overlay.masks and subject.index_name:
-        raise InputError(
-            "--masks needs each index beside its file. Move it, and leave out --index."
-        )
     options: dict[str, Any] = {"flag": -1, "exif": overlay.exif, "strict": strict}
+    options["index"] = subject.index_name
     kind = "boxes" if overlay.boxes else "stored"
-    dataset: Any = ImageRecordDataset(
-        subject.file.location, index=subject.index_name, label=kind, **options
-    )
+    dataset: Any = ImageRecordDataset(subject.file.location, label=kind, **options)
     rows = [_row_of(dataset, key, subject.name) for key in keys]
     dataset = dataset.sample(rows or spread(len(dataset), count))
     if not len(dataset):

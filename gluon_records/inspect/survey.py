@@ -27,6 +27,7 @@ from ..records.header import HEADER, header_id, header_problem
 from ..records.index import Index
 from ..records.salvage import Gap, Whole, walk
 from ..records.sum_file import SumTable, crc32
+from ..records.swaps import swapped_rows
 from ..storage.interface import StoredFile
 
 _RUN_RECORDS, _RUN_BYTES = 64, 1 << 22
@@ -83,6 +84,15 @@ class Survey(NamedTuple):
 
     def starts_record(self, offsets: Array) -> Array:
         return among(offsets, self.offsets)
+
+    def swapped(self, index: Index) -> dict[int, int]:
+        """The header id of each row whose line has exchanged its offset with another line."""
+        if not len(self.offsets):
+            return {}
+        ids = self.ids[self.offsets[:-1].searchsorted(index.offsets)]
+        ids[~self.starts_record(index.offsets)] = -1
+        rows = swapped_rows(index, ids)
+        return dict(zip(rows.tolist(), ids[rows].tolist()))
 
     def findings(self, index: Index, rows: Array, problems: dict[int, str]) -> list[Finding]:
         """One for each of the index's `rows` and for each other offset in `problems`, in order."""

@@ -59,8 +59,8 @@ def _collision(sets: list[_Set]) -> str | None:
             if names[0] != names[1]:
                 return (
                     f"Class {number} is {names[0]!r} in {owner.file} and {names[1]!r} in "
-                    f"{one.file}, and a dataset takes them for one. {remedy} For one numbering "
-                    "instead, pack them with the same --classes."
+                    f"{one.file}, so a dataset merges their classes by name, and renumbers some. "
+                    "For one numbering in the files themselves, pack them with the same --classes."
                 )
     return None
 
@@ -72,9 +72,12 @@ def totals(summaries: list[Summary]) -> Summary:
     sums = {
         key: sum(one.get(key, 0) for one in summaries) for key in ("bytes", "records", "images")
     }
+    names = {name for one in sets for name in one.names}
+    numbers = set().union(*(one.numbers for one in sets))
+    are_named = all(one.names for one in sets) and len(sets) > 1
     return {
         "files": len(summaries),
         **sums,
-        "classes": len(set().union(*(one.numbers for one in sets))) or None,
+        "classes": len(names if are_named else numbers) or None,
         "remarks": [remark] if (remark := _collision(sets)) else [],
     }

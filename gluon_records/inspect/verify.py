@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.messages import Note, counted
+from ..base.messages import Note, counted, some
 from ..base.types import Array
 from ..convert.remedies import with_remedy
 from ..convert.work import ordered_map, progress
@@ -17,6 +17,7 @@ from ..images.encoded import Decoding
 from ..records.checksums import NO_OFFSETS, open_sums
 from ..records.class_names import columns_beside
 from ..records.index import Index, read_index, rebuild, salvage_index
+from ..records.left_out import remedy
 from ..records.reader import find_index
 from ..records.scan import keys_from
 from ..records.sum_file import SumTable, UnusableSums
@@ -77,6 +78,29 @@ def _index(subject: Subject, bad: list[Finding], note: Note) -> tuple[Index | No
     return None, None
 
 
+def _index_findings(
+    subject: Subject, index: Index, found: Survey, left_out: Array
+) -> list[Finding]:
+    """What is wrong with an index that can be read. One that the user named may be partial."""
+    problems = []
+    # `reindex` may have left these out, with other options than this check has.
+    lost = np.setdiff1d(left_out, [*found.tolerated, *found.undecoded])
+    if len(index.offsets) == 0:
+        problems.append(f"is empty; {rebuild(subject.name)}")
+    elif len(lost) and not subject.index_name:
+        is_cut = lost[0] > index.offsets.max()
+        records = counted(len(lost), "record")
+        loss = f"stops {records} early" if is_cut else f"has no line for {records}"
+        problems.append(f"{loss}. {remedy(subject.name)}")
+    if swapped := found.swapped(index):
+        keys = some([str(index.key(row)) for row in swapped])
+        problems.append(
+            f"has swapped the offsets of the keys {keys}, as the records' header ids show; "
+            + rebuild(subject.name)
+        )
+    return [Finding(None, None, f"{index.path} {problem}") for problem in problems]
+
+
 def _sums(file: StoredFile, listed: Array, bad: list[Finding]) -> SumTable | None:
     """Damage among the checksums of blocks leaves those of whole records usable."""
     table = None
@@ -121,11 +145,8 @@ def _verify_records(
         note(f"{listed.path} leaves out {len(left_out):,} of the {records}.")
     if index is None:
         index = Index(keys_from(found.ids), found.offsets, None)
-    elif len(index.offsets) == 0 or (len(left_out) and left_out[0] > index.offsets.max()):
-        # A subset is allowed, but one that is just the file's beginning is a cut index.
-        early = f"stops {counted(len(left_out), 'record')} early"
-        problem = early if len(index.offsets) else "is empty"
-        bad.append(Finding(None, None, f"{index.path} {problem}; {rebuild(subject.name)}"))
+    else:
+        bad += _index_findings(subject, index, found, left_out)
 
     found.remark_on_tolerated(index, note)
     of_boxes = _box_problems(subject, boxes, note)

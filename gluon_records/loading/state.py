@@ -10,6 +10,7 @@ from typing import Any
 
 from ..base.cluster import process_rank
 from ..datasets.pipeline import Pipeline
+from ..records.checksums import contradict
 from .order import Order, OwnOrder, SamplerOrder
 from .progress import Progress
 from .replay import START_AGAIN, Draws
@@ -34,6 +35,12 @@ def _identity(pipeline: Pipeline) -> dict[str, Any]:
         checksum = zlib.crc32(repr(pipeline.source.fingerprints).encode(), checksum)
         files = os.path.basename(catalog.files[0].path) + ", ..." * (len(catalog.files) > 1)
     return {"name": files, "samples": len(pipeline), "checksum": checksum}
+
+
+def _digests(pipeline: Pipeline) -> list[int | None]:
+    """For each file, a number for its records' checksums, or None if it has no checksums."""
+    catalogs = (source.catalog for source in pipeline.record_sources())
+    return [digest for catalog in catalogs for digest in catalog.digests or [None]]
 
 
 def _order_identity(order: Order) -> dict[str, Any]:
@@ -63,6 +70,9 @@ def save(order: Order, dataset: Pipeline, progress: Progress) -> dict[str, Any]:
         if order.sampler:
             ranks = order.layout_ranks(epoch - (position < 0))
             newer.update(sampler=identity["sampler"], ranks=ranks)
+    digests = _digests(dataset)
+    # An earlier release ignores these, so they need no newer version.
+    checksums = {"checksums": digests} if set(digests) - {None} else {}
     return {
         "version": 2 if newer else 1,
         "dataset": _identity(dataset),
@@ -70,6 +80,7 @@ def save(order: Order, dataset: Pipeline, progress: Progress) -> dict[str, Any]:
         "seed": order.seed,
         "epoch": epoch,
         "position": position,
+        **checksums,
         **newer,
     }
 
@@ -107,6 +118,7 @@ def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> 
         sampler_epoch = None if state.get("sampler_epoch") is None else int(state["sampler_epoch"])
         draws = Draws.of(state["draws"]) if "draws" in state else None
         carried = {epoch + at: list(one) for at, one in enumerate(state.get("carried", ()))}
+        digests = [None if one is None else int(one) for one in state.get("checksums", ())]
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"this loader state is damaged ({error!r}). Use another one.") from None
     was_own, finished = "sampler_epoch" not in state, bool(state.get("finished"))
@@ -119,6 +131,12 @@ def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> 
     if differing if both_own else differing - {"shuffle", "sampler"}:
         raise ValueError(
             f"this state is another loader's.\n  The state has {theirs}\n  This loader has {ours}\n"
+            "Open the same records in the same way, or start afresh and set loader.epoch."
+        )
+    if contradict(digests, _digests(dataset)):
+        raise ValueError(
+            f"this state is another loader's. Its dataset, {theirs.get('name')}, had as many "
+            "samples, but their checksums differ.\n"
             "Open the same records in the same way, or start afresh and set loader.epoch."
         )
     too_far = both_own and isinstance(order, OwnOrder) and position > order.length

@@ -21,10 +21,13 @@ from ..storage.deferred import waits_for_a_login
 from ..storage.interface import Storage, StoredFile, StoredFiles
 from ..storage.urls import DEFAULT_ACCESS, Access, locate
 from .checks import spread
-from .checksums import RowChecksums, changed, usable_sums
-from .filenames import FileNames, gathered, named
+from .checksums import RowChecksums, changed, contradict, required_sums
+from .filenames import FileNames, gathered, kept_digest, named, names_path
 from .framing import FRAME_SIZE, LENGTH_MASK, Frame, Record
-from .index import Index
+from .header import HEADER
+from .index import Index, ascends
+from .index_watch import IndexWatch
+from .left_out import SampleTest
 from .payload import CheckedPayload, LazyPayload, pieces_of
 from .reader import Probe, RecordBatch, head_sizes, open_index, read_records, read_row
 from .sum_file import SumTable, crc32
@@ -71,9 +74,13 @@ class Catalog:
 
     A spawned process maps the index. Any other pickle holds absolute paths, and reads it again.
     A subclass that presents other data as records sets `storage`, `_keys` and `_offsets` itself.
+
+    With `is_sample`, an index that is found beside its file must list every record that passes
+    that test. With `checksums=False`, no .sum is looked for.
     """
 
     _checksums: RowChecksums | None = None
+    _watch = IndexWatch()  # of no file
     _unheld: Catalog | None = None  # the one that `holding` made this from
 
     def __init__(
@@ -82,6 +89,9 @@ class Catalog:
         indexes: Paths | None = None,
         select: Selector = None,
         access: Access = DEFAULT_ACCESS,
+        *,
+        checksums: bool = True,
+        is_sample: SampleTest | None = None,
     ) -> None:
         rec_paths = _listed(paths, access)
         index_paths = None if indexes is None else _listed(indexes, access)
@@ -94,20 +104,27 @@ class Catalog:
             )
         self._recipe = rec_paths, index_paths, select
         self.storage = open_storage(rec_paths)
-        keys, offsets, checksums = [], [], RowChecksums()
+        self._uses_sums, self._is_sample = checksums, is_sample
+        self._watch = self._new_watch()
+        keys, offsets, row_sums = [], [], RowChecksums()
         for index, sums in self._open_all(index_paths or [None] * len(rec_paths), select):
-            checksums.add(sums, index.offsets)
+            row_sums.add(sums, index.offsets)
             keys.append(index.keys)
             offsets.append(index.offsets)
         del index, sums
         self._firsts = np.cumsum([0, *map(len, offsets)], dtype=np.int64)
         self._keys, self._offsets = _joined(keys), _joined(offsets)
-        self._checksums = checksums.joined()
+        self._checksums = row_sums.joined()
+        if self.keys.dtype.kind != "i":
+            self._watch.swaps.clear()
         self._names = UnpickledCache()  # the `FileNames` of each file that has needed them
         if not self.storage.is_remote:
             # Read now, so that a fingerprint, and so a checkpoint, never needs the data.
             vars(self)["_samples"] = self._samples
             self.check_unchanged()
+
+    def _new_watch(self) -> IndexWatch:
+        return IndexWatch(self._is_sample)
 
     def _open_index(self, file: StoredFile, index_path: str | None) -> Index:
         return open_index(file, index_path)
@@ -116,8 +133,11 @@ class Catalog:
         self, select: Selector, file: StoredFile, index_path: str | None
     ) -> tuple[Index, SumTable | None]:
         index = self._open_index(file, index_path)
+        sums = required_sums(file, index.offsets) if self._uses_sums else None
+        self._watch.open(file, index, sums, named=index_path is not None)
         index = select(file, index) if select else index
-        return index, usable_sums(file, index.offsets)
+        self._watch.note_selection(file.number, index)
+        return index, sums
 
     def _open_all(
         self, index_paths: Sequence[str | None], select: Selector
@@ -130,7 +150,8 @@ class Catalog:
     def __reduce_ex__(self, protocol: Any) -> Any:
         if starting_a_process():
             return super().__reduce_ex__(protocol)
-        return _reopen, (self._recipe, self.fingerprints)
+        options = {"checksums": self._uses_sums, "is_sample": self._is_sample}
+        return _reopen, (self._recipe, self.fingerprints, options, self.digests)
 
     @cached_property
     def files(self) -> Sequence[StoredFile]:
@@ -161,11 +182,20 @@ class Catalog:
             prints.append((len(index.offsets), file.size, checksum))
         return prints
 
+    @cached_property
+    def digests(self) -> list[int | None]:
+        """For each file, a number for its records' checksums, or None. Empty if none has any."""
+        if not self._checksums:
+            return []
+        bounds = map(slice, self._firsts[:-1], self._firsts[1:])
+        return [self._checksums.digest(number, rows) for number, rows in enumerate(bounds)]
+
     @property
     def identity(self) -> object:
         """Equal only for the same records of the same files, or None if that cannot be told."""
         versions, offsets = self.storage.versions, zlib.crc32(self._offsets.array.data)
-        return (self.storage.names, versions, offsets) if versions else None
+        is_checked = self._checksums is not None
+        return (self.storage.names, versions, offsets, is_checked) if versions else None
 
     def __len__(self) -> int:
         return int(self._firsts[-1])
@@ -188,16 +218,48 @@ class Catalog:
         number = int(self._files_of(row))
         return self._names_of(number).place(row - self._firsts[number])
 
+    def _file_and_index(self, number: int) -> tuple[StoredFile, Index]:
+        """They may be kept, since the file holds no records in memory."""
+        return (self if self._unheld is None else self._unheld).files[number], self._index(number)
+
     def _names_of(self, number: int) -> FileNames:
         if number not in self._names:
-            file = (self if self._unheld is None else self._unheld).files[number]
-            self._names[number] = FileNames(file, self._index(number))
+            self._names[number] = FileNames(*self._file_and_index(number))
         return self._names[number]
+
+    def name_digests(self) -> list[int] | None:
+        """For each file, a number for its names in the order of its rows, if all have one."""
+        digests = []
+        for number, file in enumerate(self.files):
+            if (digest := kept_digest(file)) is None or not ascends(self._index(number).offsets):
+                return None
+            digests.append(digest)
+        return digests
+
+    def names_problem(self) -> str | None:
+        """What is wrong with the first .files.jsonl that is damaged or is another file's."""
+        for number, file in enumerate(self.files):
+            is_intact = partial(self._matches_checksum, int(self._firsts[number]))
+            if problem := self._names_of(number).problem_of_kept(is_intact):
+                return f"{names_path(file.path)} {problem}"
+        return None
+
+    def _matches_checksum(self, first_row: int, row: int) -> bool:
+        try:
+            self.read_one(first_row + row)
+        except BadRecordError:
+            return False
+        return self._checksum(first_row + row) >= 0
 
     def source_paths(self, rows: Array) -> list[str | None] | None:
         """The file that each row was packed from, or None if none of their files kept that."""
         files = self._files_of(rows)
         return gathered(self._names_of, files, rows - self._firsts[files])
+
+    def claimed_paths(self, rows: Array) -> list[str | None] | None:
+        """As `source_paths`, but a .lst is believed after a look at only a few records."""
+        files = self._files_of(rows)
+        return gathered(self._names_of, files, rows - self._firsts[files], quickly=True)
 
     def check_unchanged(self) -> None:
         self.storage.check_all_unchanged()
@@ -224,7 +286,29 @@ class Catalog:
             raise named(error, self.place(row)) from None
         if record.length <= limit and 0 <= self._checksum(row) != crc32(record.payload):
             raise changed(self.place(row))
+        if self._watch.gaps or self._watch.swaps:
+            self._check_line(int(number), row, record.end, record.payload)
         return record
+
+    def _check_line(self, number: int, row: int, end: int, head: bytes) -> None:
+        """What `_check_lines` does, at less cost for one record."""
+        watch, offsets = self._watch, self._offsets.array
+        if watch.gaps and (row + 1 == len(offsets) or offsets.item(row + 1) != end):
+            watch.check_end(number, offsets.item(row), end, self._file_and_index)
+        if watch.swaps and len(head) >= HEADER.size:
+            key = self._keys.array.item(row)
+            if HEADER.unpack_from(head)[2] != key:
+                watch.check_key(number, key, self._file_and_index)
+
+    def _check_lines(self, rows: Array, records: RecordBatch, limits: Array | int) -> None:
+        """Raise if these records show that an index has lost lines, or has swapped some."""
+        watch = self._watch
+        if watch.gaps:
+            following = self._offsets.array.take(rows + 1, mode="clip")
+            watch.check_ends(records, following, self._file_and_index)
+        # Limits for single records come only in a second reading.
+        if watch.swaps and len(rows) and isinstance(limits, int) and limits >= HEADER.size:
+            watch.check_keys(records, self.keys[rows], self._file_and_index)
 
     def read(self, rows: Array, limits: Array | int, probe: Probe | None = None) -> RecordBatch:
         """The first `limits` bytes of each payload."""
@@ -238,6 +322,7 @@ class Catalog:
             for slot in np.flatnonzero((records.lengths <= limits) & (sums >= 0)).tolist():
                 if slot not in records.errors and crc32(records.payload(slot)) != sums[slot]:
                     records.errors[slot], records.lengths[slot] = changed(self.place(rows[slot])), 0
+        self._check_lines(rows, records, limits)
         return records
 
     def _distances(self, rows: Array) -> Array:
@@ -315,8 +400,14 @@ class Catalog:
 
 
 @waits_for_a_login
-def _reopen(recipe: tuple[Any, ...], fingerprints: list[tuple[int, int, int]]) -> Catalog:
-    catalog = Catalog(*recipe)
+def _reopen(
+    recipe: tuple[Any, ...],
+    fingerprints: list[tuple[int, int, int]],
+    options: dict[str, Any] | None = None,
+    digests: Sequence[int | None] = (),
+) -> Catalog:
+    """Older pickles lack the last two arguments."""
+    catalog = Catalog(*recipe, **(options or {}))
     for file, then, now in zip(catalog.files, fingerprints, catalog.fingerprints):
         if then != now:
             raise file_error(
@@ -325,5 +416,12 @@ def _reopen(recipe: tuple[Any, ...], fingerprints: list[tuple[int, int, int]]) -
                 f"{counted(then[0], 'record')} in {then[1]:,} bytes, and has {now[0]:,} in "
                 f"{now[1]:,} now",
                 "Restore the file and its index, or open the dataset afresh.",
+            )
+    for file, kept, found in zip(catalog.files, digests, catalog.digests):
+        if contradict([kept], [found]):
+            raise file_error(
+                file.path,
+                "holds other records than when the dataset was pickled: their checksums differ",
+                "Restore the file and its .sum, or open the dataset afresh.",
             )
     return catalog

@@ -36,7 +36,9 @@ _IMPOSTORS = [
 
 def spread(count: int, most: int) -> Array:
     """At most `most` rows, from the first to the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+    if count <= most:
+        return np.arange(count, dtype=np.int64)
+    return np.linspace(0, count - 1, most).round().astype(np.int64)
 
 
 def sampled(file: StoredFile, count: int, most: int) -> Array:
@@ -70,7 +72,7 @@ def check_kind(file: StoredFile, indexed: bool) -> None:
 
 
 def check_index(file: StoredFile, index: Index) -> None:
-    """Refuse an index that does not fit the file, and warn of one that stops before its end."""
+    """Refuse an index that does not fit the file, and warn of damage after its last record."""
     check_fit(file, index)
     _check_end(file, index, int(index.offsets.argmax()))
 
@@ -124,12 +126,12 @@ def starts_record(file: StoredFile, offset: int) -> bool:
 
 def _check_belonging(file: StoredFile, index: Index) -> None:
     # Every index fits every file at byte 0.
-    rows = [
-        row for row in sampled(file, len(index.offsets), 48) if 0 < index.offsets[row] < file.size
-    ]
-    rows.sort(key=lambda row: index.offsets[row])
-    valid = [starts_record(file, int(index.offsets[row])) for row in rows]
-    if rows and (2 * sum(valid) < len(valid) or not any(valid[-3:])):
+    rows = sampled(file, len(index.offsets), 48)
+    offsets = index.offsets[rows]
+    rows = rows[(offsets > 0) & (offsets < file.size)]
+    rows = rows[np.argsort(index.offsets[rows], kind="stable")]
+    valid = [starts_record(file, offset) for offset in index.offsets[rows].tolist()]
+    if valid and (2 * sum(valid) < len(valid) or not any(valid[-3:])):
         raise _line_error(
             file,
             index,
@@ -153,13 +155,8 @@ def _check_end(file: StoredFile, index: Index, last: int) -> None:
     try:
         record_end(file, end)
     except BadRecordError:
-        rest = "that are no whole record follow its last one. The file may be cut short or damaged."
-    else:
-        rest = (
-            "of records that will not be read follow its last one. "
-            f"Unless it is meant to list a subset, {rebuild(file.path)}"
+        warnings.warn(
+            f"{index.path} stops before the end of {file.path}: {file.size - end:,} bytes that "
+            "are no whole record follow its last one. The file may be cut short or damaged.",
+            stacklevel=2,
         )
-    warnings.warn(
-        f"{index.path} stops before the end of {file.path}: {file.size - end:,} bytes {rest}",
-        stacklevel=2,
-    )

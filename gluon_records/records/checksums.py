@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,9 +10,13 @@ import numpy as np
 from ..base.shared_memory import SharedArray
 from ..base.shell import quoted
 from ..base.types import Array
-from ..errors import BadRecordError, Place
+from ..errors import BadRecordError, Place, RecordError
+from ..storage import open_file
 from ..storage.interface import StoredFile
+from ..storage.network import Refused
+from ..storage.urls import Url
 from .checks import sampled, spread, starts_record
+from .filenames import kept_names_beside
 from .framing import read_record
 from .sum_file import (
     BLOCK_SIZE,
@@ -25,6 +29,7 @@ from .sum_file import (
 )
 
 CHANGED = "does not match its checksum, so its bytes have changed"
+_UNCHECKED = "records are read without checksums"
 NO_OFFSETS = np.empty(0, np.int64)
 _FIRST_SAMPLE, _SECOND_SAMPLE = 3, 16
 
@@ -43,6 +48,34 @@ def changed(place: Place) -> BadRecordError:
 
 def sum_beside(file: StoredFile, loss: str = "") -> StoredFile | None:
     return file.beside(sum_suffix(file.path), loss=loss)
+
+
+def _find_sum(file: StoredFile) -> StoredFile | None:
+    """As `sum_beside`, but it tells a file that is refused from one that is missing."""
+    if not isinstance(location := file.location, Url):
+        return sum_beside(file)
+    url = location.beside(sum_suffix(file.path), 0)
+    try:
+        stored = open_file(url)
+    except FileNotFoundError:
+        return None
+    except Refused:
+        return _ask_again(file, url)
+    # The storage knows whether it also goes with the version that the URL asks for.
+    return stored if location.pinned_version is None else sum_beside(file, _UNCHECKED)
+
+
+def _ask_again(file: StoredFile, url: Url) -> StoredFile | None:
+    """A bucket also refuses what it lacks. But `pack` writes a .sum wherever it writes names."""
+    if not kept_names_beside(file):
+        return sum_beside(file, _UNCHECKED)
+    if stored := sum_beside(file):
+        return stored
+    raise UnusableSums(
+        f"The server refuses {url}, though it sends the file names that were packed with it. "
+        f"Allow it to be read, or upload the one that this writes for a local copy: "
+        f"{renew('FILE.rec')}"
+    )
 
 
 def _differs(file: StoredFile, table: SumTable, row: int) -> bool:
@@ -84,7 +117,7 @@ def open_sums(file: StoredFile, listed: Array, thorough: bool = False) -> SumTab
 
     Raises `UnusableSums`, with the whole message, if they are damaged or another file's.
     """
-    if not (stored := sum_beside(file, "records are read without checksums")):
+    if not (stored := _find_sum(file)):
         return None
     try:
         if table := read_table(stored):
@@ -93,25 +126,34 @@ def open_sums(file: StoredFile, listed: Array, thorough: bool = False) -> SumTab
             _check_belonging(file, table, listed)
     except UnusableSums as problem:
         raise UnusableSums(
-            f"{stored.path} {problem}. If the records are as they should be, write new checksums "
-            f"with: {renew(file.path)}"
+            f"{stored.path} {problem}. Copy both files again or, if the records are as they "
+            f"should be, write new checksums with: {renew(file.path)}"
         ) from None
     return table
 
 
-def usable_sums(file: StoredFile, listed: Array = NO_OFFSETS) -> SumTable | None:
+def required_sums(file: StoredFile, listed: Array = NO_OFFSETS) -> SumTable | None:
+    """As `open_sums`, for whoever delivers the records: unusable ones are a `RecordError`."""
     try:
         return open_sums(file, listed)
     except UnusableSums as problem:
-        warnings.warn(f"{file.path} is read without checksums. {problem}", stacklevel=2)
-        return None
+        raise RecordError(
+            f"{problem}\nTo read them unchecked, open the file with checksums=False.", file.path
+        ) from None
 
 
 def matches(table: SumTable | None, offset: int, payload: bytes) -> bool:
+    """A table has every record of its file, so one that it lacks does not match."""
     if table is None:
         return True
     sums, found = table.find(np.array([offset]))
-    return not found[0] or crc32(payload) == sums[0]
+    return bool(found[0] and crc32(payload) == sums[0])
+
+
+def contradict(these: Sequence[int | None], those: Sequence[int | None]) -> bool:
+    """Whether two lists of digests differ for a file that has checksums on both sides."""
+    both = ((this, that) for this, that in zip(these, those) if None not in (this, that))
+    return len(these) == len(those) and any(this != that for this, that in both)
 
 
 class RowChecksums:
@@ -138,6 +180,10 @@ class RowChecksums:
     def of(self, rows: Array | Sequence[int], files: Array | Sequence[int]) -> Array:
         """Each row's checksum, or -1 if its file has none."""
         return np.where(self._checked[files], self._sums.array[rows].astype(np.int64), -1)
+
+    def digest(self, file: int, rows: slice) -> int | None:
+        """One number for the checksums of a file's rows, or None if it has none."""
+        return zlib.crc32(self._sums.array[rows].data) if self._checked[file] else None
 
     def block_sums(self, file: StoredFile, offset: int) -> tuple[StoredFile, int] | None:
         """The .sum and the place in it of a record's blocks, if the record has any."""

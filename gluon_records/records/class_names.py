@@ -9,7 +9,7 @@ import warnings
 from typing import NamedTuple
 
 from ..base.text import decode
-from ..errors import InputError
+from ..errors import InputError, RecordError
 from ..storage.interface import StoredFile
 
 SUFFIX = ".classes.json"
@@ -41,7 +41,8 @@ def parse_columns(text: str, path: object) -> list[Column]:
     return columns
 
 
-def columns_beside(file: StoredFile) -> list[Column]:
+def columns_beside(file: StoredFile, *, needed: bool = False) -> list[Column]:
+    """A damaged file gives none and a warning, or an error if labels depend on it (`needed`)."""
     shard = SHARD.search(os.path.splitext(file.path)[0])
     cut = len(shard[0]) if shard else 0
     if not (stored := file.beside(SUFFIX, cut, loss="no class names are used")):
@@ -49,11 +50,18 @@ def columns_beside(file: StoredFile) -> list[Column]:
     try:
         return parse_columns(decode(stored.read(0, stored.size))[0], stored.path)
     except (InputError, UnicodeError) as error:
+        if needed:
+            raise RecordError(
+                f"The classes of {file.path} cannot be numbered beside those of the other files: "
+                f"{error}\nCopy that file again or, if all the files number their classes alike, "
+                "open them with classes='shared'.",
+                stored.path,
+            ) from None
         warnings.warn(f"No class names are used for {file.path}: {error}", stacklevel=2)
         return []
 
 
-def class_names_beside(file: StoredFile) -> list[str] | None:
+def class_names_beside(file: StoredFile, *, needed: bool = False) -> list[str] | None:
     """The class names of the label's first value."""
-    columns = columns_beside(file)
+    columns = columns_beside(file, needed=needed)
     return columns[0].classes if columns else None

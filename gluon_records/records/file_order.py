@@ -13,10 +13,12 @@ from ..storage.interface import StoredFile
 from ..storage.urls import Access
 from .catalog import Catalog, Paths, Selector
 from .checks import check_fit, check_kind, sampled
-from .framing import FRAME_SIZE, record_end
+from .gaps import Coverage, Span
 from .index import Index, read_index
-from .reader import Probe, RecordBatch, find_index, open_index, read_rows
+from .index_watch import IndexWatch
+from .reader import find_index, open_index
 from .scan import scan
+from .sum_file import SumTable
 
 # The frames of this many records are read at once, and of a file with no more, all are read.
 _CHUNK = 1 << 14
@@ -30,24 +32,11 @@ def _by_offset(index: Index) -> Index:
     return Index(index.keys[rows], index.offsets[rows], index.path)
 
 
-def _doubtful(records: RecordBatch, distances: Array) -> list[int]:
-    """The slots of the records that seem not to end where the next listed one starts."""
-    extents = FRAME_SIZE + (records.lengths + 3 & ~3)
-    slots = np.flatnonzero(extents != distances).tolist()
-    return [slot for slot in slots if slot not in records.errors]
-
-
 def _adjoin(file: StoredFile, index: Index, rows: Array) -> bool:
     """Whether each of these rows' records is followed by the next row's, or by the file's end."""
-    ends = np.append(index.offsets[1:], file.size)
-    for start in range(0, len(rows), _CHUNK):
-        chunk = rows[start : start + _CHUNK]
-        records = read_rows(file, index, chunk, 0)
-        doubtful = chunk[_doubtful(records, ends[chunk] - index.offsets[chunk])]
-        # Unlike a record's length, its end allows for the frames between its parts.
-        if any(record_end(file, int(index.offsets[row])) != ends[row] for row in doubtful):
-            return False
-    return True
+    coverage = Coverage(file, index)
+    chunks = (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+    return not any(any(coverage.gaps_after_rows(chunk)) for chunk in chunks)
 
 
 def _lists_all(file: StoredFile, index: Index) -> bool:
@@ -96,33 +85,40 @@ def _index_of_all(file: StoredFile) -> Index:
         raise
 
 
+class _KeylessWatch(IndexWatch):
+    """The iterators take no key from an index, so swapped offsets do them no harm."""
+
+    def open(self, file: StoredFile, index: Index, sums: SumTable | None, *, named: bool) -> None:
+        if index.path is not None and not named:
+            self.gaps.add(file.number)
+
+    def _meet_gap(self, file: StoredFile, index: Index, gap: Span) -> None:
+        raise _incomplete(file)
+
+
 class ListedRecords(Catalog):
     """The records that the given indexes list, in the order of each file."""
+
+    def _new_watch(self) -> IndexWatch:
+        return _KeylessWatch()
 
     def _open_index(self, file: StoredFile, index_path: str | None) -> Index:
         return _by_offset(open_index(file, index_path))
 
 
 class AllRecords(Catalog):
-    """Every record of each file, in its order. An .idx beside the file only saves scanning it."""
+    """Every record of each file, in its order. An .idx beside the file only saves scanning it.
 
-    def __init__(self, paths: Paths, select: Selector, access: Access) -> None:
-        self._listed: dict[int, Array] = {}  # each file's offsets, before any selection
-        super().__init__(paths, None, select, access)
+    Reading raises at a gap that the sample of frames did not show.
+    """
+
+    def __init__(
+        self, paths: Paths, select: Selector, access: Access, *, checksums: bool = True
+    ) -> None:
+        super().__init__(paths, None, select, access, checksums=checksums)
+
+    def _new_watch(self) -> IndexWatch:
+        return _KeylessWatch()
 
     def _open_index(self, file: StoredFile, index_path: str | None) -> Index:
-        index = _index_of_all(file)
-        self._listed[file.number] = index.offsets
-        return index
-
-    def read(self, rows: Array, limits: Array | int, probe: Probe | None = None) -> RecordBatch:
-        """As for any catalog, but raises at a gap that the sample of frames did not show."""
-        records = super().read(rows, limits, probe)
-        for slot in _doubtful(records, self._distances(rows)):
-            file = self.files[self._files_of(rows[slot])]
-            end = record_end(file, int(records.refs["offset"][slot]))
-            # The next record may be listed, and yet no sample, as InsightFace's own are.
-            listed = self._listed[file.number]
-            if end != file.size and listed[listed[:-1].searchsorted(end)] != end:
-                raise _incomplete(file)
-        return records
+        return _index_of_all(file)

@@ -6,7 +6,7 @@ import contextlib
 import json
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, Callable, Optional
 
 import numpy as np
@@ -18,7 +18,8 @@ from .checks import spread
 from .framing import read_record, record_end
 from .index import Index
 from .listed_names import ListedNames, UnusableNames
-from .sidecars import sidecar_path, sidecar_suffix, starts_with
+from .sidecars import first_bytes, sidecar_path, sidecar_suffix
+from .stems import digest
 
 Names = list[Optional[str]]
 
@@ -26,6 +27,7 @@ _FORMAT, _SUFFIX, _VERSION = "gluon_records files", ".files.jsonl", 1
 _MAGIC = json.dumps({"format": _FORMAT})[:-1].encode()
 _SAMPLES, _SAMPLE_SIZE = 16, 1 << 12
 _WINDOW, _CHUNK = 1 << 16, 1 << 20  # no line is as long as a window
+_FIRST_LINE = 1 << 10
 _FEW = 16
 _LARGEST_LIST_FOR_ERRORS = 1 << 27
 
@@ -34,8 +36,35 @@ def names_path(rec_path: FilePath) -> str:
     return sidecar_path(rec_path, _SUFFIX)
 
 
+def _was_ours(start: bytes) -> bool:
+    """Whether a file that starts so is ours, even if it is cut short or empty."""
+    return _MAGIC.startswith(start[: len(_MAGIC)])
+
+
 def is_ours(path: FilePath) -> bool:
-    return starts_with(path, _MAGIC)
+    start = first_bytes(path, len(_MAGIC))
+    return start is not None and _was_ours(start)
+
+
+def kept_names_beside(file: StoredFile) -> StoredFile | None:
+    """NAME.files.jsonl, if there is one of ours."""
+    stored = file.beside(sidecar_suffix(file.path, _SUFFIX))
+    return stored if stored and _was_ours(stored.read(0, len(_MAGIC))) else None
+
+
+def kept_digest(file: StoredFile) -> int | None:
+    """The `digest` of all its names, if that was kept and plainly belongs to the file."""
+    if not (stored := kept_names_beside(file)):
+        return None
+    with contextlib.suppress(ValueError, LookupError, TypeError, BadRecordError):
+        header = json.loads(stored.read(0, _FIRST_LINE).partition(b"\n")[0])
+        kept, samples = header["stems"], header["samples"]
+        if file.storage.is_remote:  # opening has fetched the first record's start
+            samples = samples[:1]
+        fits = all(_sample(file, abs(offset)) == checksum for offset, checksum in samples)
+        if fits and header["rec_size"] == file.size:
+            return kept
+    return None
 
 
 def _sample(file: StoredFile, offset: int) -> int:
@@ -43,11 +72,13 @@ def _sample(file: StoredFile, offset: int) -> int:
 
 
 def write_names(
-    out: BinaryIO, file: StoredFile, offsets: Sequence[int], names: Iterable[str | None]
+    out: BinaryIO, file: StoredFile, offsets: Sequence[int], names: Sequence[str | None]
 ) -> None:
     """Write NAME.files.jsonl for the finished `file`. `offsets` are all its records, in order."""
     sampled = [offsets[row] for row in spread(len(offsets), _SAMPLES)]
     header = {"format": _FORMAT, "version": _VERSION, "rec_size": file.size}
+    if len(names) > 1:  # nothing is left of a single name
+        header["stems"] = digest(names)
     samples = [[offset, _sample(file, offset)] for offset in sampled]
     out.write(json.dumps({**header, "samples": samples}).encode() + b"\n")
     for offset, name in zip(offsets, names):
@@ -89,12 +120,15 @@ class _KeptNames:
 
     def _check_samples(self, file: StoredFile, size: int, samples: list[tuple[int, int]]) -> None:
         """Refuse another file's names. Allow for damage, since its messages need the names."""
-        same = different = 0
+        same = 0
+        self.differing: list[int] = []  # the offsets of the sampled records that do not match
         for offset, checksum in samples:
             with contextlib.suppress(BadRecordError):
-                matches = _sample(file, offset) == checksum
-                same, different = same + matches, different + (not matches)
-        if file.size < size and not different and self._is_cut(file):
+                if _sample(file, offset) == checksum:
+                    same += 1
+                else:
+                    self.differing.append(offset)
+        if file.size < size and not self.differing and self._is_cut(file):
             if not same:
                 raise UnusableNames(f"describes {size:,} bytes, and too few are left to compare")
         elif file.size != size or 2 * same < len(samples):
@@ -153,10 +187,12 @@ class FileNames:
     def _open(self, suffix: str, stored: StoredFile) -> _KeptNames | ListedNames | None:
         if suffix == ".lst":
             return ListedNames(stored, self._file, self._index)
-        ours = stored.read(0, len(_MAGIC)) == _MAGIC
+        ours = _was_ours(stored.read(0, len(_MAGIC)))
         return _KeptNames(stored, self._file, self._index) if ours else None
 
-    def _look_up(self, rows: Array, largest_list: float) -> tuple[Names | None, str]:
+    def _look_up(
+        self, rows: Array, largest_list: float, quickly: bool = False
+    ) -> tuple[Names | None, str]:
         """The names, or else why a file that might have given them does not."""
         problem = ""
         for suffix in (sidecar_suffix(self._file.path, _SUFFIX), ".lst"):
@@ -169,7 +205,10 @@ class FileNames:
                 if isinstance(reader := self._readers[suffix], UnusableNames):
                     raise UnusableNames(*reader.args)
                 if reader:
-                    names = reader.of(rows)
+                    if quickly and isinstance(reader, ListedNames):
+                        names = reader.as_listed(rows)
+                    else:
+                        names = reader.of(rows)
                     reader.stored.check_unchanged()
                     self._file.check_unchanged()
                     return names, ""
@@ -179,16 +218,31 @@ class FileNames:
                 problem = problem or f"the {suffix} beside it {error}"
         return None, problem
 
-    def of(self, rows: Array) -> Names | None:
-        """Each row's name. None if none were kept, or, with a warning, if they do not fit."""
-        names, problem = self._look_up(rows, np.inf)
-        if problem:
+    def of(self, rows: Array, quickly: bool = False) -> Names | None:
+        """Each row's name. None if none were kept, or, with a warning, if they do not fit.
+
+        `quickly` compares a .lst with only a sample of the records, and never warns.
+        """
+        names, problem = self._look_up(rows, np.inf, quickly)
+        if problem and not quickly:
             warnings.warn(
                 f"{self._file.path} has no file names, because {problem}. Put back the one that "
                 "belongs to it, or pack the images again.",
                 stacklevel=2,
             )
         return names
+
+    def problem_of_kept(self, is_intact: Callable[[int], bool]) -> str | None:
+        """Why NAME.files.jsonl cannot be believed. `is_intact` tells if a row is as it was written.
+
+        A few records may differ from those that it describes, but only through damage.
+        """
+        self._look_up(np.empty(0, np.int64), 0)
+        reader = self._readers.get(sidecar_suffix(self._file.path, _SUFFIX))
+        if isinstance(reader, _KeptNames):
+            rows = np.flatnonzero(np.isin(self._index.offsets, reader.differing))
+            return "describes other records" if any(map(is_intact, rows.tolist())) else None
+        return str(reader) if isinstance(reader, UnusableNames) else None
 
     def place(self, row: int) -> Place:
         """A record's place for a message. Its name is left out if that is slow or fails to read."""
@@ -214,12 +268,14 @@ class _NamedPlace(Place):
         return f"{super().__str__()[:-1]}, from {self.source!r})"
 
 
-def gathered(names_of: Callable[[int], FileNames], files: Array, rows: Array) -> Names | None:
+def gathered(
+    names_of: Callable[[int], FileNames], files: Array, rows: Array, quickly: bool = False
+) -> Names | None:
     """The name of row `rows[i]` of file `files[i]`, for each i. None if no file has names."""
     found, known = np.full(len(rows), None, object), False
     order = np.argsort(files, kind="stable")
     numbers, starts = np.unique(files[order], return_index=True)
     for number, slots in zip(numbers.tolist() or [0], np.split(order, starts[1:])):
-        if (names := names_of(number).of(rows[slots])) is not None:
+        if (names := names_of(number).of(rows[slots], quickly)) is not None:
             found[slots], known = names, True
     return found.tolist() if known else None

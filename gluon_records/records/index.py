@@ -27,14 +27,22 @@ _INT64 = range(-(2**63), 2**63)
 
 
 class Index(NamedTuple):
-    """Keys are int64 or strings, offsets int64. `path` is None where the frames were scanned."""
+    """Keys are int64 or strings, offsets int64. `path` is None where the frames were scanned.
+
+    `others` has the offsets of any lines that were taken out because they are no samples.
+    """
 
     keys: Array
     offsets: Array
     path: str | None
+    others: Array | None = None
 
     def key(self, row: int) -> Key:
         return self.keys[row].item()
+
+
+def ascends(column: Array) -> bool:
+    return bool((column[1:] > column[:-1]).all())
 
 
 def rebuild(rec_path: str) -> str:
@@ -138,7 +146,7 @@ def _is_int64(text: str) -> bool:
 
 
 def repeated_key(keys: Array) -> Key | None:
-    if (keys[1:] > keys[:-1]).all():
+    if ascends(keys):
         return None
     if keys.dtype.kind == "i" and keys.min() >= 0 and keys.max() < 4 * len(keys):
         # Marking is many times quicker than sorting, for keys that are merely shuffled.

@@ -93,4 +93,8 @@ class ListedNames:
 
     def of(self, rows: Array) -> list[str | None]:
         self._check(np.union1d(rows, self._class_edges(rows)))
+        return self.as_listed(rows)
+
+    def as_listed(self, rows: Array) -> list[str | None]:
+        """Without a look at these rows' records."""
         return [self._listed(row)[2] for row in rows.tolist()]

@@ -56,8 +56,11 @@ class Probe(NamedTuple):
 
 def head_sizes(limits: Array | int, count: int) -> Array:
     """What is read of `count` records for the first `limits` bytes of their payloads."""
-    limits = np.minimum(np.zeros(count, np.int64) + limits, LENGTH_MASK)
-    return (limits + 3 & ~3) + FRAME_SIZE + 4  # gr_record_room
+    return _rooms(np.minimum(np.zeros(count, np.int64) + limits, LENGTH_MASK))
+
+
+def _rooms(limits: Array) -> Array:
+    return limits + (3 + FRAME_SIZE + 4) & ~3  # gr_record_room
 
 
 def read_records(
@@ -70,7 +73,7 @@ def read_records(
 ) -> RecordBatch:
     """The first `limits` bytes of each. One that the extension leaves goes to `read_alone`."""
     limits = np.minimum(np.zeros(len(files), np.int64) + limits, LENGTH_MASK)
-    rooms = head_sizes(limits, len(files))
+    rooms = _rooms(limits)
     starts = rooms.cumsum() - rooms + FRAME_SIZE
     block, refs = np.empty(int(rooms.sum()), np.uint8), np.empty(len(files), RECORD_REF)
     left: range | list[int] = range(len(files))

@@ -11,6 +11,7 @@ from ..storage.interface import StoredFile
 from .framing import MAGIC_BYTES, length_is_credible, read_record, wrong_length
 
 _SEARCH_BLOCK = 1 << 16
+_LONGEST_SEARCH = 1 << 20
 
 
 class Whole(NamedTuple):
@@ -32,9 +33,9 @@ def problem_of(error: BadRecordError) -> str:
     return str(error).removeprefix(record_name(error)).partition("\n")[0].strip(" .")
 
 
-def _next_magic(file: StoredFile, start: int) -> int:
+def _next_magic(file: StoredFile, start: int, end: int | None = None) -> int:
     """At any alignment, since damage may have shifted all that follows it."""
-    for at in range(start, file.size, _SEARCH_BLOCK):
+    for at in range(start, file.size if end is None else end, _SEARCH_BLOCK):
         found = file.read(at, _SEARCH_BLOCK + 3).find(MAGIC_BYTES)
         if found >= 0:
             return at + found
@@ -52,6 +53,17 @@ def _examine(file: StoredFile, offset: int) -> Whole | str:
         if inside or (following < file.size and not length_is_credible(file, payload, end)):
             return problem_of(wrong_length(Place(file.path, None, offset), length))
     return Whole(offset, end, payload)
+
+
+def records_between(file: StoredFile, offset: int, end: int) -> Iterator[Whole]:
+    """Those that `walk` finds to start there, as far as the first long stretch of damage."""
+    while offset < end:
+        found = _examine(file, offset)
+        if isinstance(found, str):
+            offset = _next_magic(file, offset + 1, min(end, offset + _LONGEST_SEARCH))
+        else:
+            offset = found.end
+            yield found
 
 
 def walk(file: StoredFile) -> Iterator[Whole | Gap]:

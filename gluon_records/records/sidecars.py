@@ -18,8 +18,9 @@ def sidecar_path(rec_path: FilePath, kind: str) -> str:
     return os.path.splitext(name)[0] + sidecar_suffix(name, kind)
 
 
-def starts_with(path: FilePath, magic: bytes) -> bool:
+def first_bytes(path: FilePath, count: int) -> bytes | None:
+    """None if there is no such file."""
     if not os.path.isfile(path):
-        return False
+        return None
     with open(path, "rb") as file:
-        return file.read(len(magic)) == magic
+        return file.read(count)

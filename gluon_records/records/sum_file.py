@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import struct
 import zlib
 from array import array
@@ -13,7 +14,7 @@ import numpy as np
 from ..base.crc import crc32_blocks
 from ..base.types import Array, FilePath
 from ..storage.interface import StoredFile
-from .sidecars import sidecar_path, sidecar_suffix, starts_with
+from .sidecars import first_bytes, sidecar_path, sidecar_suffix
 
 MAGIC = b"\x89RECSUM\n"
 BLOCK_SIZE = 1 << 10
@@ -37,8 +38,22 @@ def sum_path(path: FilePath) -> str:
     return sidecar_path(path, _SUFFIX)
 
 
+def _was_ours(header: bytes, size: int) -> bool:
+    """Whether a file that starts so is a .sum of ours, however badly it is cut or damaged."""
+    start = header[: len(MAGIC)]
+    is_filler = start in (bytes(len(MAGIC)), b"\xff" * len(MAGIC))
+    is_mangled = MAGIC[1:-1] in header[:16] and not header[:16].isascii()  # by a copy as text
+    if MAGIC.startswith(start) or is_filler or is_mangled:
+        return True
+    if len(header) < _HEADER_SIZE:
+        return False
+    *_, records, large, blocks = _FIELDS.unpack_from(header)
+    return size == _HEADER_SIZE + 4 * blocks + 12 * records + 16 * large
+
+
 def is_ours(path: FilePath) -> bool:
-    return starts_with(path, MAGIC)
+    header = first_bytes(path, _HEADER_SIZE)
+    return header is not None and _was_ours(header, os.path.getsize(path))
 
 
 def crc32(data: bytes | Array) -> int:
@@ -74,8 +89,20 @@ class SumTable(NamedTuple):
         """The checksum for each offset, and whether there is one."""
         if not len(self.offsets):
             return np.zeros(len(offsets), np.uint32), np.zeros(len(offsets), bool)
+        if self._has_just(offsets):
+            return self.sums.copy(), np.ones(len(offsets), bool)
         rows = self.offsets[:-1].searchsorted(offsets)
         return self.sums[rows], self.offsets[rows] == offsets
+
+    def _has_just(self, offsets: Array) -> bool:
+        return len(offsets) == len(self.offsets) and bool((offsets == self.offsets).all())
+
+    def without(self, offsets: Array) -> Array:
+        """The offsets of its other records."""
+        if self._has_just(offsets) or not len(self.offsets):
+            return self.offsets[:0]
+        rows = self.offsets[:-1].searchsorted(offsets)
+        return np.delete(self.offsets, rows[self.offsets[rows] == offsets])
 
     def check_blocks(self) -> None:
         end, found = _HEADER_SIZE + 4 * self.block_count, 0
@@ -88,10 +115,12 @@ class SumTable(NamedTuple):
 def read_table(file: StoredFile) -> SumTable | None:
     """None if the file is somebody else's."""
     header = file.read(0, _HEADER_SIZE)
-    if not header.startswith(MAGIC):
+    if not _was_ours(header, file.size):
         return None
     if len(header) < _HEADER_SIZE:
-        raise UnusableSums("is cut short")
+        raise UnusableSums("is cut short" if header else "is empty")
+    if not header.startswith(MAGIC):
+        raise UnusableSums("is damaged")
     _, version, blocks_sum, rec_size, records, large, blocks = _FIELDS.unpack_from(header)
     if version != _VERSION:
         raise UnusableSums(f"is damaged, or a newer gluon_records wrote it (version {version})")

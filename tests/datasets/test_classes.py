@@ -8,6 +8,7 @@ from gluon_records import (
     DataLoader,
     ImageRecordDataset,
     PairedRecordDataset,
+    RecordError,
     RecordFileDataset,
 )
 from gluon_records import transforms as T
@@ -71,17 +72,94 @@ def test_labels_that_are_no_classes_have_no_targets(tmp_path):
         _ = ImageRecordDataset(path).targets
 
 
-def test_files_that_disagree_on_names_have_none(pets, tmp_path):
+def test_files_that_disagree_on_names_have_none_if_numbers_are_shared(pets, tmp_path):
     fewer = write(tmp_path / "fewer.rec", [0], ["cat", "dog"])
     assert len(ImageRecordDataset([fewer, pets]).classes) == 4
+    dataset = ImageRecordDataset([pets, write(tmp_path / "b.rec", [0], ["dog"])], classes="shared")
     with pytest.warns(UserWarning, match="classes='separate'"):
-        assert ImageRecordDataset([pets, write(tmp_path / "b.rec", [0], ["dog"])]).classes is None
+        assert dataset.classes is None
+    assert dataset.targets.tolist() == [2, 0, 1, 0, 0]
 
 
 def test_a_damaged_class_file_warns(pets):
     pets.with_suffix(".classes.json").write_text("{")
     with pytest.warns(UserWarning, match=r"pets\.classes\.json is not a class file"):
         assert ImageRecordDataset(pets).classes is None
+
+
+class TestMerged:
+    NAMES = ("cat", "dog", "cow", "hen")
+
+    @pytest.fixture
+    def paths(self, tmp_path):
+        return [
+            write(tmp_path / "a.rec", [0, 1], ["cat", "dog"]),
+            write(tmp_path / "b.rec", [0, 1, 2, -1], ["cow", "dog", "hen"]),
+        ]
+
+    @pytest.mark.parametrize("label", ["stored", "class"])
+    @pytest.mark.parametrize("threads", [True, False])
+    def test_the_first_files_numbers_and_then_each_new_name(self, paths, label, threads):
+        dataset = pickle.loads(pickle.dumps(ImageRecordDataset(paths, label=label)))
+        expected = [0, 1, 2, 1, 3, -1]
+        assert dataset.classes == list(self.NAMES)
+        assert [y for _, y in dataset] == dataset.labels.tolist() == expected
+        assert dataset.targets.tolist() == expected
+        loader = DataLoader(dataset.cache(1 << 20), 4, num_workers=1, thread_pool=threads)
+        for _ in range(2):
+            assert np.concatenate([y for _, y in loader]).tolist() == expected
+
+    def test_shards_and_accents(self, pets, tmp_path):
+        names = ["ant", "e\u0301meu"]
+        shards = [write(tmp_path / f"s-0000{n}-of-00002.rec", [n], names, "s") for n in (0, 1)]
+        dataset = ImageRecordDataset([pets, *shards])
+        assert dataset.classes == ["cat", "dog", "émeu", "unseen", "ant"]
+        assert dataset.targets.tolist() == [2, 0, 1, 0, 4, 2]
+
+    def test_the_images_of_pairs(self, paths):
+        write_images(paths[1], [numbered_image(0)] * 2, [0, 2], keys=[5, 6])
+        dataset = PairedRecordDataset(paths, paths)
+        assert [dataset.classes[y] for y in dataset.targets] == list(self.NAMES)
+
+    @pytest.mark.parametrize("counts", [(2, 2), (1, 2)])
+    @pytest.mark.parametrize(("classes", "cow", "hen"), [(None, 2, 3), ("separate", 2, 4)])
+    def test_boxes_however_they_are_read(self, paths, counts, classes, cow, hen):
+        def label(*numbers):
+            return [2, 5, *(value for number in numbers for value in (number, 0, 0, 1, 1))]
+
+        write(paths[0], [label(1, 0)[: 2 + 5 * counts[0]]])
+        write(paths[1], [label(2, 0)])
+        boxes = ImageRecordDataset(paths, label="boxes", classes=classes)
+        assert boxes[1][1][:, 4].tolist() == [hen, cow]
+        stored = ImageRecordDataset(paths, classes=classes)
+        assert stored[1][1].tolist() == stored.labels[1].tolist() == label(hen, cow)
+
+    def test_a_file_without_names_joins_only_files_that_agree(self, paths, pets, tmp_path):
+        unnamed = write(tmp_path / "c.rec", [7])
+        assert ImageRecordDataset([paths[0], unnamed, pets]).targets.tolist()[:3] == [0, 1, 7]
+        with pytest.raises(RecordError, match=r"c\.rec has no class names.*\n.*classes='shared'"):
+            ImageRecordDataset([*paths, unnamed])
+
+    @pytest.mark.parametrize("classes", [None, "separate"])
+    def test_a_damaged_class_file_is_an_error(self, paths, classes):
+        paths[0].with_suffix(".classes.json").write_text("{")
+        with pytest.raises(RecordError, match=r"a\.classes\.json is not(.|\n)*classes='shared'"):
+            ImageRecordDataset(paths, classes=classes)
+        assert len(ImageRecordDataset(paths, classes="shared")) == 6
+
+    def test_a_class_without_a_name_is_refused(self, paths):
+        write(paths[1], [3])
+        with pytest.raises(BadRecordError, match="class 3, which its file does not have"):
+            ImageRecordDataset(paths)[2]
+
+    def test_vectors_whose_values_mean_other_things_are_refused(self, paths):
+        for path, titles in zip(paths, [("cat", "dog"), ("dog", "cat")]):
+            columns = [{"name": title, "classes": None} for title in titles]
+            content = json.dumps({"version": 1, "columns": columns})
+            write(path, [[0, 1]]).with_suffix(".classes.json").write_text(content)
+        with pytest.raises(RecordError, match=r"mean different things.*\n.*classes='shared'"):
+            ImageRecordDataset(paths)
+        assert len(ImageRecordDataset([paths[0], paths[0]])) == 2
 
 
 class TestSeparate:

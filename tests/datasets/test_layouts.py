@@ -4,8 +4,16 @@ import pickle
 import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, RecordFileDataset, recordio
+from gluon_records.cli import main
 
-from ..support import checked_labels, numbered_image, offsets_of, write_images, write_payloads
+from ..support import (
+    checked_labels,
+    numbered_image,
+    offsets_of,
+    overwrite,
+    write_images,
+    write_payloads,
+)
 
 
 def face_file(path, first=1, count=12, header_last=False, vector=False):
@@ -59,10 +67,19 @@ def test_a_file_whose_key_0_is_an_image_is_plain(tmp_path, label):
         ImageRecordDataset(path, layout="insightface")
 
 
-def test_a_face_file_that_was_indexed_by_position_gets_a_warning(tmp_path):
+def test_a_face_file_that_was_indexed_by_position_is_refused(tmp_path):
     path = face_file(tmp_path / "a.rec")
     path.with_suffix(".idx").write_text(
         "".join(f"{n}\t{at}\n" for n, at in enumerate(offsets_of(path)))
     )
-    with pytest.warns(UserWarning, match="InsightFace.*rec2idx"):
+    with pytest.raises(RecordError, match=r"InsightFace.*\n.*rec2idx.*\n.*layout='plain'"):
         ImageRecordDataset(path)
+    assert len(ImageRecordDataset(path, layout="plain")) == len(RecordFileDataset(path)) == 17
+
+
+@pytest.mark.parametrize("header_last", [True, False])
+def test_a_face_file_that_has_lost_its_header_record_gives_its_images(tmp_path, header_last):
+    path = face_file(tmp_path / "a.rec", header_last=header_last)
+    overwrite(path, offsets_of(path)[-1 if header_last else 12], b"junk")
+    assert main(["reindex", str(path)]) == 0
+    assert ImageRecordDataset(path).keys.tolist() == list(range(1, 13))

@@ -51,7 +51,7 @@ def test_the_remedy_is_not_reindex_but_an_index_may_leave_the_record_out(cli, tm
     assert "0 lost" in cli("reindex", path).out
     index = path.with_suffix(".idx")
     index.write_text(index.read_text().partition("\n")[2])
-    cli("verify", path)
+    cli("verify", path, "--index", index)
 
 
 def test_boxes_that_are_all_in_pixels_are_held_to_the_images_size(cli, tmp_path):

@@ -280,13 +280,15 @@ def test_reindex_is_not_misled_by_an_index_that_starts_alike(cli, tmp_path):
     assert opened(path).keys.tolist() == list(range(6))
 
 
-def test_verify_tells_a_cut_index_from_a_subset(cli, path):
+def test_verify_takes_only_a_named_index_for_a_subset(cli, path):
     index = path.with_suffix(".idx")
     lines = index.read_text().splitlines(keepends=True)
     index.write_text("".join(lines[::2]))
-    assert json.loads(cli("verify", path, "--json").out)["unlisted"] == 10
+    assert json.loads(cli("verify", path, "--json", "--index", index).out)["unlisted"] == 10
+    assert "has no line for 10 records" in cli("verify", path, status=1).out
     index.write_text("".join(lines[:5]))
     assert "stops 15 records early" in cli("verify", path, status=1).out
+    cli("verify", path, "--index", index)
 
 
 def test_zeros_in_an_index_are_counted_by_verify_and_mended_by_reindex(cli, tmp_path):

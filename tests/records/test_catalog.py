@@ -57,7 +57,7 @@ def test_the_gaps_that_an_index_leaves_are_not_read(tmp_path, storage_log, monke
     path = numbered_rec(tmp_path / "a.rec", 400)
     offsets, lines = offsets_of(path), path.with_suffix(".idx").read_text().splitlines(True)
     path.with_suffix(".idx").write_text("".join(lines[9::10]))
-    dataset = ImageRecordDataset(path)
+    dataset = ImageRecordDataset(path, index=path.with_suffix(".idx"))
     storage_log.clear()
     assert sorted(checked_labels(DataLoader(dataset, 8, True))) == list(range(9, 400, 10))
     listed = np.zeros(path.stat().st_size + 16, bool)

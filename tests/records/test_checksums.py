@@ -1,9 +1,11 @@
 import contextlib
+import json
 import pickle
 import shutil
 import struct
 import warnings
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -34,6 +36,7 @@ from ..support import (
     numbered_rec,
     offsets_of,
     overwrite,
+    same_batches,
     write_images,
     write_payloads,
 )
@@ -132,11 +135,12 @@ def test_only_some_files_and_some_lines_of_the_index(rec, tmp_path):
     plain = numbered_rec(tmp_path / "plain.rec", 5, first=20)
     index = rec.with_suffix(".idx")
     index.write_text("".join(index.read_text().splitlines(True)[::-3]))
-    dataset = ImageRecordDataset([plain, rec])
+    indexes = [plain.with_suffix(".idx"), index]
+    dataset = ImageRecordDataset([plain, rec], index=indexes)
     assert checked_labels(DataLoader(dataset, 4)) == [*range(20, 25), *range(19, 0, -3)]
     relabel(rec, 1)  # the second line that is left
     with pytest.raises(BadRecordError, match=r"record 16 .* checksum"):
-        list(DataLoader(ImageRecordDataset([plain, rec]), 4))
+        list(DataLoader(ImageRecordDataset([plain, rec], index=indexes), 4))
 
 
 class TestPatches:
@@ -189,6 +193,10 @@ def rewrite_elsewhere(rec, labels, count=20):
         shutil.copyfile(other.with_suffix(suffix), rec.with_suffix(suffix))
 
 
+def copy_as_text(path):
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+
+
 def cut(path, size):
     path.write_bytes(path.read_bytes()[:size])
 
@@ -198,18 +206,107 @@ def cut(path, size):
     [
         lambda rec: rewrite_elsewhere(rec, None, count=21),
         lambda rec: rewrite_elsewhere(rec, range(100, 120)),
-        *(lambda rec, at=at: flip(rec.with_suffix(".sum"), at) for at in (8, 12, 16, 24, 53, 60)),
-        *(lambda rec, size=size: cut(rec.with_suffix(".sum"), size) for size in (9, -1)),
+        *(
+            lambda rec, at=at: flip(rec.with_suffix(".sum"), at)
+            for at in (0, 5, 8, 12, 16, 24, 53, 60)
+        ),
+        *(lambda rec, size=size: cut(rec.with_suffix(".sum"), size) for size in (0, 3, 9, -1)),
+        lambda rec: overwrite(rec.with_suffix(".sum"), 0, bytes(128)),
+        lambda rec: copy_as_text(rec.with_suffix(".sum")),
     ],
 )
-def test_an_unusable_sum_warns_and_fails_verify_until_it_is_renewed(rec, change):
+def test_an_unusable_sum_is_an_error_until_it_is_renewed(rec, change):
     change(rec)
-    with pytest.warns(UserWarning, match=r"without checksums.*a\.sum.*gluon-records checksum"):
-        dataset = ImageRecordDataset(rec)
-    assert len(list(dataset)) >= 20
+    for opened in [
+        partial(ImageRecordDataset, rec),
+        partial(RecordFileDataset, rec),
+        partial(PairedRecordDataset, rec, rec),
+        partial(recordio.MXRecordIO, rec, "r"),
+        partial(recordio.MXIndexedRecordIO, rec.with_suffix(".idx"), rec, "r"),
+    ]:
+        with pytest.raises(RecordError, match=r"a\.sum.*records checksum .*\n.*checksums=False"):
+            opened()
+        unchecked = pickle.loads(pickle.dumps(opened(checksums=False)))
+        records = iter(unchecked.read, None) if hasattr(unchecked, "read") else unchecked
+        assert len(list(records)) >= 20
+    assert main(["extract", str(rec), str(rec.with_name("out"))]) == 1
     assert main(["verify", str(rec)]) == 1
     assert len(list(ImageRecordDataset(summed(rec)))) >= 20
     assert main(["verify", str(rec)]) == 0
+
+
+def test_without_checksums_a_changed_record_is_read(rec):
+    relabel(rec, 3)
+    assert ImageRecordDataset(rec, checksums=False)[3][1] == 77
+
+
+@pytest.mark.parametrize(
+    ("damage", "left"),
+    [
+        (lambda data, at: data[: at + 100], range(12)),
+        (lambda data, at: data[:at], range(12)),
+        (lambda data, at: data[: at + 100] + data[at + 140 :], [*range(12), *range(13, 20)]),
+    ],
+    ids=["cut", "cut between records", "bytes lost"],
+)
+def test_reindex_keeps_the_checksums_of_the_records_that_are_left(rec, damage, left):
+    before = rec.with_suffix(".sum").read_bytes()
+    rec.write_bytes(damage(rec.read_bytes(), offsets_of(rec)[12]))
+    assert main(["reindex", str(rec)]) == 0
+    assert rec.with_suffix(".sum.old").read_bytes() == before
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* stops before the end")
+        assert checked_labels(DataLoader(ImageRecordDataset(rec), 4)) == list(left)
+        relabel(rec, 5)
+        with pytest.raises(BadRecordError, match="checksum"):
+            ImageRecordDataset(rec)[5]
+
+
+def test_reindex_vouches_for_no_other_contents(rec, capsys):
+    before = rec.with_suffix(".sum").read_bytes()
+    rewrite_elsewhere(rec, [*range(15), 7, 7, 7], count=18)
+    assert main(["reindex", str(rec)]) == 0
+    assert "datasets will refuse the file" in capsys.readouterr().err
+    assert rec.with_suffix(".sum").read_bytes() == before
+
+
+class TestOtherContentsOfTheSameSizesAndLabels:
+    @pytest.fixture
+    def twins(self, tmp_path):
+        images = [[npy(noise(8, 8, 10 * side + n)) for n in range(8)] for side in (0, 1)]
+        return [summed(write_images(tmp_path / f"{n}.rec", images[n])) for n in (0, 1)]
+
+    @pytest.mark.parametrize(
+        "opened",
+        [
+            lambda path, other, **options: ImageRecordDataset(path, **options),
+            lambda path, other, **options: ImageRecordDataset([other, path], **options).take(12),
+            lambda path, other, **options: PairedRecordDataset(other, path, **options),
+        ],
+        ids=["one file", "a view of several", "targets"],
+    )
+    def test_a_state_is_refused_if_both_sides_have_checksums(self, twins, opened):
+        def loader(path, **options):
+            return DataLoader(opened(path, twins[0], **options), 2, True, num_workers=0)
+
+        batches = iter(saving := loader(twins[0]))
+        next(batches)
+        state = json.loads(json.dumps(saving.state_dict()))
+        rest = list(batches)
+        with pytest.raises(ValueError, match=r"another loader's.*checksums differ"):
+            loader(twins[1]).load_state_dict(state)
+        released = {name: value for name, value in state.items() if name != "checksums"}
+        for one, checksums in [(state, True), (state, False), (released, True)]:
+            resumed = loader(twins[0], checksums=checksums)
+            resumed.load_state_dict(one)
+            assert same_batches(resumed, rest)
+
+    def test_a_pickle_is_refused(self, twins):
+        pickled = pickle.dumps(ImageRecordDataset(twins[0]))
+        for suffix in (".rec", ".sum"):
+            shutil.copyfile(twins[1].with_suffix(suffix), twins[0].with_suffix(suffix))
+        with pytest.raises(RecordError, match="was pickled: their checksums differ"):
+            pickle.loads(pickled)
 
 
 def test_time_stamps_say_nothing(rec):
@@ -241,7 +338,10 @@ def test_the_command_does_not_bless_damage_unasked(rec, capsys):
     assert main(["checksum", str(rec)]) == 1
 
 
-@pytest.mark.parametrize("content", [b"d41d8cd98f00b204e9800998ecf8427e  a.rec\n", b""])
+@pytest.mark.parametrize(
+    "content",
+    [b"d41d8cd98f00b204e9800998ecf8427e  a.rec\n", b"00000000 RECSUM\n", bytes(range(64))],
+)
 def test_the_users_own_sum_is_left_alone(tmp_path, content, capsys):
     own = tmp_path / "a.sum"
     own.write_bytes(content)

@@ -84,11 +84,12 @@ def test_the_index_of_another_file(path, tmp_path, count, size):
         ImageRecordDataset(path, index=other.with_suffix(".idx"))
 
 
-def test_an_index_that_stops_early_gets_a_warning(path):
+def test_an_index_that_stops_early_has_to_be_named(path):
     index = path.with_suffix(".idx")
     index.write_text("".join(index.read_text().splitlines(keepends=True)[:15]))
-    with pytest.warns(UserWarning, match=r"a\.idx stops before the end .* records that will not"):
-        assert len(ImageRecordDataset(path)) == 15
+    with pytest.raises(RecordError, match=r"a\.idx leaves out .*\n.*index=.*reindex"):
+        ImageRecordDataset(path)
+    assert len(ImageRecordDataset(path, index=index)) == 15
 
 
 @pytest.mark.parametrize("suffix", [".rec", ".idx"])

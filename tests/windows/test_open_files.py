@@ -88,8 +88,7 @@ def test_pack_replaces_a_file_that_a_dataset_has_open(cli, packed, executor):
 def test_reindex_and_checksum_replace_files_that_a_dataset_has_open(cli, packed, executor):
     before, index = contents(packed.parent), packed.with_suffix(".idx")
     index.write_bytes(index.read_bytes().splitlines(True)[0])
-    with pytest.warns(UserWarning, match="stops before the end"):
-        dataset, held = ImageRecordDataset(packed), open_file(index)
+    dataset, held = ImageRecordDataset(packed, index=index), open_file(index)
     labels, _ = labels_of(dataset), held.read(0, 1)
     cli("reindex", packed)
     cli("checksum", packed)

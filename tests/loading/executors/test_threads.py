@@ -186,6 +186,7 @@ def test_what_is_unusual_still_needs_no_python(tmp_path, alone, case):
         rec.with_suffix(".idx").write_text("".join(f"{n} {offsets_of(rec)[n]}\n" for n in (19, 39)))
     dataset = ImageRecordDataset(
         [rec] * (300 if case == "files" else 1),
+        index=rec.with_suffix(".idx") if case == "subset" else None,
         exif=case == "exif",
         label="boxes" if case == "boxes" else "stored",
     ).transform(T.RandomFlipLeftRight())
