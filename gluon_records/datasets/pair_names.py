@@ -50,7 +50,8 @@ def check_names(images: Catalog, image_rows: Array, targets: Catalog, target_row
     if (target_paths or target_problem) and (problem := image_problem or target_problem):
         raise RecordError(
             f"{problem}, so nothing shows that the targets belong to these images.\n"
-            "Copy the files of both sides again, or say which keys belong together with pairs=.",
+            "Copy both sides again, or say which keys belong together with pairs=. If another tool "
+            "has rewritten the records on purpose, delete that file.",
             (images if image_problem else targets).files[0].path,
         )
     if not image_paths or not target_paths:
