@@ -76,6 +76,7 @@ class ImageFolderDataset(Dataset):
     Args:
         root: The path of the folder.
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels.
+            By default it is 1, but 16-bit images that would all be nearly black are refused.
         transform: Called as `transform(image, label)`. What it returns is the item.
         exif: Turn images as their EXIF orientation says. By default only Gluon's dataset turns
             any: those that `mx.image.imdecode` does.
@@ -93,7 +94,7 @@ class ImageFolderDataset(Dataset):
     def __init__(
         self,
         root: FilePath,
-        flag: int = 1,
+        flag: int | None = None,
         transform: Callable[..., Any] | None = None,
         *,
         exif: bool | None = None,
@@ -108,7 +109,7 @@ class ImageFolderDataset(Dataset):
             )
         self._decoding = image_decoding(self._framework, flag, exif, max_pixels, strict, decode)
         # Gluon's own names, which its subclasses use.
-        self._root, self._flag = os.path.expanduser(os.fsdecode(root)), flag
+        self._root, self._flag = os.path.expanduser(os.fsdecode(root)), self._decoding.flag
         self._exts = list(IMAGE_EXTS)
         self._list_images(self._root)
         if not self.items:
@@ -116,7 +117,7 @@ class ImageFolderDataset(Dataset):
                 f"{self._root} has no images in class folders. Give a folder like root in "
                 f"root/cat/1.jpg, whose images end in {', '.join(self._exts)}."
             )
-        self._pipeline = image_pipeline(self._new_source(), self._framework, None, flag)
+        self._pipeline = image_pipeline(self._new_source(), self._framework, None)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 

@@ -53,10 +53,14 @@ def read_heads(
     return records, headers
 
 
+def signature(records: RecordBatch, headers: Headers, slot: int) -> bytes:
+    """The first bytes of a record's image."""
+    return records.payload(slot)[headers.image_starts[slot] :][:SIGNATURE_SIZE].tobytes()
+
+
 def is_read_in_pieces(records: RecordBatch, headers: Headers, slot: int) -> bool:
     """Arrays and EXRs are large."""
-    start = records.payload(slot)[headers.image_starts[slot] :][:SIGNATURE_SIZE]
-    return start.tobytes().startswith((NPY_MAGIC, EXR_MAGIC))
+    return signature(records, headers, slot).startswith((NPY_MAGIC, EXR_MAGIC))
 
 
 class ImageBatch:

@@ -24,7 +24,7 @@ from .sources import ImageSource, RecordSource
 
 def image_decoding(
     framework: Framework,
-    flag: int,
+    flag: int | None,
     exif: bool | None,
     max_pixels: int,
     strict: bool,
@@ -32,7 +32,7 @@ def image_decoding(
 ) -> Decoding:
     """From the datasets' arguments of these names."""
     limit = whole_number("max_pixels", max_pixels, 1)
-    flag = int(one_of("flag", flag, (1, 0, -1)))
+    is_default, flag = flag is None, 1 if flag is None else int(one_of("flag", flag, (1, 0, -1)))
     methods = ("exact", "scaled", "device") if framework.name == "torch" else ("exact", "scaled")
     if decode == "device" and (decode not in methods or flag < 0):
         raise ValueError(
@@ -42,7 +42,9 @@ def image_decoding(
     method = one_of("decode", decode, methods)
     as_gluon = exif is None and framework.name == "mxnet" and flag >= 0
     turning = Turning.AS_IMDECODE if as_gluon else bool(exif)
-    return Decoding(flag, turning, limit, method=method, strict=bool(strict))
+    return Decoding(
+        flag, turning, limit, method=method, strict=bool(strict), flag_is_default=is_default
+    )
 
 
 def _images(
@@ -69,7 +71,8 @@ def _two_indexes(index: Any) -> tuple[Paths | None, Paths | None]:
     return index[0], index[1]
 
 
-def image_pipeline(source: Any, framework: Framework, target: str | None, flag: int) -> Pipeline:
+def image_pipeline(source: Any, framework: Framework, target: str | None) -> Pipeline:
+    flag = source.decoding.flag
     pipeline = Pipeline(source, framework, target=target, keeps_depth=flag < 0, is_grey=flag == 0)
     return pipeline.untransformed()
 
@@ -117,6 +120,7 @@ class ImageRecordDataset(RecordFileDataset):
     Args:
         filename: The path or URL of a .rec file, or a list of them that are read as one dataset.
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels.
+            By default it is 1, but 16-bit images that would all be nearly black are refused.
         transform: Called as `transform(image, label)`. What it returns is the item.
         index: The .idx file, or one for each file. It may list only some records, which the one
             that is found beside the .rec may not. A local file without an index is scanned.
@@ -147,7 +151,7 @@ class ImageRecordDataset(RecordFileDataset):
     def __init__(
         self,
         filename: Paths,
-        flag: int = 1,
+        flag: int | None = None,
         transform: Callable[..., Any] | None = None,
         *,
         index: Paths | None = None,
@@ -171,7 +175,7 @@ class ImageRecordDataset(RecordFileDataset):
         catalog = _images(filename, access, index, checksums=checksums, layout=layout)
         source = ImageSource(catalog, decoding, kind, classes)
         target = "boxes" if label == "boxes" else None
-        pipeline = image_pipeline(source, self._framework, target, flag)
+        pipeline = image_pipeline(source, self._framework, target)
         self._pipeline = replace(pipeline, may_hide_boxes=label is None)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
@@ -189,6 +193,7 @@ class PairedRecordDataset(Dataset):
         images: The path or URL of the images' .rec file, or a list of them that are read as one.
         targets: The same for the targets. Each has the size of its image.
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels. Masks ignore it.
+            By default it is 1, but 16-bit images that would all be nearly black are refused.
         target: "mask" for the stored numbers, as (H, W) if there is one to a pixel; or "image" for
             a second image, which is decoded like the first.
         pairs: (image key, target key) for each sample. By default, every key joins itself, and
@@ -213,7 +218,7 @@ class PairedRecordDataset(Dataset):
         self,
         images: Paths,
         targets: Paths,
-        flag: int = 1,
+        flag: int | None = None,
         *,
         target: str = "mask",
         pairs: Iterable[Any] | None = None,
@@ -230,7 +235,7 @@ class PairedRecordDataset(Dataset):
     ) -> None:
         decoding = target_decoding = image_decoding(self._framework, flag, exif, max_pixels, strict)
         if one_of("target", target, ("mask", "image")) == "mask":
-            target_decoding = decoding._replace(flag=-1, mask=True)
+            target_decoding = decoding._replace(flag=-1, mask=True, flag_is_default=False)
         elif mask_fill is not None:
             raise ValueError("mask_fill is for masks. A second image is filled as the first is.")
         access = checked_access(storage_options, cache_dir, cache_size)
@@ -247,7 +252,7 @@ class PairedRecordDataset(Dataset):
             pairs,
             chooser,
         )
-        pipeline = image_pipeline(source, self._framework, target, flag)
+        pipeline = image_pipeline(source, self._framework, target)
         fill = None if mask_fill is None else whole_number("mask_fill", mask_fill, -(2**31))
         self._pipeline = replace(pipeline, mask_fill=fill)
 

@@ -69,6 +69,7 @@ class PlannedSamples:
     def _plan(
         self, source: ImageSource, rows: Array, steps: list[Any], most_held: float, prefetch: bool
     ) -> PlannedImages:
+        source.check_depth()
         batch = self.clock.timed("reading", source.open, rows, most_held, prefetch)
         program = self._program._replace(steps=steps, sizes=batch.sizes)
         stop = len(self.pipeline.stages_from_source[0].steps)

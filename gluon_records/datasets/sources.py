@@ -19,7 +19,8 @@ from .boxes import Boxes
 from .cached_batch import CachedBatch, CachePart
 from .classes import SeparateClasses, separate, shared_names
 from .damage_log import DamageLog
-from .image_batch import SIGNATURE_SIZE, ImageBatch, is_read_in_pieces, read_heads
+from .dark_images import check_not_all_dark
+from .image_batch import SIGNATURE_SIZE, ImageBatch, is_read_in_pieces, read_heads, signature
 from .labels import HEAD_SIZE, Headers, join_labels, ragged
 from .merged_classes import MergedClasses, merged
 from .renumbering import renumber, renumber_stored_boxes
@@ -93,6 +94,7 @@ class RecordSource:
 class _Typical(NamedTuple):
     head_size: int
     read_whole: bool
+    has_jpegs: bool = True
 
 
 class ImageSource(RecordSource):
@@ -102,6 +104,7 @@ class ImageSource(RecordSource):
     _merged: MergedClasses | None = None
     _seek_index = SeekIndex(0, 0)
     cached: CachePart | None = None
+    _is_depth_checked = False
 
     def __init__(
         self, catalog: Catalog, decoding: Decoding, label: str, classes: str | None = "shared"
@@ -125,7 +128,17 @@ class ImageSource(RecordSource):
         records, headers = read_heads(self.catalog, rows, HEAD_SIZE + SIGNATURE_SIZE)
         large = any(is_read_in_pieces(records, headers, slot) for slot in range(len(rows)))
         longest = int(np.sort(headers.image_starts)[-min(2, len(rows))])  # one may be damaged
-        return _Typical(max(longest, HEAD_SIZE) + SIGNATURE_SIZE, not large)
+        has_jpegs = any(
+            signature(records, headers, slot)[:2] == b"\xff\xd8" for slot in range(len(rows))
+        )
+        return _Typical(max(longest, HEAD_SIZE) + SIGNATURE_SIZE, not large, has_jpegs)
+
+    def check_depth(self) -> None:
+        """Once, before the first image is decoded."""
+        if self.decoding.flag_is_default and not self._is_depth_checked:
+            if not self._typical.has_jpegs:
+                check_not_all_dark(self.catalog, self.decoding)
+            self._is_depth_checked = True
 
     @cached_property
     def has_detection_labels(self) -> bool:
@@ -161,7 +174,7 @@ class ImageSource(RecordSource):
         return self.catalog.ranges(rows) if wanted else None
 
     def open(self, rows: Array, most_held: float = math.inf, prefetch: bool = False) -> ImageBatch:
-        head_size, read_whole = self._typical
+        head_size, read_whole, _ = self._typical
         found = self.cached.find(rows) if self.cached else None
         misses = ~found.hits if found else slice(None)
         catalog, to_read = self.catalog, rows[misses]

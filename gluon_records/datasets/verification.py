@@ -46,6 +46,7 @@ class VerificationDataset(Dataset):
     Args:
         filename: The path or URL of a .bin file, such as InsightFace's lfw.bin.
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels.
+            By default it is 1, but 16-bit images that would all be nearly black are refused.
         transform: Called as `transform(image, same)`. What it returns is the item.
         exif: Turn images as their EXIF orientation says.
         max_pixels: A larger image is refused before any memory is taken for it.
@@ -62,7 +63,7 @@ class VerificationDataset(Dataset):
         self,
         filename: FilePath,
         *,
-        flag: int = 1,
+        flag: int | None = None,
         transform: Callable[..., Any] | None = None,
         exif: bool = False,
         max_pixels: int = MAX_PIXELS,
@@ -80,7 +81,7 @@ class VerificationDataset(Dataset):
         decoding = image_decoding(self._framework, flag, exif, max_pixels, strict)
         location = locate(filename, checked_access(storage_options, cache_dir, cache_size))
         source = _FaceSource(PairCatalog(location), decoding, "stored")
-        self._pipeline = image_pipeline(source, self._framework, None, flag)
+        self._pipeline = image_pipeline(source, self._framework, None)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 

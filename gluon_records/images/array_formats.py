@@ -83,16 +83,18 @@ def decode_exr(data: bytes, description: Description) -> Array:
 def decode_mask(data: bytes, description: Description) -> Array:
     """The numbers in the file. OpenCV would give a palette's colours, and stretch 2 bits to 8."""
     if description.kind != "palette":
-        image = codecs.decode(data, description, -1)
+        levels = codecs.decode(data, description, -1)
         stretched = 0 < description.bits < 8
-        return image // np.uint8(255 // (2**description.bits - 1)) if stretched else image
+        return levels // np.uint8(255 // (2**description.bits - 1)) if stretched else levels
     pillow: Any = import_extra("PIL.Image", "Pillow", "masks", "Reading a mask with a palette")
     try:
-        image = np.array(pillow.open(io.BytesIO(codecs.unturned(data, description))), np.uint8)
+        opened = pillow.open(io.BytesIO(codecs.unturned(data, description)))
+        has_its_size = opened.size == (description.width, description.height)
+        image = np.array(opened, np.uint8) if has_its_size else None
     except MemoryError:
         raise
     except Exception as error:  # Pillow's plugins raise all kinds
         raise ImageError(f"holds a {description.format} that cannot be decoded: {error}") from None
-    if image.shape != (description.height, description.width):
+    if image is None or image.ndim != 2:
         raise ImageError(f"holds a {description.format} whose header contradicts its pixels")
     return image[..., None]

@@ -14,6 +14,7 @@ from .formats import (
     NeedsDepth,
     Unsupported,
     recognise,
+    without_png_text,
     without_tiff_orientation,
     without_tiff_premultiplying,
 )
@@ -66,6 +67,8 @@ def decode_bgr(data: bytes, description: Description | None, flags: int) -> Arra
             raise _unsupported("a TIFF of over 8 bits with a separate plane for each channel")
         if description.format == "TIFF":
             data = without_tiff_premultiplying(data)
+        elif description.format == "PNG":
+            data = without_png_text(data)
     try:
         return imdecode(np.frombuffer(data, np.uint8), flags, kind or "an image")
     except ImageError:

@@ -14,6 +14,7 @@ from . import array_formats, codecs
 from .array_formats import InMemory, Stored
 from .backends.native import View, decode_jpeg, render_jpeg
 from .backends.opencv import Window, upright
+from .bombs import check_before_decoding
 from .formats import (
     ArrayLayout,
     Description,
@@ -43,6 +44,7 @@ class Decoding(NamedTuple):
     mask: bool = False  # with flag -1: the stored numbers, not the colours that they stand for
     method: str = "exact"
     strict: bool = True  # whether damage that libjpeg only warns about is an error
+    flag_is_default: bool = False  # so nobody has chosen to lose the lower 8 bits of 16
 
     @property
     def channels(self) -> int:
@@ -75,6 +77,7 @@ class EncodedImage:
         self._orientation = 1
         self.description = description = self._describe(whole=isinstance(stored, bytes))
         if description is None:
+            check_before_decoding(self.data, None, decoding.max_pixels)
             self._decoded = codecs.decode(self.data, None, decoding.flag)
             width, height = self._decoded.shape[1::-1]
         else:
@@ -84,11 +87,7 @@ class EncodedImage:
                 self._orientation = orientation_of(description, start, decoding.exif)
         self.size = (height, width) if self._orientation > 4 else (width, height)
         if width * height > decoding.max_pixels:
-            raise TooLarge(
-                "holds an image of {:,} x {:,} pixels, above the limit of {:,}".format(
-                    *self.size, decoding.max_pixels
-                )
-            )
+            raise TooLarge.of(self.size, decoding.max_pixels)
 
     def _describe(self, whole: bool) -> Description | None:
         head = self.data if whole else self._stored.head(_HEAD_SIZE)
@@ -153,6 +152,8 @@ class EncodedImage:
         if self._layout:
             image = array_formats.array_window(self._layout, self._stored, *window)
             return codecs.with_flag(image, flag)
+        if description and description.format != "JPEG":
+            check_before_decoding(self.data, description, self._decoding.max_pixels)
         if description is None:
             assert self._decoded is not None
             image = self._decoded

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import struct
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -64,6 +65,12 @@ class Unsupported(ImageError):
 
 class TooLarge(ImageError):
     """The image may be valid, but is above the pixel limit."""
+
+    @classmethod
+    def of(cls, size: tuple[int, int], limit: int) -> TooLarge:
+        return cls(
+            f"holds an image of {size[0]:,} x {size[1]:,} pixels, above the limit of {limit:,}"
+        )
 
 
 class NeedsDepth(ImageError):
@@ -172,22 +179,41 @@ def _jpeg(data: bytes) -> Description:
     raise LookupError
 
 
-def _png(data: bytes) -> Description:
-    at, orientation, kind = 8, 1, b""
-    # The chunks have to lead to the last one: OpenCV 4.11 allocates whatever a length claims.
+def png_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The kind, start and end of each.
+
+    They have to lead to the last one: OpenCV 4.11 allocates whatever a length claims.
+    """
+    start, kind = 8, b""
     while kind != b"IEND":
-        length, kind = struct.unpack_from(">I4s", data, at)
+        length, kind = struct.unpack_from(">I4s", data, start)
+        end = start + 12 + length
+        if end > len(data):
+            raise LookupError
+        yield kind, start, end
+        start = end
+
+
+def without_png_text(data: bytes) -> bytes:
+    """libpng would inflate each compressed text, of which a small file can hold gigabytes."""
+    chunks = list(png_chunks(data))
+    kept = [(start, end) for kind, start, end in chunks if kind not in (b"zTXt", b"iTXt")]
+    if len(kept) == len(chunks):
+        return data
+    return b"".join([data[:8], *(data[start:end] for start, end in kept)])
+
+
+def _png(data: bytes) -> Description:
+    orientation = 1
+    for kind, start, end in png_chunks(data):
         if kind == b"eXIf":
-            orientation = _orientation(data[at + 8 : at + 8 + length])
-        at += 12 + length
-    if at > len(data):
-        raise LookupError
+            orientation = _orientation(data[start + 8 : end - 4])
     width, height, bits, colours = struct.unpack_from(">IIBB", data, 16)
     return Description("PNG", width, height, orientation, True, "palette" * (colours == 3), bits)
 
 
 def _tiff(data: bytes) -> Description:
-    tags = {tag: value for tag, (value, _, _) in _tiff_tags(data).items()}
+    tags = {tag: value for tag, (value, _, _) in tiff_tags(data).items()}
     kind = "palette" if tags.get(_PHOTOMETRIC) == 3 else ""
     size = tags[_WIDTH], tags[_HEIGHT]
     bits, samples = tags.get(_BITS, 1), tags.get(_SAMPLES, 1)
@@ -206,14 +232,21 @@ def _tiff(data: bytes) -> Description:
     return Description("TIFF", *size, _orientation(data), True, kind, bits, rarity, deep_planes)
 
 
+def exr_attributes(data: bytes, start: int) -> tuple[dict[bytes, bytes], int]:
+    """The values in the header that begins at `start`, by name, and where that header ends."""
+    attributes = {}
+    while data[start]:
+        found = _EXR_ATTRIBUTE.match(data, start)
+        if not found:
+            raise LookupError
+        start = found.end() + int.from_bytes(found[2], "little")
+        attributes[found[1]] = data[found.end() : start]
+    return attributes, start + 1
+
+
 def _exr(data: bytes) -> Description:
-    at = 8
-    while data[at] and (found := _EXR_ATTRIBUTE.match(data, at)):
-        at = found.end() + int.from_bytes(found[2], "little")
-        if found[1] == b"dataWindow":
-            left, top, right, bottom = struct.unpack_from("<4i", data, found.end())
-            return Description("EXR", right - left + 1, bottom - top + 1)
-    raise LookupError
+    left, top, right, bottom = struct.unpack("<4i", exr_attributes(data, 8)[0][b"dataWindow"])
+    return Description("EXR", right - left + 1, bottom - top + 1)
 
 
 def array_layout(data: bytes) -> ArrayLayout:
@@ -259,7 +292,7 @@ def _webp(data: bytes) -> Description:
     return Description("WebP", width + 1, height + 1, orientation)
 
 
-def _tiff_tags(data: bytes) -> dict[int, tuple[int, int, str]]:
+def tiff_tags(data: bytes) -> dict[int, tuple[int, int, str]]:
     """The first integer of each tag in the first directory: (value, position, struct format)."""
     order, big = "<" if data.startswith(b"II") else ">", b"+" in data[2:4]
     pointer, counter = (order + "Q", order + "Q") if big else (order + "I", order + "H")
@@ -284,14 +317,14 @@ def _tiff_tags(data: bytes) -> dict[int, tuple[int, int, str]]:
 def _orientation(exif: bytes) -> int:
     """Broken EXIF data is common, and says nothing about the pixels."""
     try:
-        value = _tiff_tags(exif.removeprefix(b"Exif\0\0"))[_ORIENTATION][0]
+        value = tiff_tags(exif.removeprefix(b"Exif\0\0"))[_ORIENTATION][0]
     except (struct.error, LookupError, OverflowError):
         return 1
     return value if 1 <= value <= 8 else 1
 
 
 def _with_tiff_tag(data: bytes, tag: int, value: int) -> bytes:
-    _, at, form = _tiff_tags(data)[tag]
+    _, at, form = tiff_tags(data)[tag]
     return data[:at] + struct.pack(form, value) + data[at + struct.calcsize(form) :]
 
 
@@ -301,5 +334,5 @@ def without_tiff_orientation(data: bytes) -> bytes:
 
 def without_tiff_premultiplying(data: bytes) -> bytes:
     """libtiff multiplies the colours by alpha, unless it is told that this has been done."""
-    straight = _tiff_tags(data).get(_EXTRA_SAMPLES, [0])[0] == _STRAIGHT_ALPHA
+    straight = tiff_tags(data).get(_EXTRA_SAMPLES, [0])[0] == _STRAIGHT_ALPHA
     return _with_tiff_tag(data, _EXTRA_SAMPLES, _PREMULTIPLIED) if straight else data

@@ -238,8 +238,8 @@ class ImageFolder(_Dataset):
         if not _is_pillows(loader):
             return Pipeline(_Loaded(paths, loader), self._framework)
         files = ImageFiles(list(map(os.fspath, paths)), np.zeros(len(paths), np.int64))
-        decoding = image_decoding(self._framework, 1, False, MAX_PIXELS, True)
-        return image_pipeline(ImageSource(files, decoding, "class"), self._framework, None, 1)
+        decoding = image_decoding(self._framework, None, False, MAX_PIXELS, True)
+        return image_pipeline(ImageSource(files, decoding, "class"), self._framework, None)
 
     def _applies_transforms(self) -> bool:
         """As torchvision's `__getitem__` does, also for a subclass's that calls it."""

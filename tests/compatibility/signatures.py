@@ -17,7 +17,14 @@ MODULES = [
 # batches must show. List the new one here, for all modules: {"DataLoader(prefetch)": "0"}.
 # Without `exif`, Gluon's dataset turns what MXNet's does, and the others turn nothing, as before.
 # Without `label`, labels are as stored, and steps that would leave stored boxes behind are refused.
-NEW_DEFAULTS = {"ImageRecordDataset(exif)": "None", "ImageRecordDataset(label)": "None"}
+# Without `flag`, images are RGB, and 16-bit ones that would all be nearly black are refused.
+NEW_DEFAULTS = dict.fromkeys(
+    [
+        *("ImageRecordDataset(exif)", "ImageRecordDataset(label)", "ImageRecordDataset(flag)"),
+        "PairedRecordDataset(flag)",
+    ],
+    "None",
+)
 # Keyword-only arguments that may now be given by position too. That changes no call.
 NEW_POSITIONS = {"DataLoader(collate_fn)": 6, "DataLoader(drop_last)": 8}
 

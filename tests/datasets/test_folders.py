@@ -7,6 +7,7 @@ import pytest
 
 from gluon_records import DataLoader, ImageFolderDataset, ImageRecordDataset, RecordError
 from gluon_records import transforms as T
+from gluon_records.cli import main
 from gluon_records.datasets.rendering import Rendering
 
 from ..support import (
@@ -45,14 +46,14 @@ def test_it_lists_and_decodes_as_gluon_does(root, mx):
     from gluon_records import gluon
 
     (root / "notes.txt").touch()
-    (root / "9" / "a.bmp").touch()
+    (root / "9" / "a.xml").touch()
     (root / "9" / "deeper").mkdir()
     with pytest.warns(UserWarning, match="Ignoring"):
         theirs = mx.gluon.data.vision.ImageFolderDataset(str(root))
     with pytest.warns(UserWarning, match="Ignoring") as caught:
         ours = gluon.ImageFolderDataset(root)
     said = " ".join(str(warning.message) for warning in caught)
-    assert all(name in said for name in ("notes.txt", "a.bmp", "deeper"))
+    assert all(name in said for name in ("notes.txt", "a.xml"))
     assert (ours.synsets, ours.items) == (theirs.synsets, theirs.items)
     for (image, label), (their_image, their_label) in zip(ours, theirs):
         assert isinstance(image, mx.nd.NDArray) and label == their_label
@@ -141,10 +142,22 @@ def test_a_file_that_changes_while_open_is_an_error(root, executor):
         dataset[0]
 
 
-def test_a_folder_that_is_named_like_an_image_is_explained(root):
-    (root / "9" / "album.jpg").mkdir()
-    with pytest.raises(RecordError, match=r"album\.jpg is named like an image.*\nRename"):
-        ImageFolderDataset(root)
+def test_it_finds_the_files_that_pack_does(root, tmp_path):
+    (root / "empty").rmdir()
+    for name in [
+        *(".ipynb_checkpoints/a.jpg", "__MACOSX/9/a.jpg", "9/._a.jpg", "9/.cache/a.jpg"),
+        *("9/Thumbs.db", ".DS_Store", "9/album.jpg/a.jpg", "9/deep/er/a.JPG", "10/a.webp"),
+    ]:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(encode(picture(9, 9), ".webp" if "webp" in name else ".jpg"))
+    folder = ImageFolderDataset(root)
+    assert (len(list(folder)), folder.classes) == (17, ["10", "9", "Zèbre d'eau"])
+    (tmp_path / "classes.txt").write_text("\n".join(folder.classes), encoding="utf-8")
+    options = ["--classes", str(tmp_path / "classes.txt")]
+    assert main(["pack", str(root), str(tmp_path / "a.rec"), *options]) == 0
+    packed = ImageRecordDataset(tmp_path / "a.rec")
+    found = [(Path(path).relative_to(root).as_posix(), label) for path, label in folder.items]
+    assert sorted(zip(packed.files, packed.targets)) == sorted(found)
 
 
 def test_a_folder_without_class_folders_is_refused(root):

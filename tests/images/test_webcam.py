@@ -9,7 +9,7 @@ import pytest
 from gluon_records import DataLoader, ImageRecordDataset, RecordError
 from gluon_records import transforms as T
 
-from ..support import decode, encode, noise, write_images
+from ..support import decode, encode, noise, outside_files, write_images
 from .test_damage import without
 
 RESTART = re.compile(rb"\xff[\xd0-\xd7]")
@@ -63,3 +63,28 @@ def test_other_stray_bytes_before_a_restart_marker_are_damage(tmp_path, data, cr
     dataset = ImageRecordDataset(write_images(tmp_path / "a.rec", [data]))
     with pytest.raises(RecordError, match=r"record 0 .*data left over"):
         dataset.transform(crop)[0]
+
+
+def assert_decodes_as_in_opencv(folder, data):
+    dataset = ImageRecordDataset(write_images(folder / "a.rec", [data]))
+    assert np.array_equal(dataset[0][0], decode(data))
+    for x, y in [(0, 0), (40, 70)]:
+        ((images, _),) = DataLoader(dataset.transform(T.CropResize(x, y, 20, 20)), 1)
+        assert np.array_equal(images[0], decode(data)[y : y + 20, x : x + 20])
+
+
+def test_a_real_webcams_frame(tmp_path):
+    (path,) = outside_files("samples/images/mjpeg.jpg")
+    assert_decodes_as_in_opencv(tmp_path, path.read_bytes())
+
+
+def test_a_whole_byte_of_ones_after_some_intervals(tmp_path):
+    """As that webcam writes. A last bit of 0 shows that an interval has filled its last byte."""
+    even = re.escape(bytes(range(2, 256, 2)))
+    data, count = re.subn(
+        rb"(?<=[%b])(?=\xff[\xd0-\xd7])" % even,
+        b"\xff\0",
+        encode(noise(320, 320), ".jpg", cv2.IMWRITE_JPEG_RST_INTERVAL, 1),
+    )
+    assert 1 < count < 100  # of 399 markers
+    assert_decodes_as_in_opencv(tmp_path, data)

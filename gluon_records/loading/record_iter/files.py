@@ -82,7 +82,7 @@ class Records(Dataset):
         flag = _FLAGS[options.data_shape[0]]
         decoding = Decoding(flag, Turning.NONE if flag < 0 else Turning.AS_RECORD_ITER)
         source = ImageSource(self.catalog, decoding, "stored")
-        self._pipeline = image_pipeline(source, self._framework, None, flag)
+        self._pipeline = image_pipeline(source, self._framework, None)
 
 
 def whole_file(located: str) -> bytes:

@@ -66,6 +66,13 @@ static void refuse_leftover(gr_scan *scan, size_t stray)
         scan->escape(scan->info, GR_LEFTOVER);
 }
 
+/* Ones fill an interval's last byte. Some webcams add a whole byte of them if that is full. */
+static bool ends_in_a_byte_of_ones(const gr_scan *scan)
+{
+    return scan->plain_size * 8 - scan->cursor.position == 8 &&
+           scan->plain.data[scan->plain_size - 1] == 0xFF;
+}
+
 static void restart(gr_scan *scan)
 {
     const size_t stray = stray_bytes(scan);
@@ -76,7 +83,7 @@ static void restart(gr_scan *scan)
         marker[1] != JPEG_RST0 + (scan->restarts++ & 7))
         scan->escape(scan->info, NULL);
     refuse_leftover(scan, stray);
-    scan->padded_restarts += stray > 0;
+    scan->padded_restarts += stray > 0 && !ends_in_a_byte_of_ones(scan);
     start_interval(scan, marker + 2, (gr_cursor){0});
 }
 
