@@ -57,8 +57,8 @@ class WorkerLifecycle:
         self._timeout = timeout
         self._persistent = one_of("persistent_workers", persistent_workers, (None, True, False))
         self._has_processes = self._workers > 0 and not self._threaded
-        self._restarts_always = self._has_processes and self._persistent is False
-        self._auto_reload = auto_reload and not self._restarts_always
+        restarts_always = self._has_processes and self._persistent is False
+        self._auto_reload = auto_reload and not restarts_always
         self._executor: Executor | None = None  # that all epochs share, unless workers restart
         self._ahead: Prefetcher | None = None
         self._buffers = self._new_buffers()

@@ -282,8 +282,6 @@ class DataLoader(Settings):
         self._meter.note(asked, made, prefetcher.sampling_seconds())
         if made is None:
             if self._progress.finish(loop):
-                if self._restarts_always:
-                    self._end_workers()
                 self._reload()
             raise StopIteration
         if not loop.batches and isinstance(self._order, SamplerOrder):
@@ -325,4 +323,5 @@ class Epoch:
         return prefetcher.drained
 
     def __del__(self) -> None:
-        self._loop.open = False
+        if hasattr(self, "_loop"):  # unless Ctrl-C came before it was set
+            self._loop.open = False

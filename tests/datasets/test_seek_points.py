@@ -176,12 +176,14 @@ def test_threads_that_meet_the_same_images_at_once(tmp_path):
     assert np.array_equal(batch, expected[labels.astype(int)])
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="only forked workers share the points")
-@pytest.mark.parametrize("start_method", ["fork"], indirect=True)
+def unchanged(image):
+    return image
+
+
 def test_what_one_worker_process_learns_serves_the_others(tmp_path, jpeg, start_method):
     path = write_images(tmp_path / "a.rec", [jpeg])
     dataset = ImageRecordDataset(path)
-    patches = dataset.transform(T.CropResize(*TOP)).transform_first(lambda image: image)
+    patches = dataset.transform(T.CropResize(*TOP)).transform_first(unchanged)
     with DataLoader(patches, 1, num_workers=1) as loader:
         list(loader)
     spoil_the_upper_rows(path)
