@@ -13,6 +13,7 @@ import numpy as np
 from ..base.types import Array
 from ..images import codecs
 from ..images.backends.opencv import upright
+from ..images.bombs import check_before_decoding
 from ..images.encoded import Decoding, EncodedImage, OnWarning
 from ..images.formats import NPY_MAGIC, ImageError, array_layout, describe
 from ..images.resampling import resized
@@ -74,6 +75,7 @@ def _pixels(
     # For a JPEG, our decoder is quicker and notices damage, and its pixels are the same.
     if recipe.encoding == ".npy" or kind in ("JPEG", "EXR", "NPY"):
         return image.decode(), True
+    check_before_decoding(data, image.description, max_pixels)
     return np.atleast_3d(codecs.decode_bgr(data, image.description, color)), False
 
 

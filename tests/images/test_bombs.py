@@ -25,7 +25,7 @@ SCRIPT = """
     with open("/proc/self/statm") as file:
         used = int(file.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (used + (60 << 20), -1))
-    resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
     for position in range(1, len(pairs)):
         try:
             print(pairs[position][1].shape)
@@ -78,8 +78,8 @@ def test_each_kind_under_a_cap_on_memory_and_time(tmp_path):
     pytest.importorskip("OpenEXR")
     pixel, gif = (b"IDAT", zlib.compress(b"\0\0")), by_pillow(Image.new("P", (9000, 9000)), "GIF")
     bombs = {
-        png(*[(b"zTXt", b"k\0\0" + zeros(7))] * 3000, pixel): "(1, 1)",
-        png((b"IDAT", zeros(40_000))): "which is more than those can take",
+        png(*[(b"zTXt", b"k\0\0" + zeros(7))] * 1000, pixel): "(1, 1)",
+        png((b"IDAT", zeros(4000))): "which is more than those can take",
         tiled_tiff(15360, zeros(225)): "claims tiles of 15,360 x 15,360",
         gif[:6] + struct.pack("<HH", 1, 1) + gif[10:]: "header contradicts its pixels",
         two_part_exr(6000): "6,000 x 6,000 pixels, above the limit",

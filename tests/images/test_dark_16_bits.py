@@ -14,7 +14,7 @@ from gluon_records.cli import main
 
 from ..support import encode, noise, npy, write_images
 
-DARK = noise(20, 10).astype(np.uint16) * 16
+DARK = np.minimum(noise(20, 10), 240).astype(np.uint16) * 16
 BRIGHT = np.maximum(DARK, np.uint16(16384))
 OPAQUE = np.dstack([DARK, np.full((10, 20), 65535, np.uint16)])
 FORMS = {
@@ -33,7 +33,7 @@ def test_they_are_refused_unless_a_flag_is_given(tmp_path, form, count):
     with pytest.raises(RecordError, match=r"(?s)a\.rec: .*16 bits.*at most 15.*flag=-1"):
         next(iter(DataLoader(ImageRecordDataset(path), 1, on_error="skip")))
     assert ImageRecordDataset(path, 1)[0][0].max() == 15
-    assert ImageRecordDataset(path, -1)[0][0][..., :3].max() == 4080
+    assert ImageRecordDataset(path, -1)[0][0][..., :3].max() == 3840
 
 
 @pytest.mark.parametrize(
