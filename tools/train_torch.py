@@ -166,8 +166,8 @@ def main() -> None:
     add(
         "--classes",
         choices=["shared", "separate"],
-        default="shared",
-        help="separate: the files hold different people under the same numbers (default: shared)",
+        help="separate: the files hold different people under the same numbers (default: merge "
+        "named classes by name)",
     )
     add("--epochs", type=int, default=4, help="default: 4")
     add("--batch-size", type=int, default=32, help="for each process (default: 32)")

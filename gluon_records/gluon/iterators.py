@@ -110,6 +110,7 @@ class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
         prefetch_buffer: How many batches the threads make ahead. By default that adapts.
         verbose, ctx, device_id, shuffle_chunk_size, shuffle_chunk_seed: These tune MXNet's log,
             its pinned buffers and its shuffling in chunks, none of which exist here.
+        checksums: With False, a .sum that is damaged, stale or out of reach is no error.
         storage_options: For URLs: what fsspec passes to their file system, such as keys.
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.

@@ -89,7 +89,8 @@ def test_pytorchs_own_loader_fills_it(rec, method):
     import gluon_records.torch as ours
 
     dataset = ours.ImageRecordDataset(rec).cache(ROOMY)
-    stock = torch.utils.data.DataLoader(dataset, 10, num_workers=1, multiprocessing_context=method)
+    tensors = dataset.transform_first(T.ToTensor())
+    stock = torch.utils.data.DataLoader(tensors, 10, num_workers=1, multiprocessing_context=method)
     assert checked_labels(stock) == list(range(100))
     assert len(kept_rows(dataset)) == 100
     both = torch.utils.data.ConcatDataset([dataset, ours.ImageRecordDataset(rec).cache(0)])

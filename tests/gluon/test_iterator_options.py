@@ -37,7 +37,7 @@ def test_every_documented_option_is_taken_with_its_default(varied):
         name: text.rpartition("default=")[2].strip("'") for name, text in entries if "=" in text
     }
     unlisted = {"data_name", "label_name", "rotate_list"}
-    unlisted |= {"storage_options", "cache_dir", "cache_size"}
+    unlisted |= {"checksums", "storage_options", "cache_dir", "cache_size"}
     assert {name for name, _ in entries} | unlisted == set(Options._fields)
     del defaults["path_imgrec"], defaults["preprocess_threads"]
     assert len(defaults) > 50

@@ -119,6 +119,14 @@ def test_damage_that_an_index_leaves_out_needs_that_index(folder):
         assert labels(ours(path, path_imgidx=index)) == [0, 1, 2, 3]
 
 
+def test_a_damaged_sum_is_an_error_unless_checksums_are_off(folder):
+    (folder / "a.sum").write_bytes(b"")
+    for options in ({}, {"path_imgidx": str(folder / "a.idx")}):
+        with pytest.raises(RecordError, match="checksums=False"):
+            ours(folder / "a.rec", **options)
+        assert labels(ours(folder / "a.rec", checksums=False, **options)) == [0, 1, 2, 3, 4]
+
+
 def test_a_damaged_record_gets_no_advice_about_options_that_do_not_exist(tmp_path):
     path = write_images(tmp_path / "a.rec", [numbered_image(0)[:-30], numbered_image(1)])
     with pytest.raises(RecordError, match=r"a\.rec: record 0 .*\nCopy the file again") as caught:

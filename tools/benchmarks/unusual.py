@@ -87,7 +87,8 @@ class _Sampler:
 
 def _epochs(name: str, paths: list[Path], batch_size: int, workers: int) -> Epochs:
     label = "boxes" if name == "boxes" else "stored"
-    dataset = ImageRecordDataset(paths, label=label, exif=name == "exif=True")
+    index = paths[0].with_suffix(".idx") if name == "every tenth" else None
+    dataset = ImageRecordDataset(paths, index=index, label=label, exif=name == "exif=True")
     order: dict[str, Any] = {"shuffle": True}
     if name == "own sampler":
         order = {"sampler": _Sampler(len(dataset))}

@@ -73,12 +73,14 @@ class Records(Dataset):
     def __init__(self, options: Options) -> None:
         self.paths = safe_to_pickle(record_files(options.path_imgrec))
         access = checked_access(**options.access)
-        images = partial(select_images, "auto")
+        images, checksums = partial(select_images, "auto"), bool(options.checksums)
         if options.path_imgidx:
             indexes = split_paths(options.path_imgidx)
-            self.catalog: Catalog = ListedRecords(self.paths, indexes, images, access)
+            self.catalog: Catalog = ListedRecords(
+                self.paths, indexes, images, access, checksums=checksums
+            )
         else:
-            self.catalog = AllRecords(self.paths, images, access)
+            self.catalog = AllRecords(self.paths, images, access, checksums=checksums)
         flag = _FLAGS[options.data_shape[0]]
         decoding = Decoding(flag, Turning.NONE if flag < 0 else Turning.AS_RECORD_ITER)
         source = ImageSource(self.catalog, decoding, "stored")

@@ -84,6 +84,7 @@ class Options(NamedTuple):
     shuffle_chunk_size: int = 0
     shuffle_chunk_seed: int = 0
     # The datasets' own, which MXNet does not have.
+    checksums: bool = True
     storage_options: Mapping[str, Any] | None = None
     cache_dir: FilePath | None = None
     cache_size: int | None = None
