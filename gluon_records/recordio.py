@@ -345,6 +345,13 @@ def pack_img(header: Sequence[Any], img: Array, quality: int = 95, img_fmt: str 
             f"image, which run from {img.min():g} to {img.max():g}. Scale or clip it to uint8, or "
             "keep them with img_fmt='.png' for uint16, or '.tiff' for int16 and float32."
         )
+    has_alpha = isinstance(img, np.ndarray) and img.shape[2:] == (4,) and not is_deep
+    is_translucent = has_alpha and img[..., 3].min() < 255
+    if is_translucent and imdecode(np.frombuffer(encoded, np.uint8), -1).shape[2:] != (4,):
+        raise ValueError(
+            f"{img_fmt} would lose this image's fourth channel. Keep it with img_fmt='.png', or "
+            "drop it with img[..., :3]."
+        )
     return pack(header, encoded)
 
 

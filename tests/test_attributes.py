@@ -109,6 +109,7 @@ DATASETS = {
     "classes": [("dataset.classes = ['a']", "classes", ["a"])],
     "files": [("dataset.files = LABELS", "files", LABELS)],
     "filename": [("dataset.filename = 'other.rec'", AttributeError, "Open another dataset")],
+    "flag": [("dataset.flag = 0", AttributeError, "Open another dataset with flag=")],
     "keys": [
         ("dataset.keys = LABELS", AttributeError, "keys|can't set"),
         ("dataset.take(2).keys[0] = 1", ValueError, "read-only"),
@@ -163,7 +164,7 @@ def test_the_tables_have_every_public_attribute(openers):
         others = public_attributes(kind(**first_values(kind))) - set(arguments)
         assert others == ({"mix_prob", "mixup_enabled"} if kind is T.Mixup else set()), kind
     found = set().union(*(public_attributes(opener()) for opener in openers.values()))
-    assert found == set(DATASETS) - {"transform", "target_transform"}
+    assert found == set(DATASETS) - {"transform", "target_transform", "flag"}
 
 
 def loader_with(path, step, **options):
@@ -209,7 +210,9 @@ def test_timms_ways_to_turn_mixup_off(path, name, value):
 )
 def test_a_datasets_attribute(openers, name, statement, kind, expected):
     datasets = [openers[one]() for one in (["faces"] if name == "same" else ["records", "folder"])]
-    for dataset in [d for d in datasets if hasattr(d, name) or name == "target_transform"]:
+    for dataset in [
+        d for d in datasets if hasattr(d, name) or name in ("target_transform", "flag")
+    ]:
         follower = dataset if "transform" in name or kind == "files" else dataset.cache(2**20)
         loader = DataLoader(follower, 2, thread_pool=True)
         list(loader)

@@ -52,3 +52,13 @@ def test_values_that_are_kept_give_no_warning(value, kind, channels):
     packed = recordio.pack_img(HEADER, image, img_fmt=kind)
     # OpenCV 4.6 compresses three float channels with some loss.
     assert np.allclose(recordio.unpack_img(packed)[1], image, rtol=0, atol=0.01)
+
+
+def test_transparency_is_kept_or_refused():
+    image = np.full((8, 8, 4), 255, np.uint8)
+    assert recordio.unpack_img(recordio.pack_img((0, 0, 0, 0), image))[1].shape == (8, 8, 3)
+    image[0, 0, 3] = 0
+    with pytest.raises(ValueError, match="would lose this image's fourth channel"):
+        recordio.pack_img((0, 0, 0, 0), image)
+    kept = recordio.pack_img((0, 0, 0, 0), image, 3, ".png")
+    assert np.array_equal(recordio.unpack_img(kept)[1], image)

@@ -16,6 +16,10 @@ from .pipeline import Pipeline
 from .relabelling import Relabelling
 
 _UNSET = object()
+_FIXED_ARGUMENTS = {
+    *("flag", "index", "label", "layout", "exif", "decode", "max_pixels", "strict", "checksums"),
+    *("target", "pairs", "mask_fill", "storage_options", "cache_dir", "cache_size"),
+}
 
 
 class OnLabel:
@@ -65,6 +69,13 @@ class Assignments(Columns):
         if "filename" in vars(self):  # one from an older pickle is plain text, with its login
             vars(self)["filename"] = safe_to_pickle(vars(self)["filename"])
         return super().__reduce_ex__(protocol)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED_ARGUMENTS and type(self).__module__.startswith("gluon_records."):
+            raise AttributeError(
+                f"A dataset's {name} cannot be assigned. Open another dataset with {name}=."
+            )
+        super().__setattr__(name, value)
 
     def _applies_transforms(self) -> bool:
         """Whether the attributes `transform` and `target_transform` are for us to apply."""

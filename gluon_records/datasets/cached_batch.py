@@ -88,7 +88,7 @@ class CachedBatch(ImageBatch):
         self._records = RecordBatch(refs, block, lengths.cumsum() - lengths, {})
         if len(misses):
             read, _ = read_heads(
-                self.catalog, self.rows[misses], head_size, Probe(self.decoding.exif)
+                self.catalog, self.rows[misses], head_size, Probe(self.decoding.jpeg_turning)
             )
             self._records = self._records.updated(misses, read)
         return self._records, Headers(self._records)

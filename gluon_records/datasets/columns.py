@@ -28,6 +28,23 @@ def _read_only(column: Any) -> Any:
     return column
 
 
+def _check_not_reordered(targets: Targets, pipeline: Pipeline) -> None:
+    """A subclass that reorders the samples would have their classes reordered twice."""
+    if pipeline.reads_images and targets.stored is None:
+        with contextlib.suppress(AttributeError):  # the stored labels are no classes
+            stored = pipeline.source.class_numbers()
+            new = targets.at(np.arange(len(stored)))
+            are_classes = new.shape == stored.shape and not new.dtype.hasobject
+            if are_classes and (new != stored).any() and (np.sort(new) == np.sort(stored)).all():
+                raise ValueError(
+                    "These targets are the stored classes in another order, and the dataset has "
+                    "its own __getitem__. If that reorders the samples, use dataset.sample(order) "
+                    "in its place. To shuffle the labels, assign to the targets of a view, such "
+                    "as dataset.take(None)."
+                )
+    targets.is_checked = True
+
+
 class Columns:
     """The base of the datasets, for `keys`, `classes`, `targets` and `files`.
 
@@ -138,6 +155,8 @@ class Columns:
                 f"dataset.targets has {len(targets.values):,} values, but the dataset has "
                 f"{count:,} samples. To choose samples, use dataset.sample(positions)."
             )
+        if not targets.is_checked and self._has_own("__getitem__"):
+            _check_not_reordered(targets, pipeline)
         return targets
 
     def _relabelling(self) -> Relabelling | None:

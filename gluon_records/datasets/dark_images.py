@@ -12,6 +12,7 @@ from ..images.encoded import Decoding, EncodedImage
 from ..images.formats import ImageError
 from ..records.catalog import Catalog
 from ..records.checks import spread
+from ..records.image_files import ImageFiles
 from .image_batch import ImageBatch
 from .labels import HEAD_SIZE
 
@@ -40,10 +41,11 @@ def check_not_all_dark(catalog: Catalog, decoding: Decoding) -> None:
             brightest.append(int(pixels[..., :3].max()))
     if brightest:
         path = catalog.files[0].path
+        kind = "an ImageFolderDataset" if isinstance(catalog, ImageFiles) else "the dataset"
         raise RecordError(
             f"{path}: all sampled images of this dataset have 16 bits, and no value reaches "
             f"{DARK_BELOW:,}. As 8-bit images they would be nearly black, with levels of at most "
-            f"{min(max(brightest), DARK_BELOW - 1) >> 8}.\nOpen them with flag=-1, which keeps the "
-            "values, and scale those yourself. To convert them even so, give flag=1 or 0.",
+            f"{min(max(brightest), DARK_BELOW - 1) >> 8}.\nOpen {kind} with flag=-1, which keeps "
+            "the values, and scale those yourself. To convert them even so, give flag=1 or 0.",
             path,
         )

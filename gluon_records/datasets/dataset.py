@@ -38,7 +38,9 @@ class Dataset(Assignments):
 
     def __getitem__(self, idx: int) -> Any:
         """Load and transform the sample at position `idx`, which is not its key."""
-        pipeline, index = self._current_pipeline(), operator.index(idx)
+        index = operator.index(idx)
+        self._look_for_edits([index])
+        pipeline = self._current_pipeline()
         if not -len(pipeline) <= index < len(pipeline):
             raise IndexError(f"index {index} is outside a dataset of {len(pipeline):,} samples")
         index %= len(pipeline)
@@ -150,6 +152,9 @@ class Dataset(Assignments):
         view._inherit(self, indices, everything=not lazy)
         return view
 
+    def _look_for_edits(self, positions: Iterable[int] | None) -> None:
+        """Compare those samples, or all for None, with a list that the user may have edited."""
+
     def _has_own(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Dataset, method)
 
@@ -216,6 +221,13 @@ class View(Dataset):
                 pipeline = pipeline.cached(origin.cache_bytes)
         self._pipeline, self._origin = pipeline, origin._replace(samples=samples)
 
+    def _look_for_edits(self, positions: Iterable[int] | None) -> None:
+        if self._origin and not self._origin.parent._is_opaque:
+            chosen = self._origin.indices
+            if positions is not None and chosen is not None:
+                positions = (chosen.item(at) for at in positions if abs(at) < len(chosen))
+            self._origin.parent._look_for_edits(positions)
+
     def _owns_labels(self) -> bool:
         return False
 
@@ -257,6 +269,7 @@ def revision_of(dataset: Any) -> object:
     """A value that stays equal for as long as `pipeline_of` gives the same samples."""
     if not isinstance(dataset, Dataset) or dataset._is_opaque:
         return None
+    dataset._look_for_edits(None)
     pipeline = dataset._current_pipeline()
     transforms = [(given.snapshot, given.whole) for given in pipeline.given]
     targets = pipeline.relabelling and pipeline.relabelling.targets

@@ -108,7 +108,7 @@ class ImageBatch:
             self.labels.rows[:, :4] *= np.tile(self.sizes, 2).take(self.labels.slots, axis=0)
 
     def _read_heads(self, head_size: int) -> tuple[RecordBatch, Headers]:
-        return read_heads(self.catalog, self.rows, head_size, Probe(self.decoding.exif))
+        return read_heads(self.catalog, self.rows, head_size, Probe(self.decoding.jpeg_turning))
 
     def prepare(self, renderer: Renderer | None, clock: Clock) -> None:
         """Its images have been planned."""

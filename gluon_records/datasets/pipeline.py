@@ -13,7 +13,14 @@ from ..base.caching import UnpickledCache, cached_property
 from ..base.frameworks import NUMPY, Framework
 from ..base.shared_memory import SharedArray
 from ..base.types import Array
-from ..transforms.alignment import left_behind, misaligning, movers
+from ..transforms.alignment import (
+    SAY_WHICH_LABELS,
+    STORED_BOXES,
+    left_behind,
+    misaligning,
+    movers,
+    undeclared,
+)
 from ..transforms.foreign.forms import Form
 from ..transforms.foreign.translation import Setting, Translation, in_sequence
 from ..transforms.program import STAY, for_deep_images, frozen, has, leaves, step_name
@@ -26,7 +33,7 @@ from .pairs import PairSource
 from .relabelling import Relabelling
 from .sources import ImageSource, RecordSource
 from .stacking import KeptBatches
-from .stage_list import Stage, appended, image_stage, is_for_images
+from .stage_list import Stage, appended, image_stage, is_for_images, sample_stage
 
 
 class Given(NamedTuple):
@@ -153,7 +160,11 @@ class Pipeline:
         before = {"stages": self.stages, "form": self.form, "is_typed": self.is_typed}
         given = Given(function, whole, snapshot_of(function), before)
         flag = self.source.decoding.flag if self.form else 1
-        translation = Translation(self.form, Setting(self.framework.name, flag), self.is_typed)
+        translation = Translation(
+            self.form,
+            Setting(self.framework.name, flag, whole and bool(self.target)),
+            self.is_typed,
+        )
         stage = self._stage_of(translation.of(*frozen([function])), whole)
         return replace(
             self,
@@ -177,14 +188,17 @@ class Pipeline:
     def _stage_of(self, function: Any, whole: bool) -> Stage:
         self._check_keys(function)
         if whole and not is_for_images(function, self._has_stored_samples):
-            return Stage((function,), (STAY,), whole=True)
-        self._check_no_hidden_boxes(function)
+            # In torchvision, the constructor's transform is for the image.
+            is_in_doubt = self._has_stored_samples and self.framework.follows_torchvision
+            return sample_stage(function, may_be_for_images=is_in_doubt)
         moves_target = whole and self.target is not None
         steps = tuple(in_sequence([function])) if moves_target else flatten(function)
         steps = for_deep_images(steps) if self.keeps_depth else steps
         if self.target and moves_target:
             self._check_still_aligned(steps)
             return Stage(*for_both(steps, self.target, self.mask_fill))
+        if self._has_hidden_boxes(steps):
+            return image_stage(steps, STORED_BOXES)
         # After the user's function of a sample, only its run can show whether a target is left.
         target = self.target if self._has_stored_samples else None
         stage = image_stage(steps, target)
@@ -208,18 +222,22 @@ class Pipeline:
                 "moved together after it. Give all geometric steps to transform."
             )
 
-    def _check_no_hidden_boxes(self, function: Any) -> None:
-        """Stored corners are fractions of the image, so they still hold after a resize."""
+    def _has_hidden_boxes(self, steps: tuple[Any, ...]) -> bool:
+        """Whether the user's own steps must be watched. One that is known to move is refused.
+
+        Stored corners are fractions of the image, so they still hold after a resize.
+        """
         if not (self.may_hide_boxes and self._has_stored_samples):
-            return
-        moving = misaligning([function], allows_rescaling=True)
-        if moving and self.source.has_detection_labels:
+            return False
+        moving = misaligning(steps, allows_rescaling=True)
+        if not (moving or undeclared(steps)) or not self.source.has_detection_labels:
+            return False
+        if moving:
             raise ValueError(
-                f"{self.source.catalog.files[0].path} holds detection labels, whose boxes "
-                f"{step_name(moving[0])} would leave behind. Open it with label='boxes' and give "
-                "the steps to dataset.transform(...), which moves both. If the labels are not "
-                "boxes, or are to stay as they are, open it with label='stored'."
+                f"{step_name(moving[0])} would leave the boxes of "
+                f"{self.source.catalog.files[0].path} behind. {SAY_WHICH_LABELS}"
             )
+        return True
 
     def described(self) -> Pipeline:
         """The one whose steps and storage `stats()` speaks of."""

@@ -27,6 +27,7 @@ class Targets:
 
     def __init__(self, values: Any, stored: Array | None = None, as_python: bool = False) -> None:
         self.values, self.stored, self.as_python = values, stored, as_python
+        self.is_checked = False  # for a subclass, once
         self.reads = 0  # by the user, after each of which it may have been edited
 
     @property

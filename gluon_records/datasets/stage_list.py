@@ -7,10 +7,11 @@ from typing import Any, Callable, NamedTuple
 
 from ..transforms import alignment
 from ..transforms.arrays import check_order
+from ..transforms.foreign.forms import is_pillow
 from ..transforms.foreign.libraries import class_name, sequence_parts
 from ..transforms.foreign.translation import in_sequence
 from ..transforms.pixelwise import is_declared_pixelwise
-from ..transforms.program import STAY, has, inherits_call, is_builtin
+from ..transforms.program import STAY, has, inherits_call, is_builtin, step_name
 from ..transforms.steps import joined
 from ..transforms.targets import for_both
 
@@ -67,12 +68,38 @@ def is_for_images(function: Any, samples_are_pairs: bool) -> bool:
     return samples_are_pairs and takes_only_one
 
 
+class KeepsLabel:
+    """A function of whole samples that may have been written for the image alone.
+
+    Such a one takes the label for an optional argument, and returns an image without it.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self.__name__ = step_name(function)
+
+    def __call__(self, image: Any, *others: Any) -> Any:
+        result = self._function(image, *others)
+        if is_pillow(result) or len(getattr(result, "shape", ())) > 1:
+            raise TypeError(
+                f"{self.__name__} was called as {self.__name__}(image, label), and has returned no "
+                "label. If it is a function of the image alone, give it to transform_first."
+            )
+        return result
+
+
+def sample_stage(function: Callable[..., Any], may_be_for_images: bool) -> Stage:
+    """One function of all a sample's items."""
+    if may_be_for_images and _accepts(function, 1) is not False:
+        function = KeepsLabel(function)
+    return Stage((function,), (STAY,), whole=True)
+
+
 def image_stage(steps: tuple[Any, ...], target: str | None) -> Stage:
     """Steps for the image alone. Beside a `target`, the user's own have to keep the size."""
     if target:
         steps = tuple(
-            step if inherits_call(step) else alignment.KeepsSize(step, target == "image")
-            for step in steps
+            step if inherits_call(step) else alignment.KeepsSize(step, target) for step in steps
         )
     return Stage(steps, (STAY,) * len(steps))
 

@@ -21,7 +21,7 @@ from .pipeline import Pipeline
 from .rendering import PlannedImages
 from .stage_list import Stage
 
-_TENSOR_FORMS = (Form.DECODED, Form.LEVELS, Form.FLOATS)
+_TENSOR_FORMS = (Form.DECODED, Form.LEVELS, Form.FLOATS, Form.TYPED)
 
 
 class SampleRun:
@@ -155,8 +155,8 @@ class SampleRun:
         if not run_builtins(program, start, stop, ones, planar=False, certain=True)[0].all():
             raise ValueError(
                 f"{' or '.join(dict.fromkeys(map(step_name, lacking)))} has brought in pixels from "
-                "outside the image, and the mask has no value for them. Give the dataset "
-                "mask_fill=, such as the ignore_index of your loss, which is often 255."
+                "outside the image, and the mask has no value for them. Open the dataset "
+                "with mask_fill=, such as the ignore_index of your loss, which is often 255."
             )
 
 

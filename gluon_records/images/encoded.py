@@ -25,7 +25,7 @@ from .formats import (
     array_layout,
     describe,
 )
-from .orientation import orientation_of
+from .orientation import Turning, orientation_of
 
 # Above the largest camera sensors, and 768 MiB of RGB.
 MAX_PIXELS = 1 << 28
@@ -45,6 +45,11 @@ class Decoding(NamedTuple):
     method: str = "exact"
     strict: bool = True  # whether damage that libjpeg only warns about is an error
     flag_is_default: bool = False  # so nobody has chosen to lose the lower 8 bits of 16
+
+    @property
+    def jpeg_turning(self) -> int:
+        """The rule as far as it concerns JPEGs, which is all that the extension knows."""
+        return Turning.NONE if self.exif == Turning.AS_PILLOW else self.exif
 
     @property
     def channels(self) -> int:

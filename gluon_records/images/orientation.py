@@ -14,12 +14,15 @@ class Turning(IntEnum):
     ALL = 1
     AS_IMDECODE = 2  # of `mx.image`, which Gluon's datasets use
     AS_RECORD_ITER = 3
+    AS_PILLOW = 4  # which turns only TIFFs
 
 
 def orientation_of(description: Description, data_start: bytes, rule: int) -> int:
     """The orientation to apply to an image, from 1 to 8. `data_start` is its first bytes."""
     if rule == Turning.ALL:
         return description.orientation
+    if rule == Turning.AS_PILLOW:
+        return description.orientation if description.format == "TIFF" else 1
     # MXNet's OpenCV reads the tag of no other format.
     if rule == Turning.NONE or description.format not in ("JPEG", "TIFF"):
         return 1

@@ -101,7 +101,8 @@ class DataLoader(Settings):
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
         self._dataset, self._batch_size = dataset, batch_size
-        (pipeline, is_ours), self._revision = self._take_apart(), self._dataset_revision()
+        self._revision = self._dataset_revision()
+        pipeline, is_ours = self._take_apart()
         self._builder = BatchBuilder(pipeline, self._framework)
         self._order = choose_order(
             *(pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler),

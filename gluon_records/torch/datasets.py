@@ -31,6 +31,7 @@ class _Dataset(_dataset.Dataset, torch.utils.data.Dataset):  # type: ignore[misc
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """Load the samples at `indices` together. The stock loader calls this for each batch."""
+        self._look_for_edits(indices)
         pipeline = _dataset.pipeline_of(self)
         return load_samples(pipeline, pipeline.checked(indices)) if len(indices) else []
 

@@ -8,39 +8,16 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ..base.caching import cached_property
 from ..base.types import Array, FilePath
 from ..datasets.assignments import fixed
 from ..datasets.pipeline import Pipeline
-from ..datasets.record_datasets import image_decoding, image_pipeline
 from ..datasets.relabelling import Targets
-from ..datasets.sources import ImageSource
 from ..datasets.tracked_list import TrackedList
-from ..images.encoded import MAX_PIXELS
-from ..records.image_files import ImageFiles
 from .datasets import _Dataset
+from .file_list import FileList, are_equal, read_rgb
 
 _EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
-
-
-def read_rgb(path: FilePath) -> Any:
-    """Return the file at `path` as an RGB Pillow image."""
-    from PIL import Image
-
-    with Image.open(path) as image:
-        return image.convert("RGB")
-
-
-class _Loaded:
-    """Samples that the user's `loader` reads. Their labels are put in later."""
-
-    def __init__(self, paths: list[Any], loader: Callable[[Any], Any]) -> None:
-        self.files, self._loader = paths, loader
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def __getitem__(self, index: int) -> tuple[Any, int]:
-        return self._loader(self.files[index]), 0
 
 
 def _files_below(folder: str) -> Iterator[str]:
@@ -50,19 +27,11 @@ def _files_below(folder: str) -> Iterator[str]:
         yield from (os.path.join(parent, name) for name in sorted(listings[parent]))
 
 
-def _as_list(values: Any) -> list[Any]:
-    return values.tolist() if hasattr(values, "tolist") else list(values)
+class _yielding(cached_property[Any]):
+    """A property that gives way to a subclass's own attribute, as torchvision has no such name."""
 
-
-def _are_equal(these: Any, those: Any) -> bool:
-    try:
-        return _as_list(these) == _as_list(those)
-    except (RuntimeError, ValueError):  # labels that are arrays
-        return False
-
-
-def _tracked(samples: Iterable[Any]) -> TrackedList:
-    return samples if isinstance(samples, TrackedList) else TrackedList(map(tuple, samples))
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else self._compute(instance)
 
 
 class ImageFolder(_Dataset):
@@ -84,9 +53,12 @@ class ImageFolder(_Dataset):
     transform: Any = None
     target_transform: Any = None
     loader: Callable[[Any], Any] = staticmethod(read_rgb)
-    _samples = _imgs = _listed = TrackedList()  # `_listed` is the one that is loaded
+    _samples: Any = ()
+    _imgs: Any = ()
+    _listed: Any = ()  # the one of those two that is loaded
+    _found: Sequence[Any] = ()  # what the folder held
     _shown_targets: Any = ()
-    _opened: dict[str, Any] = {}  # noqa: RUF012  (it is replaced, never filled)
+    _read: tuple[FileList, Targets] | None = None  # `_listed` as it last was, and its labels
 
     def __init__(
         self,
@@ -111,8 +83,9 @@ class ImageFolder(_Dataset):
             is_valid_file=is_valid_file,
             allow_empty=allow_empty,
         )
-        self._samples = self._imgs = self._listed = _tracked(found)
-        self._shown_targets = [label for _, label in self._samples]
+        self._found = list(found)
+        self._samples = self._imgs = self._listed = TrackedList(self._found)
+        self._shown_targets = [row[1] for row in self._found]
 
     def find_classes(self, directory: FilePath) -> tuple[list[str], dict[str, int]]:
         """Return the sorted names of the folders in `directory`, and the number of each."""
@@ -164,95 +137,94 @@ class ImageFolder(_Dataset):
         return samples
 
     @property
-    def samples(self) -> list[Any]:
-        """Each sample as (path, class). A list that you assign is copied."""
+    def samples(self) -> Any:
+        """Each sample as (path, class)."""
         return self._samples
 
     @samples.setter
-    def samples(self, samples: Iterable[Any]) -> None:
-        self._samples = self._listed = _tracked(samples)
+    def samples(self, samples: Any) -> None:
+        self._samples = self._listed = samples
 
     @property
-    def imgs(self) -> list[Any]:
+    def imgs(self) -> Any:
         """The list that `samples` first was. Assigning to it counts, unless `samples` was too."""
         return self._imgs
 
     @imgs.setter
-    def imgs(self, imgs: Iterable[Any]) -> None:
-        listed = imgs if isinstance(imgs, list) else list(imgs)
-        if not all(isinstance(one, (tuple, list)) and len(one) == 2 for one in listed):
-            self._imgs = listed  # type: ignore[assignment]  # a subclass's own use of the name
-            return
-        was_listed = self._listed is self._imgs and not _are_equal(listed, self._imgs)
-        self._imgs = _tracked(listed)
-        if was_listed:
-            self._listed = self._imgs
+    def imgs(self, imgs: Any) -> None:
+        is_new = self._listed is self._imgs and not are_equal(imgs, self._imgs)
+        if is_new and FileList(imgs).are_pairs:
+            self._listed = imgs
+        self._imgs = imgs
 
     @property
     def targets(self) -> Any:
         """Each sample's class. As in torchvision, this list stays when `samples` is changed.
 
-        Of the two, the one that was changed last decides the labels.
+        New values in it become the labels, until `samples` is changed again.
         """
-        self._open()["targets"].reads += 1
+        self._current_list()[1].reads += 1
         return self._shown_targets
 
     @targets.setter
     def targets(self, targets: Any) -> None:
         earlier, self._shown_targets = self._shown_targets, targets
-        if not self._listed:
-            return
-        current = self._open()["targets"]
-        is_new = not _are_equal(targets, earlier)
-        if is_new or _are_equal(targets, current.values):
-            self._opened = {**self._opened, "targets": Targets(targets, as_python=True)}
+        files, current = self._current_list()
+        is_new = not (are_equal(targets, earlier) or self._are_the_folders(targets, files))
+        if is_new or are_equal(targets, files.labels):
+            current = Targets(targets, as_python=True)
+        self._read = files, current
 
-    def _open(self) -> dict[str, Any]:
-        """The list, as it was last read, and its labels. No file is opened yet."""
-        listed = self._listed
-        if self._opened.get("listed") is not listed or self._opened["version"] != listed.version:
-            labels = [label for _, label in listed]
-            are_shown = _are_equal(labels, self._shown_targets)
-            targets = Targets(self._shown_targets if are_shown else labels, as_python=True)
-            self._opened = {"listed": listed, "version": listed.version, "targets": targets}
-        return self._opened
+    def _are_the_folders(self, targets: Any, files: FileList) -> bool:
+        """Whether they are just the classes that these files were found in."""
+        if not files.are_pairs:
+            return True
+        classes = {str(row[0]): row[1] for row in self._found}
+        return are_equal(targets, (classes.get(str(path)) for path, _ in files.rows))
+
+    def _current_list(self, positions: Iterable[int] | None = ()) -> tuple[FileList, Targets]:
+        if self._read is None or not self._read[0].is_of(self._listed, positions):
+            files = FileList(self._listed)
+            are_shown = are_equal(files.labels, self._shown_targets)
+            labels = self._shown_targets if are_shown else files.labels
+            self._read = files, Targets(labels, as_python=True)
+        return self._read
+
+    def _look_for_edits(self, positions: Iterable[int] | None) -> None:
+        self._current_list(positions)
 
     def _checked_targets(self, pipeline: Pipeline | None = None) -> Targets:
-        targets: Targets = self._open()["targets"]
-        if len(targets.values) != len(self._listed):
+        files, targets = self._current_list()
+        if self._has_own("__getitem__"):  # which may number its samples in its own way
+            return files.targets
+        if len(targets.values) != len(files.rows):
             raise ValueError(
                 f"dataset.targets has {len(targets.values):,} values, but dataset.samples has "
-                f"{len(self._listed):,} files. To choose samples, assign to dataset.samples."
+                f"{len(files.rows):,} files. To choose samples, assign to dataset.samples."
             )
         return targets
 
+    def __len__(self) -> int:
+        """The number of samples."""
+        return len(self._listed)
+
+    def _has_own(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(ImageFolder, method)
+
     @property
     def _pipeline(self) -> Pipeline:  # type: ignore[override]
-        opened, loader = self._open(), self.loader
-        if "pipeline" not in opened or opened["loader"] != loader:
-            opened["loader"], opened["pipeline"] = loader, self._new_pipeline(loader)
-        return opened["pipeline"]
-
-    def _new_pipeline(self, loader: Callable[[Any], Any]) -> Pipeline:
-        paths = [path for path, _ in self._listed]
-        if not _is_pillows(loader):
-            return Pipeline(_Loaded(paths, loader), self._framework)
-        files = ImageFiles(list(map(os.fspath, paths)), np.zeros(len(paths), np.int64))
-        decoding = image_decoding(self._framework, None, False, MAX_PIXELS, True)
-        return image_pipeline(ImageSource(files, decoding, "class"), self._framework, None)
+        return self._current_list()[0].pipeline(self.loader)
 
     def _applies_transforms(self) -> bool:
         """As torchvision's `__getitem__` does, also for a subclass's that calls it."""
         return True
 
-    @property
+    @_yielding
     def labels(self) -> Array:
         """Each sample's class, as an array."""
         return self._checked_targets().at(np.arange(len(self._listed)))
 
-
-def _is_pillows(loader: Any) -> bool:
-    """Whether our decoder gives what this loader would."""
-    name = getattr(loader, "__module__", None), getattr(loader, "__name__", None)
-    is_torchvisions = name[0] == "torchvision.datasets.folder"
-    return loader is read_rgb or (is_torchvisions and name[1] in ("default_loader", "pil_loader"))
+    @_yielding
+    def keys(self) -> Array:
+        """Each sample's position."""
+        return np.arange(len(self._listed))

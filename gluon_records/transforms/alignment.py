@@ -16,6 +16,12 @@ MOVE_BOTH = (
     "Use a built-in step, or move both in your own function: "
     "dataset.transform(lambda image, target: ...)."
 )
+STORED_BOXES = "stored boxes"  # detection labels that nobody has said how to read
+SAY_WHICH_LABELS = (
+    "The file holds detection labels. Open it with label='boxes' and give the steps to "
+    "dataset.transform(...), which moves both. If the labels are not boxes, or are to stay as they "
+    "are, open it with label='stored'."
+)
 _TARGET_NAMES = {"mask": "mask", "boxes": "boxes", "image": "second image"}
 
 
@@ -86,15 +92,15 @@ def is_target_of(image: Any, label: Any) -> bool:
 
 
 class KeepsSize:
-    """The user's step beside a target. It sees the image alone, and so must keep its size.
+    """The user's step beside a `target`. It sees the image alone, and so must keep its size.
 
-    With `may_rescale`, it has to keep only the aspect ratio.
+    Beside a second image or stored boxes, it has to keep only the aspect ratio.
     """
 
-    _may_rescale = False
+    _target: str | None = None
 
-    def __init__(self, step: Callable[[Any], Any], may_rescale: bool = False) -> None:
-        self._step, self._may_rescale = step, may_rescale
+    def __init__(self, step: Callable[[Any], Any], target: str | None = None) -> None:
+        self._step, self._target = step, target
         self.__name__ = step_name(step)
 
     @property
@@ -104,11 +110,13 @@ class KeepsSize:
     def __call__(self, image: Any) -> Any:
         before, result = image_size(image), self._step(image)
         for view in result if isinstance(result, (list, tuple)) else [result]:
-            after = image_size(view)
-            if after != before and not (self._may_rescale and _is_rescaled(before, after)):
+            after, is_stored = image_size(view), self._target == STORED_BOXES
+            may_rescale = is_stored or self._target == "image"
+            is_resize = _only_rescales(_unwrapped(self)) or _is_rescaled(before, after)
+            if after != before and not (may_rescale and is_resize):
                 raise ValueError(
                     f"{self.__name__} changed the image's size from {before} to {after}, which its "
-                    f"target cannot follow. {MOVE_BOTH}"
+                    f"target cannot follow. {SAY_WHICH_LABELS if is_stored else MOVE_BOTH}"
                 )
         return result
 

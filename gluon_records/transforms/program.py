@@ -50,6 +50,7 @@ class Transform:
     _leaves_form: Any = None  # the `Form` of the original's result
     _fill_for_masks: float | None = None  # where its `fill` names masks
     _fill_for_any: float | None = None  # where its `fill` is one number for every type
+    _type_for_masks: Any = None  # where its `dtype` names masks
 
     def __call__(self, image: Any, *labels: Any) -> Any:
         """Transform one `image`, or each of a batch, into a new array of the same framework.

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from .alignment import MOVE_BOTH, KeepsSize, movers, undeclared
+from .foreign.by_type import type_for_masks
 from .program import STAY, Transform, _Stay, has, is_builtin, leaves, step_name  # noqa: F401
+from .tensor import Cast
 
 _InPlace = KeepsSize  # pickles name it and `_Stay` here
 
@@ -23,7 +25,13 @@ def _checked(step: Any, target: str) -> Any:
     for mover in movers([step]):
         raise ValueError(
             f"{type(mover).__name__} would move the image without its target, since it is not "
-            f"built in, or runs inside a step that is not. {MOVE_BOTH}"
+            "built in or translated, or runs inside a step that is not. torchvision's steps are "
+            f"translated only before floats and before custom steps. {MOVE_BOTH}"
+        )
+    if target == "mask" and type_for_masks(getattr(step, "original", step)):
+        raise ValueError(
+            "ToDtype cannot give the mask its type here, since it is not translated. Put it before "
+            "the steps that are not, or change the mask with dataset.target_transform."
         )
     for custom in undeclared([step]) if target != "image" else ():
         raise ValueError(
@@ -45,6 +53,8 @@ def _each_changed(steps: Sequence[Any], change: Callable[[Any], Transform]) -> t
 
 
 def _for_mask(step: Transform, mask_fill: float | None) -> Transform:
+    if step._type_for_masks is not None:
+        return Cast(step._type_for_masks)
     fills = step._fill_for_masks, mask_fill, step._fill_for_any
     fill = next((one for one in fills if one is not None), None)
     if fill is None and step._invents_pixels:

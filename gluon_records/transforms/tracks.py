@@ -31,7 +31,7 @@ class Tracks(NamedTuple):
     def apply(self, step: Transform, context: StepContext) -> Tracks:
         if not step._moves_pixels:
             return self
-        plan = step._edit_plan(RenderPlan.identity(self.sizes), context.rng())
+        plan = step._for_mask(0)._edit_plan(RenderPlan.identity(self.sizes), context.rng())
         own, tracks = plan.passes[-1], self
         if not own.operations:
             for one in plan.passes:

@@ -134,11 +134,16 @@ def test_a_step_that_is_called_with_a_target_refuses_it(dataset):
 def test_stored_boxes_are_not_cropped_or_flipped_unasked(path, tmp_path):
     for step in (T.CenterCrop(9), T.Compose([T.Resize(9), T.RandomFlipLeftRight()])):
         for method in ("transform", "transform_first"):
-            with pytest.raises(ValueError, match=r"a\.rec holds detection.*'boxes'.*'stored'"):
+            with pytest.raises(
+                ValueError, match=r"a\.rec behind.*holds detection.*'boxes'.*'stored'"
+            ):
                 getattr(ImageRecordDataset(path).take(5), method)(step)
         _, label = ImageRecordDataset(path, label="stored").transform_first(step)[0]
         assert np.allclose(label, BOXES)
     assert np.allclose(ImageRecordDataset(path).transform_first(T.Resize(9))[0][1], BOXES)
+    assert ImageRecordDataset(path).transform_first(lambda x: x[::2, ::2])[0][0].shape[0] == 24
+    with pytest.raises(ValueError, match=r"changed the image's size.*label='stored'"):
+        ImageRecordDataset(path).transform_first(lambda image: image[:9, :9])[0]
     # Other vectors: one that is no detection label, corners in pixels, and no objects at all.
     for labels in ([BOXES, [0, 1, 0]], [[2, 5, 1, 10, 20, 30, 40]] * 2, [[2, 5]] * 2):
         other = write_images(tmp_path / "b.rec", [encode(IMAGE)] * 2, labels)

@@ -92,6 +92,8 @@ def test_a_subclass_gets_them_from_its_base_unless_it_has_other_samples(rec):
     indexed, two = WithIndex(rec), LastTwo(rec)
     view = indexed.take(2)
     assert view.targets.tolist() == [0, 1]
+    with pytest.raises(ValueError, match="the stored classes in another order"):
+        indexed.targets = range(99, -1, -1)
     indexed.targets, two.targets = NEW, [98, 99]
     assert (view[1][1:], list(view.targets), two[1][1]) == ((101, 1), [100, 101], 99)
 

@@ -52,6 +52,16 @@ def test_it_has_torchvisions_attributes_and_samples(root):
         assert np.abs(np.asarray(image, int) - np.asarray(expected[0])).max() <= 2
 
 
+def test_only_a_tiff_is_turned_as_in_pillow(tmp_path):
+    (tmp_path / "a").mkdir()
+    exif = Image.Exif()
+    exif[274] = 6
+    for name in ("a.tif", "b.jpg", "c.png"):
+        Image.fromarray(picture(40, 30)).save(tmp_path / "a" / name, exif=exif)
+    for own, theirs in zip(ours.ImageFolder(tmp_path), torchvision.datasets.ImageFolder(tmp_path)):
+        assert np.array_equal(own[0], theirs[0])
+
+
 def test_it_is_fused_on_threads(root):
     loader = ours.DataLoader(ours.ImageFolder(root, steps()), 5)
     assert_same_batches(
@@ -72,6 +82,9 @@ SCRIPTS = [
     "d.samples = [(path, label / 2) for path, label in d.samples]",
     "d.samples = [(path, [label, 7]) for path, label in d.samples]",
     "d.samples = [(path, np.full(2, label)) for path, label in d.samples]",
+    "d.samples = [(p, y - 1) for p, y in d.samples if y]; d.targets = [y for y in d.targets if y]",
+    "old, d.samples = d.samples, (kept := []); kept += old[:5]",
+    "d.samples = list(map(list, d.samples)); d[0]; d.samples[0][1] = 2",
     "d.imgs[0] = d.imgs[0][0], 2",
     "del d.samples[:4]",
     "d.samples += d.samples[:2]",
@@ -134,10 +147,27 @@ def subclasses(base):
             self.transform, self.target_transform = transform, None
             self.loader = torchvision.datasets.folder.default_loader
 
-    return [Chosen, WithIndex, ByHand, Halved, Listed]
+    class Reversed(base):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.targets, self.labels, self.keys = self.targets[::-1], "own", "own"
+
+        def __getitem__(self, index):
+            return super().__getitem__(len(self) - 1 - index)
+
+    class Triples(base):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.samples = [(*row, 0.5) for row in self.samples]
+
+        def __getitem__(self, index):
+            path, *labels = self.samples[index]
+            return self.transform(self.loader(path)), *labels
+
+    return [Chosen, WithIndex, ByHand, Halved, Listed, Reversed, Triples]
 
 
-@pytest.mark.parametrize("number", range(5))
+@pytest.mark.parametrize("number", range(7))
 def test_subclasses_work_as_torchvisions(root, number, forking):
     kinds = (
         subclasses(base)[number] for base in (ours.ImageFolder, torchvision.datasets.ImageFolder)

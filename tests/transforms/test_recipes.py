@@ -141,7 +141,9 @@ def test_a_choice_follows_its_weights(rec):
 def test_the_pixels_that_a_step_invents_in_a_mask_are_mask_fill(tmp_path, executor, step):
     images = write_images(tmp_path / "a.rec", [encode(np.full((40, 50, 3), 200, np.uint8))])
     masks = write_images(tmp_path / "b.rec", [encode(np.full((40, 50), 3, np.uint8), ".png")])
-    with pytest.raises(ValueError, match=r"has no value for them\. Give the dataset mask_fill="):
+    with pytest.raises(
+        ValueError, match=r"has no value for them\. Open the dataset with mask_fill="
+    ):
         PairedRecordDataset(images, masks).transform(step)[0]
     for fill in (0, 255):
         _, mask = PairedRecordDataset(images, masks, mask_fill=fill).transform(step)[0]

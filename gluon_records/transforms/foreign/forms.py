@@ -18,6 +18,7 @@ class Form(Enum):
     DECODED = "a CHW tensor of any type, as from decode_image, which here is HWC"
     LEVELS = "a CHW tensor of uint8"
     FLOATS = "a CHW tensor of floats"
+    TYPED = "either of those two, as a tv_tensors.Image"
     UNKNOWN = "a Pillow image if it is HWC uint8, and else a tensor"
 
 
@@ -33,6 +34,12 @@ def require(condition: Any) -> None:
 def is_pillow(image: Any) -> bool:
     pillow = sys.modules.get("PIL.Image")
     return pillow is not None and isinstance(image, pillow.Image)
+
+
+def _kind_of(image: Any) -> str:
+    if is_pillow(image):
+        return "a Pillow image"
+    return f"an array of {getattr(image, 'dtype', type(image).__name__)}"
 
 
 def _looks_decoded(image: Any) -> bool:
@@ -51,6 +58,8 @@ class Untranslated:
         takes_numpy: Whether it converts an HWC array itself.
     """
 
+    must_keep_form = False  # since the steps after it have been translated
+
     def __init__(
         self, original: Any, form: Form | None, typed: bool, for_each_view: bool, takes_numpy: bool
     ) -> None:
@@ -64,11 +73,18 @@ class Untranslated:
         return self._form in (Form.PILLOW, Form.UNKNOWN)
 
     def __call__(self, image: Any, *labels: Any) -> Any:
-        return self.original(self._converted(image), *labels)
+        image = self._converted(image)
+        result = self.original(image, *labels)
+        if self.must_keep_form and _kind_of(result) != _kind_of(image):
+            raise ValueError(
+                f"{self.__name__} has turned {_kind_of(image)} into {_kind_of(result)}, which the "
+                "geometric steps after it cannot follow. Put those before it."
+            )
+        return result
 
     def _converted(self, image: Any) -> Any:
-        if self._form and is_pillow(image) and self.__name__ == "ToPILImage":
-            return np.array(image)  # it refuses what it is meant to make
+        if self._form and self._takes_numpy and is_pillow(image) and image.mode in ("RGB", "L"):
+            return np.array(image)  # ToPILImage refuses what it is meant to make
         if self._form is None or not hasattr(image, "shape"):
             return image
         framework, torch = framework_of(image), sys.modules["torch"]

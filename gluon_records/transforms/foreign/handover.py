@@ -39,6 +39,8 @@ def handed_over(image: Any, handover: Handover, framework: Framework) -> Any:
         return _pillow_image(image)
     if isinstance(image, np.ndarray) and handover is Form.DECODED:
         return framework.wrap(np.atleast_3d(image).transpose(2, 0, 1))
+    if isinstance(image, np.ndarray) and handover is Form.TYPED:
+        return as_tv_tensor("Image", framework.wrap(image))
     return map_leaves(lambda one: _wrapped(one, framework), image)
 
 

@@ -11,7 +11,8 @@ _FRAMEWORKS = ("mxnet.", "timm.", "torch.", "torchvision.")
 
 _GEOMETRY = re.compile(
     r"(mxnet|timm|torchvision)\..*"
-    r"(Flip|Rotat|Crop|Resize|Affine|Perspective|Elastic|Aug|Zoom|Pad|ScaleJitter|ShortestSize)"
+    r"(Flip|Rotat|Crop|Resize|Affine|Perspective|Elastic|Aug|Zoom|Pad|ScaleJitter|ShortestSize"
+    r"|ImageClassification|SemanticSegmentation)"
 )
 _RESCALING = {"Resize", "RandomResize", "RandomShortestSize", "ScaleJitter", "ResizeKeepRatio"}
 _CONTAINERS = {

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...base.rng import CounterRNG
 from ...base.types import Array
-from ...images.plan import CannotPlan, RenderPlan
+from ...images.plan import CannotPlan, Operation, RenderPlan
 from ...native.structs import Op
 from ..colour import in_random_order
 from ..geometry import Padding, RandomResizedCrop, Resampling, below
@@ -67,6 +67,7 @@ class PadAndCrop(Padding):
     """Pads (left, top) and (right, bottom), and then cuts out `size`, if given, at random."""
 
     _is_random = True
+    _colour: tuple[int, ...] | None = None  # of the padding, in the place of one level
 
     def __init__(
         self, padding: Sequence[int], fill: int, size: Pair | None = None, grows: bool = False
@@ -84,7 +85,27 @@ class PadAndCrop(Padding):
                 "or give it pad_if_needed=True.".format(*size, *padded[slack.min(axis=1).argmin()])
             )
         corner = np.minimum(slack, 0) + below(np.abs(slack) + 1, rng.uniform(2))
-        return plan.crop(corner - before, size, self._fill)
+        start = corner - before
+        cropped = plan.crop(start, size, self._fill)
+        if self._colour is None:
+            return cropped
+        margins = np.clip(-start, 0, size), np.clip(start + size - plan.size, 0, size)
+        return _with_coloured_margins(cropped, *margins, self._colour)
+
+    def _for_mask(self, fill: float) -> Padding:
+        return super()._for_mask(fill)._with(_colour=None)
+
+
+def _with_coloured_margins(
+    plan: RenderPlan, before: Array, after: Array, colour: tuple[int, ...]
+) -> RenderPlan:
+    """A plan pads with one level. Shifts bring in a colour, so these push the padding out."""
+    for shift in (-after, before + after, -before):
+        if shift.any():
+            values = np.empty((len(shift), 9))
+            values[:, :4], values[:, 4:6], values[:, 6:] = (1, 0, 0, 1), shift, colour
+            plan = plan.operate(Operation.of(Op.AFFINE_NEAREST, values))
+    return plan
 
 
 class ColorJitter(Step):

@@ -65,10 +65,13 @@ def _padded(step: Any, form: Form, size: tuple[int, int] | None) -> Step:
     sides = np.ravel(step.padding or 0).tolist()
     if size and len(sides) == 4 and ".v2." in type(step).__module__:
         sides = [sides[0], sides[2], sides[1], sides[3]]  # it keeps left, right, top, bottom
-    grows, (fill,) = getattr(step, "pad_if_needed", False), set(_fill(step))
+    grows, fill = getattr(step, "pad_if_needed", False), _fill(step)
     require(min(sides) >= 0 and (step.padding_mode == "constant" or not (grows or any(sides))))
-    require(form is not Form.FLOATS or set(np.ravel(step.fill or 0)) == {fill})
-    return steps.PadAndCrop((sides * 4)[:4], fill, size, grows)
+    require(form is not Form.FLOATS or set(np.ravel(step.fill or 0)) == {fill[0]})
+    if len(set(fill)) == 1:
+        return steps.PadAndCrop((sides * 4)[:4], fill[0], size, grows)
+    require(len(fill) == 3)
+    return steps.PadAndCrop((sides * 4)[:4], 0, size, grows)._with(_colour=fill)
 
 
 def _jitter(step: Any, form: Form) -> Step:
@@ -140,7 +143,7 @@ def _to_pillow(step: Any, form: Form) -> tuple[Step, Form]:
 
 def _to_dtype(step: Any, form: Form) -> tuple[Step, Form]:
     dtype = str(step.dtype).removeprefix("torch.")
-    if dtype == "uint8" and form is not Form.FLOATS:
+    if step.dtype is None or (dtype == "uint8" and form is not Form.FLOATS):
         return Step(), form
     require(dtype in ("float32", "float16") and form is not Form.PILLOW)
     scales = form is Form.LEVELS and getattr(step, "scale", True)

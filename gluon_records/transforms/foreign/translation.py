@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
+from ..alignment import movers, undeclared
 from ..containers import RandomApply, RandomChoice
+from ..pixelwise import is_declared_pixelwise
 from ..program import Transform, frozen, has, inherits_call, is_builtin, leaves
 from ..steps import Compose, flatten
-from . import fills, timm, torchvision
+from . import by_type, timm, torchvision
 from .forms import Form, Unmatched, Untranslated, require
 from .libraries import TIMM, TORCHVISION, class_name, is_v2, library_of, sequence_parts
 
@@ -64,6 +67,7 @@ def _converts(step: Any) -> bool:
 class Setting(NamedTuple):
     arrays: str  # the `Framework.name` of what the user's code gets
     flag: int  # the dataset's
+    moves_target: bool  # whether a target follows the steps, which only translated ones can do
 
 
 class Translation:
@@ -93,26 +97,34 @@ class Translation:
             ours = inherits_call(step)
             if not (self._begun or ours) and (self.form or self._has_views):
                 on_tensors = self.form is not Form.PILLOW and class_name(step)
-                self._begun = bool(on_tensors) or _needs_pillow(
-                    steps[number:], self._setting.arrays
-                )
+                rest = steps[number:]
+                if self._setting.moves_target:
+                    rest = list(dropwhile(is_declared_pixelwise, rest))
+                self._begun = bool(on_tensors) or _needs_pillow(rest, self._setting.arrays)
                 if not self._begun:
                     self.form, self._has_views = None, False
             if ours and self.form:
                 step = self._of_ours(step)
             elif self._begun and not ours and callable(step):
-                step = self._of_theirs(step)
+                form, step = self.form, self._of_theirs(step)
+                if form and self._can_go_on_after(step, steps[number + 1 :]):
+                    self.form, step.must_keep_form = form, True
             result.append(step)
             self._after_ours = isinstance(step, Transform)
         return result
+
+    def _can_go_on_after(self, step: Any, later: Sequence[Any]) -> bool:
+        """Whether to translate the steps after an untranslated one, for a target's sake."""
+        if not (self._setting.moves_target and isinstance(step, Untranslated)):
+            return False
+        is_theirs = [not inherits_call(mover) for mover in movers(later)]
+        return any(is_theirs) and not undeclared([step])
 
     def _of_theirs(self, step: Any) -> Any:
         form, name = self.form, class_name(step)
         with contextlib.suppress(Unmatched):
             if form:
                 ours, self.form = self._translated(step, form)
-                if name in _SET_THE_TYPE:
-                    self.is_typed = name == "ToImage"
                 return ours
         self.form = None
         if not (form or name):
@@ -142,16 +154,17 @@ class Translation:
                 ours, form = self._from_table(step, form)
         except (ValueError, TypeError, AttributeError):  # an argument, or a version, that we lack
             raise Unmatched from None
-        return ours._frozen()._with(__name__=name, _leaves_form=form), form
+        if name in _SET_THE_TYPE:
+            self.is_typed = name == "ToImage"
+        leaves_form = Form.TYPED if self.is_typed and form is not Form.PILLOW else form
+        return ours._frozen()._with(__name__=name, _leaves_form=leaves_form), form
 
     def _from_table(self, step: Any, form: Form) -> tuple[Any, Form]:
         translate = _TRANSLATORS.get(library_of(type(step)) or "", {}).get(type(step).__name__)
         if translate is None:
             raise Unmatched
-        if not fills.has_fill(step):
-            return translate(step, form)
-        ours, after = translate(fills.with_image_fill(step, form, self.is_typed), form)
-        return ours._with(**fills.mask_fills(step)), after
+        ours, after = translate(by_type.for_image(step, form, self.is_typed), form)
+        return ours._with(**by_type.for_masks(step)), after
 
     def _of_ours(self, step: Transform) -> Transform:
         form, begun, branches = self.form, self._begun, list[Translation]()

@@ -60,3 +60,39 @@ def test_a_colour_gives_a_mask_no_value(files, make):
             ValueError, match=f"{type(make(0)).__name__} has brought in.*mask_fill="
         ):
             PairedRecordDataset(*files).transform(make(fill))[0]
+
+
+@pytest.mark.parametrize("flipped", [0, 1])
+def test_a_colour_pads_the_image_and_mask_fill_the_mask(v2, files, executor, flipped):
+    colour, before = (124, 116, 104), v2.RandomHorizontalFlip(flipped)
+    pairs = PairedRecordDataset(*files, mask_fill=255)
+    steps = v2.Compose([before, v2.Pad((1, 2, 3, 4), colour), before])
+    assert np.array_equal(pairs.transform(steps)[0][0], steps(Image.fromarray(IMAGE)))
+    crops = pairs.transform(v2.RandomCrop(30, 40, fill=colour))
+    for image, mask in (crops[0] for _ in range(30)):
+        assert np.array_equal((image == colour).all(axis=2), mask == 255)
+
+
+def test_a_segmentation_pipeline_gives_torchvisions_result(v2, files):
+    import torch
+    from torchvision import tv_tensors
+
+    from gluon_records import transforms as T
+    from gluon_records.torch import PairedRecordDataset
+
+    types = {tv_tensors.Image: torch.float32, tv_tensors.Mask: torch.int64, "others": None}
+    rest = [v2.Pad(2, 9), v2.RandomHorizontalFlip(1), v2.ToImage(), v2.ToDtype(types, scale=True)]
+    grey = v2.Grayscale()
+    for own, theirs in [
+        ([], []),
+        ([v2.RGB()], [v2.RGB()]),
+        ([grey], [grey]),
+        ([T.Pixelwise(lambda image: grey(image))], [grey]),
+    ]:
+        sample = PairedRecordDataset(*files).transform(v2.Compose(own + rest))[0]
+        expected = v2.Compose(theirs + rest)(Image.fromarray(IMAGE), tv_tensors.Mask(MASK))
+        torch.testing.assert_close(sample, expected)
+    with pytest.raises(ValueError, match="Put those before it"):
+        PairedRecordDataset(*files).transform(v2.Compose([T.Pixelwise(np.array), *rest]))[0]
+    with pytest.raises(ValueError, match="ToDtype cannot give the mask its type"):
+        PairedRecordDataset(*files).transform(v2.Compose([v2.JPEG(50), *rest[2:]]))

@@ -77,7 +77,7 @@ def test_an_untranslated_step_may_come_first_or_on_a_tensor(tv, photos):
 
 def test_a_function_that_wants_a_pillow_image_is_told_how_to_get_one(tv, photos):
     with pytest.raises(AttributeError) as raised:
-        dataset_of(photos[0]).transform_first(tv.Compose([T.Resize(9), blurred]))[0]
+        dataset_of(photos[0]).transform_first(T.Compose([T.Resize(9), blurred]))[0]
     assert "put torchvision's ToPILImage() first" in str(raised.getrepr(style="native"))
     ours = loaded(photos[0], tv.Compose([tv.ToPILImage(), blurred]), fused=False)
     assert all(map(np.array_equal, ours, by_the_library(blurred, photos[1])))
@@ -174,7 +174,7 @@ def test_what_we_do_not_match_is_left_to_the_library(v2, photos):
     import torch
     from torchvision import tv_tensors
 
-    by_type = v2.ToDtype({tv_tensors.Image: torch.float32, "others": None}, scale=True)
+    by_type = v2.ToDtype({tv_tensors.Image: torch.float64, "others": None}, scale=True)
     for steps in ([v2.ToImage(), by_type], [v2.ToTensor(), v2.Pad(2, 0.5)]):
         steps = v2.Compose([v2.CenterCrop(9), *steps])
         ours = loaded(photos[0], steps, fused=False)

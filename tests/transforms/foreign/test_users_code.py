@@ -200,3 +200,21 @@ def test_in_a_step_with_torchvisions_arguments_a_number_is_pillows(tv, code):
     for given in (code, Image.Resampling(code)):
         own = T.RandomAffine((20, 20), interpolation=given)(PIXELS[0])
         assert np.abs(own.astype(int) - np.asarray(theirs)).max() <= 1
+
+
+def test_a_function_that_takes_the_label_for_an_option_is_refused(pngs):
+    def prepare(image, train=True):
+        return image.rotate(180) if train else image
+
+    for function in (prepare, np.array):
+        with pytest.raises(TypeError, match=r"has returned no label.*transform_first"):
+            ours.ImageRecordDataset(pngs, transform=function)[0]
+    assert ours.ImageRecordDataset(pngs, transform=lambda x, y=0: (x, y + 1))[1][1] == 2
+
+
+def test_after_to_image_it_gets_v2s_own_type(v2, pngs):
+    steps = v2.Compose([v2.ToImage(), v2.CenterCrop(9), v2.ToDtype(torch.float32)])
+    for pipeline in (steps, v2.Compose([steps, v2.ToPureTensor()])):
+        dataset = ours.ImageRecordDataset(pngs).transform_first(pipeline)
+        expected = type(pipeline(Image.fromarray(PIXELS[0])))
+        assert type(dataset[0][0]) is dataset.transform_first(type)[0][0] is expected
