@@ -76,6 +76,14 @@ class Headers:
             self.problems.setdefault(slot, (f"has a label that {problem}", _NOT_BOXES))
         return boxes
 
+    def are_boxes(self) -> bool:
+        """Whether every valid label parses as a detection label, and some hold objects."""
+        if (self.counts[self.valid] < 2).any():
+            return False
+        with np.errstate(invalid="ignore"):
+            boxes, problems = parse_boxes(self._values, self._firsts, self.counts)
+        return len(boxes.rows) > 0 and not self.valid[list(problems)].any()
+
 
 def ragged(labels: Sequence[Any]) -> Array:
     array = np.empty(len(labels), object)

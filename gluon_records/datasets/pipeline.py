@@ -265,7 +265,8 @@ class Pipeline:
         sides: list[ImageSource] = self.record_sources()
         firsts = list(accumulate((len(s) * keys_a_row(s.decoding) for s in sides), initial=1))
         rows = "all" if self.rows is None else zlib.crc32(np.sort(self.rows.array).data)
-        traits = [trait for side in sides for trait in (side.catalog.identity, side.decoding)]
+        decodings = [side.decoding._replace(flag_is_default=False) for side in sides]
+        traits = [*(side.catalog.identity for side in sides), *decodings]
         cache = ImageCache(max_bytes, firsts[-1] - 1, identity_of([rows, *traits]))
         parts = [CachePart(cache, at, keys_a_row(s.decoding)) for s, at in zip(sides, firsts)]
         return replace(self, source=self.source.with_caches(parts))

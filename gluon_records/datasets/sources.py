@@ -95,6 +95,7 @@ class _Typical(NamedTuple):
     head_size: int
     read_whole: bool
     has_jpegs: bool = True
+    has_detection_labels: bool = False
 
 
 class ImageSource(RecordSource):
@@ -123,7 +124,7 @@ class ImageSource(RecordSource):
 
     @cached_property
     def _typical(self) -> _Typical:
-        """What a sample of the records is like. Only speed depends on it."""
+        """What a sample of the records is like."""
         rows = spread(len(self), 16)
         records, headers = read_heads(self.catalog, rows, HEAD_SIZE + SIGNATURE_SIZE)
         large = any(is_read_in_pieces(records, headers, slot) for slot in range(len(rows)))
@@ -131,7 +132,9 @@ class ImageSource(RecordSource):
         has_jpegs = any(
             signature(records, headers, slot)[:2] == b"\xff\xd8" for slot in range(len(rows))
         )
-        return _Typical(max(longest, HEAD_SIZE) + SIGNATURE_SIZE, not large, has_jpegs)
+        return _Typical(
+            max(longest, HEAD_SIZE) + SIGNATURE_SIZE, not large, has_jpegs, headers.are_boxes()
+        )
 
     def check_depth(self) -> None:
         """Once, before the first image is decoded."""
@@ -140,16 +143,9 @@ class ImageSource(RecordSource):
                 check_not_all_dark(self.catalog, self.decoding)
             self._is_depth_checked = True
 
-    @cached_property
+    @property
     def has_detection_labels(self) -> bool:
-        """Whether all labels of a sample of the records parse as boxes, and some hold objects."""
-        if not len(self):
-            return False
-        records, headers = read_heads(self.catalog, spread(len(self), 16), HEAD_SIZE)
-        damaged = {*records.errors, *headers.problems}
-        boxes = headers.boxes()
-        holding_objects = set(boxes.slots.tolist()) - damaged
-        return bool(holding_objects) and not set(headers.problems) - damaged
+        return len(self) > 0 and self._typical.has_detection_labels
 
     def image_sides(self, rows: Array) -> list[tuple[ImageSource, Array]]:
         return [(self, rows)]
@@ -174,7 +170,7 @@ class ImageSource(RecordSource):
         return self.catalog.ranges(rows) if wanted else None
 
     def open(self, rows: Array, most_held: float = math.inf, prefetch: bool = False) -> ImageBatch:
-        head_size, read_whole, _ = self._typical
+        head_size, read_whole = self._typical[:2]
         found = self.cached.find(rows) if self.cached else None
         misses = ~found.hits if found else slice(None)
         catalog, to_read = self.catalog, rows[misses]

@@ -1,5 +1,6 @@
 """Two packed datasets whose files are cut, emptied, swapped or mixed at random."""
 
+import contextlib
 import shutil
 import warnings
 
@@ -8,7 +9,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gluon_records import DataLoader, ImageRecordDataset, PairedRecordDataset, RecordError
+from gluon_records import (
+    DataLoader,
+    ImageRecordDataset,
+    PairedRecordDataset,
+    RecordError,
+    RecordFileDataset,
+)
 from gluon_records.cli import main
 
 from ..support import encode
@@ -99,14 +106,39 @@ def outcome(opened):
     return list(zip(dataset.keys.tolist(), samples))
 
 
+def unverified_keys(path):
+    """Those whose record is cut, or is not the one that the .sum beside the file describes."""
+    index = path.with_suffix(".whole")
+    keys = set(range(COUNT))
+    with contextlib.suppress(RecordError):
+        records = RecordFileDataset(path, index=index)
+        for key in range(COUNT):
+            with contextlib.suppress(RecordError):
+                records[key]
+                keys.remove(key)
+    return keys if len(keys) < COUNT else set()
+
+
+def is_right(found, datasets, damaged):
+    """An index may leave out damaged records, as one that `reindex` wrote does, and no others."""
+    if found is None:
+        return True
+    keys = [key for key, _ in found]
+    is_whole = keys == [key for key in range(COUNT) if key in keys or key not in damaged]
+    return is_whole and found in [[(key, samples[key]) for key in keys] for samples in datasets]
+
+
 @settings(max_examples=250)
 @given(st.lists(mishaps, max_size=3))
 @example([])
+@example([(splice, "a", 0.625), (drop_lines, "a", 7, 5)])
 @example([(take_set, "a_targets")])
 @example([(cut, "a.sum", 0), (splice, "a", 0.3)])
 def test_every_outcome_is_the_right_samples_or_an_error(packed, tmp_path, happenings):
     (first, _), (second, _) = packed
     take(tmp_path, first, FILES)
+    for stem in STEMS:
+        shutil.copyfile(first / f"{stem}.idx", tmp_path / f"{stem}.whole")
     for mishap, *arguments in happenings:
         mishap(tmp_path, second, *arguments)
     images, masks = (tmp_path / f"{stem}.rec" for stem in STEMS)
@@ -115,6 +147,7 @@ def test_every_outcome_is_the_right_samples_or_an_error(packed, tmp_path, happen
         alone = outcome(lambda: ImageRecordDataset(images, label="class"))
         paired = outcome(lambda: PairedRecordDataset(images, masks))
     assert happenings or (alone and paired and not warned)
-    assert alone in [None, *(list(enumerate(samples)) for _, samples in packed)]
-    pairs = [list(enumerate((level, level) for level, _ in samples)) for _, samples in packed]
-    assert paired in [None, *pairs]
+    pairs = [[(level, level) for level, _ in samples] for _, samples in packed]
+    damaged = unverified_keys(images) | unverified_keys(masks)
+    assert is_right(alone, [samples for _, samples in packed], unverified_keys(images))
+    assert is_right(paired, pairs, damaged)

@@ -90,6 +90,7 @@ def test_a_loader_waits_for_real(limited):
 @pytest.mark.parametrize(("seconds", "waited"), [("3600", 0), ("40", 80), ("9" * 400, 0)])
 def test_a_wait_beyond_the_limit_is_an_error(limited, clock, seconds, waited):
     dataset = limited.open()
+    dataset[0]  # the first read makes many requests, which this clock would take for slow ones
     limited.refusal = lambda: (429, {"Retry-After": seconds}, b"")
     with pytest.raises(RecordError, match=r"Retry-After.* limit is 90"):
         dataset[20]

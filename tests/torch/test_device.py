@@ -107,7 +107,8 @@ def test_every_tensor_of_a_batch_moves_after_the_workers(ours, rec, forking):
         assert samples[0][0].device.type == "cpu"
         return {"x": [samples[0][0]], "name": "kept"}
 
-    loader = ours.DataLoader(ours.ImageRecordDataset(rec), 50, collate_fn=collate, device="meta")
+    dataset = ours.ImageRecordDataset(rec).transform_first(T.ToTensor())
+    loader = ours.DataLoader(dataset, 50, collate_fn=collate, device="meta")
     assert [(batch["x"][0].device.type, batch["name"]) for batch in loader] == [
         ("meta", "kept")
     ] * 2

@@ -8,6 +8,7 @@ import types
 import pytest
 
 from gluon_records import RecordError
+from gluon_records import transforms as T
 
 from ..support import checked_labels, decode, eventually, numbered_image, write_images
 
@@ -62,13 +63,17 @@ def test_memory_is_pinned_off_the_training_thread(ours, calls, rec, forking, poo
     ours.torch.cuda.set_device(int(device != "cuda:1"))
     collate = ours.torch.utils.data.default_collate if pool == "collate_fn" else None
     options = {"thread_pool": pool == "threads", "collate_fn": collate, "device": device}
-    with ours.DataLoader(ours.ImageRecordDataset(rec), 8, pin_memory=True, **options) as loader:
+    dataset = ours.ImageRecordDataset(rec).transform_first(T.ToTensor())
+    with ours.DataLoader(dataset, 8, pin_memory=True, **options) as loader:
         batches = [*loader, *loader]
     assert checked_labels(batches) == [*range(100)] * 2 and batches[1].indices[0] == 8
     assert all(part.pinned for batch in batches for part in batch)
-    ((call, gpu, thread),) = set(calls)
-    assert (call, gpu) == ("pin", 1) and thread is not threading.current_thread()
-    assert eventually(lambda: not thread.is_alive())
+    threads = {thread for _, _, thread in calls}  # processes start anew with each epoch
+    assert len(threads) == (1 if pool == "threads" else 2)
+    assert {call[:2] for call in calls} == {
+        ("pin", 1)
+    } and threading.current_thread() not in threads
+    assert eventually(lambda: not any(thread.is_alive() for thread in threads))
 
 
 @pytest.mark.parametrize("threads", [True, False])
