@@ -21,6 +21,7 @@ from ...base.shared_memory import AnonymousFile
 from ...base.types import Allocator, Array
 from ..buffers import ALIGNMENT, WORTH_KEEPING
 
+_FAULT_AROUND = 1 << 16  # the bytes that Linux maps when a page of a file is first read
 _BYTE = np.dtype(np.uint8)
 Span = tuple[int, int]  # start and size in the shared file
 
@@ -65,8 +66,10 @@ class Arena:
             if first < start + size and start < (end := first + length):
                 start = end + -end % ALIGNMENT
         self._used = start + size + -size % ALIGNMENT
+        room = self.span(start, size)
+        room[::_FAULT_AROUND].max()  # a new worker's writes would map one page at a time
         # Behind a memoryview, this array is what every view has as its base.
-        array = np.frombuffer(self.span(start, size).data, dtype)
+        array = np.frombuffer(room.data, dtype)
         self._given.append(((start, size), weakref.ref(array)))
         return array.reshape(shape)
 
