@@ -4,21 +4,14 @@ from __future__ import annotations
 
 import errno
 import io
+import json
 import os
-import re
-import sys
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from .types import FilePath
 
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = (
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "gb18030", "cp949", "cp950", "mac-roman", "cp850"),
-)
-_HEAD = 1 << 12
 _RETRIES = 20
 
 
@@ -50,34 +43,46 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def is_unicode(encoding: str) -> bool:
-    return encoding.startswith(("utf", "ascii"))
+    return encoding.startswith("utf")
 
 
-def _detect(data: bytes) -> str:
-    """The encoding's name, or "" where chardet has none."""
-    import chardet  # slow to import, and most programs never need it
-
-    # It judges a code page by the first few kilobytes, so it gets no leading lines of plain ASCII.
-    if first := re.search(rb"[^\x01-\x7f]", data):
-        data = data[data.rfind(b"\n", 0, first.start()) + 1 :]
-    options: dict[str, Any] = {
-        "include_encodings": _UNICODE + _CODE_PAGES,
-        "max_bytes": len(data) + 1,
-        "compat_names": False,
-    }
-    # Python 3.9 gets chardet 5, which is slow and takes short UTF-8 for a code page.
-    old = sys.version_info < (3, 10)
-    found = chardet.detect(data[:_HEAD]) if old else chardet.detect(data, **options)
-    name = (found["encoding"] or "").lower()
-    return "" if old and not is_unicode(name) else name.replace("ascii", "utf-8")
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+    rivals: tuple[str, ...] = ()  # code pages that are about as likely as a guessed `encoding`
 
 
-def decode(data: bytes, encoding: str | None = None, weak: bool = False) -> tuple[str, str]:
-    """The text and its encoding. A `weak` encoding replaces only a guess, and never Unicode."""
-    if weak or not encoding:
-        found = _detect(data)
-        encoding = found if is_unicode(found) else encoding or found or "utf-8"
-    return data.decode(encoding), encoding
+def _likely_code_pages(data: bytes) -> list[str]:
+    """chardet's best guess, and then those that are at least half as likely."""
+    try:
+        from chardet import EncodingEra, detect_all  # slow to import, and seldom needed
+    except ImportError:
+        return []
+    guesses = detect_all(
+        data,
+        ignore_threshold=True,
+        encoding_era=EncodingEra.MODERN_WEB,
+        max_bytes=len(data),
+        compat_names=False,
+    )
+    least = guesses[0]["confidence"] / 2
+    return [one["encoding"] for one in guesses if one["encoding"] and one["confidence"] >= least]
+
+
+def decode(data: bytes, code_page: str | None = None) -> Decoded:
+    """What is not Unicode is read in `code_page`, or else in a guessed one.
+
+    Raises `UnicodeError` if neither fits.
+    """
+    unicode = json.detect_encoding(data)  # UTF-8, UTF-16 or UTF-32, by the first bytes
+    try:
+        return Decoded(data.decode(unicode), unicode)
+    except UnicodeError:
+        code_pages = [code_page] if code_page else _likely_code_pages(data)
+        if not code_pages:
+            raise
+    best, *rivals = code_pages
+    return Decoded(data.decode(best), best, tuple(rivals))
 
 
 def verbatim_lines(data: bytes) -> io.TextIOWrapper:
@@ -85,6 +90,8 @@ def verbatim_lines(data: bytes) -> io.TextIOWrapper:
 
     They are UTF-8 unless a byte-order mark says otherwise, and invalid bytes are kept.
     """
-    encoding = _detect(data[:4])
-    encoding = encoding if encoding in ("utf-16", "utf-32") else "utf-8-sig"
-    return io.TextIOWrapper(io.BytesIO(data), encoding, "surrogateescape")
+    encoding = json.detect_encoding(data)
+    has_mark = encoding in ("utf-16", "utf-32")
+    return io.TextIOWrapper(
+        io.BytesIO(data), encoding if has_mark else "utf-8-sig", "surrogateescape"
+    )

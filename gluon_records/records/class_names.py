@@ -48,7 +48,7 @@ def columns_beside(file: StoredFile, *, needed: bool = False) -> list[Column]:
     if not (stored := file.beside(SUFFIX, cut, loss="no class names are used")):
         return []
     try:
-        return parse_columns(decode(stored.read(0, stored.size))[0], stored.path)
+        return parse_columns(decode(stored.read(0, stored.size)).text, stored.path)
     except (InputError, UnicodeError) as error:
         if needed:
             raise RecordError(

@@ -6,6 +6,8 @@ import os
 import pytest
 
 from gluon_records import ImageRecordDataset
+from gluon_records.convert.lists.text import read_text
+from gluon_records.errors import InputError
 
 from ..support import numbered_image, numbers_in
 from .conftest import guesses, put
@@ -27,16 +29,44 @@ def labelled(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["é", "Müller", "猫", "Ã©"])
+@pytest.mark.parametrize("name", ["é", "Müller", "猫", "Ã©", "~{ab~}"])
 def test_short_utf8_is_never_taken_for_a_code_page(cli, labelled, tmp_path, name):
     assert "is a guess" not in cli("pack", labelled([name], "utf-8"), "a.rec").err
     assert classes_of(tmp_path) == [name]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", pytest.param("cp1251", marks=guesses)])
-def test_the_first_accent_may_come_late(cli, labelled, tmp_path, encoding):
-    cli("pack", labelled(["x" * 5000] * 100 + ANIMALS, encoding), "a.rec")
+def test_the_first_accent_may_come_late(cli, labelled, tmp_path):
+    cli("pack", labelled(["x" * 5000] * 100 + ANIMALS, "utf-8"), "a.rec")
     assert classes_of(tmp_path)[1:] == sorted(ANIMALS)
+
+
+@pytest.mark.parametrize("plain_lines", [10, 300, 50_000])
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ANIMALS),
+        ("cp1252", ["niño"]),
+        ("cp1252", ["café", "émeu"]),
+        ("cp1254", ["köpek", "kuş"]),
+        ("cp932", ["ねこ", "犬", "猫"]),
+    ],
+)
+def test_a_code_page_is_read_rightly_or_the_flag_is_asked_for(
+    tmp_path, encoding, names, plain_lines
+):
+    text = "".join(f"a.jpg,{name}\n" for name in ["cat"] * plain_lines + names)
+    path = put(tmp_path / "list.csv", text.encode(encoding))
+    try:
+        assert read_text(path, None, print).content == text
+    except InputError as error:
+        assert "--text-encoding" in str(error)
+    assert read_text(path, encoding, print).content == text
+
+
+@guesses
+def test_an_unclear_code_page_shows_two_readings(cli, labelled):
+    error = cli("pack", labelled(["niño"], "cp1252"), "a.rec", status=1).err
+    assert "'niño' in cp1252" in error and "'nińo' in cp1250" in error
 
 
 @guesses

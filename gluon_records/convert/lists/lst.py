@@ -144,7 +144,7 @@ def _moved_prefix(source: Path, first: str, finder: Finder, note: Note) -> str:
 
 def read_lst(source: Path, reading: ReadOptions, note: Note, any_layout: bool = True) -> Listing:
     """Without `any_layout`, only MXNet's layout is accepted, as im2rec needs."""
-    text = read_text(source, reading.text_encoding, note)
+    text = read_text(source, reading.text_encoding, note, only_paths=True)
     finder = reading.finder(source, text)
     separator = _FIRST_SEPARATOR.search(text.content)
     delimiter = reading.delimiter or (separator[1][-1] if separator else "\t")

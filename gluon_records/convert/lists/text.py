@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.messages import Note, some
-from ...base.text import decode, is_unicode, read_bytes
+from ...base.text import Decoded, decode, is_unicode, read_bytes
 from ...errors import InputError
+
+_REMEDY = "Save it as UTF-8, or name its encoding with --text-encoding."
+_SEPARATOR = "[\r\n\t,;|]"
 
 
 class Text(NamedTuple):
@@ -17,34 +20,68 @@ class Text(NamedTuple):
     remark: str = ""  # where the encoding is a guess
 
 
-def read_text(path: Path, encoding: str | None, note: Note, weak: bool = False) -> Text:
+def read_text(
+    path: Path, encoding: str | None, note: Note, *, weak: bool = False, only_paths: bool = False
+) -> Text:
+    """A file's text. A `weak` encoding replaces only a guess, and never Unicode.
+
+    If its words are `only_paths`, an unsure guess will do, since a wrong one finds no file.
+    """
     data = read_bytes(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(
             f"{path} is a workbook or an archive. Save the sheet as CSV, or, if it is a zip of "
             "class folders, give it a name that ends in .zip."
         )
-    return text_of(data, path, encoding, note, weak)
+    return text_of(data, path, encoding, note, weak=weak, only_paths=only_paths)
 
 
-def text_of(data: bytes, path: Path, encoding: str | None, note: Note, weak: bool = False) -> Text:
-    remedy = "Save it as UTF-8, or name its encoding with --text-encoding."
+def _refuse_ambiguity(data: bytes, decoded: Decoded, path: Path) -> None:
+    for rival in decoded.rivals:
+        other_text = data.decode(rival, "replace")
+        if other_text == decoded.text:
+            continue
+        pairs = zip(re.split(_SEPARATOR, decoded.text), re.split(_SEPARATOR, other_text))
+        cell, other_cell = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
+        raise InputError(
+            f"{path} is not UTF-8, and its encoding is unclear: it has {cell[:60]!r} in "
+            f"{decoded.encoding}, but {other_cell[:60]!r} in {rival}, and may be in neither. "
+            + _REMEDY
+        )
+
+
+def text_of(
+    data: bytes,
+    path: Path,
+    encoding: str | None,
+    note: Note,
+    *,
+    weak: bool = False,
+    only_paths: bool = False,
+) -> Text:
+    """As `read_text`, of bytes that come from `path`."""
     try:
-        content, used = decode(data, encoding, weak)
+        if encoding and not weak:
+            decoded = Decoded(data.decode(encoding), encoding)
+        else:
+            decoded = decode(data, code_page=encoding)
     except LookupError:
         raise InputError(f"--text-encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         kind = encoding or getattr(error, "encoding", "utf-8")
-        raise InputError(f"{path} is not {kind} text, from line {line:,}. {remedy}") from None
+        raise InputError(f"{path} is not {kind} text, from line {line:,}. {_REMEDY}") from None
+    if not only_paths:
+        _refuse_ambiguity(data, decoded, path)
+    content, used = decoded.text, decoded.encoding
     # Files that were joined have a byte-order mark in the middle; DOS ends one with Ctrl-Z.
     content = re.sub("\r+\n|\r", "\n", content.replace("\ufeff", "")).rstrip("\x1a")
     if "\0" in content:
         line = content.count("\n", 0, content.index("\0")) + 1
-        raise InputError(f"{path} is not text: line {line:,} has a NUL byte. {remedy}")
+        raise InputError(f"{path} is not text: line {line:,} has a NUL byte. {_REMEDY}")
     if encoding or is_unicode(used) or content.isascii():
         return Text(content, used)
-    cells = (cell.strip(' "')[:60] for cell in re.split("[\n\t,;|]", content) if not cell.isascii())
+    cells = (cell.strip(' "')[:60] for cell in re.split(_SEPARATOR, content) if not cell.isascii())
     remark = (
         f"{path} is not UTF-8, and was read as {used}, which is a guess: it has "
         f"{some(dict.fromkeys(cells), 3)}. If these look wrong, use --text-encoding."
