@@ -29,10 +29,10 @@ IS_ABI3 = HAS_STABLE_ABI and os.environ.get("GLUON_RECORDS_ABI3") == "1"
 
 REMEDY = """libjpeg-turbo 2.0 or later and libdeflate (or zlib) are needed with their headers, \
 and a C compiler. IJG's libjpeg, which conda calls jpeg, will not do.
-  Debian, Ubuntu: apt install build-essential python3-dev libjpeg-dev libdeflate-dev
+  Debian, Ubuntu: apt install build-essential pkg-config python3-dev libjpeg-dev libdeflate-dev
   Fedora, RHEL:   dnf install gcc python3-devel libjpeg-turbo-devel libdeflate-devel
   conda:          conda install -c conda-forge c-compiler libjpeg-turbo libdeflate
-  Homebrew:       brew install jpeg-turbo libdeflate
+  Homebrew:       brew install pkgconf jpeg-turbo libdeflate
 Or set GLUON_RECORDS_PREFIX to the folder that holds their include and lib folders."""
 
 VARIANTS = {
@@ -83,10 +83,9 @@ def located(library: Library, include: Path, lib: Path) -> Iterator[Location]:
         yield Location(headers, files[0])
 
 
-def under(library: Library, *prefixes: str | None) -> Iterator[Location]:
-    for prefix in filter(None, prefixes):
-        for root in (Path(prefix), Path(prefix, "Library")):  # the second is conda's on Windows
-            yield from located(library, root.resolve() / "include", root.resolve() / "lib")
+def under(library: Library, prefix: Path) -> Iterator[Location]:
+    for root in (prefix, prefix / "Library"):  # the second is conda's on Windows
+        yield from located(library, root / "include", root / "lib")
 
 
 def from_pkg_config(library: Library) -> Iterator[Location]:
@@ -100,17 +99,12 @@ def from_pkg_config(library: Library) -> Iterator[Location]:
 
 
 def candidates(library: Library) -> Iterator[Location]:
-    """Where the library may be, best first."""
+    """The user's choice, or else the compiler's own paths and then pkg-config's."""
     if prefix := os.environ.get("GLUON_RECORDS_PREFIX"):
-        yield from under(library, prefix)
-        return
-    yield from under(library, *{sys.base_prefix} - {"/usr"})
-    yield Location([], None)
-    yield from from_pkg_config(library)
-    yield from under(library, os.environ.get("CONDA_PREFIX"))
-    for homebrew in ("/opt/homebrew", "/usr/local"):
-        yield from under(library, f"{homebrew}/opt/jpeg-turbo", homebrew)
-    yield from under(library, "/opt/libjpeg-turbo", "/usr")
+        yield from under(library, Path(prefix).resolve())
+    else:
+        yield Location([], None)
+        yield from from_pkg_config(library)
 
 
 def on_all_cores(compile_files: Callable[..., list[str]]) -> Callable[..., list[str]]:

@@ -16,4 +16,5 @@ if ! command -v apt-get >/dev/null; then
 fi
 [ "$(id -u)" = 0 ] && as_root= || as_root=sudo
 $as_root apt-get update -qq
-$as_root apt-get install -y -qq build-essential git libdeflate-dev libjpeg-dev python3-dev python3-venv
+$as_root apt-get install -y -qq build-essential git libdeflate-dev libjpeg-dev pkg-config \
+    python3-dev python3-venv
