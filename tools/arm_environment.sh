@@ -43,7 +43,7 @@ chmod +x "$arm/bin/python"
 "$1" -m venv "$2/x86_64"
 pip="$2/x86_64/bin/python -m pip --disable-pip-version-check"
 $pip install -q --upgrade chardet hypothesis numpy opencv-python-headless pillow psutil pytest \
-    pytest-timeout setuptools threadpoolctl tqdm
+    portalocker pytest-timeout setuptools threadpoolctl tqdm
 $pip freeze --all --exclude pip >"$2/requirements.txt"
 version=$("$arm/bin/python" -c 'import sysconfig; print(sysconfig.get_python_version())')
 $pip install -q -r "$2/requirements.txt" --no-deps --only-binary :all: --python-version "$version" \

@@ -16,21 +16,10 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
+from .file_lock import locked_descriptor
 from .forking import in_forked_child
 from .interrupts import HeldInterrupts
 from .shared_memory import AnonymousFile
-
-if sys.platform == "win32":
-    import msvcrt
-
-    def _set_lock(fd: int, held: bool) -> None:
-        msvcrt.locking(fd, msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
-else:
-    import fcntl
-
-    def _set_lock(fd: int, held: bool) -> None:
-        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN, 1)
-
 
 _PATIENCE = 2.0  # seconds; a process that was stopped may hold the lock for good
 _PEER = struct.Struct("iII")  # struct ucred: pid, uid and gid
@@ -59,14 +48,6 @@ def memory_barrier() -> None:
     lock.acquire()
 
 
-def _try_lock(fd: int) -> bool:
-    try:
-        _set_lock(fd, True)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
-
-
 class SharedBlock:
     """It starts as zeros, and takes memory only where it is written to.
 
@@ -92,16 +73,11 @@ class SharedBlock:
     def locked(self) -> Iterator[bool]:
         """Yields whether the lock was acquired in time. The system releases a dead process's."""
         with HeldInterrupts(), _among_threads:
-            try:
-                # Once waiting has failed, it is not tried again until the lock has been free.
-                deadline = time.monotonic() + _PATIENCE * self._was_free
-                while not (held := _try_lock(self._file.fd)) and time.monotonic() < deadline:
-                    time.sleep(0.0002)
-                self._was_free = held
-                yield held
-            finally:
-                with contextlib.suppress(OSError):  # Windows minds if it is not held
-                    _set_lock(self._file.fd, False)
+            # Once waiting has failed, it is not tried again until the lock has been free.
+            patience = _PATIENCE if self._was_free else 0
+            with locked_descriptor(self._file.fd, patience=patience) as is_held:
+                self._was_free = is_held
+                yield is_held
 
 
 def named_block(name: str, size: int, join: bool) -> SharedBlock:

@@ -12,10 +12,11 @@ import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..base.file_lock import locked_file
 from ..errors import InputError
 from ..records.writer import own_sidecars
 
-_IN_USE = 32  # Windows's ERROR_SHARING_VIOLATION
+_LOCK = ".gluon_records.lock"  # in the staging folder
 
 
 def _sync(path: Path) -> None:
@@ -26,34 +27,34 @@ def _sync(path: Path) -> None:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The lock dies with its process, so a folder that nobody holds was left by a killed run.
-
-    Not filelock: for Python 3.9 it takes a file system without locks (ENOLCK) for a held lock.
-    """
-    taken = f"another run is writing the same output (in {folder}). Wait for it, or end it."
-    if sys.platform == "win32":
-        from ..storage.windows import LockFile
-
+    """The lock dies with its process, so a folder that nobody holds was left by a killed run."""
+    if folder.is_symlink():  # what it points to would be emptied
+        raise InputError(f"{folder} is a link. Delete it, and run this again.")
+    with contextlib.ExitStack() as stack:
+        # Last of all, once the lock's file is closed.
+        stack.callback(_remove_remains, folder)
         try:
-            lock = LockFile(f"{folder}.lock")
-        except OSError as error:
-            raise (InputError(taken) if error.winerror == _IN_USE else error) from None
-        with contextlib.closing(lock):
-            yield
-        return
-    import fcntl
-
-    fd = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
-    try:
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked_file(folder / _LOCK, patience=0))
         except BlockingIOError:
-            raise InputError(taken) from None
+            stack.pop_all()
+            raise InputError(
+                f"another run is writing the same output (in {folder}). Wait for it, or end it."
+            ) from None
         except OSError:
             pass  # some network file systems have no locks
         yield
-    finally:
-        os.close(fd)
+
+
+def _remove_remains(folder: Path) -> None:
+    """Windows and NFS keep a folder while a file in it is open. Another run's folder is safe."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":  # where this fails if another run has opened it
+            (folder / _LOCK).unlink()
+        folder.rmdir()
+
+
+def _contents(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.name != _LOCK]
 
 
 def staging_folder(beside: Path) -> Path:
@@ -132,13 +133,13 @@ def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
     with _locked(folder):
         _make_private(folder)
         try:
-            for leftover in folder.iterdir():
+            for leftover in _contents(folder):
                 if leftover.is_dir():
                     shutil.rmtree(leftover)
                 else:
                     leftover.unlink()
             yield folder
-            made = sorted(folder.iterdir(), key=_move_order)
+            made = sorted(_contents(folder), key=_move_order)
             for path in filter(Path.is_file, made):
                 _sync(path)
                 if (home / path.name).is_dir():

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -22,7 +23,10 @@ from typing import Any
 import numpy as np
 
 from ..base.crc import crc32_blocks
+from ..base.file_lock import locked_file
+from ..base.interrupts import HeldInterrupts
 from ..base.types import Array
+from .descriptors import OpenFile
 
 PAGE = 1 << 12
 _SEGMENT = 512 * PAGE
@@ -64,36 +68,22 @@ class Cache:
             )
 
     @contextlib.contextmanager
-    def _ledger(self) -> Iterator[int]:
-        import fcntl
-
+    def _ledger(self) -> Iterator[io.FileIO]:
+        """Yields the file that holds the sum of the sizes, locked."""
         os.makedirs(self.folder, 0o700, exist_ok=True)
-        ledger = os.open(os.path.join(self.folder, "usage"), os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            # A process that was stopped with the lock must not stop the others.
-            deadline = time.monotonic() + _LOCK_SECONDS * (not self._warned)
-            while True:
-                try:
-                    fcntl.flock(ledger, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    if time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.002)
-            try:
-                yield ledger
-            finally:
-                fcntl.flock(ledger, fcntl.LOCK_UN)  # a forked child may share the descriptor
-        finally:
-            os.close(ledger)
+        # A process that was stopped with the lock must not stop the others.
+        patience = 0 if self._warned else _LOCK_SECONDS
+        path = os.path.join(self.folder, "usage")
+        with HeldInterrupts(), locked_file(path, patience=patience) as ledger:
+            yield ledger
 
     def _recount(self, wanted: int) -> int:
         """Returns what is used, after evicting until `wanted` more bytes fit, if they can."""
         objects = []
         for entry in os.scandir(self.folder):
             if _OBJECT.fullmatch(entry.name) and entry.is_dir(follow_symlinks=False):
-                size = sum(segment.stat().st_size for segment in os.scandir(entry.path))
-                objects.append((entry.stat().st_mtime, entry.path, size))
+                size = sum(map(os.path.getsize, os.scandir(entry.path)))
+                objects.append((os.path.getmtime(entry), entry.path, size))
         used = sum(size for *_, size in objects)
         in_use = {one.folder for one in list(_open_objects)}
         self._counted = time.time()
@@ -117,14 +107,15 @@ class Cache:
         with self._ledger() as ledger:
             if os.path.exists(path):
                 return True
-            entry = os.pread(ledger, 64, 0)
+            entry = ledger.read(64)
             used = int.from_bytes(entry[:8], "little")
             if entry != _entry(used) or not (self._fits(used + size) or counted_lately):
                 used = self._recount(size)
             fits = self._fits(used + size)
             # Before making the file: a kill then leaves the sum too large, which a recount mends.
-            os.pwrite(ledger, entry := _entry(used + size * fits), 0)
-            os.ftruncate(ledger, len(entry))
+            ledger.seek(0)
+            ledger.write(_entry(used + size if fits else used))
+            ledger.truncate()
             self._refused = float("inf") if fits else size
             if fits:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -154,14 +145,14 @@ class CachedObject:
         sums, pages = b"", b""
         try:
             for segment, within, size in _pieces(start, end):
-                file = os.open(f"{self.folder}/{segment}", os.O_RDONLY)
-                try:
-                    sums += (more := os.pread(file, size // PAGE * 4, within // PAGE * 4))
-                    if len(more) < size // PAGE * 4 or 0 in memoryview(more).cast("I"):
-                        return None
-                    pages += os.pread(file, size, _TABLE + within) if with_pages else b""
-                finally:
-                    os.close(file)
+                file = OpenFile(os.path.join(self.folder, str(segment)))
+                sums_size = size // PAGE * 4
+                more = file.read(within // PAGE * 4, sums_size)
+                if len(more) < sums_size or 0 in memoryview(more).cast("I"):
+                    return None
+                sums += more
+                if with_pages:
+                    pages += file.read(_TABLE + within, size)
         except OSError:
             return None
         return (sums, pages) if len(pages) == (end - start) * with_pages else None
@@ -173,7 +164,7 @@ class CachedObject:
         sums, done = _sealed(crc32_blocks(data, PAGE), self.salt, numbers), 0
         try:
             for segment, within, size in _pieces(start, start + len(data)):
-                path = f"{self.folder}/{segment}"
+                path = os.path.join(self.folder, str(segment))
                 whole = _TABLE + min(_SEGMENT, self._size - segment * _SEGMENT)
                 if os.path.exists(path) or self._cache.admit(path, whole):
                     with open(path, "r+b") as file:

@@ -76,8 +76,6 @@ def checked_access(
         return Access(dict(storage_options or {}))
     if is_url(cache_dir):
         raise ValueError("cache_dir must be a local folder, not a URL")
-    if os.name != "posix":
-        raise ValueError("cache_dir needs the file locks of Linux or macOS: leave it out")
     size = None if cache_size is None else whole_number("cache_size", cache_size, 1)
     return Access(dict(storage_options or {}), absolute(os.path.expanduser(cache_dir)), size)
 

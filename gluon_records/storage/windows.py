@@ -10,10 +10,10 @@ from typing import Any
 
 assert sys.platform == "win32"
 
-_READ, _WRITE = 0x80000000, 0x40000000
+_READ = 0x80000000
 _SHARE_ALL = 7  # reading, writing and deleting
-_OPEN_EXISTING, _OPEN_ALWAYS = 3, 4
-_OVERLAPPED, _DELETE_ON_CLOSE = 0x40000000, 0x04000000
+_OPEN_EXISTING = 3
+_OVERLAPPED = 0x40000000
 _END_OF_FILE, _PENDING = 38, 997
 _LARGEST_READ = 1 << 30
 
@@ -48,11 +48,13 @@ def _last_error(path: str | None = None) -> OSError:
     return OSError(None, ctypes.FormatError(code).rstrip(" .\r\n"), path, code)
 
 
-class _Handle:
+class OpenFile:
+    """Overlapped, or Windows would let only one thread at a time read it."""
+
     handle = -1  # if opening fails
 
-    def __init__(self, path: str, access: int, sharing: int, creation: int, flags: int) -> None:
-        self.handle = _create_file(path, access, sharing, None, creation, flags, None)
+    def __init__(self, path: str) -> None:
+        self.handle = _create_file(path, _READ, _SHARE_ALL, None, _OPEN_EXISTING, _OVERLAPPED, None)
         if self.handle < 0:
             raise _last_error(path)
 
@@ -62,20 +64,6 @@ class _Handle:
             close(handle)
 
     __del__ = close
-
-
-class LockFile(_Handle):
-    """A file that only one process can open. It is deleted when it is closed or that one dies."""
-
-    def __init__(self, path: str) -> None:
-        super().__init__(path, _WRITE, 0, _OPEN_ALWAYS, _DELETE_ON_CLOSE)
-
-
-class OpenFile(_Handle):
-    """Overlapped, or Windows would let only one thread at a time read it."""
-
-    def __init__(self, path: str) -> None:
-        super().__init__(path, _READ, _SHARE_ALL, _OPEN_EXISTING, _OVERLAPPED)
 
     def read(self, offset: int, size: int) -> bytes:
         data, count = ctypes.create_string_buffer(min(int(size), _LARGEST_READ)), DWORD()

@@ -48,7 +48,6 @@ NEEDS_POSIX = {
     "deletion without a rename before it": [
         "*::test_a_kill_while_publishing_never_pairs_new_with_old?0",
     ],
-    "cache_dir": ["*::test_a_verification_set_is_cached_and_can_be_pickled"],
     "sure way to delete the folder of an open file": ["*::test_mutated_records_give_an_error"],
     "FIFOs": ["records/test_pipes.py"],
     "LD_PRELOAD": ["convert/test_short_reads.py", "storage/test_faulty_reads.py"],

@@ -3,7 +3,8 @@
 WINDOWS_NUMPY ?= numpy==1.26.4 opencv-python-headless==4.11.0.86
 # Left out: long sweeps, and most of what only starts more workers. Each takes seconds under Wine.
 WINDOWS_TESTS ?= tests/windows tests/compatibility tests/datasets tests/caching tests/convert \
-	tests/cli tests/inspect tests/base tests/test_recordio.py tests/storage/test_local.py \
+	tests/cli tests/inspect tests/base tests/test_recordio.py \
+	tests/storage/test_local.py tests/storage/test_cache_anywhere.py \
 	$(patsubst %,tests/records/test_%.py,catalog filenames index) \
 	$(patsubst %,tests/loading/test_%.py,loader mixing order skip) \
 	$(patsubst %,tests/native/test_%.py,bindings kernels) \
@@ -66,13 +67,13 @@ check-msvc: $(WINDOWS)/ready windows-packages
 windows-packages:
 	sh tools/windows_packages.sh
 
-$(WINDOWS)/ready: | windows-packages
+$(WINDOWS)/ready: tools/make/windows.mk | windows-packages
 	rm -rf $(WINDOWS)
 	CONDA_SUBDIR=win-64 $(PYTHON) tools/wheels/fetch.py $(WINDOWS)/python python=3.11
 	$(PYTHON) -m venv $(WINDOWS)/tools
 	$(WINDOWS)/tools/bin/python -m pip install -q --upgrade pip setuptools wheel delvewheel
 	$(WINDOWS_PIP) --target $(WINDOWS)/python/Lib/site-packages $(WINDOWS_NUMPY) 'chardet>=7.7,<8' \
-		aiohttp colorama fsspec hypothesis OpenEXR pillow psutil pytest pytest-timeout pytest-xdist \
-		threadpoolctl tqdm
+		aiohttp colorama fsspec hypothesis OpenEXR pillow portalocker psutil pytest pytest-timeout \
+		pytest-xdist threadpoolctl tqdm
 	$(WINE) winecfg -v win10
 	touch $@
