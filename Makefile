@@ -22,9 +22,13 @@ INSTALL = GLUON_RECORDS_NATIVE=skip $(@D)/bin/python -m pip install -q
 # Hundreds of tests start Python, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-LIGHT := -m "not heavy and not install"
+LIGHT := -m "not heavy and not install and not slow"
 LEDGER := build/ledger
-PYTEST := -m pytest -q -n $(WORKERS) --dist worksteal -p tests.ledger --ledger=$(LEDGER)
+# For the tests of URLs. pip: moto and aiohttp. conda: MinIO and nginx.
+SERVERS ?= pip
+CHOSEN_SERVERS := $(if $(filter conda,$(SERVERS)),servers)
+PYTEST := -m pytest -q -n $(WORKERS) --dist worksteal -p tests.ledger --ledger=$(LEDGER) \
+	--servers=$(SERVERS)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # libstdc++ comes first too, or AddressSanitizer cannot pass on OpenCV's exceptions.
@@ -49,10 +53,10 @@ include $(wildcard tools/make/*.mk)
 .PHONY: test test-all test-linux test-mxnet test-torch test-vision test-device lint
 .PHONY: sanitize race fuzz extension system-packages servers clean
 
-# Each test once: MXNet's environment runs what PyTorch's has skipped.
+# Each quick test once: MXNet's environment runs what PyTorch's has skipped.
 test:
 	rm -rf $(LEDGER)
-	$(MAKE) -j3 extension servers lint
+	$(MAKE) -j3 extension lint
 	$(MAKE) test-torch ARGS='$(LIGHT)'
 	$(MAKE) test-mxnet ARGS='$(LIGHT) --not-passed=anywhere'
 	$(NEWEST)/python -m tests.ledger $(LEDGER) --later timm torchcodec torchvision
@@ -62,21 +66,21 @@ test-all: test-linux
 	$(MAKE) test-windows
 	$(MAKE) test-arm
 
-# Then each test in the other environment, and all that installs or needs gigabytes.
+# Then each test in the other environment, on MinIO and nginx, and all that is slow or heavy.
 test-linux: test
 	$(MAKE) -j2 $(patsubst %,.venvs/%/ready,torchvision turboloader spdl) \
 		fuzz MUTATIONS=4000 RECIPES=500
-	$(MAKE) test-torch test-mxnet ARGS=--not-passed=here
+	$(MAKE) test-torch test-mxnet SERVERS=conda ARGS=--not-passed=here
 	$(MAKE) test-vision
 	$(VISION)/python $(PYTEST) --not-passed=anywhere
 	$(NEWEST)/python -m tests.ledger $(LEDGER)
 	$(MAKE) docs test-wheel
 
-test-torch: extension servers
+test-torch: extension $(CHOSEN_SERVERS)
 	$(NEWEST)/python $(PYTEST) $(ARGS)
 
 # The tests of installation make their own environment, so once is enough.
-test-mxnet: extension servers
+test-mxnet: extension $(CHOSEN_SERVERS)
 	$(MXNET)/python -c 'import gluon_records.gluon'
 	$(MXNET)/python $(PYTEST) -m 'not install' $(ARGS)
 
@@ -97,7 +101,7 @@ lint: .venvs/newest/ready
 	$(NEWEST)/mypy
 
 sanitize: fuzz race servers
-	$(SANITIZED) -m pytest -q -m 'not install'
+	$(SANITIZED) -m pytest -q -m 'not install' --servers=conda
 
 # The decoders report every damaged file on stderr, so that is shown only after a failure.
 fuzz: extension
@@ -113,7 +117,7 @@ race: .venvs/newest/ready
 		setarch -R env LD_PRELOAD="$$(gcc -print-file-name=libtsan.so)" \
 		$(NEWEST)/python -m tests.native.races
 
-# MinIO and nginx, for the tests of URLs and for `bench ARGS="--work remote"`.
+# MinIO and nginx, for `test-linux` and for `bench ARGS="--work remote"`.
 servers:
 	sh tools/test_servers.sh
 

@@ -11,8 +11,9 @@ from gluon_records import native
 from gluon_records.base.frameworks import loaded_frameworks
 from gluon_records.storage.local import LocalStorage
 
+from . import marks
 from .support import numbered_rec
-from .windows.skips import pytest_itemcollected  # noqa: F401
+from .windows import skips
 
 settings.register_profile(
     "quick",
@@ -30,6 +31,12 @@ os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
 
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="the seed of the global generators")
+    parser.addoption(
+        "--servers",
+        choices=["pip", "conda"],
+        default="pip",
+        help="moto and aiohttp, or MinIO and nginx, which `make servers` installs",
+    )
 
 
 def seed_generators(seed):
@@ -49,6 +56,11 @@ def seeded_module(pytestconfig):
 def seeded_test(pytestconfig):
     """So that no outcome depends on chance, or on the tests that a worker has run before."""
     seed_generators(pytestconfig.option.seed)
+
+
+def pytest_itemcollected(item):
+    marks.mark(item)
+    skips.mark(item)
 
 
 def pytest_collection_modifyitems(items):

@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 ENVIRONMENT = Path(sys.prefix).name
-MISSING_PACKAGE = re.compile("could not import|needs MXNet")
+MISSING_PACKAGE = re.compile("could not import|needs MXNet|needs MinIO")
 
 
 def read(folder):

@@ -12,5 +12,5 @@ for installer in micromamba mamba conda; do
         exec $installer create -y -q -p "$folder" --override-channels -c conda-forge minio-server nginx
     fi
 done
-echo "The tests of URLs need MinIO and nginx. Install micromamba or conda, then run this again." >&2
+echo "MinIO and nginx come from conda-forge. Install micromamba or conda, then run this again." >&2
 exit 1

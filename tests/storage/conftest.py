@@ -1,4 +1,4 @@
-"""Real servers on 127.0.0.1, each behind a proxy. A missing one fails the tests that need it."""
+"""Real servers on 127.0.0.1, each behind a proxy. `--servers` chooses which."""
 
 import contextlib
 import itertools
@@ -13,6 +13,8 @@ import pytest
 from gluon_records.storage import clients, network
 from tools.benchmarks import servers
 from tools.benchmarks.proxy import Proxy
+
+from . import pip_servers
 
 _folders, _used_ports = itertools.count(), set()
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -49,15 +51,17 @@ def new_proxy(server):
 
 
 @pytest.fixture(scope="session")
-def web(tmp_path_factory):
+def web(pytestconfig, tmp_path_factory):
+    start = {"pip": pip_servers.aiohttp, "conda": servers.nginx}[pytestconfig.option.servers]
     root = tmp_path_factory.mktemp("web")
-    with servers.nginx(root, tmp_path_factory.mktemp("nginx")) as server:
+    with start(root, tmp_path_factory.mktemp("web_server")) as server:
         yield server, root
 
 
 @pytest.fixture(scope="session")
-def bucket(tmp_path_factory):
-    with servers.minio(tmp_path_factory.mktemp("minio")) as server:
+def bucket(pytestconfig, tmp_path_factory):
+    start = {"pip": pip_servers.moto, "conda": servers.minio}[pytestconfig.option.servers]
+    with start(tmp_path_factory.mktemp("s3_server")) as server:
         yield server, servers.s3_client(server.port)
 
 

@@ -184,7 +184,9 @@ def test_a_changed_object_is_never_served(site, tmp_path, monkeypatch):
 
 
 def test_nothing_is_kept_of_an_object_whose_change_would_not_show(http, path, tmp_path):
-    http.proxy.fault = lambda request: lambda head: re.sub(rb"ETag|Last-Modified", b"Other", head)
+    http.proxy.fault = lambda request: (
+        lambda head: re.sub(rb"ETag|Etag|Last-Modified", b"Other", head)
+    )
     with pytest.warns(UserWarning, match="cache_dir is not used"):
         assert ImageRecordDataset(http.put(path), cache_dir=tmp_path)[100][1] == 100
     assert not segments(tmp_path)

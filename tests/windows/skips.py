@@ -1,4 +1,4 @@
-"""The tests that cannot run on Windows, and why. tests/conftest.py takes its hook from here."""
+"""The tests that cannot run on Windows, and why."""
 
 import sys
 from fnmatch import fnmatchcase
@@ -68,6 +68,6 @@ def reason_to_skip(item):
     return None
 
 
-def pytest_itemcollected(item):
+def mark(item):
     if sys.platform == "win32" and (reason := reason_to_skip(item)):
         item.add_marker(pytest.mark.skip(reason=f"Windows has no {reason}"))
