@@ -39,6 +39,7 @@ SLOW_FIXTURES = {"lightning_ranks", "accelerate_ranks"}
 NEEDS_CONDA_SERVERS = [
     "storage/test_benchmark.py",
     "*::test_minio_in_another_region",
+    "*::test_a_refused_login_is_an_error",
     "*::test_https_with_a_private_certificate",
 ]
 

@@ -6,14 +6,19 @@ from pathlib import Path
 from aiohttp import web
 
 
-async def whole_file(request):
-    path = Path(sys.argv[1], request.match_info["folder"], request.match_info["name"])
-    return web.Response(body=path.read_bytes()) if path.is_file() else web.Response(status=404)
+async def send_file(request):
+    name = request.path.removeprefix("/no-ranges")
+    path = Path(sys.argv[1], name.lstrip("/"))
+    if ".." in path.parts or not path.is_file():
+        return web.Response(status=404)
+    if request.path.startswith("/no-ranges"):
+        return web.Response(body=path.read_bytes())
+    response = web.FileResponse(path)
+    response.content_length = 0  # or a refusal comes in chunks, which the proxy cannot pass on
+    return response
 
 
 if __name__ == "__main__":
-    root, host, port = sys.argv[1:]
     application = web.Application()
-    application.add_routes([web.get("/no-ranges/{folder}/{name}", whole_file)])
-    application.add_routes([web.static("/", root)])
-    web.run_app(application, host=host, port=int(port), backlog=1000, print=None)
+    application.router.add_get("/{path:.*}", send_file)
+    web.run_app(application, host=sys.argv[2], port=int(sys.argv[3]), backlog=1000, print=None)
