@@ -124,16 +124,15 @@ class CachedBatch(ImageBatch):
             sample = np.empty((0, 0, self.decoding.channels), np.uint8)
             self._reserve(jpegs, self._keys[jpegs], shapes, sample, False)
 
-    def for_extension(self, slots: slice, refs: Array) -> tuple[Array, object]:
+    def for_extension(self, slots: slice, taken: Array) -> tuple[Array, Any]:
         # Batches are planned far ahead, so much may have been filled since.
         numbers, entries = self._cache.find(self._keys[slots])
         hits = (entries["ready"] != 0) & self._is_native[slots] & ~entries["is_array"]
-        refs, taken = refs.copy(), hits | self._decodes[slots]
-        refs["width"], refs["height"] = self.sizes[slots].T * taken
+        taken = hits | self._decodes[slots]
         self._clock.add(HITS, int(hits.sum()))
         self._clock.add(LOOKUPS, int(taken.sum()))
         places = np.stack([numbers * UNIT * taken, self._reductions[slots]], axis=1)
-        return refs, (self._cache.memory, places, self._cache)
+        return taken, (self._cache.memory, places, self._cache)
 
     def _kept(self, key: int) -> DecodedImage | None:
         (number,), (entry,) = self._cache.find(np.array([key]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,9 @@ from ..images.formats import (
     Unsupported,
 )
 from ..images.renderer import Renderer
+from ..native.structs import IMAGE_RANGE
 from ..records.catalog import Catalog, TooMuchToHold
+from ..records.framing import FRAME_SIZE
 from ..records.reader import Probe, RecordBatch
 from ..storage.held import HeldStorage
 from .boxes import Boxes
@@ -110,12 +113,22 @@ class ImageBatch:
     def _read_heads(self, head_size: int) -> tuple[RecordBatch, Headers]:
         return read_heads(self.catalog, self.rows, head_size, Probe(self.decoding.jpeg_turning))
 
+    def ranges(self) -> Array:
+        """An IMAGE_RANGE for each. An image file lacks the header that its record is read with."""
+        ranges, offsets = np.empty(len(self.refs), IMAGE_RANGE), self.refs["offset"] + FRAME_SIZE
+        lacking = np.maximum(-offsets, 0)
+        ranges["file"], ranges["checksum"] = self.refs["file"], self.refs["checksum"]
+        ranges["offset"], ranges["length"] = offsets + lacking, self.refs["length"] - lacking
+        ranges["image_start"] = self._image_starts - lacking
+        ranges["width"], ranges["height"] = self.sizes.T
+        return ranges
+
     def prepare(self, renderer: Renderer | None, clock: Clock) -> None:
         """Its images have been planned."""
 
-    def for_extension(self, slots: slice, refs: Array) -> tuple[Array, object]:
+    def for_extension(self, slots: slice, taken: Array) -> tuple[Array, Any]:
         """What a job takes for its records, and for their places in a cache."""
-        return refs, None
+        return taken, None
 
     @property
     def is_held(self) -> bool:

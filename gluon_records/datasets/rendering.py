@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .. import native
 from ..base.caching import cached_property
 from ..base.clock import Clock
 from ..base.types import Allocator, Views
 from ..base.workers import CALLER, Workers
 from ..errors import BadRecordError
+from ..images.backends import native
 from ..images.formats import ImageError
 from ..images.mixing import Mix
 from ..images.renderer import Renderer, Undecoded, render_array, suits_a_device, suits_any_decoder
-from ..native.structs import FILE, Filter
+from ..native.structs import Filter
 from ..storage.interface import LentFiles
 from ..transforms.fusion import fuse
 from ..transforms.program import Program
 from .image_batch import ImageBatch
-
-_NO_FILES = LentFiles(np.empty(0, FILE), b"\0", None)  # for a job that a cache serves alone
 
 
 class PlannedImages:
@@ -38,10 +37,11 @@ class PlannedImages:
         self.refs["width"] *= self.renderer.native if self.renderer else False
         batch.prepare(self.renderer, clock)
         self.all_native = batch.keeps_refs and bool(self.refs["width"].all())
+        self.ranges = batch.ranges()
 
     @cached_property
-    def lent(self) -> LentFiles:
-        return self.batch.catalog.storage.lend() or _NO_FILES
+    def lent(self) -> LentFiles | None:
+        return self.batch.catalog.storage.lend()
 
     @property
     def uniform(self) -> bool:
@@ -107,9 +107,6 @@ class Rendering:
     """
 
     seconds = 0.0  # that the extension's threads have spent on it, once they have ended
-    _job: object | None = None
-    _left: Sequence[int] = ()
-    _failed: Sequence[int] = ()
 
     def __init__(
         self,
@@ -123,51 +120,47 @@ class Rendering:
         self._images, self._renderer, self._workers = images, images.renderer, workers
         self._first, self._outs = slots.start, self._renderer.allocate(slots, empty)
         self._errors: dict[int, BadRecordError] = {}
-        refs, cache, how = images.refs[slots], None, None
+        taken = cache = None
         if not images.all_native:
-            refs, cache = images.batch.for_extension(slots, refs)
-            self._left = np.flatnonzero(refs["width"] == 0).tolist()
+            taken, cache = images.batch.for_extension(slots, images.refs["width"][slots] > 0)
+        self._job = self._renderer.job(slots, self._outs, mix)
+        found = native.NativeImages(
+            images.lent, images.ranges[slots], taken, cache, images.batch.seek_index
+        )
+        self._running, self._has_ended = native.submit(self._job, found, workers.native_pool), False
         # The rows that the extension has left to Python, as far as is known yet.
-        self.unmixed = self._left
-        if mix and not images.has_views and (mix.centre or self._outs[0].dtype == np.float32):
-            how = bool(mix.centre), mix.share, mix.box(*images.plan.size[slots.start].tolist())
-        elif mix:
-            self.unmixed = range(len(refs))
-        if len(self._left) < len(refs):
-            views = self._renderer.views(slots, self._outs)
-            self._job = native.core.submit(
-                workers.native_pool, images.lent, refs, views, how, cache, images.batch.seek_index
-            )
+        self.unmixed: Sequence[int] = self._running.left
 
     def wait(self, seconds: float) -> bool:
         """Whether the extension has done its part."""
-        if self._job is not None and (ended := native.core.wait(self._job, seconds)):
-            undone, reading, decoding = ended
-            if undone:
-                self._failed = sorted(set(undone).difference(self._left))
-                self.unmixed = sorted({*self.unmixed, *undone})
-            self._job, self.seconds = None, reading + decoding
-            self._images.clock.add("reading", reading)
-            self._images.clock.add("decoding", decoding)
-        return self._job is None
+        if not self._has_ended and (running := self._running).wait(seconds):
+            self._has_ended, self.unmixed = True, running.left
+            self.seconds = running.reading_seconds + running.rendering_seconds
+            if self.seconds:
+                self._images.clock.add("reading", running.reading_seconds)
+                self._images.clock.add("decoding", running.rendering_seconds)
+        return self._has_ended
 
-    def _alone(self, row: int) -> None:
-        batch, slot, clock = self._images.batch, self._first + row, self._images.clock
-        outs = [out[row] for out in self._outs]
-        try:
-            image = clock.timed("reading", batch.decodable, slot)
-            clock.timed("decoding", self._renderer.render, image, slot, outs)
-        except BadRecordError as error:
+    def _alone(self, row: int) -> Any:
+        return self._images.clock.timed("reading", self._images.batch.decodable, self._first + row)
+
+    def _for_each(self, function: Any, rows: Sequence[int]) -> None:
+        self._workers.for_each(partial(self._images.clock.timed, "decoding", function), rows)
+
+    def _render(self, rows: Sequence[int]) -> None:
+        failed = self._renderer.render_left(self._job, rows, self._alone, self._for_each)
+        for row, error in failed.items():
+            if isinstance(error, ImageError):
+                error = self._images.batch.named(self._first + row, error)
+            assert isinstance(error, BadRecordError)
             self._errors[row] = error
-        except ImageError as error:
-            self._errors[row] = batch.named(slot, error)
 
     def finish(self) -> tuple[Any, dict[int, BadRecordError]]:
         """The images, or those of each view, and the errors by row. Those rows are left unset."""
-        if self._left:
-            self._workers.for_each(self._alone, self._left)
-        while self._job is not None:
+        self._render(early := self._running.left)
+        while not self._has_ended:
             self.wait(60)
-        if self._failed:
-            self._workers.for_each(self._alone, self._failed)
+        if len(self._running.left) > len(early):
+            self._render(sorted({*self._running.left} - {*early}))
+        self.unmixed = self._job.unfinished if self._errors else ()
         return Views(self._outs) if self._images.has_views else self._outs[0], self._errors

@@ -11,6 +11,12 @@ import numpy as np
 from ..base.types import Array
 
 
+def blended(own: Array, other: Array, share: float) -> Array:
+    """`share` of one array and the rest of another, in float32 or more."""
+    kept, rest = np.array([share, 1 - share], np.result_type(own, np.float32))
+    return own * kept + other * rest
+
+
 class Mix(NamedTuple):
     """The images swap a box around `centre`, in fractions. Without one they are blended."""
 
@@ -35,11 +41,12 @@ class Mix(NamedTuple):
     def apply(self, images: Array, rows: Iterable[int]) -> None:
         """In place, on NHWC images. `rows` holds both of each pair that is yet to be mixed."""
         x, y, width, height = self.box(*images.shape[2:0:-1])
-        own, other = np.array([self.share, 1 - self.share], np.result_type(images, np.float32))
         for row in (row for row in rows if row < len(images) - 1 - row):
             first, second = images[row], images[-1 - row]
             if self.centre is None:
-                first[...], second[...] = first * own + second * other, second * own + first * other
+                new_first = blended(first, second, self.share)
+                second[...] = blended(second, first, self.share)
+                first[...] = new_first
             else:
                 box = slice(y, y + height), slice(x, x + width)
                 first[box], second[box] = second[box].copy(), first[box].copy()

@@ -11,13 +11,23 @@ from typing import Callable
 import numpy as np
 
 from ..base.types import Allocator, Array
-from ..native.structs import Filter, Op
+from ..errors import BadRecordError
+from ..native.structs import Filter, Op, Placement, Progress
 from .backends import native, opencv
 from .encoded import DecodedImage, Decoding, EncodedImage
+from .formats import ImageError
+from .job import Item, Job, filling_items, groups_of, lay_over, mixing_items
+from .mixing import Mix
 from .output import OutputLUT, output_lut
+from .packed_plan import PackedPlan
 from .plan import RenderPlan
 
 _ALIGNMENT = 64
+
+# Gives one of a job's images by its number, or raises what is wrong with it.
+Fetch = Callable[[int], "EncodedImage | DecodedImage"]
+# Calls a function for each of some numbers, perhaps on several threads.
+ForEach = Callable[[Callable[[int], None], Sequence[int]], None]
 
 
 def render_array(cut: Callable[[opencv.Window], Array], plan: RenderPlan, slot: int) -> Array:
@@ -33,28 +43,37 @@ def render_pixels(pixels: Array, plan: RenderPlan) -> Array:
 
 
 class Renderer:
-    """A plan for each view. `native` says, for each image, whether the extension can do all."""
+    """Makes the jobs for some planned images, and does what the extension leaves of them.
+
+    `plans` has a plan for each view. `native` says for each image whether the extension can execute
+    them all, and `uniform` whether all the images of each view have one size.
+    """
 
     def __init__(self, plans: Sequence[RenderPlan], decoding: Decoding) -> None:
-        self.plans, reduced = plans, decoding.method == "scaled"
+        self.plans = plans
         self.luts = [output_lut(one.conversions, decoding.channels, one.planar) for one in plans]
         self.native = np.logical_and.reduce(list(map(native.supports, plans)))
-        self._packed = [native.PackedPlan.of(*pair, reduced) for pair in zip(plans, self.luts)]
+        self._are_all_native = bool(self.native.all())
+        reduced = decoding.method == "scaled"
+        self._packed = tuple(
+            PackedPlan.of(plan, lut, reduced=reduced) for plan, lut in zip(plans, self.luts)
+        )
         sizes = [plan.size for plan in plans]
         self.uniform = all(len(one) == 1 or (one[1:] == one[:-1]).all() for one in sizes)
-        # Of every image, if there is one view and one shape.
+        # The shape and type of every image, if there is one view and one shape.
         is_simple = self.uniform and len(plans) == 1
         self._form = (self._shapes(0)[0], self.luts[0].dtype) if is_simple else None
 
     @property
     def reductions(self) -> Array:
-        """The extension decodes each JPEG at 1 / this of its size."""
-        return np.minimum.reduce([packed.plans["reduction"][:, 0] for packed in self._packed])
+        """For each JPEG: the extension decodes it at 1 / this of its size."""
+        return np.minimum.reduce([packed.passes["reduction"][:, 0] for packed in self._packed])
 
     def _shapes(self, slot: int) -> list[tuple[int, ...]]:
         return [lut.shape(*plan.size[slot].tolist()) for plan, lut in zip(self.plans, self.luts)]
 
     def sizes_in_bytes(self, slot: int) -> list[int]:
+        """The size of each view of one image."""
         shapes = zip(self._shapes(slot), self.luts)
         return [math.prod(shape) * lut.dtype.itemsize for shape, lut in shapes]
 
@@ -74,18 +93,81 @@ class Renderer:
             for start, size, shape, lut in zip(starts, sizes, shapes, self.luts)
         ]
 
-    def views(self, slots: slice, outs: Sequence[Array]) -> tuple[native.View, ...]:
-        if len(outs) == 1:
-            return (self._packed[0].view(slots, outs[0]),)
-        return tuple(packed.view(slots, out) for packed, out in zip(self._packed, outs))
+    def job(self, slots: slice, outputs: Sequence[Array], mix: Mix | None = None) -> Job:
+        """The job that fills `outputs`, as `allocate` gives them. Only one view can be mixed."""
+        count = slots.stop - slots.start
+        if mix is None:
+            return self.job_of(filling_items(count, len(self.plans)), slots, outputs)
+        (plan,) = self.plans
+        width, height = plan.size[slots.start].tolist()
+        return self.job_of(mixing_items(count, mix, width, height), slots, outputs)
 
-    def render(self, image: EncodedImage | DecodedImage, slot: int, outs: Sequence[Array]) -> None:
-        views = self.views(slice(slot, slot + 1), outs)
+    def job_of(self, items: Array, slots: slice, outputs: Sequence[Array]) -> Job:
+        """The job of any items, whose image 0 is the first of `slots`."""
+        progress = np.zeros(slots.stop - slots.start, np.uint8)
+        supported = None if self._are_all_native else self.native[slots]
+        return Job(items, self._packed, slots.start, tuple(outputs), progress, supported)
+
+    def render_left(
+        self, job: Job, left: Sequence[int], fetch: Fetch, for_each: ForEach
+    ) -> dict[int, Exception]:
+        """Complete the images that `Running.left` lists, with their overlays, such as mixing.
+
+        It passes over those that are done, so it can be called again when the list has grown.
+        Returns the BadRecordError or ImageError of each image that failed. Such an image and those
+        that share an output with it stay in `job.unfinished`, and unmixed. All others ARE mixed.
+        """
+        if not left:
+            return {}
+        progress = job.progress.tolist()
+        unfinished = [image for image in left if progress[image] != Progress.DONE]
+        items = job.items_of(unfinished)
+        places = self._places(job, items)
+        errors: dict[int, Exception] = {}
+
+        def render(image: int) -> None:
+            try:
+                self._render(fetch(image), job.first_slot + image, places.get(image, {}))
+            except (BadRecordError, ImageError) as error:
+                errors[image] = error
+
+        for_each(render, [image for image in unfinished if progress[image] == Progress.WAITING])
+        held_back = set(errors)
+        if any(item.placement != Placement.FILL for item in items):
+            for group in groups_of(items):
+                images = {item.image for item in group}
+                if images.isdisjoint(errors):
+                    lay_over(job, group, places)
+                else:
+                    held_back |= images
+        job.progress[[image for image in unfinished if image not in held_back]] = Progress.DONE
+        return errors
+
+    def _places(self, job: Job, items: Sequence[Item]) -> dict[int, dict[int, Array]]:
+        """By image and plan, where to render: into the row that it fills, or else a new array."""
+        places: dict[int, dict[int, Array]] = {item.image: {} for item in items}
+        for item in items:
+            if item.placement == Placement.FILL:
+                places[item.image][item.plan] = job.outputs[item.output][item.row]
+        for item in items:
+            if item.plan not in places[item.image]:
+                shape = self._shapes(job.first_slot + item.image)[item.plan]
+                places[item.image][item.plan] = np.empty(shape, self.luts[item.plan].dtype)
+        return places
+
+    def _render(
+        self, image: EncodedImage | DecodedImage, slot: int, outs: dict[int, Array]
+    ) -> None:
+        """Decode one image once, and render it into the array of each plan."""
+        if not outs:
+            return
         if not self.native[slot] or image.is_array:
             cut = image.decode if len(outs) == 1 else image.decode().__getitem__
-            for plan, out in zip(self.plans, outs):
-                opencv.render(cut, plan, slot, native.KERNELS, out)
-        elif isinstance(image, EncodedImage) and image.is_upright_jpeg:
+            for number, out in outs.items():
+                opencv.render(cut, self.plans[number], slot, native.KERNELS, out)
+            return
+        views = [(self._packed[number], slot, out) for number, out in outs.items()]
+        if isinstance(image, EncodedImage) and image.is_upright_jpeg:
             image.render_jpeg(views)
         else:
             native.render_levels(image.decode(), views)

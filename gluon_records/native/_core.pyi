@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 _Array = NDArray[Any]
 # As LentFiles in storage/interface.py.
 _Files = tuple[_Array, bytes, object, tuple[_Array, tuple[Any, ...]] | None, _Array | None]
-# For each: plans, operations, erasure, channels, planar, table, formulas, out.
-_Views = tuple[tuple[Any, ...], ...]
+# For each: a PackedPlan, a slot of it, and the array that the result fills.
+_Views = tuple[tuple[Any, int, _Array], ...]
 
 LAYOUT: dict[str, int]
 LIBJPEG_TURBO: str  # the version that it was built against
@@ -41,6 +41,11 @@ def read_records(
 ) -> list[int]:
     """As gr_read_record for each, back to back, and fill `refs`. Returns the slots not read."""
 
+def probe_images(
+    lent: _Files, files: _Array, offsets: _Array, lengths: _Array, sizes: _Array, exif: int, /
+) -> list[int]:
+    """Fill `sizes` with each plain image's width and height. Returns the slots of the others."""
+
 def crc32_blocks(data: bytes | _Array, block_size: int, sums: _Array, /) -> None:
     """Fill `sums`, of uint32, with the CRC-32 of each block. The last one may be short."""
 
@@ -49,14 +54,14 @@ def parse_index(text: bytes, keys: _Array, offsets: _Array, /) -> int:
 
 def render(
     image: bytes | _Array,
-    is_jpeg: bool,
+    is_encoded: bool,
     width: int,
     height: int,
     views: _Views,
     lenient: bool = False,
     /,
 ) -> tuple[str, bool] | None:
-    """Render one JPEG, or HWC levels, into every view.
+    """Render one encoded image, or HWC levels, into every view.
 
     Returns the damage, if there is any, and whether `lenient` would have gone on past it.
     """
@@ -68,25 +73,15 @@ def stop_pool(pool: object, seconds: float, /) -> None:
     """Threads that have not ended by then are left behind."""
 
 def submit(
-    pool: object | None,
-    lent: _Files,
-    refs: _Array,
-    views: _Views,
-    mix: Any = None,
-    cache: Any = None,
-    seek_index: Any = None,
-    /,
-) -> object:
-    """A job that reads, decodes and renders the records that have a width.
+    pool: object | None, job: tuple[Any, ...], images: tuple[Any, ...], /
+) -> tuple[object, list[int]]:
+    """Start a `Job` on its `NativeImages`. Without a pool it runs in `wait`.
 
-    `mix` is gr_mix: (swaps, share, box). Without a pool it runs in `wait`.
-    `seek_index` is a writable block that starts as zeros, and serves only these files.
-    `cache` is (memory, places, owner). A row of `places` is the start of a record's entry in
-    `memory`, or 0, and the reduction at which it is kept. Dropping the job cancels it.
+    Returns a handle, whose dropping cancels the job, and the images that will not be begun.
     """
 
-def wait(job: object, seconds: float, /) -> tuple[list[int], float, float] | None:
-    """The slots not done, and the time for reading and for the rest. None if it has not ended."""
+def wait(handle: object, seconds: float, /) -> tuple[list[int], float, float] | None:
+    """The images not done, and the time for reading and for the rest. None if it has not ended."""
 
 def use_vectors(wanted: bool, /) -> bool:
     """Choose the vector kernels or the portable ones, and say whether the former are in use."""

@@ -8,11 +8,28 @@ from enum import IntEnum
 import numpy as np
 
 FILE = np.dtype([("fd", "i8"), ("path", "i8"), ("size", "i8"), ("modified", "i8"), ("inode", "u8")])
+
+
+def _integers(*names: str) -> list[tuple[str, str]]:
+    return [(name, "i8") for name in names]
+
+
+# A record: where its frame lies, and its payload's length and CRC-32, or -1. `is_probed` is 1 if it
+# is in one part and holds a plain JPEG, whose width and height were found.
 RECORD_REF = np.dtype(
-    [(name, "i8") for name in ("file", "offset", "length", "width", "height", "checksum")]
+    _integers("file", "offset", "length", "width", "height", "checksum", "is_probed")
 )
-# The offset of a whole image file, which is read as if a frame and an image header led it.
-UNFRAMED = -32
+# Some bytes of a file, whose CRC-32 is `checksum` unless that is -1. An encoded image of `width`
+# and `height` begins `image_start` bytes into them, and ends with them.
+IMAGE_RANGE = np.dtype(
+    _integers("file", "offset", "length", "image_start", "checksum", "width", "height")
+)
+# `Item` in images/job.py says what these mean.
+ITEM = np.dtype(
+    _integers("image", "plan", "output", "row", "placement")
+    + _integers("x", "y", "width", "height", "left", "top")
+    + [("kept", "f8")]
+)
 GEOMETRY = (
     *("source_start", "source_size", "source_flip", "scaled_size"),
     *("keep_start", "keep_size", "flip", "margin", "size"),
@@ -23,6 +40,22 @@ PLAN = np.dtype(
 )
 OPERATION = np.dtype([("kind", "i8"), ("values", "f8", 9)])
 ERASED_BOX = np.dtype([(name, "i8") for name in ("x", "y", "width", "height", "seed")])
+
+
+class Placement(IntEnum):
+    """How a job's item gets into its output."""
+
+    FILL = 0  # the rendered image is the whole row. Only one item may fill it, and only that row
+    PASTE = 1  # a part of the image replaces a rectangle
+    BLEND = 2  # a part of the image is blended with a rectangle
+
+
+class Progress(IntEnum):
+    """How far one of a job's images has come."""
+
+    WAITING = 0
+    FILLED = 1  # it is rendered into the rows that it fills, but its group's overlays are missing
+    DONE = 2
 
 
 class Filter(IntEnum):
@@ -79,6 +112,8 @@ FIRST_WARP = int(Op.AFFINE_NEAREST)
 _STRUCTS = {
     "gr_file": FILE,
     "gr_record_ref": RECORD_REF,
+    "gr_image_range": IMAGE_RANGE,
+    "gr_item": ITEM,
     "gr_plan": PLAN,
     "gr_operation": OPERATION,
     "gr_erased_box": ERASED_BOX,
@@ -95,7 +130,7 @@ def _layout() -> Iterator[tuple[str, int]]:
 
 def check_layout(compiled: dict[str, int]) -> None:
     """Raise unless the extension lays the structures out, and numbers its kernels, as we do."""
-    constants = {**Filter.__members__, **Op.__members__, "UNFRAMED": UNFRAMED}
+    constants = {one.name: one.value for enum in (Filter, Op, Placement, Progress) for one in enum}
     ours = {**dict(_layout()), **{name: constants[name] for name in compiled if name in constants}}
     if differing := sorted({name for name, _ in ours.items() ^ compiled.items()}):
         raise ImportError(f"it was built from other sources, and differs in {differing[0]}")

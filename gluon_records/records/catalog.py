@@ -323,7 +323,18 @@ class Catalog:
                 if slot not in records.errors and crc32(records.payload(slot)) != sums[slot]:
                     records.errors[slot], records.lengths[slot] = changed(self.place(rows[slot])), 0
         self._check_lines(rows, records, limits)
+        if probe is not None:
+            self._doubt_overlaps(rows, records.refs)
         return records
+
+    def _doubt_overlaps(self, rows: Array, refs: Array) -> None:
+        """Leave to Python a record whose length runs into the next: the extension believes it."""
+        following = self._offsets.array.take(rows + 1, mode="clip")
+        room = following - refs["offset"]
+        overlaps = (room > 0) & (room < FRAME_SIZE + refs["length"])
+        if overlaps.any():
+            for name in ("is_probed", "width", "height"):
+                refs[name][overlaps] = 0
 
     def _distances(self, rows: Array) -> Array:
         """From each record to that of the next line, or to the end of its file."""

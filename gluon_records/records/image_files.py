@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import native
 from ..base.caching import cached_property
 from ..base.shared_memory import SharedArray, starting_a_process
 from ..base.types import Array
 from ..errors import LEAVE_OUT, BadRecordError, Place, RecordError, file_error
-from ..native.structs import UNFRAMED
 from ..storage.interface import Storage
 from ..storage.local import LocalStorage
 from .catalog import Catalog, check_room
@@ -22,6 +22,7 @@ from .header import HEADER
 from .payload import LazyPayload
 from .reader import Probe, RecordBatch
 
+_UNFRAMED = -32  # the offset of a file that is read as if a frame and an image header led it
 _REPLACE = "Replace or remove the file, or let the DataLoader replace it with on_error='skip'."
 
 
@@ -45,7 +46,7 @@ class ImageFiles(Catalog):
         self._labels = SharedArray(labels)
         self._sizes = SharedArray(np.array(self.storage.sizes, np.int64))
         self._keys = SharedArray(np.arange(len(paths), dtype=np.int64))
-        self._offsets = SharedArray(np.full(len(paths), UNFRAMED, np.int64))
+        self._offsets = SharedArray(np.full(len(paths), _UNFRAMED, np.int64))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if starting_a_process():
@@ -91,7 +92,15 @@ class ImageFiles(Catalog):
         return Record(payload[:limit], HEADER.size + file.size, file.size)
 
     def read(self, rows: Array, limits: Array | int, probe: Probe | None = None) -> RecordBatch:
-        records = super().read(rows, np.maximum(limits, HEADER.size), probe)
+        held = self.holding(rows, limits) if len(rows) > 1 else self
+        records = Catalog.read(held, rows, np.maximum(limits, HEADER.size))
+        if probe is not None and (lent := held.storage.lend()):
+            files, offsets, lengths = self.ranges(rows)
+            sizes = np.empty((len(rows), 2), np.int64)
+            others = native.core.probe_images(lent, files, offsets, lengths, sizes, probe.exif)
+            sizes[others + list(records.errors)] = 0
+            records.refs["width"], records.refs["height"] = sizes.T
+            records.refs["is_probed"] = sizes[:, 0] > 0
         records.block.view("<f4")[records.starts // 4 + 1] = self._labels.array[rows]
         return records
 

@@ -87,7 +87,7 @@ def read_records(
         except BadRecordError as error:
             errors[slot], payload, length = error, b"", 0
         block.data[starts[slot] : starts[slot] + len(payload)] = payload
-        refs[slot] = files[slot], offsets[slot], length, 0, 0, -1
+        refs[slot] = files[slot], offsets[slot], length, 0, 0, -1, 0
     return RecordBatch(refs, block, starts, errors)
 
 

@@ -60,7 +60,7 @@ def test_a_hit_is_not_read_and_needs_no_python(tmp_path, storage_log, monkeypatc
     dataset = ImageRecordDataset(path).cache(ROOMY).transform_first(T.RandomResizedCrop(16))
     list(dataset)
     storage_log.clear()
-    monkeypatch.delattr("gluon_records.images.renderer.Renderer.render")
+    monkeypatch.delattr("gluon_records.images.renderer.Renderer._render")
     monkeypatch.delattr("gluon_records.records.catalog.Catalog.read")
     assert len(list(DataLoader(dataset, 4, num_workers=2))) == 2 and not storage_log
 

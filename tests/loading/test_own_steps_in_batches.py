@@ -63,7 +63,7 @@ def test_a_batch_is_its_samples_stacked(rec, step, pool):
 
 def test_an_unchanged_batch_is_the_decoded_memory_itself(rec, monkeypatch):
     arrays, submit = [], native.core.submit
-    monkeypatch.setattr(native.core, "submit", lambda *a: arrays.append(a[3][0][-1]) or submit(*a))
+    monkeypatch.setattr(native.core, "submit", lambda *a: arrays.append(a[1][3][0]) or submit(*a))
     ((data, _),) = DataLoader(with_step(rec, in_place), 24, num_workers=0)
     assert len(arrays) == 1 and data.ctypes.data == arrays[0].ctypes.data
 

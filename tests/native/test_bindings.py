@@ -11,12 +11,16 @@ from PIL import Image
 
 from gluon_records import native
 from gluon_records import transforms as T
+from gluon_records.images.backends import native as backend
 from gluon_records.images.backends import opencv
-from gluon_records.images.backends.native import PackedPlan, render_jpeg, render_levels
+from gluon_records.images.backends.native import NativeImages, render_jpeg, render_levels
+from gluon_records.images.encoded import Decoding
 from gluon_records.images.formats import ImageError, describe
 from gluon_records.images.output import OutputLUT, output_lut
+from gluon_records.images.packed_plan import PackedPlan
 from gluon_records.images.plan import RenderPlan
-from gluon_records.native.structs import check_layout
+from gluon_records.images.renderer import Renderer
+from gluon_records.native.structs import IMAGE_RANGE, check_layout
 from gluon_records.records.catalog import Catalog
 from gluon_records.records.reader import Probe
 
@@ -44,7 +48,7 @@ def test_the_extension_trusts_no_argument():
         (own,) = plan.passes
         changed = own._replace(geometry=own.geometry._replace(**changes))
         packed = PackedPlan.of(RenderPlan((changed,)), OutputLUT(3))
-        return [packed.view(slice(None), np.empty((rows, 8, 3), np.uint8))]
+        return [(packed, 0, np.empty((rows, 8, 3), np.uint8))]
 
     render_jpeg(data, (8, 8), views())
     with pytest.raises(ImageError, match="the crop lies outside"):
@@ -72,7 +76,7 @@ def test_one_decode_feeds_several_plans(recipes, from_pixels):
         plan = planned([crop, *ending], [[70, 50]])[1]
         expected.append(opencv.render(decode(data).__getitem__, plan, 0))
         packed = PackedPlan.of(plan, output_lut(plan.conversions, 3, plan.planar))
-        views.append(packed.view(slice(None), np.empty_like(expected[-1])))
+        views.append((packed, 0, np.empty_like(expected[-1])))
     render_levels(decode(data), views) if from_pixels else render_jpeg(data, (70, 50), views)
     assert all(np.array_equal(view[-1], image) for view, image in zip(views, expected))
 
@@ -87,7 +91,7 @@ def test_the_native_probe_agrees_with_pythons_wherever_it_answers(tmp_path, rng,
     catalog = Catalog(write_images(tmp_path / "a.rec", images))
     for turns in (False, True):
         refs = catalog.read(np.arange(100), 32, Probe(turns)).refs
-        assert (refs["width"][0] > 0) == (orientation == 1 or not turns)
+        assert (refs["is_probed"][0] == 1) == (orientation == 1 or not turns)
         for image, width, height in zip(images, refs["width"], refs["height"]):
             try:
                 found = describe(image)
@@ -100,15 +104,21 @@ def test_the_native_probe_agrees_with_pythons_wherever_it_answers(tmp_path, rng,
 def submit(pool, rec, steps, out):
     catalog = Catalog(rec)
     refs = catalog.read(np.arange(len(out)), 32, Probe(False)).refs
-    packed = PackedPlan.of(planned(steps, [[32, 32]] * len(out))[1], OutputLUT(3))
-    return native.core.submit(pool, catalog.storage.lend(), refs, (packed.view(slice(None), out),))
+    ranges = np.zeros(len(out), IMAGE_RANGE)
+    for name in ("file", "length", "checksum", "width", "height"):
+        ranges[name] = refs[name]
+    ranges["offset"], ranges["image_start"] = refs["offset"] + 8, 24
+    renderer = Renderer([planned(steps, [[32, 32]] * len(out))[1]], Decoding())
+    job = renderer.job(slice(0, len(out)), [out])
+    return backend.submit(job, NativeImages(catalog.storage.lend(), ranges), pool)
 
 
 def test_a_dropped_job_is_cancelled_and_its_memory_let_go(rec):
     pool, out = native.core.start_pool(2), np.zeros((100, 900, 900, 3), np.uint8)
     submit(pool, rec, [T.Resize(900, antialias=True), *[T.RandomHue(0.1)] * 4], out)
     other = np.zeros((1, 8, 8, 3), np.uint8)
-    assert native.core.wait(submit(pool, rec, [T.Resize(8)], other), 30)[0] == [] and other.any()
+    running = submit(pool, rec, [T.Resize(8)], other)
+    assert running.wait(30) and running.left == [] and other.any()
     assert not out[-1].any()
     kept = weakref.ref(out)
     del out
@@ -124,6 +134,6 @@ def test_a_thread_that_takes_too_long_is_left_behind_with_its_memory(rec):
     assert eventually(lambda: process.cpu_times().user > busy + 0.02)
     native.core.stop_pool(pool, 0)
     with pytest.raises(RuntimeError, match="was closed"):
-        native.core.wait(job, 30)
+        job.wait(30)
     del job, pool, out
     assert eventually(lambda: kept()[0, -1, -1].any(), 60)

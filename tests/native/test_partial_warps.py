@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gluon_records import transforms as T
-from gluon_records.images.backends.native import PackedPlan, render_jpeg, rendered
+from gluon_records.images.backends.native import render_jpeg, rendered
 from gluon_records.images.output import OutputLUT
+from gluon_records.images.packed_plan import PackedPlan
 
 from ..support import decode, encode, noise
 from ..transforms.planning import planned
@@ -42,5 +43,5 @@ def test_the_pixels_are_those_of_the_whole_warp(resizes, flips, warp, crop, flag
         expected = rendered(expected, plan._replace(passes=(one,)))
     found = np.empty_like(expected)
     packed = PackedPlan.of(plan, OutputLUT(expected.shape[2]))
-    render_jpeg(data, (120, 70), [packed.view(slice(None), found)])
+    render_jpeg(data, (120, 70), [(packed, 0, found)])
     assert np.array_equal(found, expected)

@@ -32,7 +32,7 @@ def test_batches_are_tensors_that_stay_right(rec, pool):
 def rendered(monkeypatch):
     """The arrays that the extension has been given to fill."""
     arrays, submit = [], native.core.submit
-    monkeypatch.setattr(native.core, "submit", lambda *a: arrays.append(a[3][0][-1]) or submit(*a))
+    monkeypatch.setattr(native.core, "submit", lambda *a: arrays.append(a[1][3][0]) or submit(*a))
     return arrays
 
 

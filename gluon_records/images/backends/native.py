@@ -10,20 +10,22 @@ import numpy as np
 
 from ... import native
 from ...base.types import Array
-from ...native.structs import FIRST_WARP, GEOMETRY, OPERATION, PLAN, Filter, Op
+from ...native.structs import FILE, FIRST_WARP, OPERATION, PLAN, Filter, Op
+from ...storage.interface import LentFiles
 from ..depth import fill_value
 from ..formats import ImageError, JpegWarning
+from ..job import Job
 from ..output import OutputLUT, output_lut
+from ..packed_plan import PackedPlan
 from ..plan import Operation, Pass, RenderPlan
 from ..resampling import resized
 from . import opencv
 
-_REDUCTIONS = np.array([1, 1, 2, 2, 4, 4, 4, 4, 8])
-_FEW = 128
+_NO_FILES = LentFiles(np.empty(0, FILE), b"\0", None)  # for a job that a cache serves alone
 _NEAREST = Filter.NEAREST, Filter.CENTRED_NEAREST, Filter.PILLOW_NEAREST
 
-# Some images' plans, and the array that they are rendered into.
-View = tuple[Any, ...]
+# A plan, the slot of one image in it, and the array that the image is rendered into.
+View = tuple[PackedPlan, int, Array]
 
 
 def has_kernels(one: Pass) -> Array:
@@ -35,54 +37,80 @@ def has_kernels(one: Pass) -> Array:
 
 
 def supports(plan: RenderPlan) -> Array:
+    """A boolean for each image: whether the extension is there, and can execute all its plan."""
     return np.logical_and.reduce(list(map(has_kernels, plan.passes))) & bool(native.core)
 
 
-def _pack_geometry(fields: Sequence[Array], plans: Array, number: int) -> None:
-    kind: np.dtype[Any] = np.dtype(np.int64)
-    if len(plans) > _FEW:  # NumPy is slow on rows of two, and quick on a column of 16-byte items
-        kind = np.dtype(np.complex128)
-        fields = [np.ascontiguousarray(field, np.int64).view(kind) for field in fields]
-    items = plans.view(kind).reshape(*plans.shape, -1)
-    np.concatenate(fields, axis=1, out=items[:, number, : len(GEOMETRY) * fields[0].shape[1]])
+def probe(lent: LentFiles | None, ranges: Array, turning: int) -> Array:
+    """Fill in the width and height of the plain JPEGs among IMAGE_RANGEs, and say which they are.
+
+    A JPEG that is to be turned, by the `Turning` given, is not plain.
+    """
+    if lent is None or not native.core:
+        return np.zeros(len(ranges), bool)
+    files = ranges["file"].copy()
+    offsets = ranges["offset"] + ranges["image_start"]
+    lengths = np.maximum(ranges["length"] - ranges["image_start"], 0)
+    sizes = np.empty((len(ranges), 2), np.int64)
+    is_plain = np.ones(len(ranges), bool)
+    is_plain[native.core.probe_images(lent, files, offsets, lengths, sizes, turning)] = False
+    np.copyto(ranges["width"], sizes[:, 0], where=is_plain)
+    np.copyto(ranges["height"], sizes[:, 1], where=is_plain)
+    return is_plain
 
 
-class PackedPlan(NamedTuple):
-    """A plan as the extension's structures."""
+class NativeImages(NamedTuple):
+    """Where the extension finds a job's images."""
 
-    plans: Array
-    operations: Array
-    erasure: tuple[Array, Array, bool] | None
-    lut: OutputLUT
+    lent: LentFiles | None  # the files, if it can read them
+    ranges: Array  # an IMAGE_RANGE for each image. One that is taken has its width and height
+    taken: Array | None = None  # a boolean for each: whether it may read it. None for all
+    # (memory, places, owner). A row of `places` is the start of an image's entry in `memory`, or 0,
+    # and the reduction at which it is kept. The job keeps `owner` alive.
+    cache: tuple[Any, Array, object] | None = None
+    seek_index: object = None  # a writable block that starts as zeros, and serves only these files
 
-    @classmethod
-    def of(cls, plan: RenderPlan, lut: OutputLUT, reduced: bool = False) -> PackedPlan:
-        """If `reduced`, a JPEG is to be decoded as small as it can be without being enlarged."""
-        plans = np.empty((len(plan.size), len(plan.passes)), PLAN)
-        for number, one in enumerate(plan.passes):
-            column = plans[:, number]
-            _pack_geometry(one.geometry, plans, number)
-            column["filter"], column["fill"], column["reduction"] = one.filters, one.fills, 1
-            column["operation_count"] = len(one.operations)
-        if reduced:
-            geometry, filters = plan.passes[0][:2]
-            shrinking = (geometry.source_size // geometry.scaled_size).min(axis=1)
-            shrinking[np.isin(filters, _NEAREST)] = 1
-            plans["reduction"][:, 0] = _REDUCTIONS[np.minimum(shrinking, 8)]
-        listed = [operation for one in plan.passes for operation in one.operations]
-        operations = np.zeros((len(plans), len(listed)), OPERATION)
-        for column, (kinds, values) in zip(operations.T, listed):
-            column["kind"], column["values"][:, : values.shape[1]] = kinds, values
-        if not (erasure := plan.erasure):
-            return cls(plans, operations, None, lut)
-        table = erasure.table(plan.conversions, lut.channels, np.uint8)
-        boxes = np.ascontiguousarray(erasure.boxes)
-        return cls(plans, operations, (boxes, table, erasure.per_pixel), lut)
 
-    def view(self, slots: slice, out: Array) -> View:
-        """`out` has a row for each of `slots`."""
-        erasure = self.erasure and (self.erasure[0][slots], *self.erasure[1:])
-        return self.plans[slots], self.operations[slots], erasure, *self.lut, out
+class Running:
+    """The extension's part of a job. Dropping this cancels what it has not yet begun.
+
+    `left` is the sorted list of the images that are left for `Renderer.render_left`, as far as is
+    known yet. It can only grow, when `wait` finds that the work has ended. The extension never
+    touches the outputs of those listed, so Python may begin on them at once.
+    """
+
+    reading_seconds = rendering_seconds = 0.0  # of all threads together, once the work has ended
+
+    def __init__(self, handle: object | None, left: list[int]) -> None:
+        self._handle, self.left = handle, left
+
+    def wait(self, seconds: float) -> bool:
+        """Whether the work has ended, within that time. Without a pool, it is done in this call."""
+        if self._handle is None:
+            return True
+        ended = native.core.wait(self._handle, seconds)
+        if ended is None:
+            return False
+        self.left, self.reading_seconds, self.rendering_seconds = ended
+        self._handle = None
+        return True
+
+
+def _both(one: Array | None, other: Array | None) -> Array | None:
+    if one is None or other is None:
+        return other if one is None else one
+    return one & other
+
+
+def submit(job: Job, images: NativeImages, pool: object | None) -> Running:
+    """Start all of a job that the extension can do, which may be nothing, on its `pool`."""
+    has_source = images.lent is not None or images.cache is not None
+    if not (native.core and has_source):
+        return Running(None, list(range(job.image_count)))
+    taken = _both(images.taken, job.supported)
+    arguments = images.lent or _NO_FILES, images.ranges, taken, images.cache, images.seek_index
+    handle, left = native.core.submit(pool, job, arguments)
+    return Running(handle if len(left) < job.image_count else None, left)
 
 
 def render_jpeg(
@@ -100,13 +128,13 @@ def render_levels(image: Array, views: Sequence[View]) -> None:
 
 
 @lru_cache(maxsize=256)
-def _copying(size: tuple[int, int], corner: tuple[int, int]) -> Array:
+def _copying(size: tuple[int, int], corner: tuple[int, int], channels: int) -> PackedPlan:
     """Building this plan takes longer than decoding a thumbnail."""
     plans, kept = np.zeros(1, PLAN), (size[0] - corner[0], size[1] - corner[1])
     plans["source_start"], plans["filter"], plans["reduction"] = corner, int(Filter.BILINEAR), 1
     plans["source_size"] = plans["scaled_size"] = plans["keep_size"] = plans["size"] = kept
     plans.flags.writeable = False
-    return plans
+    return PackedPlan(1, plans, np.empty((1, 0), OPERATION), None, OutputLUT(channels), False)
 
 
 def decode_jpeg(
@@ -119,7 +147,7 @@ def decode_jpeg(
     """HWC, from `corner` to the image's last pixel."""
     lut = OutputLUT(channels)
     out = np.empty(lut.shape(size[0] - corner[0], size[1] - corner[1]), np.uint8)
-    render_jpeg(data, size, [(_copying(size, corner), b"", None, *lut, out)], lenient)
+    render_jpeg(data, size, [(_copying(size, corner, channels), 0, out)], lenient)
     return out
 
 
@@ -147,7 +175,7 @@ def is_quicker(image: Array, plan: RenderPlan) -> bool:
 def rendered(image: Array, plan: RenderPlan) -> Array:
     lut = output_lut(plan.conversions, image.shape[2], plan.planar)
     out = np.empty(lut.shape(*plan.size[0].tolist()), lut.dtype)
-    render_levels(image, [PackedPlan.of(plan, lut).view(slice(None), out)])
+    render_levels(image, [(PackedPlan.of(plan, lut), 0, out)])
     return out
 
 

@@ -9,7 +9,7 @@ bool gr_is_cached(const gr_cached *cached)
     return cached->entry && gr_atomic_load(&cached->entry->ready);
 }
 
-bool gr_cache_jpeg(const gr_cached *cached, const gr_jpeg *jpeg, gr_decoder_memory *memory)
+bool gr_cache_image(const gr_cached *cached, const gr_jpeg *jpeg, gr_decoder_memory *memory)
 {
     char message[GR_MESSAGE_SIZE];
     gr_cache_entry *entry = cached->entry;

@@ -9,7 +9,7 @@ typedef struct {
     uint8_t levels[]; /* HWC, and GR_SLACK bytes may be read after them */
 } gr_cache_entry;
 
-/* One record's entry, or none. Its image is at 1 / `reduction` of its size, rounded up. */
+/* One image's entry, or none. Its image is at 1 / `reduction` of its size, rounded up. */
 typedef struct {
     gr_cache_entry *entry;
     int64_t width, height;
@@ -19,6 +19,6 @@ typedef struct {
 bool gr_is_cached(const gr_cached *cached);
 
 /* Decodes all of the image into its entry. False if it has none, or is damaged anywhere. */
-bool gr_cache_jpeg(const gr_cached *cached, const gr_jpeg *jpeg, gr_decoder_memory *memory);
+bool gr_cache_image(const gr_cached *cached, const gr_jpeg *jpeg, gr_decoder_memory *memory);
 
 #endif

@@ -27,12 +27,12 @@ static inline void erase_row(const gr_erasure *e, const gr_erased_box *box, size
     }
 }
 
-void gr_erase(const gr_erasure *e, size_t i, gr_box band, const gr_output *output, uint8_t *out)
+void gr_erase(const gr_erasure *e, gr_box band, const gr_output *output, uint8_t *out)
 {
     const size_t channels = (size_t)output->channels, item = output->item_size;
     const size_t step = output->planar ? item : item * channels;
     const size_t plane = output->planar ? item * (size_t)(band.width * band.height) : item;
-    for (size_t n = i * e->count; n < (i + 1) * e->count; n++) {
+    for (size_t n = 0; n < e->count; n++) {
         const gr_erased_box *box = e->boxes + n;
         for (int64_t y = box->y > band.y ? box->y : band.y;
              y < box->y + box->height && y < band.y + band.height; y++)

@@ -69,13 +69,13 @@ typedef struct {
     gr_box held, wanted;
 } first_pass;
 
-static first_pass first_pass_of(const gr_view *view, size_t i)
+static first_pass first_pass_of(const gr_view *view)
 {
-    const gr_plan *plan = view->plans + i * view->pass_count;
+    const gr_plan *plan = view->passes;
     first_pass first = {.plan = *plan};
     if (view->pass_count == 1 || plan->operation_count != 1 || is_padded(plan))
         return first;
-    const gr_operation *op = view->operations + i * view->operation_count;
+    const gr_operation *op = view->operations;
     if (op->kind <= GR_BLUR)
         return first;
     int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
@@ -93,16 +93,16 @@ static first_pass first_pass_of(const gr_view *view, size_t i)
     return first;
 }
 
-gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, size_t i, int most_reduction)
+gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, int most_reduction)
 {
     int reduction = most_reduction;
     for (size_t v = 0; v < view_count; v++)
-        if (views[v].plans[i * views[v].pass_count].reduction < reduction)
-            reduction = (int)views[v].plans[i * views[v].pass_count].reduction;
+        if (views[v].passes->reduction < reduction)
+            reduction = (int)views[v].passes->reduction;
     int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
     bool copies = true;
     for (size_t v = 0; v < view_count; v++) {
-        const gr_plan plan = first_pass_of(views + v, i).plan;
+        const gr_plan plan = first_pass_of(views + v).plan;
         include(&plan, 0, reduction, x);
         include(&plan, 1, reduction, y);
         copies &= is_plain_copy(views + v, &plan, reduction);
@@ -240,19 +240,19 @@ static bool warp_part(const gr_pixels *source, const first_pass *first, const in
            gr_warp_part(op, size, first->held, wanted, image, &memory->rows);
 }
 
-static bool render_through_planes(const gr_pixels *source, const gr_view *view, size_t i,
+static bool render_through_planes(const gr_pixels *source, const gr_view *view,
                                   gr_render_memory *memory)
 {
-    const gr_plan *plans = view->plans + i * view->pass_count;
-    const gr_operation *ops = view->operations + i * view->operation_count;
-    const first_pass first = first_pass_of(view, i);
+    const gr_plan *plans = view->passes;
+    const gr_operation *ops = view->operations;
+    const first_pass first = first_pass_of(view);
     gr_planes image = {.channels = view->output.channels};
     if (!(first.is_partial ? warp_part(source, &first, plans->size, ops, &image, memory)
                            : resample(source, plans, &image, memory) &&
                                  operate_all(ops, plans->operation_count, &image, &memory->rows)))
         return false;
     gr_box part = first.wanted;
-    for (const gr_plan *plan = plans + 1; plan <= gr_last_pass(view, i); plan++) {
+    for (const gr_plan *plan = plans + 1; plan <= gr_last_pass(view); plan++) {
         ops += plan[-1].operation_count;
         if (!resample_again(plan, part.x, part.y, &image, memory) ||
             !operate_all(ops, plan->operation_count, &image, &memory->rows))
@@ -260,13 +260,13 @@ static bool render_through_planes(const gr_pixels *source, const gr_view *view, 
         part = (gr_box){0};
     }
     gr_store_rows(image.levels, image.area, image.width, image.height, 0, image.height,
-                  &view->output, view->out + i * view->image_size);
+                  &view->output, view->out);
     return true;
 }
 
-bool gr_render(const gr_pixels *source, const gr_view *view, size_t i, gr_render_memory *memory)
+bool gr_render(const gr_pixels *source, const gr_view *view, gr_render_memory *memory)
 {
-    const gr_plan *plan = gr_last_pass(view, i);
+    const gr_plan *plan = gr_last_pass(view);
     const gr_axis x = gr_axis_of(plan, 0, source->reduction);
     const gr_axis y = gr_axis_of(plan, 1, source->reduction);
     const bool is_plain = view->pass_count == 1 && !view->operation_count && !has_no_pixel(plan);
@@ -274,10 +274,10 @@ bool gr_render(const gr_pixels *source, const gr_view *view, size_t i, gr_render
     /* bilinear.c pads with zeros by itself. */
     if (is_padded(plan) && (plan->fill || by_rows != gr_resample_bilinear))
         by_rows = NULL;
-    uint8_t *out = view->out + i * view->image_size;
+    uint8_t *out = view->out;
     if (!(by_rows ? by_rows(source, &x, &y, &view->output, out, &memory->rows)
-                  : render_through_planes(source, view, i, memory)))
+                  : render_through_planes(source, view, memory)))
         return false;
-    gr_erase(&view->erasure, i, (gr_box){0, 0, x.size, y.size}, &view->output, out);
+    gr_erase(&view->erasure, (gr_box){0, 0, x.size, y.size}, &view->output, out);
     return true;
 }

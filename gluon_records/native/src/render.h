@@ -8,29 +8,38 @@
 #include "plan.h"
 #include "store.h"
 
-/* One output for each of some images: its passes, their operations, and its place in `out`. */
+/* What one plan makes of one image: the passes, their operations, and where the result goes. */
 typedef struct {
-    const gr_plan *plans;
+    const gr_plan *passes;
     const gr_operation *operations;
-    size_t pass_count, operation_count, image_size;
+    size_t pass_count, operation_count;
+    int64_t plan_number; /* in its job */
     gr_erasure erasure;
     gr_output output;
-    uint8_t *out;
+    size_t image_size; /* of the result, in bytes */
+    uint8_t *out;      /* NULL while it has no place */
+    uint8_t *filled;   /* while `out` is a place aside: the output that the result fills, or NULL */
 } gr_view;
 
-static inline const gr_plan *gr_last_pass(const gr_view *view, size_t i)
+static inline const gr_plan *gr_last_pass(const gr_view *view)
 {
-    return view->plans + (i + 1) * view->pass_count - 1;
+    return view->passes + view->pass_count - 1;
+}
+
+/* The result's width and height. */
+static inline const int64_t *gr_size_of(const gr_view *view)
+{
+    return gr_last_pass(view)->size;
 }
 
 typedef struct {
     gr_scratch rows, planes, previous;
 } gr_render_memory;
 
-/* The box, reduction and format from which all the views of image `i` can be rendered. */
-gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, size_t i, int most_reduction);
+/* The box, reduction and format from which all the views of an image can be rendered. */
+gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, int most_reduction);
 
 /* False if memory runs out. */
-bool gr_render(const gr_pixels *source, const gr_view *view, size_t i, gr_render_memory *memory);
+bool gr_render(const gr_pixels *source, const gr_view *view, gr_render_memory *memory);
 
 #endif

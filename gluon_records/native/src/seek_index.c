@@ -18,13 +18,13 @@ typedef struct {
 
 /* Followed by the seek points, and then by a CRC for each row of MCUs. */
 typedef struct {
-    int64_t image_start; /* in the record's bytes, which for a whole file lack a header */
-    int64_t header_crc;  /* of all those before the scan, the label among them */
+    int64_t image_start; /* in the range */
+    int64_t header_crc;  /* of all those before the scan, such as a record's label */
 } learned;
 
-bool gr_is_patch(const gr_record_ref *record, const gr_pixels *pixels)
+bool gr_is_patch(const gr_image_range *range, const gr_pixels *pixels)
 {
-    const int64_t area = record->width * record->height, by = pixels->reduction;
+    const int64_t area = range->width * range->height, by = pixels->reduction;
     return area >= LEAST_PIXELS &&
            pixels->box.width * by * pixels->box.height * by <= area / LEAST_PATCHES;
 }
@@ -57,33 +57,33 @@ static int64_t reserve(const gr_seek_index *index, size_t size)
     return place + padded <= index->size ? place : 0;
 }
 
-static int64_t *chain_of(const gr_seek_index *index, const gr_record_ref *record)
+static int64_t *chain_of(const gr_seek_index *index, const gr_image_range *range)
 {
     const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
-    const uint64_t hash = ((uint64_t)record->file * odd + (uint64_t)record->offset) * odd;
+    const uint64_t hash = ((uint64_t)range->file * odd + (uint64_t)range->offset) * odd;
     return used_bytes(index) + 1 + (hash >> 32) % (uint64_t)chain_count(index);
 }
 
-static entry *find(const gr_seek_index *index, const gr_record_ref *record)
+static entry *find(const gr_seek_index *index, const gr_image_range *range)
 {
-    for (int64_t place = gr_atomic_load(chain_of(index, record)); place;) {
+    for (int64_t place = gr_atomic_load(chain_of(index, range)); place;) {
         entry *one = (entry *)(index->block + place);
-        if (one->file == record->file && one->offset == record->offset &&
-            one->length == record->length)
+        if (one->file == range->file && one->offset == range->offset &&
+            one->length == range->length)
             return one;
         place = one->earlier;
     }
     return NULL;
 }
 
-static entry *add(const gr_seek_index *index, const gr_record_ref *record)
+static entry *add(const gr_seek_index *index, const gr_image_range *range)
 {
     const int64_t place = reserve(index, sizeof(entry));
     if (!place)
         return NULL;
     entry *added = (entry *)(index->block + place);
-    *added = (entry){0, record->file, record->offset, record->length, 0};
-    for (int64_t latest; (latest = gr_atomic_compare_swap(chain_of(index, record), added->earlier,
+    *added = (entry){0, range->file, range->offset, range->length, 0};
+    for (int64_t latest; (latest = gr_atomic_compare_swap(chain_of(index, range), added->earlier,
                                                           place)) != added->earlier;)
         added->earlier = latest;
     return added;
@@ -112,18 +112,7 @@ static uint32_t crc_of_row(const gr_seek_points *points, const uint8_t *image, i
     return gr_crc32(image + start, end - start);
 }
 
-/* Where the record's bytes start in its file. */
-static int64_t file_position(const gr_record_ref *record)
-{
-    return record->offset == GR_UNFRAMED ? 0 : record->offset + GR_FRAME_SIZE;
-}
-
-static int64_t stored_length(const gr_record_ref *record)
-{
-    return record->offset + GR_FRAME_SIZE + record->length - file_position(record);
-}
-
-static void learn(const gr_seek_index *index, entry *target, const gr_record_ref *record,
+static void learn(const gr_seek_index *index, entry *target, const gr_image_range *range,
                   const gr_jpeg *jpeg, gr_decoder_memory *memory)
 {
     const gr_seek_points *points = gr_jpeg_learn(jpeg, memory);
@@ -131,7 +120,7 @@ static void learn(const gr_seek_index *index, entry *target, const gr_record_ref
     if (!place)
         return;
     learned *known = (learned *)(index->block + place);
-    const int64_t start = stored_length(record) - (int64_t)jpeg->size;
+    const int64_t start = range->image_start;
     *known = (learned){start, gr_crc32(jpeg->data - start, (size_t)start + points->scan_start)};
     memcpy(points_of(known), points, gr_seek_points_size(&points->grid));
     for (int64_t row = 0; row < points->grid.rows; row++)
@@ -139,8 +128,8 @@ static void learn(const gr_seek_index *index, entry *target, const gr_record_ref
     gr_atomic_store(&target->learned, place);
 }
 
-/* Each byte goes to the place that it has in the whole record. */
-static bool read_rows(learned *known, const gr_files *files, const gr_record_ref *record,
+/* Each byte goes to the place that it has in the whole range. */
+static bool read_rows(learned *known, const gr_files *files, const gr_image_range *range,
                       gr_box window, uint8_t *bytes)
 {
     const gr_seek_points *points = points_of(known);
@@ -150,10 +139,10 @@ static bool read_rows(learned *known, const gr_files *files, const gr_record_ref
     gr_bytes_of_row(points, window.y, &start, &unused);
     gr_bytes_of_row(points, window.y + window.height - 1, &unused, &end);
     gr_reader reader;
-    if (!gr_open(&reader, files, record->file))
+    if (!gr_open(&reader, files, range->file))
         return false;
-    bool same = gr_read(&reader, file_position(record), header_size, bytes) &&
-                gr_read(&reader, file_position(record) + known->image_start + (int64_t)start,
+    bool same = gr_read(&reader, range->offset, header_size, bytes) &&
+                gr_read(&reader, range->offset + known->image_start + (int64_t)start,
                         (int64_t)(end - start), image + start) &&
                 gr_is_unchanged(&reader, false) &&
                 gr_crc32(bytes, (size_t)header_size) == known->header_crc;
@@ -163,30 +152,30 @@ static bool read_rows(learned *known, const gr_files *files, const gr_record_ref
     return same;
 }
 
-bool gr_read_patch(const gr_seek_index *index, const gr_files *files, const gr_record_ref *record,
+bool gr_read_patch(const gr_seek_index *index, const gr_files *files, const gr_image_range *range,
                    const gr_pixels *pixels, gr_scratch *scratch, gr_decoder_memory *memory,
                    gr_jpeg *jpeg, double *reading_seconds)
 {
     if (!chain_count(index))
         return false;
-    entry *found = find(index, record);
+    entry *found = find(index, range);
     /* A full index keeps what it has: under a shuffle, evicting would never give a hit. */
     if (!found && has_room(index, sizeof(entry)) &&
-        gr_read_jpeg(files, record, scratch, jpeg, reading_seconds) && (found = add(index, record)))
-        learn(index, found, record, jpeg, memory);
+        gr_read_image(files, range, scratch, jpeg, reading_seconds) && (found = add(index, range)))
+        learn(index, found, range, jpeg, memory);
     const int64_t place = found ? gr_atomic_load(&found->learned) : 0;
     if (!place)
         return false;
     learned *known = (learned *)(index->block + place);
     const gr_seek_points *points = points_of(known);
-    if (points->grid.width != record->width || points->grid.height != record->height ||
-        !gr_reserve(scratch, (size_t)record->length))
+    if (points->grid.width != range->width || points->grid.height != range->height ||
+        !gr_reserve(scratch, (size_t)range->length))
         return false;
     const gr_box window = gr_window_of(&points->grid, pixels);
     *jpeg = (gr_jpeg){scratch->data + known->image_start, points->scan_start + points->scan_size,
-                      record->width, record->height, .points = points};
+                      range->width, range->height, .points = points};
     const double began = gr_now();
-    const bool read = window.height > 0 && read_rows(known, files, record, window, scratch->data);
+    const bool read = window.height > 0 && read_rows(known, files, range, window, scratch->data);
     *reading_seconds += gr_now() - began;
     return read;
 }

@@ -6,7 +6,7 @@
 #define GR_SEEK_INDEX_H
 
 #include "jpeg/decode.h"
-#include "records.h"
+#include "ranges.h"
 
 typedef struct {
     uint8_t *block; /* aligned to 8, or NULL */
@@ -14,12 +14,12 @@ typedef struct {
 } gr_seek_index;
 
 /* Whether `pixels` are so small a part of so large an image that seek points pay. */
-bool gr_is_patch(const gr_record_ref *record, const gr_pixels *pixels);
+bool gr_is_patch(const gr_image_range *range, const gr_pixels *pixels);
 
-/* The first call for a record reads it whole, and learns its points if there is room for them.
+/* The first call for a range reads it whole, and learns its points if there is room for them.
  * This and later calls read only its header and the rows that `pixels` need, into `scratch`, and
- * check that those bytes are the same as then. False if the record is to be read the usual way. */
-bool gr_read_patch(const gr_seek_index *index, const gr_files *files, const gr_record_ref *record,
+ * check that those bytes are the same as then. False if the range is to be read the usual way. */
+bool gr_read_patch(const gr_seek_index *index, const gr_files *files, const gr_image_range *range,
                    const gr_pixels *pixels, gr_scratch *scratch, gr_decoder_memory *memory,
                    gr_jpeg *jpeg, double *reading_seconds);
 

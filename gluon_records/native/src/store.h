@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* An output of this size is gone from the cache before it is used. */
+#define GR_LARGE_OUTPUT (4 << 20)
+
 /* A guess at a float32 table: (level / divisor - mean) / deviation. */
 typedef struct {
     float divisor, mean, deviation;
@@ -21,6 +24,7 @@ typedef struct {
     bool planar;          /* CHW, not HWC */
     const uint8_t *table; /* 256 items for each channel, or NULL to store the levels */
     size_t item_size;     /* 1, 2, 4 or 8 */
+    bool is_float32;
     bool past_cache;      /* the batch is too large to stay in it */
     bool computed;        /* from `factors`, and not looked up */
     gr_factors factors[3];

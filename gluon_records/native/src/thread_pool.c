@@ -12,7 +12,7 @@
 struct gr_thread_pool {
     gr_mutex lock;
     gr_condition work_came, job_ended;
-    gr_queued_job *first; /* the queue of jobs with records that nobody has begun */
+    gr_queued_job *first; /* the queue of jobs with groups that nobody has begun */
     bool stopping, left_behind;
     size_t size, ended;
     gr_thread threads[];
@@ -46,19 +46,19 @@ static void serve(void *argument)
         }
         const size_t i = queued->next++;
         queued->in_progress++;
-        if (queued->next == queued->job.count)
+        if (queued->next == queued->job.group_count)
             pool->first = queued->later;
         /* Each wakes the next, so that adding a job, under the GIL, need wake only one. */
         if (pool->first)
             gr_condition_signal(&pool->work_came);
         gr_mutex_unlock(&pool->lock);
 
-        gr_process_record(&queued->job, i, &workspace);
+        gr_process_group(&queued->job, i, &workspace);
 
         gr_mutex_lock(&pool->lock);
         queued->reading_seconds += workspace.reading_seconds;
         queued->rendering_seconds += workspace.rendering_seconds;
-        if (--queued->in_progress == 0 && queued->next == queued->job.count)
+        if (--queued->in_progress == 0 && queued->next == queued->job.group_count)
             gr_condition_broadcast(&pool->job_ended);
     }
     pool->ended++;
@@ -92,7 +92,7 @@ gr_thread_pool *gr_pool_start(size_t size)
 void gr_pool_add(gr_thread_pool *pool, gr_queued_job *queued)
 {
     gr_mutex_lock(&pool->lock);
-    if (queued->job.count)
+    if (queued->job.group_count)
         *link_to(pool, NULL) = queued;
     gr_mutex_unlock(&pool->lock);
     gr_condition_signal(&pool->work_came);
@@ -103,9 +103,9 @@ gr_progress gr_pool_wait(gr_thread_pool *pool, gr_queued_job *queued, double sec
     const double deadline = gr_now() + seconds;
     gr_mutex_lock(&pool->lock);
     bool in_time = seconds > 0;
-    while ((queued->next < queued->job.count || queued->in_progress) && !pool->stopping && in_time)
+    while ((queued->next < queued->job.group_count || queued->in_progress) && !pool->stopping && in_time)
         in_time = gr_condition_wait_until(&pool->job_ended, &pool->lock, deadline);
-    const bool ended = queued->next == queued->job.count && !queued->in_progress,
+    const bool ended = queued->next == queued->job.group_count && !queued->in_progress,
                stopped = pool->stopping;
     gr_mutex_unlock(&pool->lock);
     return ended ? GR_ENDED : stopped ? GR_STOPPED : GR_RUNNING;
@@ -114,9 +114,9 @@ gr_progress gr_pool_wait(gr_thread_pool *pool, gr_queued_job *queued, double sec
 bool gr_pool_cancel(gr_thread_pool *pool, gr_queued_job *queued)
 {
     gr_mutex_lock(&pool->lock);
-    if (queued->next < queued->job.count) {
+    if (queued->next < queued->job.group_count) {
         *link_to(pool, queued) = queued->later;
-        queued->next = queued->job.count;
+        queued->next = queued->job.group_count;
     }
     const bool idle = !queued->in_progress;
     gr_mutex_unlock(&pool->lock);

@@ -1,4 +1,4 @@
-/* Threads that work through jobs, record by record and in the order of their coming. */
+/* Threads that work through jobs, group by group and in the order of their coming. */
 #ifndef GR_THREAD_POOL_H
 #define GR_THREAD_POOL_H
 
@@ -20,9 +20,9 @@ gr_thread_pool *gr_pool_start(size_t size);
 void gr_pool_add(gr_thread_pool *pool, gr_queued_job *queued);
 /* GR_STOPPED if the pool was stopped before the job ended. */
 gr_progress gr_pool_wait(gr_thread_pool *pool, gr_queued_job *queued, double seconds);
-/* No more of its records are begun. Returns whether no thread is at work on it. */
+/* No more of its groups are begun. Returns whether no thread is at work on it. */
 bool gr_pool_cancel(gr_thread_pool *pool, gr_queued_job *queued);
-/* The threads finish the records that they are on, and end. Returns whether all have done so within
+/* The threads finish the groups that they are on, and end. Returns whether all have done so within
  * that time. If not, as on a disk that hangs, they are left behind. */
 bool gr_pool_stop(gr_thread_pool *pool, double seconds);
 /* Call this once gr_pool_stop has returned true, when no job is left. */

@@ -1,9 +1,6 @@
 /* From Python's objects to C's structures. No argument is trusted. */
 #include "bindings.h"
 
-/* A batch of this size is gone from the cache before it is used. */
-#define LARGE_BATCH (4 << 20)
-
 struct gr_held_buffer {
     Py_buffer buffer;
     struct gr_held_buffer *next;
@@ -15,22 +12,51 @@ bool gr_misfit(void)
     return false;
 }
 
-void *gr_hold(gr_held *held, PyObject *object, bool writable, size_t item_size, Py_ssize_t *count)
+static Py_buffer *hold_buffer(gr_held *held, PyObject *object, int flags)
 {
     struct gr_held_buffer *one = malloc(sizeof *one);
     if (!one)
-        return PyErr_NoMemory();
-    if (PyObject_GetBuffer(object, &one->buffer, writable ? PyBUF_WRITABLE : PyBUF_SIMPLE) < 0) {
+        return PyErr_NoMemory(), NULL;
+    if (PyObject_GetBuffer(object, &one->buffer, flags) < 0) {
         free(one);
         return NULL;
     }
     one->next = held->first;
     held->first = one;
-    const Py_ssize_t found = one->buffer.len / (Py_ssize_t)item_size;
-    if (one->buffer.len % (Py_ssize_t)item_size || (*count >= 0 && *count != found))
+    return &one->buffer;
+}
+
+void *gr_hold(gr_held *held, PyObject *object, bool writable, size_t item_size, Py_ssize_t *count)
+{
+    Py_buffer *buffer = hold_buffer(held, object, writable ? PyBUF_WRITABLE : PyBUF_SIMPLE);
+    if (!buffer)
+        return NULL;
+    const Py_ssize_t found = buffer->len / (Py_ssize_t)item_size;
+    if (buffer->len % (Py_ssize_t)item_size || (*count >= 0 && *count != found))
         return gr_misfit(), NULL;
     *count = found;
-    return one->buffer.buf ? one->buffer.buf : one; /* an empty buffer may have no address */
+    return buffer->buf ? buffer->buf : buffer; /* an empty buffer may have no address */
+}
+
+bool gr_hold_array(gr_held *held, PyObject *object, gr_array *array)
+{
+    const Py_buffer *buffer = hold_buffer(held, object, PyBUF_WRITABLE | PyBUF_ND);
+    if (!buffer)
+        return false;
+    if (buffer->ndim != 4)
+        return gr_misfit();
+    const Py_ssize_t *shape = buffer->shape;
+    *array = (gr_array){buffer->buf, shape[0], {shape[1], shape[2], shape[3]}, (size_t)buffer->itemsize};
+    return true;
+}
+
+void *gr_hold_new(gr_held *held, size_t count, size_t item_size)
+{
+    Py_ssize_t room = (Py_ssize_t)count + 1;
+    PyObject *bytes = PyByteArray_FromStringAndSize(NULL, room * (Py_ssize_t)item_size);
+    void *memory = bytes ? gr_hold(held, bytes, true, item_size, &room) : NULL;
+    Py_XDECREF(bytes); /* which `held` keeps */
+    return memory ? memset(memory, 0, count * item_size) : NULL;
 }
 
 void gr_let_go(gr_held *held)
@@ -46,11 +72,9 @@ static bool parse_held_ranges(gr_held *held, PyObject *ranges, gr_files *files)
     PyObject *places, *buffers;
     if (!PyArg_Parse(ranges, "(OO!)", &places, &PyTuple_Type, &buffers))
         return false;
-    Py_ssize_t count = PyTuple_Size(buffers), room = count + 1;
+    Py_ssize_t count = PyTuple_Size(buffers);
     const int64_t *place = gr_hold(held, places, false, 2 * sizeof *place, &count);
-    PyObject *memory = place ? PyByteArray_FromStringAndSize(NULL, room * sizeof(gr_range)) : NULL;
-    gr_range *table = memory ? gr_hold(held, memory, true, sizeof *table, &room) : NULL;
-    Py_XDECREF(memory); /* which `held` keeps */
+    gr_range *table = place ? gr_hold_new(held, (size_t)count, sizeof *table) : NULL;
     for (Py_ssize_t i = 0; table && i < count; i++) {
         Py_ssize_t size = -1;
         const uint8_t *data = gr_hold(held, PyTuple_GetItem(buffers, i), false, 1, &size);
@@ -115,88 +139,31 @@ static bool parse_erasure(gr_held *held, PyObject *arguments, Py_ssize_t count,
     return choices > 0 || gr_misfit();
 }
 
-static bool holds_box(const gr_plan *plan, gr_box box)
+bool gr_parse_plan(gr_held *held, PyObject *packed, gr_packed_plan *plan)
 {
-    return box.x >= 0 && box.y >= 0 && box.width >= 0 && box.height >= 0 &&
-           box.width <= plan->size[0] - box.x && box.height <= plan->size[1] - box.y;
-}
-
-static bool image_fits(const gr_view *view, size_t i)
-{
-    const gr_plan *last = gr_last_pass(view, i);
-    const size_t pixel_size = (size_t)view->output.channels * view->output.item_size;
-    if (!gr_plan_is_valid(view->plans + i * view->pass_count, view->pass_count,
-                          view->operation_count))
+    PyObject *passes, *operations, *erasure, *table, *formulas;
+    Py_ssize_t count, pass_count = -1, operation_count = -1;
+    int planar, is_float32;
+    gr_view *first = &plan->first;
+    *plan = (gr_packed_plan){0};
+    if (!PyArg_Parse(packed, "(nOOO(ipOO)p)", &count, &passes, &operations, &erasure,
+                     &first->output.channels, &planar, &table, &formulas, &is_float32))
         return false;
-    for (size_t n = 0; n < view->erasure.count; n++) {
-        const gr_erased_box *box = view->erasure.boxes + i * view->erasure.count + n;
-        if (!holds_box(last, (gr_box){box->x, box->y, box->width, box->height}))
-            return false;
-    }
-    return (size_t)(last->size[0] * last->size[1]) * pixel_size == view->image_size;
-}
-
-static bool parse_view(gr_held *held, PyObject *arguments, Py_ssize_t count,
-                       const gr_record_ref *records, gr_view *view)
-{
-    PyObject *plans, *operations, *erasure, *table, *formulas, *out;
-    Py_ssize_t pass_count = -1, operation_count = -1, image_size = -1;
-    int planar;
-    if (!PyArg_Parse(arguments, "(OOOipOOO)", &plans, &operations, &erasure, &view->output.channels,
-                     &planar, &table, &formulas, &out) ||
-        !(view->plans =
-              gr_hold(held, plans, false, (size_t)count * sizeof(gr_plan), &pass_count)) ||
-        !(view->operations = gr_hold(held, operations, false, (size_t)count * sizeof(gr_operation),
-                                     &operation_count)) ||
-        !(view->out = gr_hold(held, out, true, (size_t)count, &image_size)) ||
-        !parse_output(held, table, formulas, &view->output) ||
-        !parse_erasure(held, erasure, count, &view->output, &view->erasure))
-        return false;
-    view->pass_count = (size_t)pass_count;
-    view->operation_count = (size_t)operation_count;
-    view->image_size = (size_t)image_size;
-    view->output.planar = planar;
-    view->output.past_cache = image_size * count >= LARGE_BATCH;
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!pass_count || ((!records || records[i].width > 0) && !image_fits(view, (size_t)i)))
-            return gr_misfit();
-    return true;
-}
-
-bool gr_parse_mix(PyObject *arguments, gr_job *job, gr_mix *mix)
-{
-    long long x, y, width, height;
-    int swaps;
-    if (arguments == Py_None)
-        return true;
-    if (!PyArg_Parse(arguments, "(pd(LLLL))", &swaps, &mix->share, &x, &y, &width, &height))
-        return false;
-    mix->box = (gr_box){x, y, width, height};
-    mix->swaps = swaps;
-    job->mix = mix;
-    const gr_view *view = job->outputs.views;
-    bool fits = job->outputs.view_count == 1 && (swaps || view->output.item_size == sizeof(float));
-    for (size_t i = 0; i < job->count; i++)
-        fits &= job->records[i].width <= 0 || holds_box(gr_last_pass(view, i), mix->box);
-    return fits || gr_misfit();
-}
-
-bool gr_parse_views(gr_held *held, PyObject *views, Py_ssize_t count, const gr_record_ref *records,
-                    gr_outputs *outputs)
-{
-    if (!PyTuple_Check(views) || PyTuple_Size(views) < 1 || count < 1)
+    if (count < 1 || count > INT32_MAX)
         return gr_misfit();
-    outputs->view_count = (size_t)PyTuple_Size(views);
-    if (!(outputs->views = calloc(outputs->view_count, sizeof *outputs->views)))
-        return PyErr_NoMemory(), false;
-    for (size_t v = 0; v < outputs->view_count; v++) {
-        if (!parse_view(held, PyTuple_GetItem(views, (Py_ssize_t)v), count, records,
-                        outputs->views + v))
-            return false;
-        if (outputs->views[v].output.channels != outputs->views->output.channels)
-            return gr_misfit();
-    }
-    return true;
+    plan->count = (size_t)count;
+    first->passes = gr_hold(held, passes, false, plan->count * sizeof(gr_plan), &pass_count);
+    if (!first->passes)
+        return false;
+    first->operations =
+        gr_hold(held, operations, false, plan->count * sizeof(gr_operation), &operation_count);
+    if (!first->operations || !parse_output(held, table, formulas, &first->output))
+        return false;
+    first->pass_count = (size_t)pass_count;
+    first->operation_count = (size_t)operation_count;
+    first->output.planar = planar;
+    first->output.is_float32 = is_float32 && first->output.item_size == sizeof(float);
+    return parse_erasure(held, erasure, count, &first->output, &first->erasure);
 }
 
 PyObject *gr_false_slots(const bool *flags, Py_ssize_t count)

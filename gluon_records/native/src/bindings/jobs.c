@@ -15,7 +15,6 @@ typedef struct {
 
 typedef struct job {
     gr_queued_job queued;
-    gr_mix mix;
     gr_held held;
     pool_handle handle;
     PyObject *arguments; /* so that the pool and the open files outlive the job */
@@ -35,9 +34,7 @@ static void free_job(job *j)
 {
     gr_let_go(&j->held);
     Py_XDECREF(j->arguments);
-    free(j->queued.job.outputs.views);
-    free(j->queued.job.cached);
-    free(j->queued.job.done);
+    gr_release_job(&j->queued.job);
     free(j);
 }
 
@@ -119,68 +116,16 @@ static void drop_job(PyObject *capsule)
     free_when_idle(PyCapsule_GetPointer(capsule, JOB));
 }
 
-/* For a job that has its records and views. */
-static bool parse_cache(gr_held *held, PyObject *arguments, gr_job *work)
-{
-    PyObject *block, *places, *owner;
-    Py_ssize_t size = -1, count = (Py_ssize_t)work->count;
-    uint8_t *memory;
-    const int64_t *place;
-    if (arguments == Py_None)
-        return true;
-    if (!PyArg_Parse(arguments, "(OOO)", &block, &places, &owner) ||
-        !(memory = gr_hold(held, block, true, 1, &size)) ||
-        !(place = gr_hold(held, places, false, 2 * sizeof *place, &count)))
-        return false;
-    if (!(work->cached = calloc(work->count, sizeof *work->cached)))
-        return PyErr_NoMemory(), false;
-    const int channels = work->outputs.views->output.channels;
-    for (size_t i = 0; i < work->count; i++) {
-        const gr_record_ref *record = work->records + i;
-        const int64_t start = place[2 * i], by = place[2 * i + 1];
-        if (!start || record->width <= 0)
-            continue;
-        if (start < 0 || start > size || ((uintptr_t)memory + (size_t)start) % sizeof(int64_t) ||
-            by < 1 || by > 8 || record->height <= 0)
-            return gr_misfit();
-        const int64_t width = (record->width - 1) / by + 1, height = (record->height - 1) / by + 1;
-        const int64_t room = size - start - (int64_t)sizeof(gr_cache_entry) - GR_SLACK;
-        if (room / channels / width < height)
-            return gr_misfit();
-        work->cached[i] =
-            (gr_cached){(gr_cache_entry *)(memory + start), width, height, channels, (int)by};
-    }
-    return true;
-}
-
-static bool parse_seek_index(gr_held *held, PyObject *block, gr_seek_index *index)
-{
-    Py_ssize_t size = -1;
-    if (block == Py_None)
-        return true;
-    if (!(index->block = gr_hold(held, block, true, 1, &size)))
-        return false;
-    index->size = size;
-    return (uintptr_t)index->block % sizeof(int64_t) == 0 || gr_misfit();
-}
-
 static bool parse_job(job *j, PyObject *args)
 {
-    PyObject *pool, *lent, *records, *views, *mix = Py_None, *cache = Py_None, *index = Py_None;
-    gr_job *work = &j->queued.job;
-    Py_ssize_t count = -1;
+    PyObject *pool, *items, *images;
     const pool_handle *handle = &(pool_handle){NULL, gr_process_id()};
-    if (!PyArg_ParseTuple(args, "OOOO|OOO", &pool, &lent, &records, &views, &mix, &cache, &index) ||
-        (pool != Py_None && !is_ours(handle = PyCapsule_GetPointer(pool, POOL))) ||
-        !gr_parse_files(&j->held, lent, &work->files) ||
-        !(work->records = gr_hold(&j->held, records, false, sizeof(gr_record_ref), &count)) ||
-        !gr_parse_views(&j->held, views, count, work->records, &work->outputs))
+    if (!PyArg_ParseTuple(args, "OOO", &pool, &items, &images))
+        return false;
+    if (pool != Py_None && !is_ours(handle = PyCapsule_GetPointer(pool, POOL)))
         return false;
     j->handle = *handle;
-    work->count = (size_t)count;
-    return gr_parse_mix(mix, work, &j->mix) && parse_cache(&j->held, cache, work) &&
-           parse_seek_index(&j->held, index, &work->seek_index) &&
-           ((work->done = calloc(work->count, sizeof(bool))) || PyErr_NoMemory());
+    return gr_parse_job(&j->held, items, images, &j->queued.job);
 }
 
 GR_BINDING(submit)
@@ -197,14 +142,14 @@ GR_BINDING(submit)
     Py_INCREF(j->arguments = args);
     if (j->handle.pool)
         gr_pool_add(j->handle.pool, &j->queued);
-    return capsule;
+    return Py_BuildValue("NN", capsule, gr_untaken_images(&j->queued.job));
 }
 
 static gr_progress run_here(gr_queued_job *queued)
 {
     gr_workspace workspace = {0};
-    for (; queued->next < queued->job.count; queued->next++) {
-        gr_process_record(&queued->job, queued->next, &workspace);
+    for (; queued->next < queued->job.group_count; queued->next++) {
+        gr_process_group(&queued->job, queued->next, &workspace);
         queued->reading_seconds += workspace.reading_seconds;
         queued->rendering_seconds += workspace.rendering_seconds;
     }
@@ -233,6 +178,5 @@ GR_BINDING(wait)
         return PyErr_Format(PyExc_RuntimeError, "The DataLoader was closed while a batch was made");
     if (progress == GR_RUNNING)
         Py_RETURN_NONE;
-    return Py_BuildValue("Ndd", gr_false_slots(queued->job.done, (Py_ssize_t)queued->job.count),
-                         queued->reading_seconds, queued->rendering_seconds);
+    return Py_BuildValue("Ndd", gr_unfinished_images(&queued->job), queued->reading_seconds, queued->rendering_seconds);
 }

@@ -1,6 +1,7 @@
 #include "bindings.h"
 
 #include "../crc.h"
+#include "../records.h"
 #include "../vectors.h"
 #include "../warp.h"
 
@@ -24,7 +25,16 @@ static const struct {
 
     SIZE(gr_record_ref), FIELD(gr_record_ref, file), FIELD(gr_record_ref, offset),
     FIELD(gr_record_ref, length), FIELD(gr_record_ref, width), FIELD(gr_record_ref, height),
-    FIELD(gr_record_ref, checksum),
+    FIELD(gr_record_ref, checksum), FIELD(gr_record_ref, is_probed),
+
+    SIZE(gr_image_range), FIELD(gr_image_range, file), FIELD(gr_image_range, offset),
+    FIELD(gr_image_range, length), FIELD(gr_image_range, image_start),
+    FIELD(gr_image_range, checksum), FIELD(gr_image_range, width), FIELD(gr_image_range, height),
+
+    SIZE(gr_item), FIELD(gr_item, image), FIELD(gr_item, plan), FIELD(gr_item, output),
+    FIELD(gr_item, row), FIELD(gr_item, placement), FIELD(gr_item, x), FIELD(gr_item, y),
+    FIELD(gr_item, width), FIELD(gr_item, height), FIELD(gr_item, left), FIELD(gr_item, top),
+    FIELD(gr_item, kept),
 
     SIZE(gr_plan), FIELD(gr_plan, source_start), FIELD(gr_plan, source_size),
     FIELD(gr_plan, source_flip), FIELD(gr_plan, scaled_size), FIELD(gr_plan, keep_start),
@@ -37,7 +47,7 @@ static const struct {
     SIZE(gr_erased_box), FIELD(gr_erased_box, x), FIELD(gr_erased_box, y),
     FIELD(gr_erased_box, width), FIELD(gr_erased_box, height), FIELD(gr_erased_box, seed),
 
-    CONSTANT(UNFRAMED, GR_UNFRAMED)
+    GR_PLACEMENTS(CONSTANT) GR_PROGRESS(CONSTANT)
     GR_FILTERS(CONSTANT) GR_OPERATIONS(CONSTANT)
 };
 

@@ -4,6 +4,7 @@
 #include "../jpeg/probe.h"
 #include "../platform/atomics.h"
 #include "../platform/threads.h"
+#include "../records.h"
 
 #define MOST_READERS 64
 #define READER_STACK (1 << 20)
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
     uint8_t *block;
     gr_record_ref *records;
+    int64_t (*sizes)[2]; /* for the width and height of each image that is probed */
     bool probe;
     int exif;
     int in_flight; /* how many reads at once, if more than one */
@@ -56,7 +58,8 @@ static void serve(const work *w, Py_ssize_t from, Py_ssize_t to)
             continue;
         for (Py_ssize_t i = first; i < end; i++)
             w->met[requests[i].slot] = w->act(&reader, requests + i, w->t);
-        if (w->t->block && !gr_is_unchanged(&reader, true))
+        const bool has_read = w->t->block || w->t->sizes;
+        if (has_read && !gr_is_unchanged(&reader, true))
             for (Py_ssize_t i = first; i < end; i++)
                 w->met[requests[i].slot] = false;
         gr_close(&reader);
@@ -145,12 +148,22 @@ static bool read_record(gr_reader *reader, const request *r, const target *t)
     const int64_t length = gr_read_record(reader, r->offset, r->size, frame);
     const int64_t image =
         t->probe && r->size >= 4 ? gr_image_start(frame + GR_FRAME_SIZE, length) : -1;
-    int64_t width, height;
-    if (image < 0 || !gr_jpeg_probe(reader, r->offset + GR_FRAME_SIZE + image,
-                                    r->offset + GR_FRAME_SIZE + length, t->exif, &width, &height))
+    const int64_t payload = r->offset + GR_FRAME_SIZE;
+    int64_t width = 0, height = 0;
+    const bool is_probed = image >= 0 && gr_jpeg_probe(reader, payload + image, payload + length,
+                                                       t->exif, &width, &height);
+    if (!is_probed)
         width = height = 0;
-    t->records[r->slot] = (gr_record_ref){r->file, r->offset, length, width, height, -1};
+    t->records[r->slot] = (gr_record_ref){r->file, r->offset, length, width, height, -1, is_probed};
     return length >= 0;
+}
+
+static bool probe_image(gr_reader *reader, const request *r, const target *t)
+{
+    int64_t *size = t->sizes[r->slot];
+    const bool is_inside = r->offset >= 0 && r->size <= reader->file->size - r->offset;
+    return is_inside &&
+           gr_jpeg_probe(reader, r->offset, r->offset + r->size, t->exif, size, size + 1);
 }
 
 static PyObject *run_ranges(PyObject *args, const char *format, action *act)
@@ -189,6 +202,21 @@ GR_BINDING(read_records)
     t.records = gr_hold(&held, records, true, sizeof(gr_record_ref), &count);
     if (t.records)
         unmet = run(lent, columns, block, read_record, &t, &held, count);
+    gr_let_go(&held);
+    return unmet;
+}
+
+GR_BINDING(probe_images)
+{
+    PyObject *lent, *columns[3], *sizes, *unmet = NULL;
+    target t = {0};
+    if (!PyArg_ParseTuple(args, "OOOOOi", &lent, columns, columns + 1, columns + 2, &sizes, &t.exif))
+        return NULL;
+    gr_held held = {0};
+    Py_ssize_t count = -1;
+    t.sizes = gr_hold(&held, sizes, true, sizeof *t.sizes, &count);
+    if (t.sizes)
+        unmet = run(lent, columns, NULL, probe_image, &t, &held, count);
     gr_let_go(&held);
     return unmet;
 }
