@@ -6,7 +6,6 @@ import re
 import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset
-from gluon_records.loading.record_iter import Options
 
 from .compatibility.signatures import MODULES
 
@@ -18,6 +17,8 @@ def arguments_of(value):
         one.name for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
     ]
     if value.__name__ == "ImageRecordIter":
+        from gluon_records.gluon.record_iter import Options
+
         return Options._fields
     if inspect.isclass(value) and issubclass(value, DataLoader) and value is not DataLoader:
         named += arguments_of(DataLoader)

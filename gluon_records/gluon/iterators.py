@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..base.types import Array
-from ..loading.record_iter import Options, parse_options
-from ..loading.record_iter.batches import Batch, Batches, mean_image
-from ..loading.record_iter.files import whole_file
 from ..storage.urls import Url
 from .framework import _FRAMEWORK
 from .importing import mx
+from .record_iter import Options, parse_options
+from .record_iter.batches import Batch, Batches, mean_image
+from .record_iter.files import whole_file
 
 
 def _save_mean_image(options: Options, path: str) -> None:

@@ -7,12 +7,14 @@ import pytest
 
 from gluon_records import recordio
 from gluon_records.errors import InputError
-from gluon_records.loading.record_iter import Options, parse_options
-from gluon_records.loading.record_iter.batches import Batches
 
 from ..support import by_pillow, encode, noise, picture, write_images, write_payloads
 from ..transforms.planning import planned
 from .iterators import NORMALISE, epoch, images, labels, mx, ours, theirs
+
+# After `iterators`, which skips this file where there is no MXNet.
+from gluon_records.gluon.record_iter import Options, parse_options  # isort: skip
+from gluon_records.gluon.record_iter.batches import Batches  # isort: skip
 
 COPIES = 1500
 

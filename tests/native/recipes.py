@@ -3,7 +3,7 @@
 from gluon_records import transforms as T
 from gluon_records.native.structs import Filter, Op
 from gluon_records.transforms.foreign import steps as foreign
-from gluon_records.transforms.foreign.record_iter import RandomHLS
+from gluon_records.transforms.foreign.hls import RandomHLS
 
 FILTERS = [int(one) for one in Filter if one <= Filter.BILINEAR]
 

@@ -14,10 +14,10 @@ from ...base.rng import CounterRNG, digest, hashed
 from ...base.types import Array, whole_number
 from ...datasets.dataset import pipeline_of
 from ...errors import BadRecordError
+from ...loading.loader import DataLoader
+from ...loading.order import OwnOrder
 from ...records.header import HEADER
-from ...transforms.foreign.record_iter import signed_levels
-from ..loader import DataLoader
-from ..order import OwnOrder
+from .augmentations import signed_levels
 from .files import ListedLabels, Records
 from .options import Options
 from .steps import level_steps, value_steps

@@ -8,8 +8,9 @@ from __future__ import annotations
 from typing import Any
 
 from ... import transforms as T
-from ...transforms.foreign import record_iter as own
+from ...transforms.foreign.hls import RandomHLS
 from ...transforms.program import STAY
+from . import augmentations as own
 from .options import Options
 
 _NO_BOX = (1, 1), (1, 1)
@@ -57,7 +58,7 @@ def _colours(options: Options) -> list[Any]:
     shifts = options.random_h, options.random_l, options.random_s
     return [
         *([T.RandomColorJitter(*jitter)] if any(jitter) else []),
-        *([own.RandomHLS(shifts)] if any(shifts) else []),
+        *([RandomHLS(shifts)] if any(shifts) else []),
         *([T.RandomLighting(options.pca_noise)] if options.pca_noise else []),
     ]
 

@@ -1,4 +1,4 @@
-"""All of MXNet's ImageRecordIter that needs no MXNet."""
+"""ImageRecordIter's options, and the files, steps and batches that they lead to."""
 
 from .options import Options, parse_options
 

@@ -11,11 +11,11 @@ from ...base.rng import CounterRNG
 from ...base.types import Array, whole_number
 from ...images.plan import CannotPlan, Operation, RenderPlan
 from ...native.structs import Op
-from ..arrays import _Pending
-from ..geometry import Resampling, below, first_fit
-from ..program import StepContext
-from ..steps import Step
-from ..tensor import Pointwise
+from ...transforms.arrays import _Pending
+from ...transforms.geometry import Resampling, below, first_fit
+from ...transforms.program import StepContext
+from ...transforms.steps import Step
+from ...transforms.tensor import Pointwise
 
 Range = tuple[float, float]
 
@@ -190,22 +190,6 @@ class Affine(Resampling):
         kinds = _WARPS[self._filter(source, size, rng) + np.zeros(len(size), np.int64)]
         warped = plan.crop(corner, canvas, self._fill).operate(Operation(kinds, values))
         return warped.crop(corner, size)
-
-
-class RandomHLS(Step):
-    """Adds whole numbers to the hue, the lightness and the saturation."""
-
-    _is_random = _needs_levels = True
-
-    def __init__(self, most: tuple[float, float, float]) -> None:
-        if not all(abs(one) <= 1e6 for one in most):
-            raise ValueError(f"random_h, random_l and random_s must be levels, not {most}")
-        self._most = most
-
-    def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
-        # MXNet blends two draws, which makes the extremes rare.
-        blend = (rng.uniform(3) + 4 * rng.uniform(3)) / 5
-        return plan.operate(Operation.of(Op.HLS_SHIFT, np.trunc((2 * blend - 1) * self._most)))
 
 
 class Mirror(Step):
