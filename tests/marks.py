@@ -31,14 +31,20 @@ SLOW = [
     "*::test_random_recipes_give_the_same_on_each_backend",
     "*::test_worker_processes_get_the_login*torch",
     "*::test_a_server_that_never_answers_is_an_error",
+    "*::test_a_checkpoint_of_lightning_has_no_login",
+    "*::test_damage_of_any_kind_costs_only_a_new_fetch",
+    "*::test_an_archive_that_is_replaced_is_an_error_and_can_be_opened_again",
+    "torch/test_huggingface.py",
 ]
 # These train on two ranks, once for all the tests that use them.
 SLOW_FIXTURES = {"lightning_ranks", "accelerate_ranks"}
 
-# What moto and aiohttp cannot show.
+# They need a server that checks logins, has regions or speaks TLS.
 NEEDS_CONDA_SERVERS = [
     "storage/test_benchmark.py",
     "*::test_minio_in_another_region",
+    "storage/test_file_systems.py::test_a_signed_url",
+    "*::test_another_program_finds_a_buckets_keys_in_its_environment",
     "*::test_a_refused_login_is_an_error",
     "*::test_https_with_a_private_certificate",
 ]
