@@ -29,7 +29,7 @@ SLOW = [
     "*::test_none_of_600_changed_bytes_gives_a_changed_sample",
     "*::test_mutated_records_give_an_error_or_their_own_pixels",
     "*::test_random_recipes_give_the_same_on_each_backend",
-    "*::test_worker_processes_get_the_login*torch",
+    "*::test_worker_processes_get_the_login",
     "*::test_a_server_that_never_answers_is_an_error",
     "*::test_a_checkpoint_of_lightning_has_no_login",
     "*::test_damage_of_any_kind_costs_only_a_new_fetch",
