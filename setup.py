@@ -52,7 +52,7 @@ JPEG = Library(
     "libjpeg",
     "jpeg",
     ("jpeglib.h", "jconfig*.h", "jmorecfg.h", "jerror.h"),
-    f'#include "{Path(SOURCES, "jpeg/library.h").resolve().as_posix()}"',
+    f'#include "{Path(SOURCES, "codecs/jpeg/library.h").resolve().as_posix()}"',
 )
 # Both compute the same checksums, and zlib takes seven times as long.
 DEFLATE = Library("libdeflate", "deflate", ("libdeflate.h",), "#include <libdeflate.h>")

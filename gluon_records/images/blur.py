@@ -1,4 +1,4 @@
-"""Gaussian blur with mirrored borders. On 8 bits, native/src/blur.c does the same arithmetic."""
+"""Gaussian blur with mirrored borders. On 8 bits, native/src/render/blur.c does the same."""
 
 from __future__ import annotations
 

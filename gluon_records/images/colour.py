@@ -1,4 +1,4 @@
-"""Colour changes, as Gluon defines them. native/src/colour.c does the same float32 arithmetic."""
+"""Colour changes, as Gluon defines them. native/src/kernels/loops/colour.h does the same."""
 
 from __future__ import annotations
 

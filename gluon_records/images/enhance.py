@@ -1,4 +1,4 @@
-"""Colour changes, as Pillow defines them. native/src/enhance.c does the same arithmetic."""
+"""Colour changes, as Pillow defines them. native/src/kernels/loops/enhance.h does the same."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Overwriting boxes of a finished image. native/src/erase.c draws the same values."""
+"""Overwriting boxes of a finished image. native/src/render/erase.c draws the same values."""
 
 from __future__ import annotations
 

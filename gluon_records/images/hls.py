@@ -1,4 +1,4 @@
-"""Shifting colours in OpenCV's 8-bit HLS. native/src/hls.c does the same float32 arithmetic."""
+"""Shifting colours in OpenCV's 8-bit HLS. native/src/kernels/loops/hls.h does the same."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Mixing each image of a batch with its mirror in it. native/src/mix.c gives the same values."""
+"""Mixing each image of a batch with its mirror in it. images/job.py does it for a job."""
 
 from __future__ import annotations
 

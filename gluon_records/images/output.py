@@ -34,7 +34,7 @@ class OutputLUT(NamedTuple):
     channels: int
     planar: bool = False
     table: Array | None = None
-    formulas: Array | None = None  # float32 (channels, 3): gr_formula in native/src/store.h
+    formulas: Array | None = None  # float32 (channels, 3): gr_formula in native/src/render/store.h
 
     @property
     def dtype(self) -> np.dtype[np.generic]:

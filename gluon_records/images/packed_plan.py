@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.types import Array
-from ..native.structs import GEOMETRY, OPERATION, PLAN, Filter
+from ..native.structs import GEOMETRY, NEAREST_FILTERS, OPERATION, PLAN
 from .output import OutputLUT
 from .plan import Pass, RenderPlan
 
 # By how much to reduce a JPEG as it is decoded, for each whole factor by which it shrinks.
 _REDUCTIONS = np.array([1, 1, 2, 2, 4, 4, 4, 4, 8])
 _FEW = 128
-_NEAREST = Filter.NEAREST, Filter.CENTRED_NEAREST, Filter.PILLOW_NEAREST
 
 
 def _pack_geometry(fields: Sequence[Array], passes: Array, number: int) -> None:
@@ -47,7 +46,7 @@ def _packed_operations(plan: RenderPlan) -> Array:
 
 def _reductions(first: Pass) -> Array:
     shrinking = (first.geometry.source_size // first.geometry.scaled_size).min(axis=1)
-    shrinking[np.isin(first.filters, _NEAREST)] = 1
+    shrinking[NEAREST_FILTERS.holds(first.filters)] = 1
     return _REDUCTIONS[np.minimum(shrinking, 8)]
 
 

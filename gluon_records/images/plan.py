@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 
 from ..base.types import Array
-from ..native.structs import FIRST_WARP, Filter, Op
+from ..native.structs import WARPS, Filter, Op
 from .erasure import Erasure
 from .output import Conversion
 
@@ -127,7 +127,7 @@ class Pass(NamedTuple):
         return Pass(geometry, self.filters, fills)
 
     def mirror(self, chosen: Array) -> Pass | None:
-        if any(kinds.max() >= FIRST_WARP for kinds, _ in self.operations):
+        if any(WARPS.holds(kinds).any() for kinds, _ in self.operations):
             return None
         old, margin = self.geometry, self.geometry.margin
         if old.keep_size is not old.size:

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..base.types import Allocator, Array
 from ..errors import BadRecordError
-from ..native.structs import Filter, Op, Placement, Progress
-from .backends import native, opencv
+from ..native.structs import Placement, Progress
+from .backends import device, native, opencv
 from .encoded import DecodedImage, Decoding, EncodedImage
 from .formats import ImageError
 from .job import Item, Job, filling_items, groups_of, lay_over, mixing_items
@@ -173,12 +173,7 @@ class Renderer:
             native.render_levels(image.decode(), views)
 
 
-def suits_a_device(plan: RenderPlan) -> bool:
-    """Whether torch/backend.py has all the kinds of work that it holds."""
-    first = plan.passes[0]
-    plain = all(kinds.max() <= Op.SHIFT for kinds, _ in first.operations)
-    as_pillow = (first.filters < int(Filter.CENTRED_NEAREST)).any()
-    return plain and len(plan.passes) == 1 and not plan.erasure and not as_pillow
+suits_a_device = device.supports
 
 
 @dataclass(frozen=True)

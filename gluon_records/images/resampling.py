@@ -11,7 +11,7 @@ import numpy as np
 
 from ..base.forking import between_forks
 from ..base.types import Array
-from ..native.structs import Filter
+from ..native.structs import OPENCV_FILTERS, Filter
 from .depth import as_type, by_opencv
 
 _WEIGHT_BITS = 14
@@ -19,7 +19,7 @@ _ON_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
 
 def _antialiased_rows(image: Array, count: int) -> Array:
-    """As native/src/antialias.c, along the first axis."""
+    """As native/src/render/antialias.c, along the first axis."""
     scale = len(image) / count
     radius, centres = max(scale, 1), (np.arange(count) + 0.5) * scale - 0.5
     reach = min(math.ceil(2 * radius), len(image))
@@ -31,7 +31,7 @@ def _antialiased_rows(image: Array, count: int) -> Array:
 
 
 def _convolved_rows(image: Array, count: int, cubic: bool) -> Array:
-    """As Pillow and native/src/convolve.c, along the first axis."""
+    """As Pillow and native/src/render/convolve.c, along the first axis."""
     scale, whole = len(image) / count, image.dtype == np.uint8
     support, centres = max(scale, 1) * (1 + cubic), (np.arange(count) + 0.5) * scale
     firsts = (centres - support + 0.5).astype(int).clip(0, len(image) - 1)
@@ -80,7 +80,7 @@ def _without_hal(image: Array, size: tuple[int, int], interpolation: int) -> Arr
 
 def resized(image: Array, width: int, height: int, interpolation: int) -> Array:
     """Of an HWC image. `interpolation` is a `Filter`."""
-    if interpolation >= 0:
+    if interpolation in OPENCV_FILTERS:
         size, options = (width, height), {"interpolation": interpolation}
         resize = _without_ipp if image.dtype == np.float64 else cv2.resize
         if _ON_ARM and image.dtype == np.uint8 and interpolation == Filter.BILINEAR:

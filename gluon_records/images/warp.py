@@ -1,7 +1,8 @@
 """Affine warps that keep the size. A pixel at p from the centre comes from `matrix @ p + shift`.
 
-Pillow's have a sharp edge, and on 8 bits native/src/warp.c does the same arithmetic. OpenCV's fade
-into the fill, and their rounding differs between its versions. The extension rounds as OpenCV 4.
+Pillow's have a sharp edge, and on 8 bits native/src/render/warp.c does the same arithmetic.
+OpenCV's fade into the fill, and their rounding differs between its versions. The extension rounds
+as OpenCV 4.
 """
 
 from __future__ import annotations

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 FILE = np.dtype([("fd", "i8"), ("path", "i8"), ("size", "i8"), ("modified", "i8"), ("inode", "u8")])
 
@@ -58,56 +60,120 @@ class Progress(IntEnum):
     DONE = 2
 
 
-class Filter(IntEnum):
-    """How an image is resampled. Those from 0 on are OpenCV's codes."""
+class FilterKind(IntEnum):
+    """Which of the extension's resamplers does a filter."""
 
-    PILLOW_NEAREST = -5
-    PILLOW_BICUBIC = -4
-    PILLOW_BILINEAR = -3
-    CENTRED_NEAREST = -2  # OpenCV's nearest lies half a pixel off its other filters
-    ANTIALIASED = -1  # bilinear, as wide as the reduction
     NEAREST = 0
     BILINEAR = 1
-    CUBIC = 2
-    AREA = 3
-    LANCZOS = 4
+    ANTIALIASED = 2
+    CONVOLUTION = 3
+    OPENCV_ONLY = 4
+
+
+class Filter(IntEnum):
+    """How an image is resampled: a number, a kind, and the library whose pixels it gives."""
+
+    kind: FilterKind
+    library: str
+
+    def __new__(cls, number: int, *traits: Any) -> Filter:
+        member = int.__new__(cls, number)
+        member._value_ = number
+        member.kind, member.library = traits
+        return member
+
+    PILLOW_NEAREST = -5, FilterKind.NEAREST, "Pillow"
+    PILLOW_BICUBIC = -4, FilterKind.CONVOLUTION, "Pillow"
+    PILLOW_BILINEAR = -3, FilterKind.CONVOLUTION, "Pillow"
+    # OpenCV's nearest lies half a pixel off its other filters. This one does not.
+    CENTRED_NEAREST = -2, FilterKind.NEAREST, "ours"
+    ANTIALIASED = -1, FilterKind.ANTIALIASED, "ours"  # bilinear, as wide as the reduction
+    # The numbers of these are OpenCV's codes.
+    NEAREST = 0, FilterKind.NEAREST, "OpenCV"
+    BILINEAR = 1, FilterKind.BILINEAR, "OpenCV"
+    CUBIC = 2, FilterKind.OPENCV_ONLY, "OpenCV"
+    AREA = 3, FilterKind.OPENCV_ONLY, "OpenCV"
+    LANCZOS = 4, FilterKind.OPENCV_ONLY, "OpenCV"
+
+
+class OpKind(IntEnum):
+    """Which module of images/ defines an operation, and which kernel does it."""
+
+    NONE = 0
+    GLUON_COLOUR = 1  # colour.py
+    PILLOW_COLOUR = 2  # enhance.py
+    HLS = 3  # hls.py
+    BLUR = 4  # blur.py
+    # warp.py. The values are a 2 x 2 matrix, a shift, and a fill for each channel.
+    WARP = 5
+    OPENCV_ONLY_WARP = 6
 
 
 class Op(IntEnum):
-    """The kinds of operation, and their values. The named modules of images/ define them."""
+    """An operation: a number and a kind. The comments say what its values are."""
 
-    KEEP = 0
-    # colour.py, as Gluon: a factor, or sixths of a turn, or a level for each channel
-    BRIGHTNESS = 1
-    CONTRAST = 2
-    SATURATION = 3
-    HUE = 4
-    SHIFT = 5
-    # enhance.py, as Pillow
-    PILLOW_CONTRAST = 6  # a factor
-    PILLOW_SATURATION = 7  # a factor
-    PILLOW_HUE = 8  # 256ths of a turn
-    AUTOCONTRAST = 9
-    EQUALIZE = 10
-    POSTERIZE = 11  # a mask of the bits that stay
-    SOLARIZE = 12  # the lowest level that is inverted
-    SOLARIZE_ADD = 13  # what the levels below 128 gain, up to 128
-    SHARPNESS = 14  # a factor
-    # hls.py: what the hue, the lightness and the saturation gain
-    HLS_SHIFT = 15
-    # blur.py: sigma, and the radius across and down
-    BLUR = 16
-    # warp.py: a 2 x 2 matrix, a shift, and a fill for each channel. The last four are OpenCV's.
-    AFFINE_NEAREST = 17
-    AFFINE_BILINEAR = 18
-    AFFINE_BICUBIC = 19
-    WARP = 20  # bilinear, and the last that the extension has
-    WARP_NEAREST = 21
-    WARP_CUBIC = 22
-    WARP_LANCZOS = 23
+    kind: OpKind
+
+    def __new__(cls, number: int, *traits: Any) -> Op:
+        member = int.__new__(cls, number)
+        member._value_ = number
+        (member.kind,) = traits
+        return member
+
+    KEEP = 0, OpKind.NONE
+    BRIGHTNESS = 1, OpKind.GLUON_COLOUR  # a factor
+    CONTRAST = 2, OpKind.GLUON_COLOUR  # a factor
+    SATURATION = 3, OpKind.GLUON_COLOUR  # a factor
+    HUE = 4, OpKind.GLUON_COLOUR  # sixths of a turn
+    SHIFT = 5, OpKind.GLUON_COLOUR  # a level for each channel
+    PILLOW_CONTRAST = 6, OpKind.PILLOW_COLOUR  # a factor
+    PILLOW_SATURATION = 7, OpKind.PILLOW_COLOUR  # a factor
+    PILLOW_HUE = 8, OpKind.PILLOW_COLOUR  # 256ths of a turn
+    AUTOCONTRAST = 9, OpKind.PILLOW_COLOUR
+    EQUALIZE = 10, OpKind.PILLOW_COLOUR
+    POSTERIZE = 11, OpKind.PILLOW_COLOUR  # a mask of the bits that stay
+    SOLARIZE = 12, OpKind.PILLOW_COLOUR  # the lowest level that is inverted
+    SOLARIZE_ADD = 13, OpKind.PILLOW_COLOUR  # what the levels below 128 gain, up to 128
+    SHARPNESS = 14, OpKind.PILLOW_COLOUR  # a factor
+    HLS_SHIFT = 15, OpKind.HLS  # what the hue, the lightness and the saturation gain
+    BLUR = 16, OpKind.BLUR  # sigma, and the radius across and down
+    # As Pillow:
+    AFFINE_NEAREST = 17, OpKind.WARP
+    AFFINE_BILINEAR = 18, OpKind.WARP
+    AFFINE_BICUBIC = 19, OpKind.WARP
+    # As OpenCV:
+    WARP = 20, OpKind.WARP  # bilinear
+    WARP_NEAREST = 21, OpKind.OPENCV_ONLY_WARP
+    WARP_CUBIC = 22, OpKind.OPENCV_ONLY_WARP
+    WARP_LANCZOS = 23, OpKind.OPENCV_ONLY_WARP
 
 
-FIRST_WARP = int(Op.AFFINE_NEAREST)
+class Subset:
+    """Some of the filters, or of the operations. `in` asks about one number."""
+
+    def __init__(self, members: Iterable[int]) -> None:
+        self._numbers = frozenset(map(int, members))
+        self._table = np.zeros(256, bool)  # negative numbers count from its end
+        self._table[list(self._numbers)] = True
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._numbers
+
+    def holds(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
+        """A boolean for each of an array's numbers."""
+        return self._table.take(numbers)
+
+
+def operations_of_kind(*kinds: OpKind) -> Subset:
+    return Subset(op for op in Op if op.kind in kinds)
+
+
+WARPS = operations_of_kind(OpKind.WARP, OpKind.OPENCV_ONLY_WARP)
+NATIVE_OPERATIONS = Subset(op for op in Op if op.kind != OpKind.OPENCV_ONLY_WARP)
+NATIVE_FILTERS = Subset(one for one in Filter if one.kind != FilterKind.OPENCV_ONLY)
+NEAREST_FILTERS = Subset(one for one in Filter if one.kind == FilterKind.NEAREST)
+OPENCV_FILTERS = Subset(one for one in Filter if one.library == "OpenCV")
+PILLOW_FILTERS = Subset(one for one in Filter if one.library == "Pillow")
 
 _STRUCTS = {
     "gr_file": FILE,
@@ -128,9 +194,17 @@ def _layout() -> Iterator[tuple[str, int]]:
             yield f"{struct}.{name}.size", kind.itemsize
 
 
+def _constants() -> Iterator[tuple[str, int]]:
+    for constant in (*Placement, *Progress):
+        yield constant.name, int(constant)
+    members: list[Filter | Op] = [*Filter, *Op]
+    for member in members:
+        yield member.name, int(member)
+        yield f"{member.name}.kind", int(member.kind)
+
+
 def check_layout(compiled: dict[str, int]) -> None:
-    """Raise unless the extension lays the structures out, and numbers its kernels, as we do."""
-    constants = {one.name: one.value for enum in (Filter, Op, Placement, Progress) for one in enum}
-    ours = {**dict(_layout()), **{name: constants[name] for name in compiled if name in constants}}
-    if differing := sorted({name for name, _ in ours.items() ^ compiled.items()}):
+    """Raise unless the extension has our structures, and our numbers and kinds of its kernels."""
+    ours = {*_layout(), *((name, value) for name, value in _constants() if name in compiled)}
+    if differing := sorted({name for name, _ in ours ^ compiled.items()}):
         raise ImportError(f"it was built from other sources, and differs in {differing[0]}")

@@ -8,11 +8,14 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from ..images.backends.device import supports
 from ..images.backends.opencv import window
 from ..images.colour import GREY, NUDGE
 from ..images.output import Conversion, OutputLUT
 from ..images.plan import Pass, RenderPlan
 from ..native.structs import Filter, Op
+
+__all__ = ["execute", "look_up", "render", "supports"]
 
 
 def _window(image: Any, start: list[int], size: list[int], flip: list[int]) -> Any:
@@ -103,7 +106,7 @@ def render(image: Any, planar: bool, plan: RenderPlan) -> Any:
 
 
 def execute(image: Any, plan: RenderPlan, slot: int) -> Any:
-    """The one pass of a plan that suits a device, on a CHW image of levels."""
+    """The one pass of a plan that this back end `supports`, on a CHW image of levels."""
     (own,) = plan.passes
     image = _moved(image, own, slot)
     for kind, values in own.operations_of(slot):

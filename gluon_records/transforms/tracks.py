@@ -9,7 +9,7 @@ import numpy as np
 
 from ..base.types import Array
 from ..images.plan import Geometry, RenderPlan
-from ..native.structs import FIRST_WARP
+from ..native.structs import WARPS
 from .program import StepContext, Transform
 
 _CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
@@ -38,7 +38,7 @@ class Tracks(NamedTuple):
                 tracks = tracks._moved(one.geometry.select(self.slots))
             return tracks._replace(sizes=plan.size)
         for kinds, values in own.operations:
-            if (warps := kinds[self.slots, None] >= FIRST_WARP).any():
+            if (warps := WARPS.holds(kinds[self.slots, None])).any():
                 warped = tracks._warped(np.where(warps, values[self.slots, :6], _NO_WARP))
                 tracks = tracks._replace(boxes=np.where(warps, warped.boxes, tracks.boxes))
         return tracks

@@ -1,11 +1,11 @@
 """Random recipes for every kernel, with extreme sizes and parameters."""
 
 from gluon_records import transforms as T
-from gluon_records.native.structs import Filter, Op
+from gluon_records.native.structs import NATIVE_FILTERS, Filter, Op
 from gluon_records.transforms.foreign import steps as foreign
 from gluon_records.transforms.foreign.hls import RandomHLS
 
-FILTERS = [int(one) for one in Filter if one <= Filter.BILINEAR]
+FILTERS = [int(one) for one in Filter if one in NATIVE_FILTERS]
 
 
 def _size(rng):

@@ -20,7 +20,14 @@ from gluon_records.images.output import OutputLUT, output_lut
 from gluon_records.images.packed_plan import PackedPlan
 from gluon_records.images.plan import RenderPlan
 from gluon_records.images.renderer import Renderer
-from gluon_records.native.structs import IMAGE_RANGE, check_layout
+from gluon_records.native.structs import (
+    IMAGE_RANGE,
+    NATIVE_FILTERS,
+    NATIVE_OPERATIONS,
+    Filter,
+    Op,
+    check_layout,
+)
 from gluon_records.records.catalog import Catalog
 from gluon_records.records.reader import Probe
 
@@ -34,11 +41,20 @@ def test_mutated_records_give_an_error_or_their_own_pixels(executor):
     assert min(tally["refused"], tally["decoded"]) > 100
 
 
-@pytest.mark.parametrize("name", ["gr_plan", "gr_plan.margin", "gr_operation.values.size", "HUE"])
+@pytest.mark.parametrize(
+    "name", ["gr_plan", "gr_plan.margin", "gr_operation.values.size", "HUE", "HUE.kind"]
+)
 def test_an_extension_with_another_layout_is_refused(name):
     check_layout(native.core.LAYOUT)
     with pytest.raises(ImportError, match=f"differs in {name}"):
         check_layout({**native.core.LAYOUT, name: native.core.LAYOUT[name] + 8})
+
+
+def test_the_extension_has_just_the_kernels_that_python_counts_on():
+    expected = [one.name for one in Filter if one in NATIVE_FILTERS]
+    expected += [op.name for op in Op if op in NATIVE_OPERATIONS]
+    compiled = [one.name for one in (*Filter, *Op) if f"{one.name}.kind" in native.core.LAYOUT]
+    assert compiled == expected
 
 
 def test_the_extension_trusts_no_argument():

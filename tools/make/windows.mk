@@ -14,7 +14,7 @@ WINDOWS_TESTS ?= tests/windows tests/compatibility tests/datasets tests/caching 
 WINDOWS := $(CURDIR)/.venvs/windows
 WINDOWS_PIP := $(WINDOWS)/tools/bin/python -m pip install -q --no-compile --only-binary :all: \
 	--platform win_amd64 --python-version 3.11
-WINDOWS_SOURCES := $(wildcard gluon_records/native/src/*.c gluon_records/native/src/*/*.c)
+WINDOWS_SOURCES := $(sort $(shell find gluon_records/native/src -name '*.c'))
 WINDOWS_OBJECTS := $(WINDOWS_SOURCES:gluon_records/native/src/%.c=build/windows/objects/%.o)
 WINDOWS_CPPFLAGS := -DGR_LIBDEFLATE -DPy_LIMITED_API=0x030B0000 \
 	-isystem $(WINDOWS)/python/include -isystem $(WINDOWS)/python/Library/include

@@ -10,7 +10,17 @@ import numpy as np
 
 from ... import native
 from ...base.types import Array
-from ...native.structs import FILE, FIRST_WARP, OPERATION, PLAN, Filter, Op
+from ...native.structs import (
+    FILE,
+    NATIVE_FILTERS,
+    NATIVE_OPERATIONS,
+    NEAREST_FILTERS,
+    OPENCV_FILTERS,
+    OPERATION,
+    PLAN,
+    WARPS,
+    Filter,
+)
 from ...storage.interface import LentFiles
 from ..depth import fill_value
 from ..formats import ImageError, JpegWarning
@@ -22,7 +32,6 @@ from ..resampling import resized
 from . import opencv
 
 _NO_FILES = LentFiles(np.empty(0, FILE), b"\0", None)  # for a job that a cache serves alone
-_NEAREST = Filter.NEAREST, Filter.CENTRED_NEAREST, Filter.PILLOW_NEAREST
 
 # A plan, the slot of one image in it, and the array that the image is rendered into.
 View = tuple[PackedPlan, int, Array]
@@ -30,9 +39,9 @@ View = tuple[PackedPlan, int, Array]
 
 def has_kernels(one: Pass) -> Array:
     """A boolean for each image: whether the extension, where it is built, can execute the pass."""
-    known = one.filters <= int(Filter.BILINEAR)
+    known = NATIVE_FILTERS.holds(one.filters)
     for kinds, _ in one.operations:
-        known &= kinds <= int(Op.WARP)
+        known &= NATIVE_OPERATIONS.holds(kinds)
     return known
 
 
@@ -165,8 +174,8 @@ def is_quicker(image: Array, plan: RenderPlan) -> bool:
     computes = plan.planar
     for one in plan.passes:
         kinds, own = [kinds.item() for kinds, _ in one.operations], one.geometry
-        warps = any(kind >= FIRST_WARP for kind in kinds)
-        if one.filters.item() > Filter.BILINEAR or one.fills.item() or warps:
+        warps = any(kind in WARPS for kind in kinds)
+        if one.filters.item() not in NATIVE_FILTERS or one.fills.item() or warps:
             return False
         computes = computes or bool(kinds) or own.scaled_size.tolist() != own.source_size.tolist()
     return computes
@@ -184,16 +193,18 @@ def _rendered(image: Array, edit: Callable[[RenderPlan], RenderPlan]) -> Array:
 
 
 def _resized(image: Array, width: int, height: int, interpolation: int) -> Array:
-    if interpolation < 0 and interpolation not in _NEAREST and _takes(image):
+    is_quick_in_python = interpolation in OPENCV_FILTERS or interpolation in NEAREST_FILTERS
+    if _takes(image) and not is_quick_in_python:
         return _rendered(image, lambda plan: plan.resize(np.array([width, height]), interpolation))
     return resized(image, width, height, interpolation)
 
 
 def _operated(image: Array, operations: list[tuple[int, Array]]) -> Array:
-    if not (operations and _takes(image)) or any(op[0] > Op.WARP for op in operations):
+    has_all = all(kind in NATIVE_OPERATIONS for kind, _ in operations)
+    if not (operations and has_all and _takes(image)):
         return opencv.operated(image, operations)
     for kind, values in operations:
-        if kind >= FIRST_WARP:
+        if kind in WARPS:
             fill_value(values[6:9], image.dtype)  # the extension would clip it
     own = [Operation.of(kind, values[None]) for kind, values in operations]
     return _rendered(image, lambda plan: plan.operate(*own))

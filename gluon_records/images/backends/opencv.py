@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.forking import between_forks
 from ...base.types import Array
-from ...native.structs import FIRST_WARP, Op
+from ...native.structs import Op, OpKind
 from ..blur import blur
 from ..colour import change_colour
 from ..depth import OPENCV_TYPES, fill_value
@@ -42,18 +42,22 @@ def flipped(image: Array, across: int, down: int) -> Array:
     return image[:: -1 if down else 1, :: -1 if across else 1]
 
 
+# For each kind, the function that takes an image, an operation's number and its values.
+_OPERATORS: dict[OpKind, Callable[[Array, int, Array], Array]] = {
+    OpKind.NONE: lambda image, number, values: image,
+    OpKind.GLUON_COLOUR: change_colour,
+    OpKind.PILLOW_COLOUR: lambda image, number, values: enhance(image, number, values[0]),
+    OpKind.HLS: lambda image, number, values: shift_hls(image, values),
+    OpKind.BLUR: lambda image, number, values: blur(image, values),
+    OpKind.WARP: warp,
+    OpKind.OPENCV_ONLY_WARP: warp,
+}
+
+
 def operated(image: Array, operations: list[tuple[int, Array]]) -> Array:
-    for kind, values in operations:
-        if kind >= FIRST_WARP:
-            image = warp(image, kind, values)
-        elif kind == Op.BLUR:
-            image = blur(image, values)
-        elif kind == Op.HLS_SHIFT:
-            image = shift_hls(image, values)
-        elif kind > Op.SHIFT:
-            image = enhance(image, kind, values[0])
-        else:
-            image = change_colour(image, kind, values)
+    """An HWC image after some operations, each a number of `Op` and its values."""
+    for number, values in operations:
+        image = _OPERATORS[Op(number).kind](image, number, values)
     return image
 
 

@@ -46,7 +46,8 @@ bool gr_hold_array(gr_held *held, PyObject *object, gr_array *array)
     if (buffer->ndim != 4)
         return gr_misfit();
     const Py_ssize_t *shape = buffer->shape;
-    *array = (gr_array){buffer->buf, shape[0], {shape[1], shape[2], shape[3]}, (size_t)buffer->itemsize};
+    *array = (gr_array){buffer->buf, shape[0], {shape[1], shape[2], shape[3]},
+        (size_t)buffer->itemsize};
     return true;
 }
 

@@ -5,7 +5,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "../items.h"
+#include "../jobs/items.h"
 
 #define GR_BINDING(name) PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define GR_BINDINGS(X)                                                                             \

@@ -1,7 +1,7 @@
 /* The checksums of many blocks in one call. */
 #include "bindings.h"
 
-#include "../crc.h"
+#include "../io/crc.h"
 
 GR_BINDING(crc32_blocks)
 {

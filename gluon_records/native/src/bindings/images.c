@@ -1,7 +1,7 @@
 /* Rendering one image that is in memory. */
 #include "bindings.h"
 
-#include "../kernels.h"
+#include "../kernels/choice.h"
 
 /* From (packed plan, slot, out). */
 static bool parse_view(gr_held *held, PyObject *arguments, gr_view *view)
@@ -9,7 +9,8 @@ static bool parse_view(gr_held *held, PyObject *arguments, gr_view *view)
     PyObject *packed, *out;
     long long slot;
     gr_packed_plan plan;
-    if (!PyArg_Parse(arguments, "(OLO)", &packed, &slot, &out) || !gr_parse_plan(held, packed, &plan))
+    if (!PyArg_Parse(arguments, "(OLO)", &packed, &slot, &out) ||
+        !gr_parse_plan(held, packed, &plan))
         return false;
     if (!gr_view_of(&plan, slot, view))
         return gr_misfit();
@@ -34,7 +35,8 @@ static gr_view *parse_views(gr_held *held, PyObject *tuple, size_t count)
 }
 
 /* None, or the damage and whether it is only a warning. Levels come as an `image` too. */
-static PyObject *render(const gr_jpeg *image, bool is_encoded, const gr_view *views, size_t count)
+static PyObject *render(const gr_encoded *image, bool is_encoded, const gr_view *views,
+                        size_t count)
 {
     const long long width = image->width, height = image->height;
     const long long pixels = (long long)image->size / views->output.channels;
@@ -74,7 +76,7 @@ GR_BINDING(render)
     const uint8_t *data = gr_hold(&held, bytes, false, 1, &size);
     const gr_view *views = data ? parse_views(&held, tuple, count) : NULL;
     if (views) {
-        const gr_jpeg image = {data, (size_t)size, width, height, lenient, NULL};
+        const gr_encoded image = {data, (size_t)size, width, height, lenient, NULL};
         result = render(&image, is_encoded, views, count);
     }
     gr_let_go(&held);

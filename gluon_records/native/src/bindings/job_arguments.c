@@ -115,7 +115,7 @@ bool gr_parse_job(gr_held *held, PyObject *work, PyObject *images, gr_job *job)
         !parse_items(held, items, plans, outputs, &parsed))
         return false;
     const gr_grouping grouping = gr_group_items(&parsed, job);
-    if (grouping == GR_OUT_OF_MEMORY)
+    if (grouping == GR_NO_ROOM)
         return PyErr_NoMemory(), false;
     if (grouping == GR_MISFIT)
         return gr_misfit();

@@ -2,8 +2,8 @@
  * their lock in any state, so it never touches the pool. */
 #include "bindings.h"
 
+#include "../jobs/thread_pool.h"
 #include "../platform/threads.h"
-#include "../thread_pool.h"
 
 #define POOL "gluon_records thread pool"
 #define JOB "gluon_records job"
@@ -178,5 +178,6 @@ GR_BINDING(wait)
         return PyErr_Format(PyExc_RuntimeError, "The DataLoader was closed while a batch was made");
     if (progress == GR_RUNNING)
         Py_RETURN_NONE;
-    return Py_BuildValue("Ndd", gr_unfinished_images(&queued->job), queued->reading_seconds, queued->rendering_seconds);
+    return Py_BuildValue("Ndd", gr_unfinished_images(&queued->job), queued->reading_seconds,
+                         queued->rendering_seconds);
 }

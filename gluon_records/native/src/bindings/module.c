@@ -1,9 +1,10 @@
 #include "bindings.h"
 
-#include "../crc.h"
-#include "../records.h"
-#include "../vectors.h"
-#include "../warp.h"
+#include "../codecs/jpeg/decode.h"
+#include "../io/crc.h"
+#include "../io/records.h"
+#include "../kernels/choice.h"
+#include "../render/warp.h"
 
 #define METHOD(name) {#name, py_##name, METH_VARARGS, NULL},
 static PyMethodDef methods[] = {GR_BINDINGS(METHOD){NULL, NULL, 0, NULL}};
@@ -16,6 +17,8 @@ static struct PyModuleDef definition = {
     {#type "." #name, offsetof(type, name)}, {#type "." #name ".size", sizeof((type *)0)->name}
 #define SIZE(type) {#type, sizeof(type)}
 #define CONSTANT(name, value) {#name, value},
+#define FILTER(name, number, kind) {#name, number}, {#name ".kind", GR_FILTER_##kind},
+#define OPERATION(name, number, kind) {#name, number}, {#name ".kind", GR_OP_##kind},
 static const struct {
     const char *name;
     long value;
@@ -48,7 +51,7 @@ static const struct {
     FIELD(gr_erased_box, width), FIELD(gr_erased_box, height), FIELD(gr_erased_box, seed),
 
     GR_PLACEMENTS(CONSTANT) GR_PROGRESS(CONSTANT)
-    GR_FILTERS(CONSTANT) GR_OPERATIONS(CONSTANT)
+    GR_FILTERS(FILTER) GR_OPERATIONS(OPERATION)
 };
 
 static PyObject *layout_dict(void)
@@ -65,7 +68,7 @@ static PyObject *layout_dict(void)
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    gr_use_vectors(true);
+    gr_prepare_kernels();
     gr_prepare_warps();
     PyObject *own_huffman = gr_jpeg_choose_huffman() ? Py_True : Py_False;
     PyObject *module = PyModule_Create(&definition), *dict = layout_dict();

@@ -1,10 +1,10 @@
 /* Many reads in one call, without the GIL. */
 #include "bindings.h"
 
-#include "../jpeg/probe.h"
+#include "../codecs/codecs.h"
+#include "../io/records.h"
 #include "../platform/atomics.h"
 #include "../platform/threads.h"
-#include "../records.h"
 
 #define MOST_READERS 64
 #define READER_STACK (1 << 20)
@@ -150,8 +150,8 @@ static bool read_record(gr_reader *reader, const request *r, const target *t)
         t->probe && r->size >= 4 ? gr_image_start(frame + GR_FRAME_SIZE, length) : -1;
     const int64_t payload = r->offset + GR_FRAME_SIZE;
     int64_t width = 0, height = 0;
-    const bool is_probed = image >= 0 && gr_jpeg_probe(reader, payload + image, payload + length,
-                                                       t->exif, &width, &height);
+    const bool is_probed = image >= 0 && gr_probe(reader, payload + image, payload + length,
+                                                  t->exif, &width, &height);
     if (!is_probed)
         width = height = 0;
     t->records[r->slot] = (gr_record_ref){r->file, r->offset, length, width, height, -1, is_probed};
@@ -163,7 +163,7 @@ static bool probe_image(gr_reader *reader, const request *r, const target *t)
     int64_t *size = t->sizes[r->slot];
     const bool is_inside = r->offset >= 0 && r->size <= reader->file->size - r->offset;
     return is_inside &&
-           gr_jpeg_probe(reader, r->offset, r->offset + r->size, t->exif, size, size + 1);
+           gr_probe(reader, r->offset, r->offset + r->size, t->exif, size, size + 1);
 }
 
 static PyObject *run_ranges(PyObject *args, const char *format, action *act)
@@ -210,7 +210,8 @@ GR_BINDING(probe_images)
 {
     PyObject *lent, *columns[3], *sizes, *unmet = NULL;
     target t = {0};
-    if (!PyArg_ParseTuple(args, "OOOOOi", &lent, columns, columns + 1, columns + 2, &sizes, &t.exif))
+    if (!PyArg_ParseTuple(args, "OOOOOi", &lent, columns, columns + 1, columns + 2, &sizes,
+                          &t.exif))
         return NULL;
     gr_held held = {0};
     Py_ssize_t count = -1;

@@ -7,8 +7,8 @@
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define GR_X86_64 1
 
-#ifndef __GNUC__
 #include <immintrin.h>
+#ifndef __GNUC__
 #include <intrin.h>
 #endif
 
@@ -29,6 +29,9 @@ static inline bool gr_has_avx2(void)
            (extended[1] & bmi_avx2_bmi2) == bmi_avx2_bmi2 && (_xgetbv(0) & 6) == 6;
 #endif
 }
+#elif defined(__AARCH64EL__) || defined(_M_ARM64)
+#define GR_NEON 1
+#include <arm_neon.h>
 #endif
 
 #endif

@@ -1,0 +1,123 @@
+/* What the kernels work on, besides pixels. */
+#ifndef GR_OPERANDS_H
+#define GR_OPERANDS_H
+
+#include "../operations.h"
+#include "../pixels.h"
+#include "../platform/compiler.h"
+
+/* ---- Storing ---- */
+
+/* (level / divisor - mean) / deviation, with no division. Each reciprocal is the sum of two floats,
+ * for twice the precision. */
+typedef struct {
+    float by_divisor[2], mean, by_deviation[2];
+} gr_factors;
+
+/* ---- Bilinear resampling ---- */
+
+#define GR_WEIGHT_ONE 2048
+/* The columns are taken in blocks of this many, and a vector lane holds this many levels. */
+#define GR_BLOCK 16
+#define GR_HALF_BLOCK (GR_BLOCK / 2)
+
+/* Two source positions, first <= second, and their weights. Padding has no weight. */
+typedef struct {
+    int32_t first, second;
+    int16_t weights[2];
+} gr_tap;
+
+/* A block's taps as vectors. Each half of it picks its levels from windows of GR_BLOCK levels,
+ * which follow each other from its start. A weight is 16 * coarse + fine, so that it fits bytes. */
+typedef struct {
+    int8_t coarse[2 * GR_BLOCK], fine[2 * GR_BLOCK];
+    size_t starts[2];
+} gr_block;
+
+typedef struct {
+    const gr_tap *taps;
+    size_t count, windows; /* `count` is a multiple of GR_BLOCK; `windows` serve any half block */
+    gr_block *blocks;
+    uint8_t *picks; /* 2 * GR_BLOCK for each block and window: a place in it, or 128 for none */
+} gr_columns;
+
+/* ---- Antialiasing ---- */
+
+/* A column's sums: R G B and a value of no meaning for the upper row, then for the lower. */
+#define GR_COLUMN_SUMS 8
+
+/* For each of `count` results: its first source position, and `taps` weights from there on. */
+typedef struct {
+    int32_t *firsts;
+    float *weights;
+    ptrdiff_t count, taps, step; /* backwards for a flipped source, so that sums round the same */
+} gr_float_filter;
+
+/* The source rows of two results, and their weights. */
+typedef struct {
+    const uint8_t *firsts[2];
+    const float *weights[2];
+    ptrdiff_t taps, step, width, pixel_size;
+} gr_row_pair;
+
+/* ---- Pillow's filters ---- */
+
+#define GR_WEIGHT_BITS 14
+#define GR_HALF_WEIGHT (1 << (GR_WEIGHT_BITS - 1))
+
+/* `count` results, a multiple of 8. Each has an even number of weights, from a first pixel on. */
+typedef struct {
+    int32_t *firsts;
+    int16_t *weights;
+    size_t count, each;
+} gr_taps;
+
+/* ---- Colour ---- */
+
+/* Keeps a result that should be a whole level from falling just under it. */
+#define GR_NUDGE 0.0009765625f
+
+/* ---- Blurring ---- */
+
+#define GR_MAX_BLUR_RADIUS 1024
+#define GR_BLUR_BITS 6
+
+/* Weight k, in 32768ths, is for both values at distance k. The middle one counts twice. */
+typedef struct {
+    int16_t weights[GR_MAX_BLUR_RADIUS + 1];
+    int radius;
+} gr_blur_weights;
+
+/* ---- Warping ---- */
+
+/* Positions have 32 bits after the point, of which the first 10 choose the weights. */
+#define GR_ONE ((int64_t)1 << 32)
+#define GR_PHASES 1024
+/* The pixels on each side of an image that is sampled. */
+#define GR_BORDER 2
+
+/* A position on a line through an RGBX image, and the step to the next. */
+typedef struct {
+    const uint8_t *origin;
+    int64_t stride, x, y, step_x, step_y;
+    int rounding;
+    int16_t (*weights)[4];
+} gr_walk;
+
+GR_INLINE const uint8_t *gr_walk_pixel(const gr_walk *l)
+{
+    return l->origin + (l->y >> 32) * l->stride + (l->x >> 32) * 4;
+}
+
+GR_INLINE const int16_t *gr_walk_weights(const gr_walk *l, int64_t position)
+{
+    return l->weights[(uint32_t)position >> 22];
+}
+
+GR_INLINE void gr_advance(gr_walk *l)
+{
+    l->x += l->step_x;
+    l->y += l->step_y;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* Changes of colour. */
+#include "portable.h"
+
+#include "../loops/colour.h"
+#include "../loops/enhance.h"
+#include "../loops/hls.h"
+
+/* Truncates, as Gluon does. Python keeps the values far inside an int's range. */
+GR_INLINE uint8_t level_of(float value)
+{
+    return gr_clipped((int)value);
+}
+
+static void scale_levels(uint8_t *levels, size_t count, float factor, float offset)
+{
+    for (size_t i = 0; i < count; i++)
+        levels[i] = level_of(levels[i] * factor + offset);
+}
+
+static void saturate(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict b, size_t count,
+                     float factor)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float grey = r[i] * 0.299f + g[i] * 0.587f + b[i] * 0.114f;
+        const float rest = grey * (1.f - factor) + GR_NUDGE;
+        r[i] = level_of(r[i] * factor + rest);
+        g[i] = level_of(g[i] * factor + rest);
+        b[i] = level_of(b[i] * factor + rest);
+    }
+}
+
+static void blend_levels(uint8_t *levels, const uint8_t *base, size_t count, float factor)
+{
+    for (size_t i = 0; i < count; i++)
+        levels[i] = gr_clipped((int)(base[i] + (float)(levels[i] - base[i]) * factor));
+}
+
+static void change_colour(const gr_operation *op, const gr_planes *image)
+{
+    gr_change_colour_loops(op, image);
+}
+
+static void enhance(const gr_operation *op, const gr_planes *image, uint8_t *spare)
+{
+    gr_enhance_loops(op, image, spare);
+}
+
+static void shift_hls(const gr_operation *op, const gr_planes *image)
+{
+    gr_shift_hls_loops(op, image);
+}
+
+void gr_portable_colour(gr_kernel_table *table)
+{
+    table->scale_levels = scale_levels;
+    table->saturate = saturate;
+    table->blend_levels = blend_levels;
+    table->change_colour = change_colour;
+    table->enhance = enhance;
+    table->shift_hls = shift_hls;
+}

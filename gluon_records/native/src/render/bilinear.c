@@ -1,0 +1,118 @@
+#include "bilinear.h"
+
+#include "../kernels/kernels.h"
+#include "columns.h"
+
+#define ROWS_AHEAD 3
+
+static int64_t clamp(int64_t value, int64_t last)
+{
+    return value < 0 ? 0 : value > last ? last : value;
+}
+
+/* Halves go to the even side, as with lrintf, which is a call of the C library. */
+static int16_t weight_of(float share)
+{
+    return (int16_t)((int32_t)(share * GR_WEIGHT_ONE + 12582912.f) - 12582912);
+}
+
+static double scale_of(const gr_axis *a)
+{
+    return 1.0 / ((double)a->scaled_size / a->extent);
+}
+
+/* Its positions count from the window's start. */
+GR_INLINE gr_tap tap_of(const gr_axis *a, double scale, int64_t i)
+{
+    const float centre =
+        (float)(((double)gr_scaled_position(a, i) + 0.5) * scale - 0.5 + a->origin);
+    const int64_t below = gr_floor(centre), last = a->window_size - 1;
+    const float beyond = centre - (float)below;
+    const int16_t weights[2] = {weight_of(1.f - beyond), weight_of(beyond)};
+    const int64_t first = clamp(below, last), second = weights[1] ? clamp(below + 1, last) : first;
+    const gr_tap t = {(int32_t)first, (int32_t)second, {weights[0], weights[1]}};
+    const gr_tap mirrored = {(int32_t)last - t.second, (int32_t)last - t.first,
+                             {weights[1], weights[0]}};
+    return a->source_flip ? mirrored : t;
+}
+
+void gr_bilinear_reach(const gr_axis *a, int64_t i, int64_t reach[2])
+{
+    const gr_tap t = tap_of(a, scale_of(a), i);
+    reach[0] = a->window_start + t.first;
+    reach[1] = a->window_start + t.second;
+}
+
+/* Fills `count` taps, whose positions count from `lowest`. */
+static void fill_taps(gr_axis a, int64_t lowest, size_t count, gr_tap *taps)
+{
+    const double scale = scale_of(&a);
+    memset(taps, 0, count * sizeof *taps);
+    for (int64_t i = 0; i < a.keep_size; i++) {
+        gr_tap t = tap_of(&a, scale, i);
+        t.first += (int32_t)(a.window_start - lowest);
+        t.second += (int32_t)(a.window_start - lowest);
+        taps[a.margin + i] = t;
+    }
+}
+
+/* Enough for any half block. Its centres are float32, each within `window_size` / 2^24 of exact. */
+static size_t windows_for(const gr_axis *a, int64_t span)
+{
+    const double centres = (GR_BLOCK / 2 - 1) * scale_of(a) + (double)a->window_size / (1 << 22);
+    const int64_t reach = (int64_t)centres + 2;
+    return (size_t)(reach < span ? reach : span - 1) / GR_BLOCK + 1;
+}
+
+bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const gr_axis *y_axis,
+                          const gr_output *output, uint8_t *out, gr_scratch *scratch)
+{
+    const size_t channels = (size_t)output->channels;
+    const size_t width = (size_t)x_axis->size, height = (size_t)y_axis->size;
+    const gr_span across = gr_span_of(x_axis, gr_bilinear_reach);
+    gr_columns columns = {.count = gr_round_up(width, GR_BLOCK),
+                          .windows = windows_for(x_axis, across.size)};
+    const size_t values = columns.count * channels;
+    const size_t pitch = gr_round_up((size_t)across.size + columns.windows * GR_BLOCK, 32);
+    const size_t sizes[] = {columns.count * sizeof(gr_tap), height * sizeof(gr_tap),
+                            gr_columns_size(&columns), pitch * channels,
+                            2 * values * sizeof(int16_t), values};
+    void *parts[6];
+    if (!gr_reserve_parts(scratch, 6, sizes, parts))
+        return false;
+    gr_tap *x_taps = parts[0], *y_taps = parts[1];
+    uint8_t *planes = parts[3], *levels = parts[5];
+    int16_t *blended = parts[4];
+    fill_taps(*x_axis, across.lowest, columns.count, x_taps);
+    fill_taps(*y_axis, source->box.y, height, y_taps);
+    columns.taps = x_taps;
+    gr_arrange_columns(&columns, parts[2]);
+
+    const uint8_t *corner = gr_pixel_at(source, across.lowest, source->box.y);
+    const size_t row_size = (size_t)across.size * source->format;
+    /* A tap's rows are neighbours, so one slot for even and one for odd rows holds both. */
+    int32_t held[2] = {-1, -1};
+    for (size_t y = 0; y < height; y++) {
+        const int32_t rows[2] = {y_taps[y].first, y_taps[y].second};
+        if (y + ROWS_AHEAD < height) {
+            const gr_tap *soon = y_taps + y + ROWS_AHEAD;
+            if (soon->first != soon[-1].first && soon->first != soon[-1].second)
+                gr_read_soon(corner + (size_t)soon->first * source->stride, row_size);
+            if (soon->second != soon[-1].second)
+                gr_read_soon(corner + (size_t)soon->second * source->stride, row_size);
+        }
+        for (int i = 0; i < 2; i++)
+            if (held[rows[i] & 1] != rows[i]) {
+                held[rows[i] & 1] = rows[i];
+                gr_kernels->split_row(corner + (size_t)rows[i] * source->stride,
+                                      (size_t)across.size, false, source->format, pitch, planes);
+                gr_kernels->blend_columns(planes, pitch, channels, &columns,
+                                          blended + (size_t)(rows[i] & 1) * values);
+            }
+        gr_kernels->blend_rows(blended + (size_t)(rows[0] & 1) * values,
+                               blended + (size_t)(rows[1] & 1) * values, y_taps[y].weights, values,
+                               levels);
+        gr_store_rows(levels, columns.count, width, height, y, 1, output, out);
+    }
+    return true;
+}

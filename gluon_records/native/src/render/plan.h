@@ -1,0 +1,47 @@
+/* What is to be done to one image. images/plan.py makes it, and says what the fields mean. */
+#ifndef GR_PLAN_H
+#define GR_PLAN_H
+
+#include "../buffers.h"
+#include "../operations.h"
+
+/* One pass. The source of each but an image's first is the result of the one before. */
+typedef struct {
+    int64_t source_start[2], source_size[2], source_flip[2], scaled_size[2];
+    int64_t keep_start[2], keep_size[2], flip[2], margin[2], size[2];
+    int64_t filter, fill, operation_count;
+    int64_t reduction; /* the image may be decoded at 1 / reduction of its size */
+} gr_plan;
+
+/* A plan along x or y, for an image that was decoded at some reduction.
+ *
+ * There the source window covers `window_size` pixels from `window_start`. It begins `origin` into
+ * them, counted from the side of any source flip, and is `extent` long. */
+typedef struct {
+    int64_t source_flip, scaled_size, keep_start, keep_size, flip, margin, size;
+    int64_t filter, window_start, window_size;
+    double origin, extent;
+} gr_axis;
+
+gr_axis gr_axis_of(const gr_plan *plan, int axis, int reduction);
+
+/* The position in the scaled image of the kept pixel number `i`. */
+static inline int64_t gr_scaled_position(const gr_axis *a, int64_t i)
+{
+    return a->keep_start + (a->flip ? a->keep_size - 1 - i : i);
+}
+
+/* Gives the first and the last source position that the kept pixel number `i` is made from. */
+typedef void gr_reach(const gr_axis *a, int64_t i, int64_t reach[2]);
+
+typedef struct {
+    int64_t lowest, size;
+} gr_span;
+
+/* The source positions of all the kept pixels, of which there must be one. */
+gr_span gr_span_of(const gr_axis *a, gr_reach *reach);
+
+/* All the passes of one image, which share `operation_count` operations. */
+bool gr_plan_is_valid(const gr_plan *passes, size_t count, size_t operation_count);
+
+#endif

@@ -1,0 +1,305 @@
+#include "render.h"
+
+#include <string.h>
+
+#include "../kernels/kernels.h"
+#include "antialias.h"
+#include "bilinear.h"
+#include "blur.h"
+#include "convolve.h"
+#include "warp.h"
+
+/* Setting up a store costs as much as a short row does. */
+#define ROWS_PER_STORE 16
+
+static bool only_moves(const gr_plan *p, int reduction)
+{
+    for (int i = 0; i < 2; i++)
+        if (p->scaled_size[i] != p->source_size[i] || p->keep_size[i] != p->size[i] ||
+            p->source_flip[i])
+            return false;
+    return reduction == 1;
+}
+
+static bool has_no_pixel(const gr_plan *p)
+{
+    return !p->keep_size[0] || !p->keep_size[1];
+}
+
+static bool is_padded(const gr_plan *p)
+{
+    return p->keep_size[0] != p->size[0] || p->keep_size[1] != p->size[1];
+}
+
+static gr_box box_of(const int64_t x[2], const int64_t y[2])
+{
+    return (gr_box){x[0], y[0], x[1] - x[0] + 1, y[1] - y[0] + 1};
+}
+
+/* Whether rows of RGB can be copied out just as they are decoded. */
+static bool is_plain_copy(const gr_view *view, const gr_plan *plan, int reduction)
+{
+    return only_moves(plan, reduction) && !plan->flip[0] && !view->operation_count &&
+           view->pass_count == 1 && !view->output.table && !view->output.planar;
+}
+
+static gr_reach *reach_of(int64_t filter)
+{
+    switch (gr_kind_of_filter(filter)) {
+    case GR_FILTER_BILINEAR:
+        return gr_bilinear_reach;
+    case GR_FILTER_ANTIALIASED:
+        return gr_antialiased_reach;
+    default:
+        return gr_convolution_reach;
+    }
+}
+
+/* Widens `bounds`, a first and a last source position, to all that the plan reads on an axis. */
+static void include(const gr_plan *plan, int axis, int reduction, int64_t bounds[2])
+{
+    const gr_axis a = gr_axis_of(plan, axis, reduction);
+    gr_span span = {a.window_start, 1};
+    if (only_moves(plan, reduction))
+        span = (gr_span){a.window_start + a.keep_start, a.keep_size};
+    else if (!has_no_pixel(plan))
+        span = gr_span_of(&a, reach_of(a.filter));
+    const int64_t highest = span.lowest + span.size - 1;
+    bounds[0] = span.lowest < bounds[0] ? span.lowest : bounds[0];
+    bounds[1] = highest > bounds[1] ? highest : bounds[1];
+}
+
+/* A warp that is followed by a crop makes only the `wanted` box, from only the `held` one. */
+typedef struct {
+    gr_plan plan;
+    bool is_partial;
+    gr_box held, wanted;
+} first_pass;
+
+static first_pass first_pass_of(const gr_view *view)
+{
+    const gr_plan *plan = view->passes;
+    first_pass first = {.plan = *plan};
+    if (view->pass_count == 1 || plan->operation_count != 1 || is_padded(plan))
+        return first;
+    const gr_operation *op = view->operations;
+    if (gr_kind_of_operation(op) != GR_OP_WARP)
+        return first;
+    int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
+    include(plan + 1, 0, 1, x);
+    include(plan + 1, 1, 1, y);
+    first.is_partial = true;
+    first.wanted = box_of(x, y);
+    first.held = gr_warp_source(op, plan->size, first.wanted);
+    for (int axis = 0; axis < 2; axis++) {
+        const int64_t start = axis ? first.held.y : first.held.x;
+        const int64_t size = axis ? first.held.height : first.held.width;
+        first.plan.keep_start[axis] += plan->flip[axis] ? plan->size[axis] - start - size : start;
+        first.plan.keep_size[axis] = first.plan.size[axis] = size;
+    }
+    return first;
+}
+
+gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, int most_reduction)
+{
+    int reduction = most_reduction;
+    for (size_t v = 0; v < view_count; v++)
+        if (views[v].passes->reduction < reduction)
+            reduction = (int)views[v].passes->reduction;
+    int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
+    bool copies = true;
+    for (size_t v = 0; v < view_count; v++) {
+        const gr_plan plan = first_pass_of(views + v).plan;
+        include(&plan, 0, reduction, x);
+        include(&plan, 1, reduction, y);
+        copies &= is_plain_copy(views + v, &plan, reduction);
+    }
+    return (gr_pixels){
+        .box = box_of(x, y),
+        .reduction = reduction,
+        .format = views->output.channels == 1 ? GR_GREY : copies ? GR_RGB : GR_RGBX,
+    };
+}
+
+static bool move(const gr_pixels *source, const gr_axis *x_axis, const gr_axis *y_axis,
+                 const gr_output *output, uint8_t *out, gr_scratch *scratch)
+{
+    const size_t width = (size_t)x_axis->size, height = (size_t)y_axis->size;
+    const int channels = output->channels;
+    const size_t pitch = ROWS_PER_STORE * width;
+    const bool copies =
+        source->format == GR_RGB && !x_axis->flip && !output->table && !output->planar;
+    if (!gr_reserve(scratch, pitch * channels))
+        return false;
+    for (size_t y = 0; y < height; y++) {
+        const uint8_t *row =
+            gr_pixel_at(source, x_axis->window_start + x_axis->keep_start,
+                        y_axis->window_start + gr_scaled_position(y_axis, (int64_t)y));
+        if (copies) {
+            memcpy(out + y * width * channels, row, width * channels);
+            continue;
+        }
+        const size_t held = y % ROWS_PER_STORE;
+        gr_kernels->split_row(row, width, x_axis->flip, source->format, pitch,
+                              scratch->data + held * width);
+        if (held + 1 == ROWS_PER_STORE || y + 1 == height)
+            gr_store_rows(scratch->data, pitch, width, height, y - held, held + 1, output, out);
+    }
+    return true;
+}
+
+/* Stores each row as it is made, so that the wait for memory overlaps the work on the next. */
+typedef bool row_resampler(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
+                           const gr_output *output, uint8_t *out, gr_scratch *scratch);
+
+/* NULL for the filters of convolve.c. */
+static row_resampler *row_resampler_for(const gr_plan *plan, int reduction)
+{
+    if (only_moves(plan, reduction))
+        return move;
+    switch (gr_kind_of_filter(plan->filter)) {
+    case GR_FILTER_BILINEAR:
+        return gr_resample_bilinear;
+    case GR_FILTER_ANTIALIASED:
+        return gr_resample_antialiased;
+    default:
+        return NULL;
+    }
+}
+
+static void fill_padding(const gr_axis *x, const gr_axis *y, int channels, uint8_t fill,
+                         uint8_t *planes)
+{
+    for (int64_t row = 0; row < channels * y->size; row++, planes += x->size) {
+        const int64_t down = row % y->size - y->margin;
+        const int64_t kept = down >= 0 && down < y->keep_size ? x->keep_size : 0;
+        memset(planes, fill, (size_t)x->margin);
+        memset(planes + x->margin + kept, fill, (size_t)(x->size - x->margin - kept));
+    }
+}
+
+static bool resample(const gr_pixels *source, const gr_plan *plan, gr_planes *image,
+                     gr_render_memory *memory)
+{
+    const gr_axis x = gr_axis_of(plan, 0, source->reduction);
+    const gr_axis y = gr_axis_of(plan, 1, source->reduction);
+    const size_t width = (size_t)x.size, height = (size_t)y.size;
+    if (!gr_reserve(&memory->planes, width * height * (size_t)image->channels))
+        return false;
+    uint8_t *planes = memory->planes.data;
+    *image = (gr_planes){planes, width, height, width * height, image->channels};
+    const gr_output levels = {.channels = image->channels, .planar = true, .item_size = 1};
+    gr_scratch *rows = &memory->rows;
+    row_resampler *by_rows = row_resampler_for(plan, source->reduction);
+    const bool done = has_no_pixel(plan) ? true
+                      : by_rows          ? by_rows(source, &x, &y, &levels, planes, rows)
+                                         : gr_resample_convolved(source, &x, &y, planes, rows);
+    if (is_padded(plan))
+        fill_padding(&x, &y, image->channels, (uint8_t)plan->fill, planes);
+    return done;
+}
+
+/* `image` is the part of the last result that starts at `left` and `top`. */
+static bool resample_again(const gr_plan *plan, int64_t left, int64_t top, gr_planes *image,
+                           gr_render_memory *memory)
+{
+    if (only_moves(plan, 1) && !plan->flip[0] && !plan->flip[1] &&
+        (size_t)(plan->size[0] * plan->size[1]) == image->area)
+        return true;
+    const gr_format format = image->channels == 1 ? GR_GREY : GR_RGBX;
+    if (!gr_reserve(&memory->previous, image->area * format + GR_SLACK))
+        return false;
+    if (format == GR_GREY)
+        memcpy(memory->previous.data, image->levels, image->area);
+    else
+        gr_kernels->join_row(image->levels, image->area, image->area, memory->previous.data);
+    const gr_pixels source = {{left, top, (int64_t)image->width, (int64_t)image->height},
+                              1, format, memory->previous.data, image->width * format};
+    return resample(&source, plan, image, memory);
+}
+
+static bool operate(const gr_operation *op, const gr_planes *image, gr_scratch *scratch)
+{
+    switch (gr_kind_of_operation(op)) {
+    case GR_OP_NONE:
+        return true;
+    case GR_OP_GLUON_COLOUR:
+        gr_kernels->change_colour(op, image);
+        return true;
+    case GR_OP_PILLOW_COLOUR:
+        if (!gr_reserve(scratch, image->area))
+            return false;
+        gr_kernels->enhance(op, image, scratch->data);
+        return true;
+    case GR_OP_HLS:
+        gr_kernels->shift_hls(op, image);
+        return true;
+    case GR_OP_BLUR:
+        return gr_blur(op->values, image, scratch);
+    case GR_OP_WARP:
+        return gr_warp(op, *image, scratch);
+    case GR_OP_UNKNOWN: /* such a plan has been refused */
+        break;
+    }
+    return false;
+}
+
+static bool operate_all(const gr_operation *ops, int64_t count, const gr_planes *image,
+                        gr_scratch *scratch)
+{
+    for (int64_t n = 0; n < count; n++)
+        if (!operate(ops + n, image, scratch))
+            return false;
+    return true;
+}
+
+static bool warp_part(const gr_pixels *source, const first_pass *first, const int64_t size[2],
+                      const gr_operation *op, gr_planes *image, gr_render_memory *memory)
+{
+    const gr_box wanted = first->wanted;
+    return gr_reserve(&memory->planes, (size_t)(wanted.width * wanted.height * image->channels)) &&
+           resample(source, &first->plan, image, memory) &&
+           gr_warp_part(op, size, first->held, wanted, image, &memory->rows);
+}
+
+static bool render_through_planes(const gr_pixels *source, const gr_view *view,
+                                  gr_render_memory *memory)
+{
+    const gr_plan *plans = view->passes;
+    const gr_operation *ops = view->operations;
+    const first_pass first = first_pass_of(view);
+    gr_planes image = {.channels = view->output.channels};
+    if (!(first.is_partial ? warp_part(source, &first, plans->size, ops, &image, memory)
+                           : resample(source, plans, &image, memory) &&
+                                 operate_all(ops, plans->operation_count, &image, &memory->rows)))
+        return false;
+    gr_box part = first.wanted;
+    for (const gr_plan *plan = plans + 1; plan <= gr_last_pass(view); plan++) {
+        ops += plan[-1].operation_count;
+        if (!resample_again(plan, part.x, part.y, &image, memory) ||
+            !operate_all(ops, plan->operation_count, &image, &memory->rows))
+            return false;
+        part = (gr_box){0};
+    }
+    gr_store_rows(image.levels, image.area, image.width, image.height, 0, image.height,
+                  &view->output, view->out);
+    return true;
+}
+
+bool gr_render(const gr_pixels *source, const gr_view *view, gr_render_memory *memory)
+{
+    const gr_plan *plan = gr_last_pass(view);
+    const gr_axis x = gr_axis_of(plan, 0, source->reduction);
+    const gr_axis y = gr_axis_of(plan, 1, source->reduction);
+    const bool is_plain = view->pass_count == 1 && !view->operation_count && !has_no_pixel(plan);
+    row_resampler *by_rows = is_plain ? row_resampler_for(plan, source->reduction) : NULL;
+    /* bilinear.c pads with zeros by itself. */
+    if (is_padded(plan) && (plan->fill || by_rows != gr_resample_bilinear))
+        by_rows = NULL;
+    uint8_t *out = view->out;
+    if (!(by_rows ? by_rows(source, &x, &y, &view->output, out, &memory->rows)
+                  : render_through_planes(source, view, memory)))
+        return false;
+    gr_erase(&view->erasure, (gr_box){0, 0, x.size, y.size}, &view->output, out);
+    return true;
+}

@@ -1,0 +1,37 @@
+/* Turning levels into the values of the batch. */
+#ifndef GR_STORE_H
+#define GR_STORE_H
+
+#include "../kernels/operands.h"
+
+/* An output of this size is gone from the cache before it is used. */
+#define GR_LARGE_OUTPUT (4 << 20)
+
+/* A guess at a float32 table: (level / divisor - mean) / deviation. */
+typedef struct {
+    float divisor, mean, deviation;
+} gr_formula;
+
+typedef struct {
+    int channels;         /* 1 or 3 */
+    bool planar;          /* CHW, not HWC */
+    const uint8_t *table; /* 256 items for each channel, or NULL to store the levels */
+    size_t item_size;     /* 1, 2, 4 or 8 */
+    bool is_float32;
+    bool past_cache;      /* the batch is too large to stay in it */
+    bool computed;        /* from `factors`, and not looked up */
+    gr_factors factors[3];
+} gr_output;
+
+/* Keeps `formulas`, which are quicker than the table, only if they give its every bit. */
+void gr_adopt_formulas(gr_output *output, const gr_formula *formulas);
+
+/* `levels` holds `rows` rows from `y` on for each channel, `pitch` apart. `out` is the image's
+ * start. */
+void gr_store_rows(const uint8_t *levels, size_t pitch, size_t width, size_t height, size_t y,
+                   size_t rows, const gr_output *output, uint8_t *out);
+
+/* Call this before another thread may read what was stored. */
+void gr_finish_stores(void);
+
+#endif
