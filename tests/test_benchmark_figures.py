@@ -24,7 +24,8 @@ def options(tmp_path):
     (tmp_path / "photos").mkdir()
     (tmp_path / "photos" / "a.jpg").write_bytes(numbered_image(0))
     sizes = {"records": 8, "batch_size": 2, "workers": 1, "runs": 3, "seconds": 0.01}
-    return argparse.Namespace(source=tmp_path / "photos", only=None, unchecked=True, **sizes)
+    choices = {"only": None, "against": None, "unchecked": True}
+    return argparse.Namespace(source=tmp_path / "photos", **choices, **sizes)
 
 
 def rows_of(table):
@@ -74,20 +75,26 @@ SPEEDS.update({"TurboLoader": 250, "TurboLoader, reused buffer": 300})
 
 
 @pytest.fixture
-def headline(part, options, tmp_path, monkeypatch):
-    """With made-up speeds. TurboLoader's cache beats ours, and SPDL is not installed."""
-    contender = part("harness").Contender
+def calls(part, monkeypatch):
+    """Who ran, with made-up speeds. TurboLoader's cache beats ours, and SPDL is not installed."""
+    contender, calls = part("harness").Contender, []
 
     def call(self, function, job, seconds, memory):
+        calls.append((job.work, self.name))
         speed = SPEEDS.get(self.name, 50) * (10 if job.recipe.cached and self.environment else 1)
         figures = {"images/s": speed, "first batch s": 100 / speed}
-        if self.name == "gluon_records" and job.recipe.epochs > 1:
+        if self.role == "gluon_records" and job.recipe.epochs > 1:
             figures["images/s, epoch 2"] = 1500
         return {**figures, "peak MiB": 90 if self.name == "DALI" else 100} if memory else figures
 
     monkeypatch.setattr(contender, "call", call)
     monkeypatch.setattr(contender, "python", lambda self: self.name != "SPDL")
     monkeypatch.setattr(part("images"), "repeated", lambda *_: [numbered_image(0)] * 8)
+    return calls
+
+
+@pytest.fixture
+def headline(part, options, tmp_path, calls):
     return part("headline").compare(options, tmp_path)
 
 
@@ -125,22 +132,32 @@ def test_only_the_contenders_that_decide_a_ratio_run_again(headline):
     assert counts["crop: DALI"] == counts["crop: ImageRecordIter"] == 3
 
 
-def test_a_missed_target_is_shown_as_missed(part):
-    targets, runs = part("targets"), {}
-    for one in targets._contenders():
-        speed, cpu = (100, 300) if one.release_of else (500, 130)
-        figures = {"images/s": speed, "CPU us/image": 100 if "crop" in one.name else cpu}
-        figures.update({"images/s, epoch 2": 700, "images/s, epoch 3": 900})
-        runs[one.name] = [{**figures, part("timing").FILLING: 80}]
-    runs.update(gluon_records=[{"GIL us/image": 1}], release=[{"GIL us/image": 2.5}])
-    _, _, *rows = rows_of(targets.table(runs)).values()
-    assert [(row[2] or row[0], row[4]) for row in rows] == [
-        *[("5.00", "yes"), ("7.00", "yes"), ("5.00", "yes")],
-        *[("5.00", ""), ("7.00", "**no**"), ("9.00", "yes")],
-        *[("0.80", ""), ("5.00", "yes"), ("5.00", "**no**")],
-        *[("1.30", "**no**"), ("1.30", "yes"), ("1.30", "yes"), ("0.40", "yes")],
-    ]
-    assert [row[1] for row in rows[-4:]] == ["3.00", "3.00", "3.00", "2.5"]
+@pytest.mark.parametrize("only", [None, ["gluon_records", "gluon_records.torch"]])
+def test_the_headline_takes_turns_with_another_commit(part, options, tmp_path, calls, only):
+    options.against, options.only = "a folder", only
+    report = part("headline").compare(options, tmp_path)
+    ours, theirs = "gluon_records", "gluon_records, other commit"
+    turns = [name for work, name in calls if work == "png" and name in (ours, theirs)]
+    assert turns == [ours, theirs, ours, theirs, theirs, ours]
+    remarks = part("reports").against_other_commit(report.runs)
+    assert {remark.partition(":")[0] for remark in remarks} == set(part("recipes").CONTESTED)
+    assert {
+        "png: gluon_records against the other commit: 24.000 times the images/s.",
+        "dino: gluon_records.torch against the other commit: 20.000 times the images/s.",
+        "crop: gluon_records against the other commit: 1.000 times the images/s, epoch 2.",
+    } <= set(remarks)
+    part("results").write({"headline": report}, "a machine", tmp_path)
+    assert (tmp_path / "benchmark.png").exists() == (only is None)
+
+
+def test_the_costs_of_options_are_multiples_of_the_plain_crop(part):
+    cpu = {"crop": 200, "antialias": 220, "rotate": 300, "lambda": 260}
+    runs = {work: [{"CPU us/image": time}] for work, time in cpu.items()}
+    runs["cached-crop"] = [{"images/s": 900, part("timing").FILLING: 80}]
+    runs["cached-png"] = [{"images/s": 700, part("timing").FILLING: 30}]
+    runs["gluon_records"] = [{"GIL us/image": 1.5}]
+    _, _, *rows = rows_of(part("costs").table(runs)).values()
+    assert rows == [["80"], ["700"], ["1.10"], ["1.50"], ["1.30"], ["1.5"]]
 
 
 def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, headline, tmp_path):
@@ -152,7 +169,7 @@ def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, hea
     def read(root):
         return "".join((root / page).read_text(encoding="utf-8") for page in pages)
 
-    reports = {"headline": headline, "targets": harness.Report("", {}, blocks=[("targets", r"\1")])}
+    reports = {"headline": headline, "costs": harness.Report("", {}, blocks=[("costs", r"\1")])}
     results.write(reports, "a machine", tmp_path)
     with pytest.raises(harness.BenchmarkError, match="benchmark: other"):
         other = harness.Report("", {}, blocks=[("other", "")])
@@ -160,6 +177,6 @@ def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, hea
     assert read(tmp_path) == read(ROOT)
     results.update_docs(reports, tmp_path, tmp_path)
     block = re.compile(r"<!-- benchmark: (\S+) -->\s*(.*?)\s*<!-- end -->", re.DOTALL)
-    assert dict(block.findall(read(tmp_path))) == {**dict(headline.blocks), "targets": r"\1"}
+    assert dict(block.findall(read(tmp_path))) == {**dict(headline.blocks), "costs": r"\1"}
     assert block.sub("", read(tmp_path)) == block.sub("", read(ROOT))
     assert (tmp_path / "docs" / "benchmark.png").read_bytes().startswith(b"\x89PNG")

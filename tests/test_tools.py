@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -157,53 +158,72 @@ def test_the_benchmark_of_unusual_files(tmp_path):
         tmp_path, tmp_path, "--work", "unusual", "--only", *names, "own sampler", "boxes"
     )
     runs = works["unusual"]["runs"]
-    limits = re.findall(
-        r"CPU time of (?:plain|EXIF ignored): ours [\d.]+ \(at most ([\d.]+)\)", out
-    )
-    assert limits == ["1.25", "1.15", "1.3", "1.15", "1.3", "1.3"]
+    cpu = {name: own[0]["CPU us/image"] for name, own in runs.items()}
+    assert out.count("times the CPU time of") == 6
+    assert f"boxes: {cpu['boxes'] / cpu['plain']:.2f} times the CPU time of plain." in out
+    assert f"exif=True: {cpu['exif=True'] / cpu['EXIF ignored']:.2f} times the CPU time of" in out
     assert [name for name in runs if "disk bytes/listed" in runs[name][0]] == ["every tenth"]
 
 
-@pytest.fixture
-def release(parts, monkeypatch, tmp_path):
-    """An empty folder where the benchmark looks for the release, with the checkout to tempt it."""
+def test_the_benchmark_against_another_checkout(tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos" / "a.jpg").write_bytes(numbered_image(0))
+    shutil.copytree(ROOT / "gluon_records", tmp_path / "other" / "gluon_records")
+    options = "--work", "unusual", "--only", "boxes", "--against", tmp_path / "other"
+    works, out = benchmark(tmp_path, tmp_path / "photos", *options)
+    runs = works["unusual"]["runs"]
+    ratio = runs["boxes"][0]["images/s"] / runs["boxes, other commit"][0]["images/s"]
+    assert f"boxes against the other commit: {ratio:.3f} times the images/s." in out
+
+
+def test_another_commit_is_run_from_its_own_folder_or_not_at_all(parts, rec, tmp_path, monkeypatch):
     from benchmarks import harness
 
-    shutil.copytree(ROOT / "tools", tmp_path / "tools")
-    monkeypatch.setattr(harness, "TOOLS", tmp_path / "tools")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))  # to tempt it
     monkeypatch.chdir(ROOT)
-    (tmp_path / ".venvs" / "release").mkdir(parents=True)
-    return tmp_path / ".venvs" / "release"
-
-
-def test_the_release_is_run_from_its_own_folder_or_not_at_all(parts, release, rec):
-    from benchmarks import harness, reports
 
     def race():
-        options, job = argparse.Namespace(only=None, runs=1), parts.Job(str(rec), "faces", 4, 1)
-        contenders = harness.with_release(["gluon_records"])
-        return harness.race(parts.timing.measure, contenders, options, job=job, seconds=0.01)
+        options = argparse.Namespace(only=None, runs=1, against=str(tmp_path))
+        _, other = harness.with_other_commit([harness.Contender("gluon_records")], options)
+        job = parts.Job(str(rec), "faces", 4, 1)
+        return harness.race(parts.timing.measure, [other], options, job=job, seconds=0.01)
 
-    assert re.search(r"\| release +\| missing", reports.table(harness.Report("work", race())))
-    (release / "ready").touch()
-    with pytest.raises(harness.BenchmarkError, match="not the release"):
+    with pytest.raises(harness.BenchmarkError, match="not the commit"):
         race()
-    shutil.copytree(ROOT / "gluon_records", release / "gluon_records")
-    runs = race()
-    ratio = runs["gluon_records"][0]["images/s"] / runs["release"][0]["images/s"]
-    assert f"against the release: {ratio:.2f} times" in reports.against_release(runs)[0]
-    for extension in release.rglob("*.so"):
-        extension.unlink()
+    without_extension = shutil.ignore_patterns("*.so", "*.pyd")
+    shutil.copytree(ROOT / "gluon_records", tmp_path / "gluon_records", ignore=without_extension)
     with pytest.raises(harness.BenchmarkError, match="OpenCV alone"):
         race()
 
 
-def test_what_the_release_runs_imports_only_the_public_api():
+def test_the_named_commit_is_unpacked_and_built(parts, tmp_path, monkeypatch):
+    from benchmarks import harness, other_commit
+
+    def git(*arguments):
+        author = "-c", "user.name=a", "-c", "user.email=a@example.com"
+        subprocess.run(["git", *author, *arguments], cwd=tmp_path / "clone", check=True)
+
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+    for name in ("clone", "old", "unknown"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setattr(other_commit, "TOOLS", tmp_path / "clone" / "tools")
+    git("init", "--quiet")
+    for version in ("old", "new"):
+        (tmp_path / "clone" / "setup.py").write_text(f"open('built', 'w').write('{version}')")
+        git("add", ".")
+        git("commit", "--quiet", "--message", version)
+    assert Path(other_commit.checkout("HEAD~", tmp_path / "old"), "built").read_text() == "old"
+    with pytest.raises(harness.BenchmarkError, match="nowhere is neither a commit nor"):
+        other_commit.checkout("nowhere", tmp_path / "unknown")
+
+
+def test_what_another_commit_runs_imports_only_the_public_api():
     folder = ROOT / "tools" / "benchmarks"
     public = {f"gluon_records.{name}" for name in [*gluon_records.__all__, "cli.main", "native"]}
+    public |= {"gluon_records.torch.DataLoader", "gluon_records.torch.ImageRecordDataset"}
     waiting = ["harness", "timing", "peers/ours", "scaling", "camera", "index", "packing"]
-    waiting += ["patches", "unusual", "gil"]
+    waiting += ["patches", "unusual", "gil", "restarts", "remote_runs", "peers/ours_on_torch"]
     for module in waiting:
         path = folder / f"{module}.py"
         for node in ast.walk(ast.parse(path.read_text())):

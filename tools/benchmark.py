@@ -13,12 +13,14 @@ from typing import Callable
 
 from benchmarks import (
     camera,
+    costs,
     gil,
     headline,
     index,
     loaders,
     machine,
     mixing,
+    other_commit,
     pack_scale,
     packing,
     patches,
@@ -29,7 +31,6 @@ from benchmarks import (
     scaling,
     single,
     sources,
-    targets,
     unusual,
 )
 from benchmarks.harness import TOOLS, BenchmarkError, Report
@@ -41,7 +42,7 @@ from gluon_records.base.cores import usable_cores
 WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     **{work: partial(loaders.compare, work) for work in CONTESTED},
     "headline": headline.compare,
-    "targets": targets.compare,
+    "costs": costs.compare,
     "mix": mixing.compare,
     "sources": sources.compare,
     "remote": remote.compare,
@@ -78,15 +79,21 @@ def parse() -> argparse.Namespace:
     add("--workers", type=int, default=usable_cores(), help="default: all cores")
     add("--batch-size", type=int, default=64, help="default: 64")
     add("--only", nargs="+", metavar="NAME", help="run only the contenders with these names")
+    add(
+        "--against",
+        metavar="COMMIT",
+        help="run our loaders on this commit too, in turns; or the folder of a built checkout",
+    )
     add("--unchecked", action="store_true", help="do not compare the loaders' outputs first")
-    add("--update-docs", action="store_true", help="with the figures of headline and targets")
+    add("--update-docs", action="store_true", help="with the figures of headline and costs")
     add("--out", type=Path, metavar="DIR", help="for tables, JSON and chart (default: in build/)")
     options = parser.parse_args()
     for name in ("records", "runs", "seconds", "workers", "batch_size"):
         if getattr(options, name) is not None and not getattr(options, name) > 0:
             parser.error(f"--{name.replace('_', '-')} must be above 0")
-    if options.update_docs and (options.only or not {"headline", "targets"} & {*options.work}):
-        parser.error("--update-docs needs --work headline or targets, and no --only")
+    has_figures = {"headline", "costs"} & {*options.work}
+    if options.update_docs and (options.only or options.against or not has_figures):
+        parser.error("--update-docs needs --work headline or costs, and no --only or --against")
     options.out = options.out or TOOLS.parent / "build" / time.strftime("benchmark-%Y%m%d-%H%M%S")
     if options.out.exists() and (not options.out.is_dir() or any(options.out.iterdir())):
         parser.error(f"{options.out} is not an empty folder; give --out a new one")
@@ -99,9 +106,11 @@ def main() -> None:
     try:
         options.out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
+            if options.against:
+                options.against = other_commit.checkout(options.against, Path(folder).resolve())
             for work in dict.fromkeys(options.work):
                 report = WORKS[work](options, Path(folder).resolve())
-                remarks = () if report.blocks else reports.against_release(report.runs)
+                remarks = reports.against_other_commit(report.runs)
                 done[work] = report._replace(remarks=(*report.remarks, *remarks))
                 print(f"\n{reports.table(done[work])}", flush=True)
                 results.write(done, measured_on, options.out)

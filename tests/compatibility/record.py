@@ -1,7 +1,8 @@
 """Record what the release does into data/. Only the release may be the one that is imported:
 
-    make .venvs/release/ready && cd .venvs/release
-    PYTHONPATH=../.. ../newest/bin/python -m tests.compatibility.record
+    git archive --prefix=build/release/ 8dbf020 | tar -x --exclude=tests && cd build/release
+    python setup.py build_ext --inplace
+    PYTHONPATH=../.. python -m tests.compatibility.record
 
 Run it in each environment (MXNet, PyTorch, torchvision, the oldest OpenCV), each also with
 GLUON_RECORDS_NATIVE=0 and with OPENCV_IPP=disabled. A run adds what is missing, and widens the

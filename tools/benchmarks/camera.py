@@ -11,7 +11,7 @@ import numpy as np
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
-from .harness import Figures, Report, race, with_release
+from .harness import Contender, Figures, Report, race, with_other_commit
 from .images import described, job_for
 from .peers.ours import epochs
 from .recipes import Job
@@ -41,7 +41,8 @@ def _error(path: str, work: str, antialias: bool) -> str:
 def compare(options: argparse.Namespace, folder: Path) -> Report:
     job = job_for("large-crop", options, folder)
     names = [f"{decode}, {work}" for work in ("crop", "centre") for decode in ("scaled", "exact")]
-    runs = race(_measure, with_release(names), options, job=job, seconds=options.seconds)
+    contenders = with_other_commit(map(Contender, names), options)
+    runs = race(_measure, contenders, options, job=job, seconds=options.seconds)
     work = f"4000 x 3000 mosaics. {described(options.source, job.path)}; batch {job.batch_size}"
     errors = (
         _error(job.path, one, smooth) for one in ("crop", "centre") for smooth in (False, True)

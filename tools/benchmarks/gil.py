@@ -11,13 +11,12 @@ from typing import Any, Callable
 
 from gluon_records import native
 
-from .harness import BenchmarkError, Figures, Report, race, with_release
+from .harness import BenchmarkError, Contender, Figures, Report, race, with_other_commit
 from .images import job_for
 from .peers.ours import epochs
 from .recipes import OURS, RECIPES, Job
 
-# The extension's functions that release the GIL, and their names in the first release.
-_CALLS, _RELEASE_CALLS = ("prefetch", "read_records", "wait"), ("expect_spans", "locate", "wait")
+_CALLS = "prefetch", "read_records", "wait"  # the extension's functions that release the GIL
 _RECORDS = 12_000
 
 
@@ -41,7 +40,7 @@ def _holding_gil(name: str, job: list[Any], seconds: float) -> Figures:
 
         return call
 
-    for function in _RELEASE_CALLS if hasattr(native.core, _RELEASE_CALLS[0]) else _CALLS:
+    for function in _CALLS:
         setattr(native.core, function, clocked(getattr(native.core, function)))
     loader = epochs(OURS, Job(*job))
     sum(map(len, loader()))
@@ -59,5 +58,6 @@ def measure(options: argparse.Namespace, folder: Path) -> Report:
     if not native.core or sys.platform != "linux":
         raise BenchmarkError("--work gil needs the native decoder, on Linux")
     job = job_for("faces", options, folder, options.records or _RECORDS)
-    runs = race(_holding_gil, with_release([OURS]), options, job=job, seconds=options.seconds)
+    contenders = with_other_commit([Contender(OURS)], options)
+    runs = race(_holding_gil, contenders, options, job=job, seconds=options.seconds)
     return Report(f"{RECIPES['faces'].title}: the time for which the GIL is held", runs)

@@ -1,6 +1,6 @@
 """Running contenders in fresh processes. A peer's Python may lack our library.
 
-The release runs the same functions as the checkout, so their modules import only the public API.
+Another commit runs the checkout's functions, so their modules import only the public API.
 """
 
 from __future__ import annotations
@@ -16,11 +16,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from .recipes import OURS, RELEASE
-
 Figures = dict[str, float]
 Runs = dict[str, list[Figures]]  # by contender
 _RESULT = "\nresult: "
+_OTHER_COMMIT = ", other commit"
 TOOLS = Path(__file__).parent.parent
 # A peer's environment is named after its module, and so is its folder in .venvs, but for these.
 _MODULES = {"dali": "nvidia.dali"}
@@ -38,14 +37,15 @@ def _importable(module: str) -> bool:
         return False
 
 
-def _release_folder() -> Path:
-    return (TOOLS.parent / ".venvs" / RELEASE).resolve()
-
-
 class Contender(NamedTuple):
     name: str
     environment: str | None = None
-    release_of: str | None = None  # the contender whose work this does, on the release
+    checkout: str | None = None  # the folder of another commit, on which this one runs
+
+    @property
+    def role(self) -> str:
+        """The name of the contender whose work this does, on whichever commit."""
+        return self.name.removesuffix(_OTHER_COMMIT)
 
     @property
     def library(self) -> str:
@@ -54,8 +54,6 @@ class Contender(NamedTuple):
 
     def python(self) -> str | None:
         """None if the contender is not installed."""
-        if self.release_of:
-            return sys.executable if (_release_folder() / "ready").exists() else None
         name = self.environment
         if name is None or _importable(_MODULES.get(name, name)):
             return sys.executable
@@ -64,11 +62,11 @@ class Contender(NamedTuple):
 
     def call(self, function: Callable[..., Any], **settings: Any) -> Any:
         """`function(name, **settings)` in a fresh process. Both ways go through JSON."""
-        name, home = self.release_of or self.name, self.release_of and str(_release_folder())
-        call = json.dumps([function.__module__, function.__name__, name, settings, home])
+        home = self.checkout
+        call = json.dumps([function.__module__, function.__name__, self.role, settings, home])
         paths = filter(None, [home, str(TOOLS), os.environ.get("PYTHONPATH")])
         variables = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
-        if home:  # a release without its decoder would flatter us
+        if home:  # a commit without its decoder would flatter us
             variables["PYTHONWARNINGS"] = "error:gluon_records is running on OpenCV alone"
         done = subprocess.run(
             [str(self.python()), "-m", __name__, call],
@@ -83,14 +81,20 @@ class Contender(NamedTuple):
         return json.loads(result.splitlines()[0])
 
 
-def release_name(name: str) -> str:
-    return RELEASE if name == OURS else f"{name}, {RELEASE}"
+def on_other_commit(name: str) -> str:
+    """The name that a contender has when it runs on the commit of `--against`."""
+    return name + _OTHER_COMMIT
 
 
-def with_release(names: Iterable[str]) -> list[Contender]:
-    """Each of our contenders, followed by the release on the same work."""
-    pairs = ((Contender(name), Contender(release_name(name), release_of=name)) for name in names)
-    return [contender for pair in pairs for contender in pair]
+def with_other_commit(ours: Iterable[Contender], options: argparse.Namespace) -> list[Contender]:
+    """Each of our contenders, followed by itself on the commit of `--against`, if there is one."""
+    contenders = []
+    for one in ours:
+        contenders.append(one)
+        if options.against:
+            name = on_other_commit(one.name)
+            contenders.append(one._replace(name=name, checkout=options.against))
+    return contenders
 
 
 class Report(NamedTuple):
@@ -106,8 +110,8 @@ class Report(NamedTuple):
 
 
 def chosen(contenders: list[Contender], options: argparse.Namespace) -> list[Contender]:
-    names = [contender.name for contender in contenders]
-    found = [one for one in contenders if one.name in (options.only or names)]
+    names = list(dict.fromkeys(contender.role for contender in contenders))
+    found = [one for one in contenders if one.role in (options.only or names)]
     if not found:
         raise BenchmarkError(f"--only names none of this work's contenders: {', '.join(names)}")
     return found
@@ -144,12 +148,12 @@ def import_mxnet() -> Any:
 def _check_imported_from(folder: str) -> None:
     found = Path(str(importlib.import_module("gluon_records").__file__))
     if found.parent.parent != Path(folder):
-        raise BenchmarkError(f"{found} was imported, and not the release in {folder}")
+        raise BenchmarkError(f"{found} was imported, and not the commit in {folder}")
 
 
 if __name__ == "__main__":
-    module, function, name, keywords, release = json.loads(sys.argv[1])
-    if release:
-        _check_imported_from(release)
+    module, function, name, keywords, checkout = json.loads(sys.argv[1])
+    if checkout:
+        _check_imported_from(checkout)
     outcome = getattr(importlib.import_module(module), function)(name, **keywords)
     print(_RESULT + json.dumps(outcome), flush=True)

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from . import loaders, machine, standings, timing
-from .harness import BenchmarkError, Contender, Report, Runs, race
+from .harness import BenchmarkError, Contender, Report, Runs, race, with_other_commit
 from .images import job_for
 from .recipes import CACHED, CLASSIC, OTHER_FILES, OURS, PIPELINES
 from .reports import all_figures
@@ -18,12 +18,12 @@ _SLOWEST = "Pillow", "stock-gluon", "FFCV"
 _CLOSE = 0.8  # with this share of the fastest peer's speed, the second could be first next time
 
 
-def _entrants(work: str, only: list[str] | None) -> list[Contender]:
-    entrants = [one for one in loaders.contenders_on(work) if not one.release_of]
+def _entrants(work: str, options: argparse.Namespace) -> list[Contender]:
+    first, *others = (one for one in loaders.contenders_on(work, options) if not one.checkout)
     if work not in _IN_DETAIL:
-        peers = [one for one in loaders.peers_on(work) if one.name not in _SLOWEST]
-        entrants = [entrants[0], *peers]
-    return [one for one in entrants if not only or one.name in only]
+        others = [one for one in loaders.peers_on(work) if one.name not in _SLOWEST]
+    entrants = [*with_other_commit([first], options), *others]
+    return [one for one in entrants if not options.only or one.role in options.only]
 
 
 def _finalists(work: str, runs: Runs) -> set[str]:
@@ -47,7 +47,7 @@ def _contest(
         )
 
     runs = rounds(1, entrants, memory=work in _IN_DETAIL)
-    if finalists := [one for one in entrants if one.name in _finalists(work, runs)]:
+    if finalists := [one for one in entrants if one.role in _finalists(work, runs)]:
         for name, more in rounds(options.runs - 1, finalists, memory=False).items():
             runs[name] += more
     progress = loaders.title(job, options), all_figures(runs), *remarks
@@ -56,17 +56,19 @@ def _contest(
 
 
 def compare(options: argparse.Namespace, folder: Path) -> Report:
-    entrants = {work: _entrants(work, options.only) for work in _WORKS}
+    entrants = {work: _entrants(work, options) for work in _WORKS}
     works = {work: _contest(work, own, options, folder) for work, own in entrants.items() if own}
+    runs = {f"{work}: {name}": own for work in works for name, own in works[work].items()}
     rows = list(standings.standings(works))
+    if not rows and options.against and any(runs.values()):
+        return Report("Against the other commit", runs, ranked=False)
     if not rows:
         raise BenchmarkError(f"--work headline needs {OURS} and a peer; `make bench` installs them")
-    goal, conditions = standings.goal(rows), machine.conditions(options)
+    lead, conditions = standings.lead_on_crop(rows), machine.conditions(options)
     blocks = {
-        "readme": f"{standings.short_table(rows)}\n\n{goal}\n{conditions}",
-        "peers": f"{standings.full_table(rows, works)}\n\n{goal}\n{conditions}",
+        "readme": f"{standings.short_table(rows)}\n\n{lead}\n{conditions}",
+        "peers": f"{standings.full_table(rows, works)}\n\n{lead}\n{conditions}",
         "losses": standings.losses(rows, works),
         **{work: all_figures(works[work]) for work in _IN_DETAIL if work in works},
     }
-    runs = {f"{work}: {name}": own for work in works for name, own in works[work].items()}
     return Report("Against other loaders", runs, ranked=False, blocks=tuple(blocks.items()))

@@ -12,10 +12,18 @@ import numpy as np
 import gluon_records
 from gluon_records import recordio
 
-from .harness import BenchmarkError, Contender, Figures, Report, import_mxnet, race, with_release
+from .harness import (
+    BenchmarkError,
+    Contender,
+    Figures,
+    Report,
+    import_mxnet,
+    race,
+    with_other_commit,
+)
 from .timing import status
 
-CONTENDERS = [*with_release(["gluon_records"]), Contender("stock-gluon", "mxnet")]
+_OURS, _STOCK = Contender("gluon_records"), Contender("stock-gluon", "mxnet")
 
 
 def measure(name: str, path: str, lines: int) -> Figures:
@@ -59,4 +67,5 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
                 index.writelines(map("{}\t{}\n".format, keys.tolist(), offsets.tolist()))
                 records.write(record * len(keys))
     work = f"opening an InsightFace file of {lines:,} index lines, from the page cache"
-    return Report(work, race(measure, CONTENDERS, options, path=str(path), lines=lines))
+    contenders = [*with_other_commit([_OURS], options), _STOCK]
+    return Report(work, race(measure, contenders, options, path=str(path), lines=lines))

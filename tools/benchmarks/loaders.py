@@ -10,7 +10,7 @@ from pathlib import Path
 from gluon_records import native
 
 from . import agreement, timing
-from .harness import BenchmarkError, Contender, Report, Runs, chosen, race, with_release
+from .harness import BenchmarkError, Contender, Report, Runs, chosen, race, with_other_commit
 from .images import described, job_for
 from .recipes import CACHED, CLASSIC, FLOOR, OTHER_FILES, OURS, OURS_ON_TORCH, PIPELINES, Job
 from .reports import median
@@ -44,11 +44,10 @@ def peers_on(work: str) -> list[Contender]:
     return [peer for peer, works in PEERS.items() if work in works]
 
 
-def contenders_on(work: str) -> list[Contender]:
-    """Our loader comes first. The release has neither today's steps nor the cache."""
-    ours = [Contender(OURS)] if work in CACHED else with_release([OURS])
-    if work in PIPELINES:
-        ours = [Contender(OURS_ON_TORCH, "timm"), Contender(OURS)]
+def contenders_on(work: str, options: argparse.Namespace) -> list[Contender]:
+    """Our loader comes first."""
+    on_torch = [Contender(OURS_ON_TORCH, "timm")] if work in PIPELINES else []
+    ours = with_other_commit([*on_torch, Contender(OURS)], options)
     floor = [Contender(FLOOR)] if work in CLASSIC and native.core else []
     return [*ours, *_ON_MXNET * (work == "crop"), *peers_on(work), *floor]
 
@@ -86,7 +85,7 @@ def _standing(work: str, runs: Runs) -> Iterator[str]:
 
 
 def compare(work: str, options: argparse.Namespace, folder: Path) -> Report:
-    job, contenders = job_for(work, options, folder), contenders_on(work)
+    job, contenders = job_for(work, options, folder), contenders_on(work, options)
     remarks = check(contenders, job, options, folder)
     runs = race(timing.measure, contenders, options, job=job, seconds=options.seconds)
     return Report(title(job, options), runs, (*remarks, *_standing(work, runs)))
@@ -96,6 +95,7 @@ def compare_cold(options: argparse.Namespace, folder: Path) -> Report:
     if not hasattr(os, "posix_fadvise"):
         raise BenchmarkError("--work cold needs Linux, to drop a file from the page cache")
     job = job_for("crop", options, folder)
-    contenders = [*with_release([OURS]), Contender("no-read-ahead"), DALI, RECORD_ITER]
+    ours = with_other_commit([Contender(OURS)], options)
+    contenders = [*ours, Contender("no-read-ahead"), DALI, RECORD_ITER]
     runs = race(timing.measure_cold, contenders, options, job=job)
     return Report(f"{title(job, options)}; from the disk, not the page cache", runs)

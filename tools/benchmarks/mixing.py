@@ -19,7 +19,7 @@ from .recipes import Job, images_of
 from .reports import median
 from .timing import later_epochs
 
-_CLASSES, _LIMIT = 1000, 1.1
+_CLASSES = 1000
 # Mixup's alpha and CutMix's. Mixup alone is the dearer, since it touches every value.
 _MIXES = {"unmixed": None, "Mixup and CutMix": (0.8, 1.0), "Mixup": (0.8, 0.0)}
 _WORKS = "deit", "crop"
@@ -44,7 +44,7 @@ def _costs(runs: Runs) -> Iterator[str]:
         baseline = f"{name.partition(', ')[0]}, unmixed"
         if name != baseline and baseline in cpu:
             ratio = cpu[name] / cpu[baseline]
-            yield f"{name}: {ratio:.2f} times the CPU time without mixing (at most {_LIMIT:.2f})."
+            yield f"{name}: {ratio:.2f} times the CPU time without mixing."
 
 
 def compare(options: argparse.Namespace, folder: Path) -> Report:

@@ -10,10 +10,10 @@ import sys
 import time
 from pathlib import Path
 
-from .harness import BenchmarkError, Contender, Figures, Report, race, with_release
+from .harness import BenchmarkError, Contender, Figures, Report, race, with_other_commit
 from .images import repeated
 
-CONTENDERS = [*with_release(["gluon_records"]), Contender("mxnet-im2rec", "mxnet")]
+_OURS, _STOCK = Contender("gluon_records"), Contender("mxnet-im2rec", "mxnet")
 _DISTINCT = 1000
 
 
@@ -48,4 +48,5 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
     source = f"images of {options.source}" if options.source else "generated images"
     work = f"im2rec --resize 256 --num-thread {options.workers} on {count:,} {source}"
     settings = {"folder": str(folder), "count": count, "workers": options.workers}
-    return Report(work, race(measure, CONTENDERS, options, **settings))
+    contenders = [*with_other_commit([_OURS], options), _STOCK]
+    return Report(work, race(measure, contenders, options, **settings))

@@ -15,7 +15,7 @@ from gluon_records import DataLoader, PairedRecordDataset
 from gluon_records import transforms as T
 from gluon_records.cli import main as command
 
-from .harness import BenchmarkError, Contender, Figures, Report, chosen, race, with_release
+from .harness import BenchmarkError, Contender, Figures, Report, chosen, race, with_other_commit
 from .timing import status
 
 _BATCH, _PATCH, _SCENES, _SIZE = 32, 90, 2, (3000, 1888)
@@ -68,8 +68,8 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
         raise BenchmarkError("--work patches reads its memory figures from Linux's /proc")
     if not importlib.util.find_spec("OpenEXR"):
         raise BenchmarkError("--work patches needs OpenEXR, of the benchmark extra")
-    contenders = with_release(_KINDS)
-    for kind in {one.release_of or one.name for one in chosen(contenders, options)}:
+    contenders = with_other_commit(map(Contender, _KINDS), options)
+    for kind in {one.role for one in chosen(contenders, options)}:
         Contender(kind).call(_pack, home=str(folder))
     settings = {"workers": options.workers, "seconds": options.seconds}
     runs = race(_measure, contenders, options, home=str(folder), **settings)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-OURS, OURS_ON_TORCH, RELEASE, FLOOR = "gluon_records", "gluon_records.torch", "release", "floor"
+OURS, OURS_ON_TORCH, FLOOR = "gluon_records", "gluon_records.torch", "floor"
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 JITTER, LIGHTING, SHORT_EDGE = 0.4, 0.1, 256
 # AlexNet's principal components of ImageNet's colours, one to a row, in levels.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import remote_runs, servers
-from .harness import Contender, Figures, Report, Runs, chosen
+from .harness import Contender, Figures, Report, Runs, chosen, with_other_commit
 from .images import described, job_for
 from .proxy import Proxy
 from .recipes import Job
@@ -24,7 +24,6 @@ _NO_NEIGHBOURS = (
     "No neighbours is a full shuffle of every second record, which takes a request for each, as "
     "that of a very large file does."
 )
-_TARGETS = {"full shuffle": 0.4, "BlockShuffle": 0.7, "second epoch": 0.9, _SLOW: 0.7}
 
 
 @contextlib.contextmanager
@@ -67,7 +66,7 @@ def _served(
 
 
 def _measure(one: Contender, cases: dict[str, Any], seconds: float, s3: Proxy) -> Figures:
-    cached = "cache_dir" in cases[one.name][2]
+    cached = "cache_dir" in cases[one.role][2]
     if cached:
         one.call(remote_runs.fill_cache, cases=cases)
     s3.requests.clear()
@@ -81,10 +80,7 @@ def _shares(runs: Runs) -> Iterator[str]:
     for name, own in runs.items() if runs.get(_LOCAL) else ():
         if own and name != _LOCAL:
             share = median(own, "images/s") / median(runs[_LOCAL], "images/s")
-            target = _TARGETS.get(name.split(", ")[-1])
-            yield f"{name}: {share:.0%} of local" + (
-                f" (at least {target:.0%})." if target else "."
-            )
+            yield f"{name}: {share:.0%} of local."
 
 
 def compare(options: argparse.Namespace, folder: Path) -> Report:
@@ -95,13 +91,13 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
         stack.enter_context(_environment(servers.CLIENT_VARIABLES))
         served, proxies = _served(job, folder, stack)
         local: Any = job, "shuffle", {}, {}
-        cases = {_LOCAL: local, **served, _SLOW: local, f"{_SLOW}, release": local}
-        contenders = [
-            Contender(
-                name, "dali" if "DALI" in name else None, _SLOW if "release" in name else None
-            )
-            for name in cases
-        ]
+        cases = {_LOCAL: local, **served, _SLOW: local}
+        contenders = []
+        for name in cases:
+            if "DALI" in name:
+                contenders.append(Contender(name, "dali"))
+            else:
+                contenders += with_other_commit([Contender(name)], options)
         runs: Runs = {one.name: [] for one in chosen(contenders, options)}
         present = [one for one in contenders if one.name in runs and one.python()]
         for one in present * options.runs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterable
 
-from .harness import Figures, Report, Runs, release_name
+from .harness import Figures, Report, Runs, on_other_commit
 
 
 def values(runs: list[Figures], figure: str) -> list[float]:
@@ -22,14 +22,18 @@ def ratios(runs: Runs, pairs: Iterable[tuple[str, str]]) -> tuple[str, ...]:
     return tuple(f"{a} against {b}: {speeds[a] / speeds[b]:.2f} times." for a, b in ran)
 
 
-def against_release(runs: Runs) -> tuple[str, ...]:
-    """By the headline figure, so that above 1 is better."""
+def against_other_commit(runs: Runs) -> tuple[str, ...]:
+    """By the headline figure and by each later epoch, so that above 1 is better."""
     remarks = []
     for name, ours in runs.items():
-        if ours and (release := runs.get(release_name(name))):
-            headline = next(iter(ours[0]))
-            ratio = median(ours, headline) / median(release, headline)
-            remarks.append(f"{name} against the release: {ratio:.2f} times the {headline}.")
+        theirs = runs.get(on_other_commit(name))
+        if not (ours and theirs):
+            continue
+        headline, *others = ours[0]
+        later_epochs = [figure for figure in others if figure.startswith("images/s, epoch")]
+        for figure in (headline, *later_epochs):
+            ratio = median(ours, figure) / median(theirs, figure)
+            remarks.append(f"{name} against the other commit: {ratio:.3f} times the {figure}.")
     return tuple(remarks)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from gluon_records import transforms as T
 
-from .harness import Contender, Figures, Report, race
+from .harness import Contender, Figures, Report, race, with_other_commit
 from .images import job_for
 from .own_steps import steps_for
 from .recipes import Job
@@ -75,6 +75,7 @@ def measure(name: str, job: list[Any], seconds: float) -> Figures:
 def compare(options: argparse.Namespace, folder: Path) -> Report:
     count = options.records or _BATCHES_A_WORKER * options.workers * options.batch_size
     job = job_for("crop", options, folder, count)
-    runs = race(measure, CONTENDERS, options, job=job, seconds=options.seconds)
+    contenders = with_other_commit(CONTENDERS, options)
+    runs = race(measure, contenders, options, job=job, seconds=options.seconds)
     title = f"Restarting {options.workers} worker processes for each epoch of {count:,} images"
     return Report(title, runs, ranked=False)

@@ -26,8 +26,9 @@ def write(reports: dict[str, Report], machine: str, folder: Path) -> None:
         print("There is no chart: it needs Matplotlib, of the benchmark extra.", file=sys.stderr)
         return
     charts.draw_all(reports, machine, folder / "chart.png")
-    if "headline" in reports:
-        charts.draw_headline([*standings(by_work(reports["headline"]))], machine, folder / _CHART)
+    rows = [*standings(by_work(reports["headline"]))] if "headline" in reports else []
+    if rows:
+        charts.draw_headline(rows, machine, folder / _CHART)
 
 
 def update_docs(reports: dict[str, Report], folder: Path, root: Path) -> None:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .harness import Contender, Figures, Report, race, with_release
+from .harness import Contender, Figures, Report, race, with_other_commit
 from .images import job_for
 from .peers.ours import epochs
 from .recipes import OURS, Job
@@ -36,7 +36,8 @@ def compare_workers(options: argparse.Namespace, folder: Path) -> Report:
         job = job_for(work, options, folder, options.records or _RECORDS)
         jobs.update(zip(names, (job._replace(workers=count) for count in (many, 1, 1))))
         pairs += [(names[0], other) for other in names[1:]]
-    runs = race(_with_workers, with_release(jobs), options, jobs=jobs, seconds=options.seconds)
+    contenders = with_other_commit(map(Contender, jobs), options)
+    runs = race(_with_workers, contenders, options, jobs=jobs, seconds=options.seconds)
     return Report("Our loader with all workers, and with one", runs, ratios(runs, pairs), False)
 
 
@@ -62,7 +63,8 @@ def compare_busy(options: argparse.Namespace, folder: Path) -> Report:
         for work in _WORKS
         for kind in ("thread", "process")
     }
-    runs = race(_beside_busy, with_release(jobs), options, jobs=jobs, seconds=options.seconds)
+    contenders = with_other_commit(map(Contender, jobs), options)
+    runs = race(_beside_busy, contenders, options, jobs=jobs, seconds=options.seconds)
     work = "Our loader beside an endless Python loop, in the consumer's process or in another"
     return Report(work, runs, ratios(runs, zip([*jobs][::2], [*jobs][1::2])), False)
 
@@ -83,5 +85,5 @@ def compare_memory(options: argparse.Namespace, folder: Path) -> Report:
     count = options.records or _RECORDS
     job, longer = (job_for("crop", options, folder, count * times) for times in (1, 10))
     jobs = {"2 epochs": (job, 2), "20 epochs": (job, 20), "10 x records": (longer, 2)}
-    runs = race(_long_run, list(map(Contender, jobs)), options, jobs=jobs)
+    runs = race(_long_run, with_other_commit(map(Contender, jobs), options), options, jobs=jobs)
     return Report(f"{job.recipe.title}: our memory over a long run", runs, ranked=False)

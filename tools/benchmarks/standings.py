@@ -12,7 +12,6 @@ from .recipes import OURS, OURS_ON_TORCH, PIPELINES, RECIPES
 from .reports import markdown, median, number, values, with_range
 from .timing import epoch_figure
 
-GOAL = 6  # times the faster of DALI and ImageRecordIter, on the random crop
 _COLUMNS = "DALI", "ImageRecordIter", "TurboLoader", "SPDL", "torchvision"
 _LEVEL = 0.05  # runs of one loader differ by more than this
 # The README also gets every row that we do not win.
@@ -74,7 +73,8 @@ def times(ratio: float) -> str:
     return f"{ratio:.1f}" if ratio >= 2 else f"{ratio:.2f}"
 
 
-def goal(rows: list[Standing]) -> str:
+def lead_on_crop(rows: list[Standing]) -> str:
+    """A sentence that compares us with the two other loaders of .rec files."""
     crops = [row for row in rows if row.work == "crop"]
     rivals = [one.name for one in (DALI, RECORD_ITER) if crops and one.name in crops[0].peers]
     if not rivals:
@@ -83,7 +83,7 @@ def goal(rows: list[Standing]) -> str:
     return (
         f"On the random crop, {OURS} is **{first}** times as fast as "
         f"{'the faster of ' * (len(rivals) > 1)}{' and '.join(rivals)} in the first epoch, and "
-        f"**{second}** times in the second. The goal is {GOAL}."
+        f"**{second}** times in the second."
     )
 
 

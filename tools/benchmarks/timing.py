@@ -169,10 +169,8 @@ def _built_on_demand(module: Any, name: str, job: Job) -> Iterator[Any]:
     yield from endless(module.epochs(name, job))
 
 
-def measure(
-    name: str, job: list[Any], seconds: float, memory: bool = True, later: bool = True
-) -> Figures:
-    """`later` asks for our later epochs too. No peer learns anything from its first."""
+def measure(name: str, job: list[Any], seconds: float, memory: bool = True) -> Figures:
+    """Our later epochs are timed too. No peer learns anything from its first."""
     chosen = Job(*job)
     if name == FLOOR:
         return importlib.import_module(f"{__package__}.floor").measure(chosen, seconds)
@@ -182,7 +180,7 @@ def measure(
         filling = _rate(iter(cached()), math.inf, _STRIDE)["images/s"]
         return {**steady(cached, seconds), FILLING: filling}
     imported, batches = mebibytes(), _built_on_demand(module, name, chosen)
-    epochs = chosen.recipe.epochs if later and name == OURS else 1
+    epochs = chosen.recipe.epochs if name == OURS else 1
     figures = by_epoch(batches, chosen, seconds, epochs)
     if not memory:
         return figures
@@ -191,9 +189,8 @@ def measure(
 
 
 def measure_work(name: str, jobs: dict[str, list[Any]], seconds: float) -> Figures:
-    """Our loader, on the work that `name` gives: "work", or "work, first epoch"."""
-    work, _, first_only = name.partition(", ")
-    return measure(OURS, jobs[work], seconds, memory=False, later=not first_only)
+    """Our loader, on the work of that name."""
+    return measure(OURS, jobs[name], seconds, memory=False)
 
 
 def drop_from_cache(path: str) -> None:

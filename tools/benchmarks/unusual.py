@@ -17,7 +17,16 @@ import psutil
 
 from gluon_records import DataLoader, ImageRecordDataset, transforms
 
-from .harness import BenchmarkError, Figures, Report, Runs, chosen, race, release_name, with_release
+from .harness import (
+    BenchmarkError,
+    Contender,
+    Figures,
+    Report,
+    Runs,
+    chosen,
+    race,
+    with_other_commit,
+)
 from .images import decoded, described, repeated, write_rec
 from .recipes import RECIPES, Epochs, gluon_steps, images_of
 from .reports import median
@@ -26,19 +35,18 @@ from .timing import drop_from_cache, steady
 
 class Variant(NamedTuple):
     files: str  # a folder that `_write` fills
-    limit: float | None = None  # on the CPU time an image, as a multiple of the baseline's
-    baseline: str = "plain"
+    baseline: str = "plain"  # the variant whose CPU time this one's is divided by
 
 
 _VARIANTS = {
     "plain": Variant("plain"),
-    "one PNG in 64": Variant("png", 1.25),
+    "one PNG in 64": Variant("png"),
     "EXIF ignored": Variant("exif"),
-    "exif=True": Variant("exif", 1.15, "EXIF ignored"),
-    "many files": Variant("many", 1.3),
-    "every tenth": Variant("sparse", 1.15),
-    "own sampler": Variant("plain", 1.3),
-    "boxes": Variant("boxes", 1.3),
+    "exif=True": Variant("exif", "EXIF ignored"),
+    "many files": Variant("many"),
+    "every tenth": Variant("sparse"),
+    "own sampler": Variant("plain"),
+    "boxes": Variant("boxes"),
 }
 _FILES, _STRIDE = 1000, 10
 _BOXES = [2, 5, 0, 0.1, 0.2, 0.5, 0.6, 1, 0.4, 0.1, 0.9, 0.7, 2, 0.3, 0.5, 0.6, 0.95]
@@ -113,15 +121,10 @@ def _measure(name: str, home: str, batch_size: int, workers: int, seconds: float
 
 def _costs(runs: Runs) -> Iterator[str]:
     cpu = {name: median(own, "CPU us/image") for name, own in runs.items() if own}
-    for name, (_, limit, baseline) in _VARIANTS.items():
-        parts = []
-        if limit and {name, baseline} <= cpu.keys():
-            parts.append(f"ours {cpu[name] / cpu[baseline]:.2f} (at most {limit})")
-        theirs, their_baseline = release_name(name), release_name(baseline)
-        if limit and {theirs, their_baseline} <= cpu.keys():
-            parts.append(f"the release {cpu[theirs] / cpu[their_baseline]:.2f}")
-        if parts:
-            yield f"{name}, in times the CPU time of {baseline}: {', '.join(parts)}."
+    baselines = {variant.baseline for variant in _VARIANTS.values()}
+    for name, (_, baseline) in _VARIANTS.items():
+        if name not in baselines and {name, baseline} <= cpu.keys():
+            yield f"{name}: {cpu[name] / cpu[baseline]:.2f} times the CPU time of {baseline}."
 
 
 def _least_read(path: Path) -> str:
@@ -138,8 +141,8 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
     if sys.platform != "linux":
         raise BenchmarkError("--work unusual needs Linux, to drop a file from the page cache")
     images, home = repeated(options.source, options.records or 8000, "faces"), folder / "unusual"
-    contenders = with_release(_VARIANTS)
-    kinds = {_VARIANTS[one.release_of or one.name].files for one in chosen(contenders, options)}
+    contenders = with_other_commit(map(Contender, _VARIANTS), options)
+    kinds = {_VARIANTS[one.role].files for one in chosen(contenders, options)}
     for kind in kinds | {"plain"}:
         _write(home / kind, images)
     os.sync()  # or the first runs would share the cores with the writing

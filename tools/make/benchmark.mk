@@ -1,27 +1,18 @@
 # The benchmark, and the environments of its peers.
-RELEASE := 8dbf020
-
-PEERS := $(patsubst %,.venvs/%/ready,dali turboloader spdl release)
+PEERS := $(patsubst %,.venvs/%/ready,dali turboloader spdl)
 
 .PHONY: bench bench-readme bench-peers
 
+# With AGAINST=COMMIT, our loaders also run on that commit, in turns with this checkout.
 bench: extension-mxnet extension-torchvision $(PEERS)
-	$(MXNET)/python tools/benchmark.py $(ARGS)
+	$(MXNET)/python tools/benchmark.py $(ARGS) $(if $(AGAINST),--against '$(AGAINST)')
 
 # Rewrites the figures in README.md and docs/performance.md, and docs/benchmark.png.
 bench-readme:
-	$(MAKE) bench ARGS="$(PHOTOS) --work targets headline --seconds 1.2 --update-docs $(ARGS)"
+	$(MAKE) bench ARGS="$(PHOTOS) --work costs headline --seconds 1.2 --update-docs $(ARGS)"
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready
-
-# A plain folder, which the benchmark puts on PYTHONPATH. Without git or the commit, it is missing.
-.venvs/release/ready: .venvs/mxnet/ready
-	sh tools/system_packages.sh
-	rm -rf $(@D) && mkdir -p $(@D)
-	-git archive -o $(@D)/source.tar $(RELEASE) gluon_records tools README.md $(PACKAGING) \
-		&& cd $(@D) && tar -xf source.tar && rm source.tar \
-		&& GLUON_RECORDS_NATIVE=1 $(MXNET)/python setup.py -q build_ext --inplace && touch ready
 
 # These three are not there for every system. The benchmark then shows them as missing.
 .venvs/dali/ready:
