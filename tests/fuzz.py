@@ -19,8 +19,8 @@ import numpy as np
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, native, recordio
 from gluon_records import transforms as T
-from gluon_records.datasets import seek_index
 from gluon_records.records.framing import frame
+from gluon_records.sources import seek_index
 
 from .images.test_decoding import KINDS, jpeg, many_formats
 from .images.test_webcam import padded

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+from collections.abc import Sequence
 from typing import Any, Callable, Union, cast
 
 import numpy as np
@@ -30,3 +31,11 @@ def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def ragged(values: Sequence[Any]) -> Array:
+    """An array of objects, with one for each value, whatever their shapes are."""
+    array = np.empty(len(values), object)
+    for slot, value in enumerate(values):
+        array[slot] = value
+    return array

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.messages import Note, counted, some
-from ..datasets.boxes import look_like_boxes
 from ..errors import InputError
+from ..fields.boxes import look_like_boxes
 from ..records.checks import spread
 from .darkness import refuse_dark
 from .lists.annotations import LARGEST_FRACTION

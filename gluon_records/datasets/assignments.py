@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any, Callable, ClassVar
 
 from ..base.caching import UnpickledCache
+from ..engine.pipeline import Pipeline
+from ..engine.relabelling import Relabelling
 from ..storage.logins import safe_to_pickle
 from ..transforms.program import step_name
 from .columns import Columns
-from .pipeline import Pipeline
-from .relabelling import Relabelling
 
 _UNSET = object()
 _FIXED_ARGUMENTS = {
@@ -64,11 +64,6 @@ class Assignments(Columns):
 
     # Whether a `transform` attribute stands for the constructor's, and does not follow it.
     _transform_replaces: ClassVar[bool] = True
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if "filename" in vars(self):  # one from an older pickle is plain text, with its login
-            vars(self)["filename"] = safe_to_pickle(vars(self)["filename"])
-        return super().__reduce_ex__(protocol)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _FIXED_ARGUMENTS and type(self).__module__.startswith("gluon_records."):

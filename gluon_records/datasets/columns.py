@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..base.types import Array
-from .pipeline import Pipeline
-from .relabelling import Relabelling, Targets
-from .sources import RecordSource
+from ..engine.pipeline import Pipeline
+from ..engine.relabelling import Relabelling, Targets
+from ..sources.source import Source
+from ..sources.user_dataset import UserDataset
 
 
 def _chosen(column: Any, rows: Array | None) -> Any:
@@ -26,6 +27,12 @@ def _read_only(column: Any) -> Any:
     if isinstance(column, np.ndarray):
         column.flags.writeable = False
     return column
+
+
+def _targets_behind(source: Source) -> Targets | None:
+    """Return what was assigned to the subclass of ours that the source stands for, if anything."""
+    dataset = source.dataset if isinstance(source, UserDataset) else None
+    return dataset._targets if isinstance(dataset, Columns) else None
 
 
 def _check_not_reordered(targets: Targets, pipeline: Pipeline) -> None:
@@ -61,7 +68,7 @@ class Columns:
     @property
     def keys(self) -> Array:
         """Each sample's key in its file's index."""
-        return self._column("keys")
+        return _chosen(self._pipeline.source.keys, self._rows())
 
     @property
     def classes(self) -> list[str] | None:
@@ -74,8 +81,8 @@ class Columns:
 
     def _class_names(self) -> list[str] | None:
         source, known = self._pipeline.source, self._pipeline.columns
-        if not isinstance(source, RecordSource):
-            return getattr(source, "classes", None)
+        if isinstance(source, UserDataset):  # whose names may yet be assigned
+            return source.class_names()
         if "classes" not in known:
             known["classes"] = source.class_names()
         return known["classes"]
@@ -86,10 +93,8 @@ class Columns:
         if "files" in vars(self):
             return vars(self)["files"]
         source, rows, known = self._pipeline.source, self._rows(), self._pipeline.columns
-        if "files" not in known and isinstance(source, RecordSource):
-            known["files"] = source.source_paths(np.arange(len(source)) if rows is None else rows)
-        elif "files" not in known:
-            known["files"] = _chosen(getattr(source, "files", None), rows)
+        if "files" not in known:
+            known["files"] = source.paths(np.arange(len(source)) if rows is None else rows)
         return known["files"]
 
     @files.setter
@@ -130,7 +135,8 @@ class Columns:
     def _has_plain_labels(self) -> bool:
         """Whether a sample is an image and a label that is no mask, image or set of boxes."""
         pipeline = self._pipeline
-        return pipeline.target is None and (pipeline.reads_images or not pipeline.reads_records)
+        gives_bytes = not pipeline.reads_images and bool(pipeline.all_leaves())
+        return not (pipeline.followers or gives_bytes)
 
     def _owns_labels(self) -> bool:
         """Whether it reads them from its files, and not through another dataset."""
@@ -167,35 +173,27 @@ class Columns:
         """A view's share of them, which is taken again once its original may have been edited."""
         pipeline = self._pipeline
         source, relabelling, known = pipeline.source, pipeline.relabelling, pipeline.columns
-        original = relabelling.targets if relabelling else getattr(source, "_targets", None)
+        original = relabelling.targets if relabelling else _targets_behind(source)
         if "targets" not in known or known["reads"] != (original, original and original.reads):
             if relabelling:
                 values, positions = relabelling.targets.values, relabelling.positions
                 known["targets"] = _chosen(values, positions)
-            elif isinstance(source, RecordSource):
-                known["targets"] = _chosen(source.class_numbers(), self._rows())
             else:
-                known["targets"] = self._column("targets")
-            original = original or getattr(source, "_targets", None)
+                known["targets"] = _chosen(source.class_numbers(), self._rows())
+            original = original or _targets_behind(source)
             known["reads"] = original, original and original.reads
         return known["targets"]
 
     def _labels(self) -> Array:
         """Each sample's label, before any transform."""
-        labels, relabelling = self._column("labels"), self._relabelling()
+        labels = _chosen(self._pipeline.source.labels, self._rows())
+        relabelling = self._relabelling()
         if relabelling is None or relabelling.targets.is_as_stored:
             return labels
         return _read_only(relabelling.applied(labels, np.arange(len(labels))))
 
     def _rows(self) -> Array | None:
         return None if self._pipeline.rows is None else self._pipeline.rows.array
-
-    def _column(self, name: str) -> Array:
-        if not hasattr(self._pipeline.source, name):
-            raise AttributeError(
-                f"this view has no .{name}; take them from the dataset it came from"
-            )
-        return _chosen(getattr(self._pipeline.source, name), self._rows())
 
     def _inherit(self, parent: Any, indices: Array | None, everything: bool) -> None:
         """The values that describe the parent, or `everything` that it has."""

@@ -12,11 +12,12 @@ import numpy as np
 from ..base.frameworks import NUMPY, Framework
 from ..base.resources import out_of_memory
 from ..base.types import Array, whole_number
+from ..engine.pipeline import Pipeline
+from ..engine.relabelling import Relabelling
+from ..engine.samples import load_samples
+from ..sources.user_dataset import UserDataset
 from ..transforms.snapshots import Snapshot
 from .assignments import Assignments
-from .pipeline import Pipeline
-from .relabelling import Relabelling
-from .route import load_samples
 
 
 class Dataset(Assignments):
@@ -261,7 +262,7 @@ def pipeline_of(dataset: Any) -> Pipeline:
     if not isinstance(dataset, Dataset):
         if not hasattr(kind, "__len__") or not hasattr(kind, "__getitem__"):
             raise TypeError(f"a dataset needs __len__ and __getitem__, which {kind.__name__} lacks")
-        return Pipeline(dataset)
+        return Pipeline(UserDataset(dataset))
     return dataset._pipeline.over(dataset) if dataset._is_opaque else dataset._current_pipeline()
 
 

@@ -13,26 +13,17 @@ import numpy as np
 
 from ..base.image_folders import IMAGE_EXTS, is_hidden_or_system, walk
 from ..base.types import Array, FilePath
+from ..engine.pipeline import Pipeline
 from ..errors import InputError
 from ..images.encoded import MAX_PIXELS
 from ..records.header import EXACT_INTEGERS
-from ..records.image_files import ImageFiles
+from ..sources.folder import FolderFiles, FolderSource
 from ..storage.urls import Url, is_url
 from .dataset import Dataset
-from .pipeline import Pipeline
-from .record_datasets import image_decoding, image_pipeline
-from .sources import ImageSource
+from .record_datasets import image_decoding
 from .tracked_list import TrackedList
 
 _EXAMPLES = 3
-_Items = TrackedList  # pickles name it here
-
-
-class _FolderSource(ImageSource):
-    synsets: list[str] | None = None
-
-    def class_names(self) -> list[str] | None:
-        return self.synsets
 
 
 def _warn_of_ignored(paths: list[str], why: str) -> None:
@@ -117,7 +108,7 @@ class ImageFolderDataset(Dataset):
                 f"{self._root} has no images in class folders. Give a folder like root in "
                 f"root/cat/1.jpg, whose images end in {', '.join(self._exts)}."
             )
-        self._pipeline = image_pipeline(self._new_source(), self._framework, None)
+        self._pipeline = Pipeline.of(self._new_source(), self._framework)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 
@@ -138,11 +129,10 @@ class ImageFolderDataset(Dataset):
         _warn_of_ignored(loose, "only the folders in root are classes")
         _warn_of_ignored(others, "only image files are read")
 
-    def _new_source(self) -> ImageSource:
-        files = ImageFiles([path for path, _ in self._items], _labels(self._items))
-        source = _FolderSource(files, self._decoding, "class")
-        source.synsets, self._listed_version = self._class_names(), self._items.version
-        return source
+    def _new_source(self) -> FolderSource:
+        files = FolderFiles([path for path, _ in self._items], _labels(self._items))
+        self._listed_version = self._items.version
+        return FolderSource(files, self._decoding, self._class_names())
 
     def _class_names(self) -> list[str] | None:
         return getattr(self, "synsets", None)

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Callable
 
 from ..base.frameworks import Framework
 from ..base.types import Array, FilePath, one_of, whole_number
+from ..engine.pipeline import Pipeline
+from ..fields.images import ImageField, MaskField, SecondImageField
 from ..images.encoded import MAX_PIXELS, Decoding
 from ..images.orientation import Turning
 from ..records.catalog import Catalog, Paths
+from ..sources.join import Join
+from ..sources.rec.layouts import LAYOUTS, select_images
+from ..sources.rec.sample_tests import is_good_image, is_good_record
+from ..sources.rec.source import RecordBytes, RecordSource
 from ..storage.urls import Access, checked_access
 from .assignments import fixed
 from .dataset import Dataset
-from .layouts import LAYOUTS, select_images
-from .pairs import PairSource
-from .pipeline import Pipeline
-from .sample_tests import is_good_image, is_good_record
-from .sources import ImageSource, RecordSource
 
 
 def image_decoding(
@@ -71,10 +71,13 @@ def _two_indexes(index: Any) -> tuple[Paths | None, Paths | None]:
     return index[0], index[1]
 
 
-def image_pipeline(source: Any, framework: Framework, target: str | None) -> Pipeline:
-    flag = source.decoding.flag
-    pipeline = Pipeline(source, framework, target=target, keeps_depth=flag < 0, is_grey=flag == 0)
-    return pipeline.untransformed()
+def _target_field(target: str, decoding: Decoding, mask_fill: int | None) -> ImageField:
+    if one_of("target", target, ("mask", "image")) == "mask":
+        fill = None if mask_fill is None else whole_number("mask_fill", mask_fill, -(2**31))
+        return MaskField(decoding, fill)
+    if mask_fill is not None:
+        raise ValueError("mask_fill is for masks. A second image is filled as the first is.")
+    return SecondImageField(decoding)
 
 
 class RecordFileDataset(Dataset):
@@ -111,7 +114,7 @@ class RecordFileDataset(Dataset):
         catalog = Catalog(
             filename, index, None, access, checksums=checksums, is_sample=is_good_record
         )
-        self._pipeline = Pipeline(RecordSource(catalog), self._framework)
+        self._pipeline = Pipeline.of(RecordBytes(catalog), self._framework)
 
 
 class ImageRecordDataset(RecordFileDataset):
@@ -169,14 +172,13 @@ class ImageRecordDataset(RecordFileDataset):
     ) -> None:
         self.filename = filename
         decoding = image_decoding(self._framework, flag, exif, max_pixels, strict, decode)
-        kind = "stored" if label is None else one_of("label", label, ("stored", "class", "boxes"))
+        if label is not None:
+            one_of("label", label, ("stored", "class", "boxes"))
         _check_classes(classes)
         access = checked_access(storage_options, cache_dir, cache_size)
         catalog = _images(filename, access, index, checksums=checksums, layout=layout)
-        source = ImageSource(catalog, decoding, kind, classes)
-        target = "boxes" if label == "boxes" else None
-        pipeline = image_pipeline(source, self._framework, target)
-        self._pipeline = replace(pipeline, may_hide_boxes=label is None)
+        source = RecordSource(catalog, ImageField(decoding), label, classes)
+        self._pipeline = Pipeline.of(source, self._framework)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 
@@ -233,11 +235,8 @@ class PairedRecordDataset(Dataset):
         cache_dir: FilePath | None = None,
         cache_size: int | None = None,
     ) -> None:
-        decoding = target_decoding = image_decoding(self._framework, flag, exif, max_pixels, strict)
-        if one_of("target", target, ("mask", "image")) == "mask":
-            target_decoding = decoding._replace(flag=-1, mask=True, flag_is_default=False)
-        elif mask_fill is not None:
-            raise ValueError("mask_fill is for masks. A second image is filled as the first is.")
+        decoding = image_decoding(self._framework, flag, exif, max_pixels, strict)
+        target_field = _target_field(target, decoding, mask_fill)
         access = checked_access(storage_options, cache_dir, cache_size)
         _check_classes(classes)
         image_index, target_index = _two_indexes(index)
@@ -246,15 +245,13 @@ class PairedRecordDataset(Dataset):
         chooser = None
         if (image_index is None) != (target_index is None):
             chooser = "images" if target_index is None else "targets"
-        source = PairSource(
-            ImageSource(image_records, decoding, "stored", classes),
-            ImageSource(target_records, target_decoding, "stored"),
+        source = Join(
+            RecordSource(image_records, ImageField(decoding), "stored", classes),
+            RecordSource(target_records, target_field, "stored"),
             pairs,
             chooser,
         )
-        pipeline = image_pipeline(source, self._framework, target)
-        fill = None if mask_fill is None else whole_number("mask_fill", mask_fill, -(2**31))
-        self._pipeline = replace(pipeline, mask_fill=fill)
+        self._pipeline = Pipeline.of(source, self._framework)
 
     @property
     def labels(self) -> Array:

@@ -6,34 +6,14 @@ import os
 from collections.abc import Mapping
 from typing import Any, Callable
 
-import numpy as np
-
 from ..base.types import Array, FilePath
+from ..engine.pipeline import Pipeline
 from ..images.encoded import MAX_PIXELS
-from ..records.verification.catalog import PairCatalog
+from ..sources.verification import FaceImages, VerificationSource
 from ..storage.urls import checked_access, locate
 from .assignments import fixed
 from .dataset import Dataset
-from .image_batch import ImageBatch
-from .record_datasets import image_decoding, image_pipeline
-from .sources import ImageSource
-
-
-class _FaceSource(ImageSource):
-    """Labels are booleans, so that `distances[same]` selects, and does not take rows 0 and 1."""
-
-    def open(self, rows: Array, *arguments: Any, **options: Any) -> ImageBatch:
-        batch = super().open(rows, *arguments, **options)
-        batch.labels = np.asarray(batch.labels == 1)
-        return batch
-
-    def _all_labels(self, label: str) -> Array:
-        labels = self.catalog.same.repeat(2)  # type: ignore[attr-defined]
-        labels.flags.writeable = False
-        return labels
-
-    def class_names(self) -> None:
-        return None
+from .record_datasets import image_decoding
 
 
 class VerificationDataset(Dataset):
@@ -80,15 +60,17 @@ class VerificationDataset(Dataset):
         self.filename = filename
         decoding = image_decoding(self._framework, flag, exif, max_pixels, strict)
         location = locate(filename, checked_access(storage_options, cache_dir, cache_size))
-        source = _FaceSource(PairCatalog(location), decoding, "stored")
-        self._pipeline = image_pipeline(source, self._framework, None)
+        source = VerificationSource(FaceImages(location), decoding)
+        self._pipeline = Pipeline.of(source, self._framework)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 
     @property
     def same(self) -> Array:
         """For each of the N pairs, whether its two images show one person."""
-        return self._pipeline.source.catalog.same
+        source = self._pipeline.source
+        assert isinstance(source, VerificationSource)
+        return source.container.same
 
     @property
     def labels(self) -> Array:

@@ -7,8 +7,8 @@ from typing import Any, Callable
 
 from ..base.docstrings import adapted
 from ..datasets import dataset as _dataset
+from ..engine.route import Route
 from ..loading import loader, stock
-from ..loading.builder import BatchBuilder
 from ..loading.order import choose_order
 from .framework import _FRAMEWORK
 from .importing import mx
@@ -64,12 +64,12 @@ def batched(
         batchify_fn: Makes a batch from a list of samples. By default they are stacked.
         seed: Decides the order and the random steps. By default it is drawn from `numpy.random`.
     """
-    builder = BatchBuilder(_dataset.pipeline_of(dataset), _FRAMEWORK, batchify_fn)
+    route = Route(_dataset.pipeline_of(dataset), _FRAMEWORK, batchify_fn)
     order = choose_order(
-        builder.pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed
+        route.pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed
     )
     return {
-        "dataset": stock.Batches(builder),
+        "dataset": stock.Batches(route),
         "batch_sampler": stock.Tokens(order),
         "batchify_fn": stock.only_item,
     }

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,10 +37,14 @@ class Mix(NamedTuple):
         box = self.box(width, height)
         return self.share if self.centre is None else 1 - box[2] * box[3] / (width * height)
 
-    def apply(self, images: Array, rows: Iterable[int]) -> None:
-        """In place, on NHWC images. `rows` holds both of each pair that is yet to be mixed."""
+    def suits(self, dtype: np.dtype[Any]) -> bool:
+        """Whether a job can mix images of this type. It blends only float32."""
+        return self.centre is not None or dtype == np.float32
+
+    def apply(self, images: Array) -> None:
+        """Mix a batch of NHWC images in place."""
         x, y, width, height = self.box(*images.shape[2:0:-1])
-        for row in (row for row in rows if row < len(images) - 1 - row):
+        for row in range(len(images) // 2):
             first, second = images[row], images[-1 - row]
             if self.centre is None:
                 new_first = blended(first, second, self.share)

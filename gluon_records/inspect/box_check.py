@@ -7,7 +7,7 @@ from array import array
 import numpy as np
 
 from ..base.types import Array
-from ..datasets.boxes import Boxes, parse_boxes
+from ..fields.boxes import Boxes, parse_boxes
 from ..records.header import HEADER
 from ..records.salvage import Whole
 

@@ -15,8 +15,6 @@ from ..convert.lists import jsonl
 from ..convert.lists.entries import Entry, Label
 from ..convert.staging import staged, staging_folder
 from ..convert.work import ordered_map, progress
-from ..datasets.layouts import check_headers
-from ..datasets.sample_tests import is_good_record
 from ..errors import BadRecordError, InputError, RecordError
 from ..images.formats import ImageError, describe
 from ..records.checksums import CHANGED, matches, required_sums
@@ -27,6 +25,8 @@ from ..records.index_watch import check_everywhere
 from ..records.reader import open_index, read_row
 from ..records.salvage import problem_of
 from ..records.sum_file import SumTable
+from ..sources.rec.layouts import check_headers
+from ..sources.rec.sample_tests import is_good_record
 from ..storage.interface import StoredFile
 from .subject import Subject
 from .survey import Finding, with_sources

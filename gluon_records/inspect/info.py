@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -11,11 +11,8 @@ from .. import native
 from ..base.types import Array
 from ..convert.classes import class_names
 from ..convert.work import progress
-from ..datasets.boxes import look_like_boxes
-from ..datasets.labels import HEAD_SIZE, Headers
-from ..datasets.layouts import face_bound, holds_headers, select_images
-from ..datasets.sample_tests import is_good_record
 from ..errors import ReadError, RecordError
+from ..fields.boxes import look_like_boxes
 from ..images.encoded import Decoding, EncodedImage
 from ..images.formats import ImageError
 from ..images.raw_pixels import RawPixels
@@ -27,7 +24,10 @@ from ..records.index import Index
 from ..records.index_watch import IndexWatch
 from ..records.reader import open_index, read_row, read_rows
 from ..records.sum_file import UnusableSums
-from ..records.verification.catalog import PairCatalog
+from ..sources.rec.headers import HEAD_SIZE, Headers
+from ..sources.rec.layouts import face_bound, holds_headers, select_images
+from ..sources.rec.sample_tests import is_good_record
+from ..sources.verification import FaceImages
 from ..storage.interface import StoredFile
 from .subject import Subject
 
@@ -40,23 +40,40 @@ def _extremes(values: Any) -> dict[str, int]:
     return {"min": low, "median": middle, "max": high}
 
 
-def _sample(
+def _sample_records(
     file: StoredFile, index: Index, remarks: list[str]
 ) -> tuple[dict[str, Any], list[Array]]:
-    """What the sampled images are like, and their labels."""
+    """What the sampled records' images are like, and their labels."""
+    labels = []
+
+    def image_of(row: int) -> bytes:
+        header, data = unpack(read_row(file, index, row).payload)
+        labels.append(np.array(header.label, np.float32, ndmin=1))
+        return data
+
+    return _sample(file, len(index.offsets), image_of, index.key, remarks), labels
+
+
+def _sample(
+    file: StoredFile,
+    count: int,
+    image_of: Callable[[int], bytes],
+    key_of: Callable[[int], object],
+    remarks: list[str],
+) -> dict[str, Any]:
+    """What some of a file's `count` images are like."""
     formats: Counter[str] = Counter()
-    sizes, labels = [], []
-    rows = spread(len(index.offsets), _SAMPLE)
+    sizes = []
+    rows = spread(count, _SAMPLE)
     for row in rows:
         try:
-            header, data = unpack(read_row(file, index, row).payload)
-            labels.append(np.array(header.label, np.float32, ndmin=1))
+            data = image_of(row)
             image = EncodedImage(data, Decoding(max_pixels=2**62))
         except ReadError:
             raise
         except RawPixels as error:
             if not formats["raw pixels"]:
-                remarks.append(f"Record {index.key(row)!r} {error}.")
+                remarks.append(f"Record {key_of(row)!r} {error}.")
             formats["raw pixels"] += 1
             continue
         except (RecordError, ImageError):
@@ -67,7 +84,7 @@ def _sample(
         sizes.append([*image.size, len(data)])
     summary: dict[str, Any] = {"sampled": len(rows), "formats": dict(formats.most_common())}
     summary.update(zip(("width", "height", "bytes"), map(_extremes, zip(*sizes))))
-    return summary, labels
+    return summary
 
 
 def _kind(labels: list[Array], columns: list[Column]) -> str | None:
@@ -174,20 +191,20 @@ def _of_records(subject: Subject, remarks: list[str]) -> dict[str, Any]:
     if holds_headers(file, index):
         layout = "plain" if face_bound(file, index) is None else "insightface"
         index = select_images("auto", file, index)
-        sample, labels = _sample(file, index, remarks)
+        sample, labels = _sample_records(file, index, remarks)
         summary.update(layout=layout, images=len(index.offsets), sample=sample)
         summary.update(_labels(file, index, labels, columns_beside(file)))
     return summary
 
 
 def _of_pairs(subject: Subject, remarks: list[str]) -> dict[str, Any]:
-    catalog = PairCatalog(subject.file.location)
+    images = FaceImages(subject.file.location)
     return {
         "layout": "verification",
-        "images": len(catalog),
-        "pairs": len(catalog.same),
-        "same": int(catalog.same.sum()),
-        "sample": _sample(catalog.files[0], catalog.index, remarks)[0],
+        "images": len(images),
+        "pairs": len(images.same),
+        "same": int(images.same.sum()),
+        "sample": _sample(subject.file, len(images), images.image, int, remarks),
     }
 
 

@@ -15,7 +15,6 @@ from ..base.messages import Note
 from ..base.types import Array
 from ..convert.remedies import with_remedy
 from ..convert.work import ordered_map, progress
-from ..datasets.layouts import select_images
 from ..errors import Key, RecordError
 from ..images.encoded import Decoding, EncodedImage
 from ..images.formats import ImageError, JpegWarning, NoImage, TooLarge, UnknownFormat, Unsupported
@@ -28,6 +27,7 @@ from ..records.index import Index
 from ..records.salvage import Gap, Whole, walk
 from ..records.sum_file import SumTable, crc32
 from ..records.swaps import swapped_rows
+from ..sources.rec.layouts import select_images
 from ..storage.interface import StoredFile
 
 _RUN_RECORDS, _RUN_BYTES = 64, 1 << 22
@@ -149,9 +149,17 @@ class Examined(NamedTuple):
 
 
 def examine(payload: bytes, decoding: Decoding) -> Examined:
+    """Return what decoding a record's image shows."""
+    try:
+        return examine_image(_image_of(payload), decoding)
+    except ImageError as error:
+        return Examined(None, error.with_traceback(None))
+
+
+def examine_image(data: bytes, decoding: Decoding) -> Examined:
     tolerated: list[JpegWarning] = []
     try:
-        image = EncodedImage(_image_of(payload), decoding, tolerated.append)
+        image = EncodedImage(data, decoding, tolerated.append)
         image.check()
     except ImageError as error:
         return Examined(None, error.with_traceback(None))  # which would hold on to the pixels

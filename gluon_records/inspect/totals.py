@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..base.messages import counted
-from ..datasets.classes import shard_sets
+from ..sources.rec.classes import shard_sets
 
 Summary = dict[str, Any]
 

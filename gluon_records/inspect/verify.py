@@ -11,7 +11,6 @@ from ..base.messages import Note, counted, some
 from ..base.types import Array
 from ..convert.remedies import with_remedy
 from ..convert.work import ordered_map, progress
-from ..datasets.layouts import face_bound, surely_images
 from ..errors import RecordError
 from ..images.encoded import Decoding
 from ..records.checksums import NO_OFFSETS, open_sums
@@ -21,11 +20,12 @@ from ..records.left_out import remedy
 from ..records.reader import find_index
 from ..records.scan import keys_from
 from ..records.sum_file import SumTable, UnusableSums
-from ..records.verification.catalog import PairCatalog
+from ..sources.rec.layouts import face_bound, surely_images
+from ..sources.verification import FaceImages
 from ..storage.interface import StoredFile
 from .box_check import BoxCheck
 from .subject import Subject
-from .survey import Examined, Finding, Survey, examine, survey, with_sources
+from .survey import Examined, Finding, Survey, examine_image, survey, with_sources
 
 
 class VerifyResult(NamedTuple):
@@ -169,14 +169,14 @@ def _verify_records(
 def _verify_pairs(
     subject: Subject, workers: int | None, decoding: Decoding, note: Note
 ) -> VerifyResult:
-    catalog, undecoded, tolerated = PairCatalog(subject.file.location), 0, 0
+    images, undecoded, tolerated = FaceImages(subject.file.location), 0, 0
     bad: list[Finding] = []
 
     def examine_row(row: int) -> Examined:
-        return examine(catalog.read_one(row).payload, decoding)
+        return examine_image(images.image(row), decoding)
 
-    with progress("checking", len(catalog)) as bar:
-        for row, result in enumerate(ordered_map(examine_row, range(len(catalog)), workers)):
+    with progress("checking", len(images)) as bar:
+        for row, result in enumerate(ordered_map(examine_row, range(len(images)), workers)):
             bar.update()
             if result.error is None:
                 continue
@@ -188,7 +188,7 @@ def _verify_pairs(
             else:
                 bad.append(finding)
                 undecoded += result.may_be_valid
-    return VerifyResult(len(catalog), bad, 0, undecoded, tolerated)
+    return VerifyResult(len(images), bad, 0, undecoded, tolerated)
 
 
 def verify(subject: Subject, workers: int | None, decoding: Decoding, note: Note) -> VerifyResult:

@@ -9,8 +9,10 @@ from ..base.caching import UnpickledCache, cached_property
 from ..base.frameworks import Destination
 from ..base.interrupts import HeldInterrupts, rescue_interrupts
 from ..base.types import one_of, whole_number
+from ..engine.batch import Batch
+from ..engine.route import Route
 from .buffers import BufferPool
-from .builder import BatchBuilder, BuiltBatch
+from .delivery import converted
 from .executors.inline import InlineExecutor
 from .executors.interface import Executor, PrefetchPolicy, WorkerOptions
 from .executors.pinning import PinningExecutor
@@ -27,7 +29,7 @@ _PREFETCH = 3
 class WorkerLifecycle:
     """The base of the DataLoader, which says what is to be loaded in these attributes."""
 
-    _builder: BatchBuilder
+    _route: Route
     _order: Order
     _progress: Progress
     _destination: Destination | None
@@ -46,7 +48,7 @@ class WorkerLifecycle:
     ) -> None:
         """Checks the DataLoader's arguments of these names. Nothing is started yet."""
         self._workers = whole_number("num_workers", max(num_workers, 0), 0)
-        self._threaded = self._builder.builtin if thread_pool is None else thread_pool
+        self._threaded = self._route.builtin if thread_pool is None else thread_pool
         self._prefetch_is_default = prefetch is None
         if prefetch is None:
             # Threads can share a batch. A process needs one of its own.
@@ -81,15 +83,15 @@ class WorkerLifecycle:
 
     def _new_executor(self) -> Executor:
         if self._workers == 0:
-            return InlineExecutor(self._builder, self._buffers, self._seeded)
-        pool = self._builder, self._workers, self._buffers
+            return InlineExecutor(self._route, self._buffers, self._seeded)
+        pool = self._route, self._workers, self._buffers
         executor: Executor = (
             ThreadExecutor(*pool)
             if self._threaded
             else ProcessExecutor(*pool, self._worker_options())
         )
-        pin = self._destination and not self._builder.leaves_jpegs and self._destination.pinner()
-        return PinningExecutor(executor, partial(self._builder.converted, pin)) if pin else executor
+        pin = self._destination and not self._route.leaves_jpegs and self._destination.pinner()
+        return PinningExecutor(executor, partial(converted, self._route, pin)) if pin else executor
 
     def _start_executor(self) -> Executor:
         executor = self._new_executor()
@@ -97,7 +99,7 @@ class WorkerLifecycle:
             if reference() is None:
                 self._started.pop(key, None)
         self._started[id(executor)] = weakref.ref(executor)
-        self._length = len(self._builder.pipeline)
+        self._length = len(self._route.pipeline)
         try:
             executor.start()
         except BaseException:
@@ -127,10 +129,10 @@ class WorkerLifecycle:
         """Call it before an epoch. What was made for a dataset of another length is of no use."""
         rescue_interrupts()  # the program may have replaced the hook
         is_kept = self._executor is not None or self._ahead is not None
-        if is_kept and self._length != len(self._builder.pipeline):
+        if is_kept and self._length != len(self._route.pipeline):
             if self._has_processes and not self._restarts:
                 self._end_workers()
-            self._length = len(self._builder.pipeline)
+            self._length = len(self._route.pipeline)
             if isinstance(self._order, OwnOrder):
                 self._ahead = None
             elif self._ahead and self._restarts:  # a sampler's batches are not drawn again
@@ -157,7 +159,7 @@ class WorkerLifecycle:
         if not (self._auto_reload and self._workers):
             return
         self._end_stale_workers()
-        threads_run_users_code = self._threaded and not self._builder.builtin
+        threads_run_users_code = self._threaded and not self._route.builtin
         if threads_run_users_code and not self._persistent:
             # Threads see a change at once, so it would reach only part of the epoch. The records
             # are read ahead, and the user's code waits for the loop.
@@ -178,12 +180,12 @@ class WorkerLifecycle:
             (room > least or (prefetcher.all_scheduled and policy.ahead))
             and newest
             and isinstance(self._order, OwnOrder)
-            and self._builder.builtin
+            and self._route.builtin
             and not self._restarts
         ):
             self._look_ahead(prefetcher.epoch + 1, max(room - least, 0))
 
-    def _make(self, prefetcher: Prefetcher, newest: bool) -> BuiltBatch | None:
+    def _make(self, prefetcher: Prefetcher, newest: bool) -> Batch | None:
         """The epoch's next batch, or None after the last."""
         made = self._take(prefetcher, newest)
         if prefetcher.drained and self._restarts:
@@ -192,7 +194,7 @@ class WorkerLifecycle:
             self._check_unchanged()
         return made
 
-    def _take(self, prefetcher: Prefetcher, newest: bool) -> BuiltBatch | None:
+    def _take(self, prefetcher: Prefetcher, newest: bool) -> Batch | None:
         executor = self._executor_of(prefetcher)
         if not (executor and prefetcher.has_started_on(executor) and executor.usable):
             if prefetcher.drained:
@@ -205,8 +207,8 @@ class WorkerLifecycle:
 
     def _check_unchanged(self) -> None:
         """A file's status can hang as its reads do."""
-        pipeline = self._builder.pipeline
-        if not (self._workers and self._timeout and pipeline.reads_files):
+        pipeline = self._route.pipeline
+        if not (self._workers and self._timeout and pipeline.all_leaves()):
             pipeline.check_unchanged()
         elif not ends_within(self._timeout, pipeline.check_unchanged):
             raise timed_out(self._timeout)

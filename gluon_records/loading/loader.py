@@ -11,12 +11,14 @@ from ..base.frameworks import NUMPY, Framework
 from ..base.resources import out_of_memory
 from ..base.types import whole_number
 from ..datasets.dataset import Dataset, pipeline_of, revision_of
-from ..datasets.pipeline import Pipeline
+from ..engine.batch import Batch
+from ..engine.pipeline import Pipeline
+from ..engine.route import Route
 from ..errors import RecordError
 from ..transforms.mixup import Mixup
 from . import state
-from .batch import with_lasting_marks
-from .builder import BatchBuilder, BuiltBatch
+from .delivery import decoded_at, deliver
+from .marks import with_lasting_marks
 from .order import SamplerOrder, choose_order
 from .prefetcher import Prefetcher
 from .progress import Loop, Progress, tell_epoch
@@ -103,7 +105,7 @@ class DataLoader(Settings):
         self._dataset, self._batch_size = dataset, batch_size
         self._revision = self._dataset_revision()
         pipeline, is_ours = self._take_apart()
-        self._builder = BatchBuilder(pipeline, self._framework)
+        self._route = Route(pipeline, self._framework)
         self._order = choose_order(
             *(pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler),
             *(seed, on_error == "skip", shard, self._framework),
@@ -166,7 +168,7 @@ class DataLoader(Settings):
         epoch, loop = self._progress.epoch, self._progress.loop
         if not (loop and loop.open):
             self._follow_order()
-        if len(self._dataset) != len(self._builder.pipeline):
+        if len(self._dataset) != len(self._route.pipeline):
             if loop and loop.open and self._dataset_revision() != self._revision:
                 # The loop that is open keeps its samples, so nothing is replaced yet.
                 return self._order.over(self._take_apart()[0]).steps(epoch)
@@ -206,7 +208,7 @@ class DataLoader(Settings):
 
     def stats(self) -> Stats:
         """Return the speed so far, and where the time went. Print the result for advice."""
-        return self._meter.stats(self._builder.pipeline, self._workers)
+        return self._meter.stats(self._route.pipeline, self._workers)
 
     def close(self) -> None:
         """End the workers and free the buffers. Batches stay valid, and iterating starts anew."""
@@ -233,7 +235,7 @@ class DataLoader(Settings):
 
     def _identified(self) -> Pipeline:
         """What a state has to match."""
-        return self._builder.pipeline
+        return self._route.pipeline
 
     def _skip(self, batches: int) -> None:
         """Make the next epoch start after that many of its batches."""
@@ -248,7 +250,7 @@ class DataLoader(Settings):
             pipeline = self._take_apart()[0]
             self._use(self._order.over(pipeline))
             self._end_workers()
-            self._builder, self._revision = self._builder._replace(pipeline=pipeline), revision
+            self._route, self._revision = self._route._replace(pipeline=pipeline), revision
             self._meter = Meter()  # its figures were for other steps
 
     def _start_loop(self) -> tuple[Prefetcher, Loop]:
@@ -278,8 +280,8 @@ class DataLoader(Settings):
             made = self._make(prefetcher, newest)
         except StopIteration as error:
             raise RuntimeError("The dataset or a transform raised StopIteration") from error
-        if made and self._destination and self._builder.leaves_jpegs:
-            made = self._builder.decode_at(self._destination, made, self._buffers.empty)
+        if made and self._destination and self._route.leaves_jpegs:
+            made = decoded_at(self._route, self._destination, made, self._buffers.empty)
         self._meter.note(asked, made, prefetcher.sampling_seconds())
         if made is None:
             if self._progress.finish(loop):
@@ -293,8 +295,8 @@ class DataLoader(Settings):
         self._progress.delivered(loop, prefetcher.reached)
         return batch
 
-    def _deliver(self, made: BuiltBatch) -> Any:
-        batch = self._builder.deliver(made, self._destination)
+    def _deliver(self, made: Batch) -> Any:
+        batch = deliver(self._route, made, self._destination)
         return with_lasting_marks(batch) if self._needs_lasting_marks else batch
 
 

@@ -12,10 +12,10 @@ from ..base.cluster import rank_and_size
 from ..base.frameworks import NUMPY, Framework
 from ..base.rng import digest, hashed
 from ..base.types import Array, one_of, whole_number
-from ..datasets.pipeline import Pipeline
+from ..engine.pipeline import Pipeline
+from ..engine.task import Task as Task
+from ..engine.task import sample_seeds as sample_seeds
 from .sampler_order import SamplerOrder as SamplerOrder
-from .task import Task as Task
-from .task import sample_seeds as sample_seeds
 
 LAST_BATCH = ("keep", "discard", "rollover", "pad")
 _SORTED_UP_TO = 1 << 16

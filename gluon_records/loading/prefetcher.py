@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from .builder import BuiltBatch
+from ..engine.batch import Batch
 from .executors.interface import Executor, Job, PrefetchPolicy, WorkerError
 from .order import Order, OwnOrder, Task
 
@@ -114,7 +114,7 @@ class Prefetcher:
         self.interrupted = False
         return depth - len(self._pending)
 
-    def take(self, timeout: float | None, in_order: bool = True) -> BuiltBatch | None:
+    def take(self, timeout: float | None, in_order: bool = True) -> Batch | None:
         """The next batch, or None after the last. An error in a batch uses that batch up."""
         if not self._pending or self._executor is None:
             error, self._sampler_error = self._sampler_error, None

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..base.rng import hashed
 from ..base.types import Array
-from ..datasets.pipeline import Pipeline
+from ..engine.pipeline import Pipeline
+from ..engine.task import Task, sample_seeds
 from .replay import Draws, recorded, replayed
-from .task import Task, sample_seeds
 
 REPLACEMENTS = 256
 

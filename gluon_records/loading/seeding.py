@@ -12,8 +12,8 @@ import numpy as np
 
 from ..base.frameworks import loaded_frameworks
 from ..base.rng import hashed
+from ..engine.task import Task
 from .generators import HeldGenerators, bit_generator_of, global_generators, reseed, state_of
-from .order import Task
 
 _GLOBAL_SEEDS = 3  # for Python, NumPy and the framework
 

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 from ..base.cluster import current_shard
 from ..base.frameworks import Framework
 from ..base.types import one_of, whole_number
-from .builder import BatchBuilder
+from ..engine.mixing import check_mixable
+from ..engine.route import Route
 from .lifecycle import WorkerLifecycle
-from .mixing import check_mixable
 from .order import Order, OwnOrder, SamplerOrder
 from .skips import Skips, default_budget
 
@@ -82,7 +82,7 @@ class Settings(WorkerLifecycle):
 
     def _configure(self, settings: Mapping[str, Any]) -> None:
         """Check and apply the arguments that may be assigned, except the seed. No worker runs."""
-        pipeline, batchify, mix = self._builder.pipeline, settings["batchify_fn"], settings["mix"]
+        pipeline, batchify, mix = self._route.pipeline, settings["batchify_fn"], settings["mix"]
         skip = one_of("on_error", settings["on_error"], ("raise", "skip")) == "skip"
         decodes = pipeline.decodes_on_device
         pin_device = settings["pin_device_id"] if settings["pin_memory"] else None
@@ -90,7 +90,7 @@ class Settings(WorkerLifecycle):
         if mix is not None:
             check_mixable(mix, pipeline, batchify)
             mix = mix._frozen()
-        self._builder = BatchBuilder(pipeline, self._framework, batchify, skip, decodes, mix)
+        self._route = Route(pipeline, self._framework, batchify, skip, decodes, mix)
         if isinstance(self._order, SamplerOrder):
             self._order.replaces = skip
 
@@ -130,7 +130,7 @@ class Settings(WorkerLifecycle):
 
     def _mix_has_changed(self) -> bool:
         mix = self._settings.get("mix")
-        return mix is not None and vars(mix) != vars(self._builder.mixup)
+        return mix is not None and vars(mix) != vars(self._route.mixup)
 
     def _follow_order(self) -> None:
         """Apply the changes that decide the number of batches, other than the dataset's."""

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 
-from ..base.shell import quoted
-from ..errors import BadRecordError, RecordError, record_name
+from ..engine.replacement import damage_advice
+from ..errors import BadRecordError, RecordError
 
 _LOG = logging.getLogger("gluon_records")
 
 
 def default_budget(samples: int) -> int:
     return max(10, samples // 100)
-
-
-def damage_advice(error: RecordError) -> str:
-    """`verify` reads record files, and not the image files of a folder."""
-    if str(error).startswith(record_name(error)):
-        return f"List the damage with: gluon-records verify {quoted(str(error.path))}"
-    return (
-        "Replace or remove the bad files. The loader's .skipped lists those that it has replaced."
-    )
 
 
 class Skips:
@@ -30,7 +22,7 @@ class Skips:
         self._budget = budget
         self.errors: dict[tuple[str | None, int | None], RecordError] = {}
 
-    def note(self, errors: list[BadRecordError]) -> None:
+    def note(self, errors: Sequence[BadRecordError]) -> None:
         for error in errors:
             if (error.path, error.offset) not in self.errors:
                 # A fresh one: the traceback would keep a whole batch alive.

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..base.cluster import process_rank
-from ..datasets.pipeline import Pipeline
+from ..engine.pipeline import Pipeline
 from ..records.checksums import contradict
+from ..sources.user_dataset import UserDataset
 from .order import Order, OwnOrder, SamplerOrder
 from .progress import Progress
 from .replay import START_AGAIN, Draws
@@ -29,18 +30,22 @@ def _stateless() -> ValueError:
 def _identity(pipeline: Pipeline) -> dict[str, Any]:
     """The same for a copy of the files on another machine. Their names are only for messages."""
     checksum = 0 if pipeline.rows is None else zlib.crc32(pipeline.rows.array.data)
-    files = type(pipeline.source).__name__
-    if pipeline.reads_records:
-        catalog = pipeline.source.catalog
-        checksum = zlib.crc32(repr(pipeline.source.fingerprints).encode(), checksum)
-        files = os.path.basename(catalog.files[0].path) + ", ..." * (len(catalog.files) > 1)
-    return {"name": files, "samples": len(pipeline), "checksum": checksum}
+    source = pipeline.source
+    if isinstance(source, UserDataset):
+        name = type(source.dataset).__name__
+    else:
+        checksum = zlib.crc32(repr(source.fingerprints).encode(), checksum)
+        name = type(source).__name__
+    for leaf in pipeline.all_leaves()[:1]:
+        first, *others = leaf.container.storage.names
+        name = os.path.basename(first) + ", ..." * bool(others)
+    return {"name": name, "samples": len(pipeline), "checksum": checksum}
 
 
 def _digests(pipeline: Pipeline) -> list[int | None]:
     """For each file, a number for its records' checksums, or None if it has no checksums."""
-    catalogs = (source.catalog for source in pipeline.record_sources())
-    return [digest for catalog in catalogs for digest in catalog.digests or [None]]
+    containers = (leaf.container for leaf in pipeline.all_leaves())
+    return [digest for container in containers for digest in container.digests or [None]]
 
 
 def _order_identity(order: Order) -> dict[str, Any]:

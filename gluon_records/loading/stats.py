@@ -8,10 +8,11 @@ from typing import Any
 
 from .. import native
 from ..base.cores import default_workers
-from ..datasets.cached_batch import HITS, LOOKUPS
-from ..datasets.pipeline import Pipeline
-from ..transforms.program import is_builtin, step_name
-from .builder import BuiltBatch
+from ..engine.batch import Batch
+from ..engine.pipeline import Pipeline
+from ..sources.cached_images import HITS, LOOKUPS
+from ..sources.images import ImageSource
+from ..transforms.program import is_builtin, is_untranslated, step_name
 
 _STAGES = ("reading", "decoding", "transforms", "collation", "sampler")
 _WORTH_ACTING_ON, _FULLY_BUSY = 0.1, 0.75
@@ -105,14 +106,14 @@ class Stats:
 
 
 def _name(step: Any) -> str:
-    whose = "not translated" if hasattr(step, "original") else "yours"
+    whose = "not translated" if is_untranslated(step) else "yours"
     return step_name(step) if is_builtin(step) else f"{step_name(step)} ({whose})"
 
 
 def _reading_advice(pipeline: Pipeline, workers: int) -> str:
-    if not pipeline.reads_records:
+    if not pipeline.all_leaves():
         return _FOREIGN_READING
-    storage = pipeline.source.catalog.storage
+    storage = pipeline.all_leaves()[0].container.storage
     if not storage.is_remote:
         if storage.is_slow:
             return _SLOW_DISK
@@ -131,7 +132,7 @@ def _reading_advice(pipeline: Pipeline, workers: int) -> str:
 
 
 def _cache_use(pipeline: Pipeline) -> str:
-    parts = [getattr(source, "cached", None) for source in pipeline.record_sources()]
+    parts = [leaf.cached for leaf in pipeline.all_leaves() if isinstance(leaf, ImageSource)]
     caches = {part.cache for part in parts if part}
     used, limit = sum(one.used_bytes for one in caches), sum(one.max_bytes for one in caches)
     return f"It uses {used:,} of its {limit:,} bytes." if caches else ""
@@ -147,7 +148,7 @@ class Meter:
     def pause(self) -> None:
         self._handed_over = None
 
-    def note(self, asked: float, made: BuiltBatch | None, sampling: float) -> None:
+    def note(self, asked: float, made: Batch | None, sampling: float) -> None:
         """The loop asked for a batch at that time, and gets `made` now."""
         now = perf_counter()
         self._waited += now - asked
@@ -168,7 +169,7 @@ class Meter:
         return Stats(
             *(self._images, self._images / elapsed, self._waited / elapsed, seconds),
             *(names[:fused], names[fused:], workers, _reading_advice(pipeline, workers)),
-            pipeline.reads_records and pipeline.source.catalog.storage.is_slow,
+            any(leaf.container.storage.is_slow for leaf in pipeline.all_leaves()),
             totals[HITS] / totals[LOOKUPS] if totals[LOOKUPS] else None,
             _cache_use(whole),
         )

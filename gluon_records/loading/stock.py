@@ -11,8 +11,9 @@ from typing import Any
 
 from ..base.caching import cached_property
 from ..base.rng import set_salt
+from ..engine.route import Route
 from .buffers import BufferPool
-from .builder import BatchBuilder
+from .delivery import deliver
 from .generators import find_generators
 from .order import OwnOrder, SamplerOrder, Task
 from .seeding import WorkerSeeding
@@ -34,26 +35,26 @@ class Tokens:
 
 
 class Batches:
-    def __init__(self, builder: BatchBuilder) -> None:
-        self._builder = builder
+    def __init__(self, route: Route) -> None:
+        self._route = route
         self._buffers = BufferPool(most_idle=4)
         self._home = os.getpid()
 
     def __len__(self) -> int:
-        return len(self._builder.pipeline)
+        return len(self._route.pipeline)
 
     @cached_property
     def _seeding(self) -> WorkerSeeding:
         """Made in each worker process, for its first batch."""
-        return WorkerSeeding(find_generators(self._builder))
+        return WorkerSeeding(find_generators(self._route))
 
     def __getitem__(self, task: Task) -> Any:
         if os.getpid() != self._home:
             set_salt(0)
-            if not self._builder.builtin:
+            if not self._route.builtin:
                 self._seeding.seed(task)
-        self._builder.framework.reclaim()
-        return self._builder.deliver(self._builder.build(task, self._buffers.empty))
+        self._route.framework.reclaim()
+        return deliver(self._route, self._route.load(task, self._buffers.empty))
 
 
 def only_item(items: list[Any]) -> Any:

@@ -73,7 +73,6 @@ class Catalog:
     """The records of some .rec files. It never changes, so threads and forks share it as it is.
 
     A spawned process maps the index. Any other pickle holds absolute paths, and reads it again.
-    A subclass that presents other data as records sets `storage`, `_keys` and `_offsets` itself.
 
     With `is_sample`, an index that is found beside its file must list every record that passes
     that test. With `checksums=False`, no .sum is looked for.

@@ -46,6 +46,16 @@ class Storage(ABC):
             self.check_unchanged(file)
 
     @property
+    def has_cache(self) -> bool:
+        """Whether what it fetches is kept on a local disk."""
+        return False
+
+    @property
+    def fetcher(self) -> Any:
+        """The `Fetcher` that reads ahead. Only a storage that `is_remote` has one."""
+        raise NotImplementedError
+
+    @property
     def versions(self) -> list[Any] | None:
         """For each file, a value that changes when the file does. None if there is none."""
         return None

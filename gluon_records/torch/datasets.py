@@ -14,9 +14,8 @@ from ..base.docstrings import adapted
 from ..base.types import Array
 from ..datasets import dataset as _dataset
 from ..datasets import folders, record_datasets, verification
-from ..datasets.concatenation import concatenated
-from ..datasets.pipeline import Pipeline
-from ..datasets.route import load_samples
+from ..engine.pipeline import Pipeline
+from ..engine.samples import load_samples
 from .framework import _FRAMEWORK
 
 _IMAGES = (
@@ -96,7 +95,7 @@ def unwrapped(dataset: Any) -> Pipeline:
         return _dataset.pipeline_of(dataset)
     if isinstance(dataset, Subset):
         return parts[0].choose(parts[0].checked(_indices(dataset)))
-    return concatenated(parts)
+    return Pipeline.concatenating(parts)
 
 
 def revision(dataset: Any) -> object:

@@ -9,14 +9,13 @@ from typing import Any, Callable
 import numpy as np
 
 from ..base.types import FilePath
-from ..datasets.pipeline import Pipeline
-from ..datasets.record_datasets import image_pipeline
-from ..datasets.relabelling import Targets
-from ..datasets.sources import ImageSource
 from ..datasets.tracked_list import TrackedList
+from ..engine.pipeline import Pipeline
+from ..engine.relabelling import Targets
 from ..images.encoded import Decoding
 from ..images.orientation import Turning
-from ..records.image_files import ImageFiles
+from ..sources.folder import FolderFiles, FolderSource
+from ..sources.user_dataset import UserDataset
 from .framework import _FRAMEWORK
 
 _AS_PILLOW = Decoding(exif=Turning.AS_PILLOW, flag_is_default=True)
@@ -95,7 +94,7 @@ class FileList:
 
     def _new_pipeline(self, loader: Callable[[Any], Any]) -> Pipeline:
         if not (self.are_pairs and _is_pillows(loader)):
-            return Pipeline(_Loaded(self.rows, loader), _FRAMEWORK)
+            return Pipeline(UserDataset(_Loaded(self.rows, loader)), _FRAMEWORK)
         paths = [os.fspath(path) for path, _ in self.rows]
-        files = ImageFiles(paths, np.zeros(len(paths), np.int64))
-        return image_pipeline(ImageSource(files, _AS_PILLOW, "class"), _FRAMEWORK, None)
+        files = FolderFiles(paths, np.zeros(len(paths), np.int64))
+        return Pipeline.of(FolderSource(files, _AS_PILLOW), _FRAMEWORK)

@@ -11,9 +11,9 @@ import numpy as np
 from ..base.caching import cached_property
 from ..base.types import Array, FilePath
 from ..datasets.assignments import fixed
-from ..datasets.pipeline import Pipeline
-from ..datasets.relabelling import Targets
 from ..datasets.tracked_list import TrackedList
+from ..engine.pipeline import Pipeline
+from ..engine.relabelling import Targets
 from .datasets import _Dataset
 from .file_list import FileList, are_equal, read_rgb
 

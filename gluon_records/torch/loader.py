@@ -14,14 +14,15 @@ from ..base.docstrings import adapted
 from ..base.rng import digest
 from ..base.types import whole_number
 from ..datasets.dataset import Dataset
-from ..datasets.pipeline import Pipeline
+from ..engine.batch import Batch
+from ..engine.pipeline import Pipeline
 from ..loading import loader
-from ..loading.batch import can_be_marked
-from ..loading.builder import BuiltBatch
 from ..loading.executors.interface import WorkerOptions
 from ..loading.executors.processes import start_method
+from ..loading.marks import can_be_marked
 from ..loading.order import Order, OwnOrder, SamplerOrder, choose_order
 from ..loading.stats import Meter
+from ..sources.user_dataset import UserDataset
 from ..transforms.mixup import Mixup
 from . import datasets, trainers, with_accelerate, with_lightning
 from .device import Device
@@ -176,7 +177,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
             batch_size=order.batch_size,
             drop_last=order.last_batch == "discard",
             num_workers=self._workers,
-            collate_fn=batchify_fn or trainers.OwnCollation(self._builder),
+            collate_fn=batchify_fn or trainers.OwnCollation(self._route),
             timeout=timeout or 0,
             multiprocessing_context=self._context,
         )
@@ -282,10 +283,10 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
             list(self._recorder)
         return self._acceleration.tracked(epoch) if self._acceleration else epoch
 
-    def _deliver(self, made: BuiltBatch) -> Any:
-        if self._acceleration and not can_be_marked(made.batch):
+    def _deliver(self, made: Batch) -> Any:
+        if self._acceleration and not can_be_marked(made.value):
             # gather_for_metrics drops the filler, so it needs no mark.
-            made = made._replace(task=made.task._replace(pad=0, epoch_has_filler=False))
+            made.task = made.task._replace(pad=0, epoch_has_filler=False)
         return super()._deliver(made)
 
     def _copy(self, order: Order) -> DataLoader:
@@ -325,7 +326,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
                 if isinstance(order, OwnOrder) and order.ranks > 1
                 else None
             )
-            arguments = size, False, source, last_batch, None, order.seed, self._builder.skip, shard
+            arguments = size, False, source, last_batch, None, order.seed, self._route.skip, shard
             self._use(choose_order(order.pipeline, *arguments))
         self._followed = size, drops, sampler
 
@@ -340,7 +341,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
     def _identified(self) -> Pipeline:
         """PyTorch's wrappers are known by their length alone, as in the states that are stored."""
         is_wrapper = not isinstance(self._dataset, Dataset)
-        return Pipeline(self._dataset) if is_wrapper else self._builder.pipeline
+        return Pipeline(UserDataset(self._dataset)) if is_wrapper else self._route.pipeline
 
     def _use(self, order: Order) -> None:
         super()._use(order)
@@ -352,7 +353,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
         method = start_method(self._context and self._context.get_start_method())
         if method != "fork" and isinstance(dataset, Dataset) and not self._worker_init_fn:
             # A subclass may hold what cannot be pickled, and its pipeline is all that is needed.
-            dataset = dataset._view_type(self._builder.pipeline)
+            dataset = dataset._view_type(self._route.pipeline)
         rank = order.rank if isinstance(order, OwnOrder) else getattr(order.source, "rank", 0)
         seed = int(digest("workers", order.seed, self.epoch, rank)) >> 2
         return WorkerOptions(

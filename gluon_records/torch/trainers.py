@@ -13,8 +13,8 @@ from typing import Any, Callable, NamedTuple, TypeVar, cast
 import numpy as np
 from torch.utils.data import DistributedSampler, RandomSampler, Sampler, SequentialSampler
 
-from ..datasets.pipeline import Pipeline
-from ..loading.builder import BatchBuilder
+from ..engine.route import Route
+from ..loading.delivery import converted
 from ..loading.order import Order, OwnOrder
 from ..loading.progress import Progress, tell_epoch
 from .with_lightning import meant_epochs
@@ -178,16 +178,13 @@ class OrderArguments(NamedTuple):
 class OwnCollation:
     """Our collation, as a `collate_fn` for a stock loader that a trainer builds from ours."""
 
-    def __init__(self, builder: BatchBuilder) -> None:
+    def __init__(self, route: Route) -> None:
         # Without the files and steps, which that loader has in its dataset.
-        self._builder = builder._replace(
-            pipeline=Pipeline((), target=builder.pipeline.target, is_grey=builder.pipeline.is_grey),
-            mixup=None,
-        )
+        self._route = route._replace(pipeline=route.pipeline.over(()), mixup=None)
 
     def __call__(self, samples: list[Any]) -> Any:
-        collate = self._builder.collator(np.empty, "sample {} of the batch".format)
-        return self._builder.converted(None, collate(samples))
+        collate = self._route.collator(np.empty, "sample {} of the batch".format)
+        return converted(self._route, None, collate(samples))
 
 
 def rebuildable(init: _Init) -> _Init:

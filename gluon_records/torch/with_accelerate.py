@@ -15,8 +15,8 @@ from typing import Any, Callable
 import torch
 from torch.utils.data import BatchSampler
 
-from ..loading.batch import marked_like, marks_of
 from ..loading.loader import DataLoader, Epoch
+from ..loading.marks import marked_like, marks_of
 from ..loading.order import Dealing, OwnOrder, SamplerOrder
 from ..loading.sampler_order import Filled
 from .hooks import add_hook

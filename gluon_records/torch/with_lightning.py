@@ -11,8 +11,8 @@ from collections.abc import Sized
 from contextvars import ContextVar
 from typing import Any, Callable
 
-from ..loading.batch import marked_like, marks_of
 from ..loading.loader import DataLoader
+from ..loading.marks import marked_like, marks_of
 from ..loading.order import Order
 from ..loading.progress import Progress
 from .hooks import add_hook

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch.utils.data._utils import worker
 
-from ..datasets.pipeline import Pipeline
+from ..engine.pipeline import Pipeline
 from ..loading.seeding import WorkerSeeding
+from ..sources.user_dataset import UserDataset
 from .datasets import is_ours, revision, unwrapped
 
 
@@ -44,7 +45,11 @@ class WorkerStart:
             self.worker_init_fn(number)
         if self._revision() == before:
             return None
-        return unwrapped(self.dataset) if is_ours(self.dataset) else Pipeline(self.dataset)
+        return (
+            unwrapped(self.dataset)
+            if is_ours(self.dataset)
+            else Pipeline(UserDataset(self.dataset))
+        )
 
     def _revision(self) -> object:
         return is_ours(self.dataset) and [revision(self.dataset)]

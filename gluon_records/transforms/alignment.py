@@ -10,32 +10,19 @@ import numpy as np
 from .foreign import libraries
 from .foreign.forms import is_pillow
 from .pixelwise import is_declared_pixelwise
-from .program import Transform, has, inherits_call, leaves, step_name
+from .program import Transform, Wrapper, inherits_call, leaves, step_name, traits, unwrapped
 
 MOVE_BOTH = (
     "Use a built-in step, or move both in your own function: "
     "dataset.transform(lambda image, target: ...)."
 )
-STORED_BOXES = "stored boxes"  # detection labels that nobody has said how to read
-SAY_WHICH_LABELS = (
-    "The file holds detection labels. Open it with label='boxes' and give the steps to "
-    "dataset.transform(...), which moves both. If the labels are not boxes, or are to stay as they "
-    "are, open it with label='stored'."
-)
-_TARGET_NAMES = {"mask": "mask", "boxes": "boxes", "image": "second image"}
-
-
-def _unwrapped(step: Any) -> Any:
-    """The user's step, without what the library has put around it."""
-    step = step._step if isinstance(step, KeepsSize) else step
-    return getattr(step, "original", step)
 
 
 def movers(steps: Sequence[Any]) -> list[Any]:
     """The steps that move pixels, as far as can be told: ours, Gluon's and torchvision's."""
     found = []
-    for step in map(_unwrapped, leaves(steps)):
-        if libraries.is_geometric(step) or has(step, "_moves_pixels"):
+    for step in map(unwrapped, leaves(steps)):
+        if libraries.is_geometric(step) or traits(step)._moves_pixels:
             found.append(step)
         else:
             found += movers(_steps_inside(step))
@@ -54,13 +41,13 @@ def misaligning(steps: Sequence[Any], allows_rescaling: bool) -> list[Any]:
 
 
 def _only_rescales(step: Any) -> bool:
-    return has(step, "_only_rescales") or libraries.only_rescales(step)
+    return traits(step)._only_rescales or libraries.only_rescales(step)
 
 
 def undeclared(steps: Sequence[Any]) -> list[Any]:
     """The user's steps of which nothing says that they leave the pixels in their places."""
     found = []
-    for step in map(_unwrapped, steps):
+    for step in map(unwrapped, steps):
         if inherits_call(step) or libraries.is_container(step):
             found += undeclared(_steps_inside(step))
         elif not (is_declared_pixelwise(step) or libraries.is_pixelwise(step)):
@@ -68,10 +55,10 @@ def undeclared(steps: Sequence[Any]) -> list[Any]:
     return found
 
 
-def left_behind(step: Any, target: str) -> ValueError:
-    """The error for a step that is for the image alone."""
+def left_behind(step: Any, field_name: str) -> ValueError:
+    """Return the error for a step that is for the image alone."""
     return ValueError(
-        f"{step_name(step)} would move the image and leave its {_TARGET_NAMES[target]} behind. "
+        f"{step_name(step)} would move the image and leave its {field_name} behind. "
         "Give the steps to dataset.transform(...), which moves both, and not to transform_first "
         "or the attribute `transform`, which are for the image alone."
     )
@@ -91,34 +78,35 @@ def is_target_of(image: Any, label: Any) -> bool:
     return is_pillow(label) or len(getattr(label, "shape", ())) > 1 + is_batch
 
 
-class KeepsSize:
-    """The user's step beside a `target`. It sees the image alone, and so must keep its size.
+class KeepsSize(Wrapper):
+    """The user's step beside a field that it does not see, so it must keep the image's size.
 
-    Beside a second image or stored boxes, it has to keep only the aspect ratio.
+    With `may_rescale`, it has to keep only the aspect ratio.
     """
 
-    _target: str | None = None
-
-    def __init__(self, step: Callable[[Any], Any], target: str | None = None) -> None:
-        self._step, self._target = step, target
+    def __init__(
+        self, step: Callable[[Any], Any], *, may_rescale: bool = False, remedy: str = MOVE_BOTH
+    ) -> None:
+        self.original, self._may_rescale, self._remedy = step, may_rescale, remedy
         self.__name__ = step_name(step)
 
     @property
     def takes_arrays(self) -> bool:
-        return bool(getattr(self._step, "takes_arrays", False))
+        return isinstance(self.original, Wrapper) and self.original.takes_arrays
 
     def __call__(self, image: Any) -> Any:
-        before, result = image_size(image), self._step(image)
+        before, result = image_size(image), self.original(image)
         for view in result if isinstance(result, (list, tuple)) else [result]:
-            after, is_stored = image_size(view), self._target == STORED_BOXES
-            may_rescale = is_stored or self._target == "image"
-            is_resize = _only_rescales(_unwrapped(self)) or _is_rescaled(before, after)
-            if after != before and not (may_rescale and is_resize):
+            after = image_size(view)
+            if after != before and not (self._may_rescale and self._is_resize(before, after)):
                 raise ValueError(
                     f"{self.__name__} changed the image's size from {before} to {after}, which its "
-                    f"target cannot follow. {SAY_WHICH_LABELS if is_stored else MOVE_BOTH}"
+                    f"target cannot follow. {self._remedy}"
                 )
         return result
+
+    def _is_resize(self, before: tuple[int, ...], after: tuple[int, ...]) -> bool:
+        return _only_rescales(unwrapped(self)) or _is_rescaled(before, after)
 
 
 def _is_rescaled(before: tuple[int, ...], after: tuple[int, ...]) -> bool:

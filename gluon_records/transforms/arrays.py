@@ -16,7 +16,17 @@ from ..images.plan import CannotPlan, RenderPlan
 from ..images.renderer import render_pixels
 from .foreign.forms import Form, is_pillow
 from .foreign.handover import Handover, handed_over, handover_after
-from .program import Program, StepContext, Transform, has, is_builtin, step_name
+from .program import (
+    Program,
+    StepContext,
+    Transform,
+    Wrapper,
+    inherits_call,
+    is_builtin,
+    is_untranslated,
+    step_name,
+    traits,
+)
 
 _LEVELS_TOO_LATE = "{} works in levels from 0 to 255: put it before ToTensor."
 _NO_PILLOW = (
@@ -27,7 +37,7 @@ _NO_PILLOW = (
 
 def check_order(steps: Sequence[Any], scaled: bool = False) -> None:
     for step in steps:
-        if scaled and has(step, "_needs_levels"):
+        if scaled and traits(step)._needs_levels:
             raise ValueError(_LEVELS_TOO_LATE.format(step_name(step)))
         if isinstance(step, Transform):
             check_order(step._nested() or (), scaled)
@@ -222,7 +232,7 @@ class ImageInProgress:
         return self
 
     def _call(self, step: Any) -> None:
-        if getattr(step, "takes_arrays", False):
+        if isinstance(step, Wrapper) and step.takes_arrays:
             self.handover = None
         image = self.given()
         is_hwc = self.is_ours and self.layout and not self.layout.planar
@@ -230,7 +240,7 @@ class ImageInProgress:
         try:
             self.value, self.is_ours = step(image), False
         except (AttributeError, TypeError) as error:
-            if may_want_pillow and not hasattr(step, "original"):
+            if may_want_pillow and not is_untranslated(step):
                 annotate(error, _NO_PILLOW.format(step_name(step)))
             raise
 
@@ -239,7 +249,7 @@ class ImageInProgress:
             end, step = program.end_of_builtins(start, stop), program.steps[start]
             if end > start:
                 self._run_builtins(program, start, end)
-            elif has(step, "_makes_views") and type(step).__call__ is Transform.__call__:
+            elif inherits_call(step) and step._makes_views:
                 self.run_views(step._views(StepContext(program, start)))
             else:
                 self._call(program.bound(start))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Callable, TypeVar
 
 import numpy as np
@@ -12,7 +12,17 @@ from ..base.types import Array
 from . import steps as _steps
 from .arguments import probability
 from .arrays import ImageInProgress
-from .program import Program, State, StepContext, Transform, frozen, has, is_builtin, leaves
+from .program import (
+    Program,
+    State,
+    StepContext,
+    Transform,
+    Wrapper,
+    frozen,
+    is_builtin,
+    leaves,
+    traits,
+)
 from .steps import Compose, Step, flatten, joined
 
 _State = TypeVar("_State", bound=State)
@@ -38,7 +48,7 @@ class Container(Step):
         branches = _flattened_branches(self._entries)
         if not branches:
             raise ValueError(f"{type(self).__name__} needs at least one entry")
-        if any(has(step, "_makes_views") for steps in branches for step in steps):
+        if any(traits(step)._makes_views for steps in branches for step in steps):
             raise ValueError(f"MultiView cannot be inside {type(self).__name__}. Put it outside.")
         return branches
 
@@ -50,9 +60,6 @@ class Container(Step):
 
     def _flattened(self) -> tuple[Any, ...]:
         return (self if self._entries is None else self._with_nested(tuple),)
-
-    def _traits(self, trait: str) -> Iterator[bool]:
-        return (has(step, trait) for step in leaves(self._nested()))
 
     @property
     def _is_builtin(self) -> bool:  # type: ignore[override]
@@ -88,7 +95,8 @@ class Choice(Container):
         def bound(steps: Sequence[Any]) -> list[Any]:
             return list(map(context.nested(steps).bound, range(len(steps))))
 
-        return self._with_nested(bound) if any(self._traits("_needs_keys")) else self
+        needs_keys = any(traits(step)._needs_keys for step in leaves(self._nested()))
+        return self._with_nested(bound) if needs_keys else self
 
 
 class RandomApply(Choice):
@@ -149,9 +157,9 @@ class MultiView(Container):
         return [context.nested(steps, view) for view, steps in enumerate(self._branches)]
 
     def _followed_by(self, step: Any) -> Transform | None:
-        if has(step, "_makes_views"):
+        if traits(step)._makes_views:
             raise ValueError("MultiView cannot follow another. Give all the views to one.")
-        joins = is_builtin(step) or getattr(step, "for_each_view", False)
+        joins = is_builtin(step) or (isinstance(step, Wrapper) and step.for_each_view)
         return self._with_nested(lambda steps: (*steps, step)) if joins else None
 
     def _run_on(self, image: Any, framework: Framework, program: Program) -> Any:

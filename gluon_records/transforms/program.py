@@ -40,6 +40,7 @@ class Transform:
     _needs_levels = False  # values from 0 to 255
     _scales_levels = False
     _sets_layout = False  # it takes HWC, whatever it gives
+    _converts_values = False  # to another type or scale, each by itself
     _changes_nothing = False  # in an HWC image of uint8
     _prefers_planar = False
     _makes_views = False
@@ -133,6 +134,30 @@ class _Stay(Transform):
 STAY = object.__new__(_Stay)
 
 
+class Wrapper:
+    """What the library puts around a step that is not its own."""
+
+    original: Any  # the step, as the user has it
+    is_untranslated = False  # whether it is another library's, for which we have no step
+    for_each_view = False  # whether it is a step of one image, even after `MultiView`
+
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether it makes the form that its step needs itself, from an HWC array."""
+        return False
+
+
+def unwrapped(step: Any) -> Any:
+    """Return the user's step, without what the library has put around it."""
+    while isinstance(step, Wrapper):
+        step = step.original
+    return step
+
+
+def is_untranslated(step: Any) -> bool:
+    return isinstance(step, Wrapper) and step.is_untranslated
+
+
 def inherits_call(step: Any) -> bool:
     """A subclass with a `__call__` of its own is the user's code, and must really be called."""
     return isinstance(step, Transform) and type(step).__call__ is Transform.__call__
@@ -161,9 +186,9 @@ def leaves(steps: Iterable[Any]) -> Iterator[Any]:
         yield from (step,) if nested is None else leaves(nested)
 
 
-def has(step: Any, trait: str) -> bool:
-    """Whether it is one of ours, or derives from one, with that attribute of `Transform` set."""
-    return isinstance(step, Transform) and getattr(step, trait)
+def traits(step: Any) -> Transform:
+    """Return what has a step's traits. The user's own function has none of them."""
+    return step if isinstance(step, Transform) else STAY
 
 
 class Program(NamedTuple):

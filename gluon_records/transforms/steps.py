@@ -14,12 +14,12 @@ from .alignment import is_target_of, movers
 from .arrays import ImageInProgress, check_order, run_builtins
 from .assignable import Assignable
 from .foreign.handover import framework_for
-from .program import Program, Transform, frozen, has, is_builtin, step_name
+from .program import Program, Transform, frozen, is_builtin, step_name, traits
 
 
 def unseeded(steps: Sequence[Any], framework: Framework, count: int = 1) -> Array:
     """Seeds for samples outside our loader. The global generators are left alone if none draws."""
-    if any(has(step, "_is_random") for step in steps):
+    if any(traits(step)._is_random for step in steps):
         return framework.global_seeds(count)
     return np.zeros(count, np.uint64)
 

@@ -21,6 +21,8 @@ def _numbers(values: Any) -> tuple[float, ...]:
 class Pointwise(Step):
     """A step that is an `images.output.Conversion`."""
 
+    _converts_values = True
+
     def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
         return plan.convert(self)
 

@@ -13,7 +13,7 @@ import pytest
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 from gluon_records.base import shared_block
-from gluon_records.datasets.cache import ImageCache
+from gluon_records.sources.cache import ImageCache
 
 from ..support import (
     as_numpy,

@@ -8,7 +8,7 @@ import pytest
 from gluon_records import DataLoader, ImageFolderDataset, ImageRecordDataset, RecordError
 from gluon_records import transforms as T
 from gluon_records.cli import main
-from gluon_records.datasets.rendering import Rendering
+from gluon_records.engine.rendering import Rendering
 
 from ..support import (
     MAGIC,
@@ -72,8 +72,8 @@ def test_it_gives_the_batches_of_the_same_images_packed(root, tmp_path, executor
 
 
 def test_jpegs_stay_on_the_native_threads(root, monkeypatch):
-    alone, real = [], Rendering._alone
-    monkeypatch.setattr(Rendering, "_alone", lambda *given: alone.append(1) or real(*given))
+    alone, real = [], Rendering._fetch
+    monkeypatch.setattr(Rendering, "_fetch", lambda *given: alone.append(1) or real(*given))
     dataset = ImageFolderDataset(root).transform_first(STEPS)
     assert len(list(DataLoader(dataset, 4, num_workers=0))) == 4
     assert len(alone) == 1  # the PNG

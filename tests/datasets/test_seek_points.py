@@ -11,7 +11,7 @@ from PIL import Image
 from gluon_records import DataLoader, ImageFolderDataset, ImageRecordDataset, RecordError, native
 from gluon_records import transforms as T
 from gluon_records.cli import main
-from gluon_records.datasets import seek_index
+from gluon_records.sources import seek_index
 
 from ..images.test_decoding import SAMPLINGS
 from ..support import by_pillow, decode, encode, noise, picture, write_images

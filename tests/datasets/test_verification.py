@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, VerificationDataset
 from gluon_records import transforms as T
+from gluon_records.sources.source import Reading
 
 from ..support import MAGIC, decode, encode, noise, npy, numbered_image, numbered_rec, numbers_in
 
@@ -81,8 +82,8 @@ def test_batches_are_fused_and_in_order(path, executor):
 
 
 def test_the_extension_reads_and_probes_the_jpegs(path):
-    batch = VerificationDataset(path)._pipeline.source.open(np.arange(8))
-    assert batch.refs["width"].tolist() == [32] * 7 + [0]
+    images, _ = VerificationDataset(path)._pipeline.source.read(np.arange(8), Reading())
+    assert images.is_plain.tolist() == [True] * 7 + [False]
 
 
 def test_worker_processes_do_not_need_the_file(path, start_method):

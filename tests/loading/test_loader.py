@@ -10,8 +10,8 @@ import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordFileDataset
 from gluon_records import transforms as T
-from gluon_records.datasets.rendering import Rendering
-from gluon_records.loading.builder import BatchBuilder
+from gluon_records.engine.rendering import Rendering
+from gluon_records.engine.route import Route
 from gluon_records.loading.executors import threads
 
 from ..support import (
@@ -37,8 +37,8 @@ POOLS = [
 @pytest.fixture
 def started(monkeypatch):
     """The batches whose decoding has been started."""
-    jobs, start = [], BatchBuilder.start
-    monkeypatch.setattr(BatchBuilder, "start", lambda *a: jobs.append(0) or start(*a))
+    jobs, start = [], Route.submit
+    monkeypatch.setattr(Route, "submit", lambda *a: jobs.append(0) or start(*a))
     return jobs
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
-from gluon_records.datasets.pipeline import Pipeline
+from gluon_records.engine.pipeline import Pipeline
 from gluon_records.loading.order import choose_order
 from gluon_records.samplers import BlockShuffle, ClassBalanced, Repeated, Weighted
 

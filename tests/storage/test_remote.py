@@ -17,7 +17,7 @@ from gluon_records import (
     recordio,
 )
 from gluon_records.cli import main
-from gluon_records.datasets.rendering import Rendering
+from gluon_records.engine.rendering import Rendering
 from gluon_records.errors import BadRecordError, MissingExtra
 from gluon_records.storage import open_storage
 from gluon_records.storage.urls import Access, Url
@@ -53,7 +53,7 @@ def test_a_url_gives_the_batches_labels_and_state_of_the_file(site, rec, executo
 
 def test_decoding_stays_on_the_native_threads(http, tmp_path, monkeypatch):
     dataset = ImageRecordDataset(http.put(large_rec(tmp_path / "a.rec", 50)))
-    monkeypatch.setattr(Rendering, "_alone", lambda *_: pytest.fail("Python took a record"))
+    monkeypatch.setattr(Rendering, "_fetch", lambda *_: pytest.fail("Python took a record"))
     assert sorted(checked_labels(DataLoader(dataset, 8, True))) == list(range(50))
 
 

@@ -26,7 +26,7 @@ def test_reads_outnumber_the_threads_only_while_they_are_slow(tmp_path, monkeypa
         from tests.storage.faults import injected, variable
         from tests.support import checked_labels
         dataset = ImageRecordDataset(sys.argv[1])
-        storage = dataset._pipeline.source.catalog.storage
+        storage = dataset._pipeline.source.container.storage
         def most_at_once():
             with DataLoader(dataset, 32, True, num_workers=2) as loader:
                 assert sorted(checked_labels(loader)) == list(range(400))

@@ -13,15 +13,16 @@ import numpy as np
 from ...base.text import decode, read_bytes
 from ...base.types import Array
 from ...datasets.dataset import Dataset
-from ...datasets.layouts import select_images
-from ...datasets.record_datasets import image_pipeline
-from ...datasets.sources import ImageSource
+from ...engine.pipeline import Pipeline
 from ...errors import InputError
+from ...fields.images import ImageField
 from ...images.encoded import Decoding
 from ...images.orientation import Turning
 from ...records.catalog import Catalog
 from ...records.file_order import AllRecords, ListedRecords
 from ...records.framing import MAGIC_BYTES
+from ...sources.rec.layouts import select_images
+from ...sources.rec.source import RecordSource
 from ...storage import open_file
 from ...storage.logins import safe_to_pickle
 from ...storage.urls import Url, checked_access, is_url
@@ -83,8 +84,8 @@ class Records(Dataset):
             self.catalog = AllRecords(self.paths, images, access, checksums=checksums)
         flag = _FLAGS[options.data_shape[0]]
         decoding = Decoding(flag, Turning.NONE if flag < 0 else Turning.AS_RECORD_ITER)
-        source = ImageSource(self.catalog, decoding, "stored")
-        self._pipeline = image_pipeline(source, self._framework, None)
+        source = RecordSource(self.catalog, ImageField(decoding), "stored")
+        self._pipeline = Pipeline.of(source, self._framework)
 
 
 def whole_file(located: str) -> bytes:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from ...datasets.pipeline import Pipeline
-from ..builder import BuiltBatch
-from ..order import Task
+from ...engine.batch import Batch
+from ...engine.pipeline import Pipeline
+from ...engine.task import Task
 from ..seeding import WorkerSeeding
 
 FEWER_WORKERS = "Lower num_workers (0 loads in the calling thread)"
@@ -27,7 +27,7 @@ class Job(Protocol):
     def wait(self, seconds: float) -> bool:
         """Whether it has ended. Raises `WorkerError` if its worker is gone."""
 
-    def result(self) -> BuiltBatch: ...
+    def result(self) -> Batch: ...
 
 
 class PrefetchPolicy(NamedTuple):

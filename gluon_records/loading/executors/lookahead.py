@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...datasets.pipeline import Pipeline
+from ...engine.pipeline import Pipeline
+from ...engine.task import Task
 from ...records.catalog import TooMuchToHold, check_room
-from ..order import Task
 
 # It covers what the storage fetches ahead, and the stretch in which that looks for neighbours.
 _KNOWN_BYTES, _KNOWN_RECORDS, _KNOWN_BATCHES = 448 << 20, 1 << 13, 512
@@ -39,10 +39,8 @@ class Lookahead:
     @classmethod
     def of(cls, pipeline: Pipeline) -> Lookahead | None:
         """None unless the pipeline reads remote records."""
-        catalogs = [source.catalog for source in pipeline.record_sources()]
-        sizes = [
-            sum(one.storage.sizes) // len(one) for one in catalogs if one.storage.is_remote and one
-        ]
+        remote = [leaf for leaf in pipeline.all_leaves() if leaf.container.storage.is_remote]
+        sizes = [sum(leaf.container.storage.sizes) // len(leaf) for leaf in remote if len(leaf)]
         return cls(pipeline, max(1, *sizes)) if sizes else None
 
     def add(self, tasks: list[Task]) -> object:
@@ -67,9 +65,10 @@ class Lookahead:
 
     def _expect(self, place: _Place) -> list[tuple[Any, Any]]:
         tickets = []
-        for side, rows in self._pipeline.record_sides(place.indices):
-            if side.catalog.storage.is_remote and (ranges := side.ranges(rows)):
-                fetcher = side.catalog.storage.fetcher
+        for leaf, rows in self._pipeline.leaves(place.indices):
+            storage = leaf.container.storage
+            if storage.is_remote and len(rows := leaf.rows_to_fetch(rows)):
+                fetcher, ranges = storage.fetcher, leaf.container.ranges(rows)
                 with contextlib.suppress(TooMuchToHold):  # then each batch fetches its own
                     check_room(ranges[2], place.divisible)
                     tickets.append((fetcher, fetcher.expect(*ranges)))

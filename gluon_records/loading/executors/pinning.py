@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Callable
 
-from ..builder import BuiltBatch
-from ..order import Task
+from ...engine.batch import Batch
+from ...engine.task import Task
 from .interface import Executor, Job, PrefetchPolicy
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
 Pin = Callable[[Any], Any]
 
 
-def _pinned(job: Job, threads: WorkerThreads, pin: Pin) -> BuiltBatch:
+def _pinned(job: Job, threads: WorkerThreads, pin: Pin) -> Batch:
     while not job.wait(0.1):
         threads.check_running()
     made = job.result()
-    return made._replace(batch=pin(made.batch))
+    made.value = pin(made.value)
+    return made
 
 
 class _PinningJob:
@@ -34,7 +35,7 @@ class _PinningJob:
     def wait(self, seconds: float) -> bool:
         return has_ended(self._work, seconds)
 
-    def result(self) -> BuiltBatch:
+    def result(self) -> Batch:
         try:
             return self._work.result()
         finally:

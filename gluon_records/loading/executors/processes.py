@@ -13,9 +13,10 @@ from typing import Callable
 
 from ...base.interrupts import HeldInterrupts, interrupt_is_pending
 from ...base.resources import starting
+from ...engine.batch import Batch
+from ...engine.route import Route
+from ...engine.task import Task
 from ..buffers import BufferPool
-from ..builder import BatchBuilder, BuiltBatch
-from ..order import Task
 from . import libraries
 from .interface import FEWER_WORKERS, Job, WorkerError, WorkerOptions
 from .worker import Assignment
@@ -72,7 +73,7 @@ def _stop(workers: list[WorkerProcess], queues: list[_Idle], *, gently: bool) ->
         one.reap(max(0, deadline - time.monotonic()))
 
 
-def _run_on_idle(idle: _Idle, task: Task) -> Callable[[], BuiltBatch]:
+def _run_on_idle(idle: _Idle, task: Task) -> Callable[[], Batch]:
     one = idle.get()
     try:
         return one.run(task)
@@ -91,7 +92,7 @@ class _ProcessJob:
     def wait(self, seconds: float) -> bool:
         return has_ended(self._work, seconds)
 
-    def result(self) -> BuiltBatch:
+    def result(self) -> Batch:
         """Unpickled here, since a framework's arrays are made by the consuming thread."""
         try:
             return self._work.result()()
@@ -101,19 +102,19 @@ class _ProcessJob:
 
 class ProcessExecutor(ExecutorWithThreads):
     def __init__(
-        self, builder: BatchBuilder, workers: int, buffers: BufferPool, options: WorkerOptions
+        self, route: Route, workers: int, buffers: BufferPool, options: WorkerOptions
     ) -> None:
         self._in_turns = options.prepare is not None and options.prepare.runs_users_code
         super().__init__(workers, patience=0.5, in_turns=self._in_turns)
         self._workers: list[WorkerProcess] = []
         self._queues: list[_Idle] = []  # where each waits while it is idle
         self._turns = count()
-        self._builder, self._buffers, self._options = builder, buffers, options
+        self._route, self._buffers, self._options = route, buffers, options
         self._threads.on_stop.append(partial(_stop, self._workers, self._queues))
 
     def start(self) -> None:
         method, size = start_method(self._options.start_method), self._threads.size
-        assignment = Assignment(self._builder, self._builder.worker_setup(), self._options.prepare)
+        assignment = Assignment(self._route, self._route.worker_setup(), self._options.prepare)
         if method == "fork":  # in a worker, a search would copy each page that it looks at
             libraries.look_up()
             assignment = assignment._replace(held=assignment.find_generators())
@@ -139,7 +140,7 @@ class ProcessExecutor(ExecutorWithThreads):
             if (code := one.process.exitcode) is not None:
                 message = exit_message(one.process, code, one.method)
                 if (task := one.task) is not None:
-                    first = self._builder.pipeline.name(task.indices[0])
+                    first = self._route.pipeline.name(task.indices[0])
                     message += (
                         f"\nIts batch starts with {first}, and has the "
                         f"dataset positions {task.indices.tolist()}."

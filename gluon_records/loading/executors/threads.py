@@ -15,11 +15,10 @@ from itertools import accumulate
 from threading import Lock
 from typing import Any, Callable
 
-from ...datasets.rendering import Rendering
-from ...datasets.route import PendingSamples, PlannedSamples
+from ...engine.batch import Batch, Footprint
+from ...engine.route import Route
+from ...engine.task import Task
 from ..buffers import BufferPool
-from ..builder import BatchBuilder, BuiltBatch
-from ..order import Task
 from .interface import Job, PrefetchPolicy
 from .lookahead import Lookahead
 from .work import Work
@@ -58,33 +57,44 @@ def next_group_size(
 class _Planner:
     """What the jobs share. It does not refer to the executor, which can therefore be dropped."""
 
-    def __init__(self, builder: BatchBuilder, threads: WorkerThreads, buffers: BufferPool) -> None:
-        self.builder, self.threads, self.empty = builder, threads, buffers.empty
-        self.policy, self.lookahead = PrefetchPolicy(), Lookahead.of(builder.pipeline)
+    def __init__(self, route: Route, threads: WorkerThreads, buffers: BufferPool) -> None:
+        self.route, self.threads, self.empty = route, threads, buffers.empty
+        self.policy, self.lookahead = PrefetchPolicy(), Lookahead.of(route.pipeline)
         self.burst = 1
 
-    def plan(self, tasks: list[Task], place: object = None) -> PlannedSamples | None:
-        """None if each batch has to be planned by itself, as when one of them has a fault."""
-        start, lengths, alone = time.monotonic(), [len(t.indices) for t in tasks], len(tasks) == 1
+    def plan(self, tasks: list[Task], place: object = None) -> Batch | None:
+        """Return the tasks as one planned batch, or None if each has to be planned by itself."""
+        start, is_alone = time.monotonic(), len(tasks) == 1
         try:
             if self.lookahead:
                 self.lookahead.advance(place)
-            planned = self.builder.plan(tasks, math.inf if alone else 2 * _HELD_BYTES)
-        except Exception:
-            planned = None
-        if not (planned and planned.images and planned.stacks and self.builder.builtin):
+            planned = self.route.read(tasks, math.inf if is_alone else 2 * _HELD_BYTES)
+            self.route.plan(planned)
+        except Exception:  # the batch that has the fault meets it again
             self.policy = PrefetchPolicy()
-            return planned if alone else None
-        batch, old = planned.images.batch, self.policy
-        sizes = int(batch.refs["length"].sum()), batch.held
-        plans = [length * len(planned.images.plans) for length in lengths]
-        group = next_group_size(old.group, plans, *sizes, time.monotonic() - start, batch.is_held)
-        size = lengths[0] * planned.images.image_bytes
-        depth = max(_DEPTH_FOR_SMALL, self.burst + _LEFT_AFTER_BURST) if size < _SMALL_BATCH else 0
-        if planned.images.has_views and size > _LARGE_BATCH:
+            return None
+        if not (planned.is_stackable and self.route.builtin):
+            self.policy = PrefetchPolicy()
+            return planned if is_alone else None
+        self._adapt([len(task.indices) for task in tasks], planned.footprint, start)
+        return planned
+
+    def _adapt(self, lengths: list[int], footprint: Footprint, start: float) -> None:
+        """Choose the next group's size and the depth, from a group with batches of `lengths`."""
+        group = next_group_size(
+            self.policy.group,
+            [length * footprint.plans_a_sample for length in lengths],
+            footprint.stored_bytes,
+            footprint.held_bytes,
+            time.monotonic() - start,
+            fetched=footprint.is_fetched,
+        )
+        size, depth = lengths[0] * footprint.bytes_a_sample, 0
+        if size < _SMALL_BATCH:
+            depth = max(_DEPTH_FOR_SMALL, self.burst + _LEFT_AFTER_BURST)
+        elif size > _LARGE_BATCH and footprint.has_views:
             depth = _DEPTH_FOR_LARGE_VIEWS
         self.policy = PrefetchPolicy(group, group, depth)
-        return planned
 
 
 class _Group:
@@ -95,7 +105,7 @@ class _Group:
         place = planner.lookahead.add(tasks) if planner.lookahead else None
         self._work = partial(planner.plan, tasks, place)
         self.following: weakref.ref[_Group] | None = None
-        self.planned: PlannedSamples | None = None  # once a job has seen it
+        self.planned: Batch | None = None  # once a job has seen it
 
     def plan(self) -> Work[Any]:
         if not self._planning:
@@ -106,7 +116,7 @@ class _Group:
 class _ThreadJob:
     """Ctrl-C may come between any two lines, so each method can be called again."""
 
-    _work: PendingSamples | Work[BuiltBatch] | None = None
+    _work: Batch | Work[Batch] | None = None  # with the extension, or with a Python thread
     _launched = False
     next: _ThreadJob | None = None  # in its group
 
@@ -129,38 +139,36 @@ class _ThreadJob:
             if not self._launched:
                 self._work, self._launched = self._begin(), True
 
-    def _begin(self) -> PendingSamples | Work[BuiltBatch]:
+    def _begin(self) -> Batch | Work[Batch]:
         group, planner = self._group, self._planner
-        builder, threads, empty = planner.builder, planner.threads, planner.empty
+        route, threads, empty = planner.route, planner.threads, planner.empty
         try:
             if planned := group.planned or group.plan().result():
                 group.planned = planned
-                return self._handed_on(builder.start(planned, self._slots, empty, threads))
+                batch = planned.cut(self._slots)
+                route.submit(batch, empty, threads)
+                return self._on_a_thread(batch) if batch.needs_python else batch
         except (MemoryError, ValueError):
-            pass  # it is met again by the batch that is built by itself, which then raises it
-        return threads.submit(partial(builder.build, self.task, empty, threads))
+            pass  # it is met again by the batch that is loaded by itself, which then raises it
+        return threads.submit(partial(route.load, self.task, empty, threads))
 
-    def _handed_on(self, pending: PendingSamples) -> PendingSamples | Work[BuiltBatch]:
-        if pending.rendering and not pending.rendering.unmixed:
-            return pending
-        planner = self._planner
-        return planner.threads.submit(
-            partial(planner.builder.finish, self.task, pending, planner.empty)
-        )
+    def _on_a_thread(self, batch: Batch) -> Work[Batch]:
+        route, threads, empty = self._planner.route, self._planner.threads, self._planner.empty
+        return threads.submit(partial(route.finish, batch, self.task, empty, threads))
 
-    def _sleep_for(self, rendering: Rendering, seconds: float) -> bool:
-        """Whether it has ended within that time."""
+    def _sleep_for(self, batch: Batch, seconds: float) -> bool:
+        """Whether the extension has ended its part within that time."""
         planner, job, later = self._planner, self.next, []
-        while job and isinstance(work := job._work, PendingSamples):
-            later.append(work.rendering)
+        while job and isinstance(work := job._work, Batch):
+            later.append(work)
             job = job.next
         # The threads must have work left while the consumer wakes.
         count = min(planner.burst - 1, len(later) - _LEFT_AFTER_BURST)
-        if count > 0 and (last := later[count - 1]):
-            last.wait(min(seconds, 2 * _BURST_SECONDS))
-        if not rendering.wait(seconds):
+        if count > 0:
+            later[count - 1].wait(min(seconds, 2 * _BURST_SECONDS))
+        if not batch.wait(seconds):
             return False
-        batches = _BURST_SECONDS * planner.threads.size / max(rendering.seconds, 1e-9)
+        batches = _BURST_SECONDS * planner.threads.size / max(batch.native_seconds, 1e-9)
         planner.burst = max(1, int(min(batches, _LONGEST_BURST)))
         return True
 
@@ -169,18 +177,19 @@ class _ThreadJob:
             if not has_ended(self._group.plan(), seconds):
                 return False
             self._launch()
-        if isinstance(work := self._work, PendingSamples) and (rendering := work.rendering):
-            if not (rendering.wait(0) or (seconds and self._sleep_for(rendering, seconds))):
+        if isinstance(batch := self._work, Batch):
+            if not (batch.wait(0) or (seconds and self._sleep_for(batch, seconds))):
                 return False
-            if not rendering.unmixed:
+            if not batch.needs_python:
                 return True
-            self._work, seconds = self._handed_on(work), 0
+            self._work, seconds = self._on_a_thread(batch), 0
         return not isinstance(self._work, Work) or has_ended(self._work, seconds)
 
-    def result(self) -> BuiltBatch:
+    def result(self) -> Batch:
+        planner = self._planner
         try:
-            if isinstance(self._work, PendingSamples):
-                return self._planner.builder.finish(self.task, self._work, self._planner.empty)
+            if isinstance(self._work, Batch):
+                return planner.route.finish(self._work, self.task, planner.empty, planner.threads)
             assert self._work
             return self._work.result()
         finally:
@@ -193,14 +202,14 @@ def _launch_late(reference: weakref.ref[_ThreadJob]) -> None:
 
 
 class ThreadExecutor(ExecutorWithThreads):
-    def __init__(self, builder: BatchBuilder, workers: int, buffers: BufferPool) -> None:
-        super().__init__(workers, _PATIENCE_WITH_OURS if builder.builtin else _PATIENCE_WITH_USERS)
-        self._planner = _Planner(builder, self._threads, buffers)
+    def __init__(self, route: Route, workers: int, buffers: BufferPool) -> None:
+        super().__init__(workers, _PATIENCE_WITH_OURS if route.builtin else _PATIENCE_WITH_USERS)
+        self._planner = _Planner(route, self._threads, buffers)
         self._latest: Callable[[], _Group | None] = lambda: None
 
     def start(self) -> None:
-        builder = self._planner.builder
-        self._threads.start(builder.worker_setup(), builder.pipeline.reads_images)
+        route = self._planner.route
+        self._threads.start(route.worker_setup(), route.pipeline.reads_images)
 
     @property
     def policy(self) -> PrefetchPolicy:

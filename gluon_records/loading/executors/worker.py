@@ -15,8 +15,8 @@ from typing import Any, Callable, NamedTuple
 from ...base.resources import starting
 from ...base.rng import set_salt
 from ...base.shared_memory import AnonymousFile
+from ...engine.route import Route
 from ...errors import annotate
-from ..builder import BatchBuilder
 from ..generators import HeldGenerators, find_generators
 from ..seeding import WorkerSeeding
 from . import libraries
@@ -32,16 +32,16 @@ FORK_ADVICE = (
 class Assignment(NamedTuple):
     """What all the workers of an executor are given."""
 
-    builder: BatchBuilder
+    route: Route
     setup: Callable[[], Any] | None
     prepare: Preparation | None
     held: HeldGenerators | None = None  # if the parent could look for them, once for all
 
     def find_generators(self) -> HeldGenerators:
         runs_users_code = self.prepare is not None and self.prepare.runs_users_code
-        if self.builder.builtin and not runs_users_code:
+        if self.route.builtin and not runs_users_code:
             return find_generators()
-        return find_generators(self.builder, self.prepare)
+        return find_generators(self.route, self.prepare)
 
 
 class Shipped(NamedTuple):
@@ -60,7 +60,7 @@ def main(connection: Connection, file: AnonymousFile, init: Any, lifeline: Conne
     try:
         with starting("a thread in a worker process of the DataLoader", FEWER_WORKERS):
             _end_with_parent(lifeline)
-        builder, seeding = _prepared(*_unpacked(vars(init).pop("contents")))
+        route, seeding = _prepared(*_unpacked(vars(init).pop("contents")))
     except Exception as error:
         annotate(error, "While starting a worker process")
         failure = Failure(error)
@@ -73,9 +73,9 @@ def main(connection: Connection, file: AnonymousFile, init: Any, lifeline: Conne
             arena.reset(lent)
             if reply is None:
                 try:
-                    if not builder.builtin:
+                    if not route.builtin:
                         seeding.seed(task)
-                    reply = arena.pack(builder.build(task, arena.empty))
+                    reply = arena.pack(route.load(task, arena.empty))
                     reply = reply._replace(is_in_use=arena.is_in_use)
                 except BaseException as error:
                     reply = Failure(error)
@@ -83,14 +83,14 @@ def main(connection: Connection, file: AnonymousFile, init: Any, lifeline: Conne
             connection.send(reply)
 
 
-def _prepared(assignment: Assignment, number: int) -> tuple[BatchBuilder, WorkerSeeding]:
-    builder, setup, prepare, held = assignment
+def _prepared(assignment: Assignment, number: int) -> tuple[Route, WorkerSeeding]:
+    route, setup, prepare, held = assignment
     if setup:
         setup()
     libraries.use_one_thread()
     seeding = WorkerSeeding(held or assignment.find_generators())
     pipeline = prepare(number, seeding) if prepare else None
-    return builder if pipeline is None else builder._replace(pipeline=pipeline), seeding
+    return route if pipeline is None else route._replace(pipeline=pipeline), seeding
 
 
 def _unpacked(contents: Any) -> Any:

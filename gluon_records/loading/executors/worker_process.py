@@ -20,9 +20,9 @@ import numpy as np
 
 from ...base.forking import in_forked_child
 from ...base.shared_memory import AnonymousFile
+from ...engine.batch import Batch
+from ...engine.task import Task
 from ..buffers import BufferPool
-from ..builder import BuiltBatch
-from ..order import Task
 from . import worker
 from .interface import WorkerError
 from .loans import Heir, Loans, forking
@@ -123,7 +123,7 @@ class WorkerProcess:
             self._theirs.close()
             self._their_lifeline.close()
 
-    def run(self, task: Task) -> Callable[[], BuiltBatch]:
+    def run(self, task: Task) -> Callable[[], Batch]:
         """Have it make a batch, and return the function that unpickles that."""
         self.task = task
         try:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import re
 import warnings
+import zlib
+from array import array
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from ...base.types import Array
 from ...errors import file_error
 from ...storage.interface import StoredFile
 from ..checks import refuse_impostor
-from ..framing import MAGIC_BYTES
+from ..framing import MAGIC_BYTES, frame
+from ..header import HEADER
 from .unpickler import Bytes, NumPyArray, Refused, as_bytes, unpickle
 
 # Protocols 2 to 5 name themselves. Those before start with a mark, a list or a dict, or a name.
@@ -110,3 +113,19 @@ def read_pairs(file: StoredFile) -> Pairs:
             stacklevel=2,
         )
     return Pairs([_image(image, number) for number, image in enumerate(images)], same)
+
+
+def checksum_of(pairs: Pairs) -> int:
+    """The number by which stored loader states and pickles know a set, so it may never change.
+
+    It is a CRC-32 of the payloads and the offsets that a .rec file of its images would have.
+    """
+    offsets: dict[tuple[int, bool], int] = {}
+    in_order, size, checksum = array("q"), 0, 0
+    for image, same in zip(pairs.images, pairs.same.repeat(2).tolist()):
+        in_order.append(offsets.setdefault((id(image.stored), same), size))
+        if in_order[-1] == size:
+            payload = HEADER.pack(0, same, 0, 0) + bytes(image)
+            size += len(frame(payload))
+            checksum = zlib.crc32(payload, checksum)
+    return zlib.crc32(in_order, checksum)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...base.frameworks import framework_of
-from ..program import step_name
+from ..program import Wrapper, step_name
 
 
 class Form(Enum):
@@ -47,7 +47,7 @@ def _looks_decoded(image: Any) -> bool:
     return "uint8" in str(image.dtype) and len(shape) == 3 and shape[2] <= 4 < shape[0]
 
 
-class Untranslated:
+class Untranslated(Wrapper):
     """Calls a step with a Pillow image or a tensor, as its pipeline would.
 
     Args:
@@ -58,6 +58,7 @@ class Untranslated:
         takes_numpy: Whether it converts an HWC array itself.
     """
 
+    is_untranslated = True
     must_keep_form = False  # since the steps after it have been translated
 
     def __init__(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..alignment import movers, undeclared
 from ..containers import RandomApply, RandomChoice
 from ..pixelwise import is_declared_pixelwise
-from ..program import Transform, frozen, has, inherits_call, is_builtin, leaves
+from ..program import Transform, frozen, inherits_call, is_builtin, leaves, traits
 from ..steps import Compose, flatten
 from . import by_type, timm, torchvision
 from .forms import Form, Unmatched, Untranslated, require
@@ -59,8 +59,8 @@ def _untranslated(step: Any, form: Form | None, typed: bool = False) -> Untransl
 def _converts(step: Any) -> bool:
     """Whether it leaves anything but the HWC levels that it got."""
     return any(
-        (has(one, "_sets_layout") or hasattr(one, "_convert")) and not has(one, "_changes_nothing")
-        for one in leaves([step])
+        (one._sets_layout or one._converts_values) and not one._changes_nothing
+        for one in map(traits, leaves([step]))
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gluon_records.datasets.pipeline import Pipeline
+from gluon_records.engine.pipeline import Pipeline
 
 from ..recipes import Epochs, Job
 from . import ours

@@ -1,0 +1,1 @@
+"""Making batches: read, plan, submit and finish. Begin with route.py."""

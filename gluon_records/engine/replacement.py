@@ -1,0 +1,54 @@
+"""Finding a good sample for the place of a bad one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..base.rng import CounterRNG
+from ..base.shell import quoted
+from ..base.workers import CALLER
+from ..errors import BadRecordError, RecordError, record_name
+from ..sources.source import Reading
+from . import planning
+from .pipeline import Pipeline
+from .samples import make_samples
+from .task import Task
+
+_TRIES = 100
+_REPLACEMENT_STEP = 1 << 30  # draws that no transform makes
+
+
+def replacement(
+    pipeline: Pipeline, task: Task, row: int, skipped: list[BadRecordError], *, for_user: bool
+) -> tuple[Any, Any]:
+    """Return another sample's index, and that sample. Each bad one on the way joins `skipped`.
+
+    It is drawn with the bad sample's own seed, so that a run can be repeated.
+    """
+    seed, first_error, allowed = task.seeds[row : row + 1], skipped[-1], task.replacements
+    count = len(pipeline if allowed is None else allowed)
+    picks = (CounterRNG(seed, _REPLACEMENT_STEP).uniform(_TRIES)[0] * count).astype(np.int64)
+    candidates = picks if allowed is None else allowed[picks]
+    for attempt in range(_TRIES):
+        batch = planning.read(pipeline, candidates[attempt : attempt + 1], seed, Reading())
+        planning.plan(batch)
+        samples = make_samples(batch, np.empty, CALLER, for_user=for_user)
+        if not samples.errors:
+            return candidates[attempt], samples.unstack()[0]
+        skipped += samples.errors.values()
+    raise RecordError(
+        f"{first_error}\nNone of {_TRIES} other samples could be read in its place, so there "
+        f"is too much damage to skip. {damage_advice(first_error)}",
+        *(first_error.path, first_error.key, first_error.offset),
+    )
+
+
+def damage_advice(error: RecordError) -> str:
+    """`verify` reads record files, and not the image files of a folder."""
+    if str(error).startswith(record_name(error)):
+        return f"List the damage with: gluon-records verify {quoted(str(error.path))}"
+    return (
+        "Replace or remove the bad files. The loader's .skipped lists those that it has replaced."
+    )

@@ -1,0 +1,146 @@
+"""The one route of every batch: read, plan, submit and finish."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from ..base.frameworks import Framework
+from ..base.types import Allocator, Array
+from ..base.workers import CALLER, Workers
+from ..errors import BadRecordError, NotReplaceable
+from ..sources.source import Reading
+from ..transforms.mixup import Mixup
+from . import planning
+from .batch import Batch
+from .collate import Collator, TorchCollator
+from .mixing import mixed_batch
+from .pipeline import Pipeline
+from .replacement import replacement
+from .samples import Samples, make_samples, start_rendering
+from .task import Task
+
+
+class Route(NamedTuple):
+    """A pipeline, with what a loader adds to it. Executors decide only where each step runs.
+
+    Attributes:
+        batchify: The user's function that collates, if any.
+        skip: Whether a bad sample is replaced with another.
+        leaves_jpegs: Whether a device is to decode them.
+    """
+
+    pipeline: Pipeline
+    framework: Framework
+    batchify: Callable[[list[Any]], Any] | None = None
+    skip: bool = False
+    leaves_jpegs: bool = False
+    mixup: Mixup | None = None
+
+    def load(self, task: Task, empty: Allocator, workers: Workers = CALLER) -> Batch:
+        """Return a task's finished batch. `empty` gives its memory."""
+        batch = self.read([task])
+        self.plan(batch)
+        self.submit(batch, empty, workers)
+        return self.finish(batch, task, empty, workers)
+
+    def read(self, tasks: Sequence[Task], most_held: float = math.inf) -> Batch:
+        """Return all the tasks' samples as one batch, with their labels and their images' sizes."""
+        upcoming = [task.upcoming for task in tasks if task.upcoming is not None]
+        if upcoming:
+            self.pipeline.prefetch(np.concatenate(upcoming))
+        indices = np.concatenate([task.indices for task in tasks])
+        seeds = np.concatenate([task.seeds for task in tasks])
+        return planning.read(self.pipeline, indices, seeds, Reading(most_held, is_ahead=True))
+
+    def plan(self, batch: Batch) -> None:
+        """Draw each step's random numbers, and fuse the steps into a plan for each image."""
+        planning.plan(batch)
+
+    def submit(self, batch: Batch, empty: Allocator, workers: Workers) -> None:
+        """Start all the work that needs no Python, on the extension's threads. Returns at once."""
+        if self.mixup:
+            batch.mix = self.mixup._draw(batch.seeds[batch.slots])
+        if self.batchify is None and not self._is_for_device(batch):
+            start_rendering(batch, empty, workers)
+
+    def finish(self, batch: Batch, task: Task, empty: Allocator, workers: Workers) -> Batch:
+        """Do the rest: other decoders, the user's steps, replacing bad samples, and collating."""
+        is_for_device = self._is_for_device(batch)
+        samples = make_samples(
+            batch,
+            empty,
+            workers,
+            for_user=self.batchify is not None,
+            for_device=is_for_device,
+        )
+        indices = task.indices.copy()
+        skipped = self._replace_bad(samples, task, indices) if samples.errors else ()
+        value = samples.stacked
+        if value is None:
+            value = batch.clock.timed("collation", self._collate, samples, indices, empty)
+        if self.mixup:
+            value = batch.clock.timed("collation", self._mixed, batch, samples, value, indices)
+        finished = batch.finished(task, indices, value)
+        finished.skipped, finished.is_for_device = skipped, is_for_device
+        return finished
+
+    def _is_for_device(self, batch: Batch) -> bool:
+        can_leave = self.leaves_jpegs and not self.mixup and len(batch.images) == 1
+        return can_leave and batch.images[0].suits_a_device
+
+    def _replace_bad(self, samples: Samples, task: Task, indices: Array) -> list[BadRecordError]:
+        """Put others into `samples` and `indices`, and return all the errors that were met."""
+        skipped: list[BadRecordError] = []
+        listed = samples.unstack()
+        for row, error in sorted(samples.errors.items()):
+            if not self.skip or isinstance(error, NotReplaceable):
+                raise error
+            skipped.append(error)
+            indices[row], listed[row] = replacement(
+                self.pipeline, task, row, skipped, for_user=self.batchify is not None
+            )
+        return skipped
+
+    def _collate(self, samples: Samples, indices: Array, empty: Allocator) -> Any:
+        if self.batchify:
+            return self.batchify(samples.listed)
+        value = self.collator(empty, self._namer(indices))(samples.listed)
+        if samples.images is not None:
+            value[0] = samples.images
+        return value
+
+    def _mixed(self, batch: Batch, samples: Samples, value: Any, indices: Array) -> list[Any]:
+        assert self.mixup
+        return mixed_batch(
+            self.mixup,
+            batch.mix,
+            value,
+            are_images_mixed=samples.are_mixed,
+            planar=batch.images[0].plan.planar if batch.is_stackable else None,
+            name=self._namer(indices),
+        )
+
+    def _namer(self, indices: Array) -> Callable[[int], str]:
+        return lambda row: self.pipeline.name(indices[row])
+
+    def collator(self, empty: Allocator, name: Callable[[int], str]) -> Collator:
+        """Return what collates samples. `name` gives the words for the one in a row."""
+        stock = None if self.mixup else self.framework.stock_collate()
+        if stock:
+            return TorchCollator(empty, name, self.pipeline.fields, stock)
+        return Collator(empty, name, self.pipeline.fields)
+
+    @property
+    def builtin(self) -> bool:
+        """Whether none of the user's code takes part."""
+        return self.pipeline.builtin and self.batchify is None
+
+    def worker_setup(self) -> Callable[[], Any] | None:
+        """Return what gives a worker the settings that the user's code has in this thread."""
+        if self.builtin:
+            return None
+        return self.pipeline.framework.worker_setup() or self.framework.worker_setup()

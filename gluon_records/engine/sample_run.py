@@ -1,0 +1,144 @@
+"""The steps that rendering has left over, and the user's functions, on one sample."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping
+from typing import Any, Callable
+
+import numpy as np
+
+from ..base.frameworks import Framework
+from ..base.types import Array
+from ..fields.field import Field, Movement
+from ..fields.images import ImageField
+from ..transforms.alignment import image_size, is_target_of, left_behind, movers
+from ..transforms.arrays import ImageInProgress
+from ..transforms.foreign.handover import handover_after
+from ..transforms.program import STAY, Program
+from .pipeline import Pipeline
+from .rendering import PlannedImages
+from .stages import Stage
+
+
+class SampleRun:
+    """Takes one sample through the stages.
+
+    `origins` has, by field, the plans by which its images have just been rendered. Their steps
+    are not done again.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, program: Program, origins: Mapping[int, PlannedImages]
+    ) -> None:
+        self._pipeline, self._program, self._origins = pipeline, program, origins
+        self._images: dict[int, ImageInProgress] = {}  # by field
+
+    def finish(self, sample: Any, for_user: bool) -> Any:
+        """Return the transformed sample. Unless `for_user`, what is ours is left as NumPy."""
+        stages, start = self._pipeline.stages_from_source, 0
+        for position, stage in enumerate(stages):
+            if self._pipeline.followers and isinstance(sample, list):
+                sample = tuple(sample)
+            values = list(sample) if isinstance(sample, tuple) else [sample]
+            if stage.whole:
+                sample = stage.steps[0](*values)
+            else:
+                self._run_stage(position, stage, values, start)
+                is_last = position == len(stages) - 1
+                goes_to_user = for_user if is_last else stages[position + 1].whole
+                if goes_to_user:
+                    self._hand_over(values)
+                sample = tuple(values) if isinstance(sample, tuple) else values[0]
+            start += len(stage.steps)
+            self._origins = {}
+        return sample
+
+    def _run_stage(self, position: int, stage: Stage, values: list[Any], start: int) -> None:
+        """Replace the image in `values`, and each field that follows it."""
+        stop = start + len(stage.steps)
+        for number, field in self._pipeline.followers.items():
+            if number >= len(values):  # the user's function has dropped it
+                continue
+            for step in self._pipeline.leaving_behind[position][number]:
+                if is_target_of(values[0], values[number]):  # that function may have replaced it
+                    raise left_behind(step, field.name)
+            repeats_draws = field.shares_custom_steps and not stage.builtin
+            rewind = _saved_generators(self._pipeline.framework) if repeats_draws else None
+            values[number] = self._followed(number, field, values, start, stop)
+            if rewind:
+                rewind()
+        values[0] = self._run_image(0, values[0], self._program, start, stop).value
+
+    def _followed(self, number: int, field: Field, values: list[Any], start: int, stop: int) -> Any:
+        """Return the value of a field after its own twins of those steps."""
+        image, value = values[0], values[number]
+        program = self._program._replace(steps=self._pipeline.steps_by_field[number])
+        steps, is_just_decoded = program.steps[start:stop], number in self._origins
+        if not is_just_decoded and all(step is STAY for step in steps):
+            return value
+        movement = Movement(program, self._sizes(image), start, stop)
+        if not isinstance(field, ImageField):
+            return field.value_at(field.moved(field.column_of(value), movement), 0)
+        if not is_just_decoded and movers(steps):
+            _check_one_size(image, value)
+        field.check_movement(movement)
+        own = self._run_image(number, value, program, start, stop)
+        if is_just_decoded:
+            own.value = field.after_decoding(own.value)
+        return own.value
+
+    def _sizes(self, image: Any) -> Array:
+        """Return the size that the image had before this stage."""
+        if self._origins and self._program.sizes is not None:
+            return self._program.sizes
+        return np.array([image_size(image)])
+
+    def _run_image(
+        self, number: int, value: Any, program: Program, start: int, stop: int
+    ) -> ImageInProgress:
+        """Return a field's image after those of the steps that were not fused."""
+        framework = self._pipeline.framework
+        if origin := self._origins.get(number):
+            start = origin.fused
+            handover = handover_after(program.steps[:start], self._pipeline.decoded_form)
+            image = ImageInProgress.decoded(value, framework, origin.plan.planar, handover)
+        else:
+            image = self._images.get(number) or ImageInProgress(value, framework)
+            image.value = value
+        self._images[number] = image
+        return image.run(program, start, stop)
+
+    def _hand_over(self, values: list[Any]) -> None:
+        """Give the images in `values` the types that the user's code expects."""
+        image = self._images[0]
+        values[0] = image.given()
+        for number, own in self._images.items():
+            if 0 < number < len(values) and own.is_ours:
+                field = self._pipeline.image_fields[number]
+                values[number] = field.handed_over(own, image)
+                values[0] = field.image_beside(own, values[0])
+        for own in self._images.values():
+            own.is_ours = False
+
+
+def _check_one_size(image: Any, target: Any) -> None:
+    if image_size(target) != image_size(image):
+        raise ValueError(
+            f"the image has the size {image_size(image)} and its target {image_size(target)}, so "
+            "they cannot be moved together. Keep them at one size."
+        )
+
+
+def _saved_generators(framework: Framework) -> Callable[[], None]:
+    """Return what rewinds the global generators, so the user's step treats two images alike."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    seed = framework.draw_seed()
+    framework.seed(seed)
+
+    def rewind() -> None:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        framework.seed(seed)
+
+    return rewind

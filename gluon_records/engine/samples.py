@@ -1,0 +1,236 @@
+"""The second half of the route: making a planned batch's samples, together or one by one."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field
+from operator import getitem
+from typing import Any
+
+import numpy as np
+
+from ..base.types import Allocator, Array, Views
+from ..base.workers import CALLER, Workers
+from ..errors import BadRecordError, annotate
+from ..sources.source import Reading
+from ..transforms.alignment import image_size
+from ..transforms.foreign.handover import handed_over, handover_after
+from . import planning
+from .batch import Batch
+from .pipeline import Pipeline
+from .planning import LABEL
+from .rendering import Errors, Rendering
+from .sample_run import SampleRun
+from .stacking import ImageStack, RenderedImages
+
+
+@dataclass
+class Samples:
+    """A batch's samples before they are collated. A *row* is a sample's place in the batch.
+
+    Attributes:
+        columns: For each field, all the samples' values, if they were made together.
+        listed: Or else each sample by itself.
+        images: The images of those that are listed, if they have been stacked on the way. Each
+            sample then has 0 in the place of its own.
+        errors: The bad samples, by row.
+        are_mixed: Whether rendering has mixed the images.
+    """
+
+    pipeline: Pipeline
+    columns: list[Any] | None = None
+    listed: list[Any] = field(default_factory=list)
+    images: Array | None = None
+    errors: Errors = field(default_factory=dict)
+    are_mixed: bool = False
+
+    @property
+    def stacked(self) -> list[Any] | None:
+        """The collated batch, if they were made together."""
+        if self.columns is None:
+            return None
+        return [one.stacked(column) for one, column in zip(self.pipeline.fields, self.columns)]
+
+    def unstack(self) -> list[Any]:
+        """Make `listed` hold each sample whole, and return it."""
+        if self.columns is not None:
+            first = self.columns[0]
+            count = len(first[0] if isinstance(first, Views) else first)
+            pairs = list(zip(self.pipeline.fields, self.columns))
+            self.listed = [
+                tuple(one.value_at(column, row) for one, column in pairs) for row in range(count)
+            ]
+        elif self.images is not None:
+            self.listed = [(image, *rest[1:]) for image, rest in zip(self.images, self.listed)]
+        self.columns = self.images = None
+        return self.listed
+
+
+def start_rendering(batch: Batch, empty: Allocator, workers: Workers) -> None:
+    """Hand the extension the images that can be rendered straight into the batch's arrays."""
+    for part in batch.parts:
+        start_rendering(part.batch, empty, workers)
+    if batch.is_stackable:
+        batch.renderings = {
+            number: Rendering(images, batch.slots, empty, workers, batch.mix)
+            for number, images in batch.images.items()
+        }
+
+
+def make_samples(
+    batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool, for_device: bool = False
+) -> Samples:
+    """Return a planned batch's samples.
+
+    With `for_user`, they come one by one, as the user's code gets them. With `for_device`, the
+    images are left undecoded, if they can be.
+    """
+    if batch.parts:
+        return _from_parts(batch, empty, workers, for_user=for_user)
+    if for_user or not batch.is_stackable:
+        return _one_by_one(batch, empty, workers, for_user=for_user)
+    if for_device and (undecoded := batch.images[0].undecoded(batch.slots)):
+        return Samples(batch.pipeline, _columns(batch, {0: undecoded}))
+    return _together(batch, empty, workers)
+
+
+def load_samples(pipeline: Pipeline, indices: Array) -> list[Any]:
+    """Return samples as the user's code gets them, for a caller other than our loader."""
+    batch = planning.read(pipeline, indices, pipeline.unseeded(len(indices)), Reading())
+    planning.plan(batch)
+    is_quicker_together = batch.is_stackable and len(batch.images) == 1
+    samples = make_samples(batch, np.empty, CALLER, for_user=not is_quicker_together)
+    if samples.errors:
+        raise samples.errors[min(samples.errors)]
+    if not is_quicker_together:
+        return samples.listed
+    handover = handover_after(pipeline.steps, pipeline.decoded_form)
+    return [
+        (handed_over(image, handover, pipeline.framework), *map(pipeline.label_for_user, others))
+        for image, *others in samples.unstack()
+    ]
+
+
+def _together(batch: Batch, empty: Allocator, workers: Workers) -> Samples:
+    if not batch.renderings:
+        start_rendering(batch, empty, workers)
+    images: dict[int, Any] = {}
+    errors: Errors = {}
+    for number, rendering in batch.renderings.items():
+        images[number], its_errors = rendering.finish()
+        errors = {**its_errors, **errors}
+    are_mixed = batch.renderings[0].is_mixed
+    if errors and are_mixed:  # they can be mixed only once the bad ones have been replaced
+        images[0], errors = Rendering(batch.images[0], batch.slots, empty, workers).finish()
+        are_mixed = False
+    return Samples(batch.pipeline, _columns(batch, images), errors=errors, are_mixed=are_mixed)
+
+
+def _columns(batch: Batch, images: dict[int, Any]) -> list[Any]:
+    """Return a column for each field, given those of the images."""
+    return [
+        images[number] if number in images else one.select(batch.moved[number], batch.slots)
+        for number, one in enumerate(batch.pipeline.fields)
+    ]
+
+
+def _from_parts(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
+    """Each part renders into an array of its own, from which the batch is then collated."""
+    samples = Samples(batch.pipeline, listed=[None] * batch.size)
+    for slots, part in batch.parts:
+        rows = (slots - batch.slots.start).tolist()
+        own = make_samples(part, empty, workers, for_user=for_user)
+        for row, sample in zip(rows, own.unstack()):
+            samples.listed[row] = sample
+        samples.errors.update({rows[its_row]: error for its_row, error in own.errors.items()})
+    return samples
+
+
+def _one_by_one(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
+    samples = Samples(batch.pipeline, listed=[None] * batch.size)
+    rendered, stack = _render_ahead(batch, empty, workers), None
+    if batch.images and not for_user:
+        has_rows = rendered is not None and not batch.images[0].has_views
+        stack = ImageStack(batch.size, empty, rendered.images if rendered and has_rows else None)
+
+    def make(row: int) -> None:
+        slot = batch.slots.start + row
+        try:
+            sample = _stored_sample(batch, slot, rendered)
+        except BadRecordError as error:
+            samples.errors[row] = error
+            return
+        sample = _transformed(batch, slot, sample, for_user=for_user)
+        if stack:
+            sample = batch.clock.timed("collation", stack.take, row, sample)
+        samples.listed[row] = sample
+
+    workers.for_each(make, range(batch.size))
+    is_kept = False  # whether the user's code holds on to a row of `rendered`
+    if rendered:
+        batch.pipeline.framework.reclaim()
+        is_kept = batch.pipeline.kept.note(rendered.release())
+    if stack:
+        samples.images = batch.clock.timed("collation", stack.finish, samples.listed, is_kept)
+    return samples
+
+
+def _render_ahead(batch: Batch, empty: Allocator, workers: Workers) -> RenderedImages | None:
+    """Return the first field's images after their fused steps, if one job can make them all."""
+    images = batch.images.get(0)
+    is_worth_it = batch.size > 1 and not batch.pipeline.kept.are_many
+    if images and is_worth_it and images.uniform:
+        # A fault is met again by the sample that has it, which is then named.
+        with contextlib.suppress(MemoryError, ValueError):
+            pixels, errors = Rendering(images, batch.slots, empty, workers).finish()
+            return RenderedImages(pixels, errors, batch.slots.start)
+    return None
+
+
+def _stored_sample(batch: Batch, slot: int, rendered: RenderedImages | None) -> Any:
+    """Return a sample after its fused steps. A `BadRecordError` from here is about that one."""
+    pipeline = batch.pipeline
+    try:
+        if not pipeline.reads_images:
+            item = batch.clock.timed("reading", getitem, batch.columns[0], slot)
+            return _relabelled(batch, slot, item) if pipeline.relabelling else item
+        values = [(rendered or batch.images[0]).image(slot)]
+        for number in range(1, len(batch.columns)):
+            if number in batch.images:
+                values.append(batch.images[number].image(slot))
+            else:
+                value = pipeline.fields[number].value_at(batch.columns[number], slot)
+                values.append(pipeline.label_for_user(value))
+        return tuple(values)
+    except BadRecordError:
+        raise
+    except Exception as error:
+        annotate(error, f"While loading {pipeline.name(batch.indices[slot])}")
+        raise
+
+
+def _relabelled(batch: Batch, slot: int, item: Any) -> Any:
+    """Return a sample that the user's code has made, with the label that was assigned to it."""
+    pipeline = batch.pipeline
+    assert pipeline.relabelling
+    if not isinstance(item, tuple) or len(item) <= LABEL:
+        raise ValueError(
+            "dataset.targets was assigned, but this dataset's samples are not (image, label). "
+            "Assign to the targets of the dataset that it was made from."
+        )
+    (label,) = pipeline.relabelling.at(batch.indices[slot : slot + 1])
+    return *item[:LABEL], pipeline.label_for_user(label), *item[LABEL + 1 :]
+
+
+def _transformed(batch: Batch, slot: int, sample: Any, *, for_user: bool) -> Any:
+    """Return a sample after all the steps that were not fused."""
+    try:
+        program = batch.program.select(slice(slot, slot + 1))
+        if program.keys is not None and program.sizes is None:
+            image = sample[0] if isinstance(sample, tuple) else sample
+            program = program._replace(sizes=np.array([image_size(image)]))
+        run = SampleRun(batch.pipeline, program, batch.images)
+        return batch.clock.timed("transforms", run.finish, sample, for_user)
+    except Exception as error:
+        annotate(error, f"While transforming {batch.pipeline.name(batch.indices[slot])}")
+        raise

@@ -1,0 +1,58 @@
+"""Turning a finished batch into what the user gets. This runs in the consuming thread."""
+
+from __future__ import annotations
+
+import warnings
+from functools import partial
+from typing import Any, Callable
+
+import numpy as np
+
+from ..base.frameworks import NUMPY, Destination, Framework, map_leaves
+from ..base.types import Allocator
+from ..engine.batch import Batch
+from ..engine.route import Route
+from ..images.renderer import Undecoded
+from .marks import marked
+
+
+def deliver(route: Route, batch: Batch, destination: Destination | None = None) -> Any:
+    """Return the batch with the framework's arrays, at its destination, and with its marks."""
+    value, task = batch.value, batch.task
+    if destination or route.framework is not NUMPY:
+        value = converted(route, destination.move if destination else None, value)
+    has_filler = task.epoch_has_filler or task.pad > 0
+    return marked(
+        value, batch.indices, task.pad, has_filler=has_filler, is_ours=route.batchify is None
+    )
+
+
+def converted(route: Route, move: Callable[[Any], Any] | None, value: Any) -> Any:
+    """Return collated samples with the framework's arrays, each passed through `move`."""
+    if not (route.batchify or route.framework is NUMPY):
+        value = map_leaves(partial(_wrapped, route.framework), value)
+    return map_leaves(move, value) if move else value
+
+
+def _wrapped(framework: Framework, leaf: Any) -> Any:
+    is_numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf"
+    return framework.wrap(leaf) if is_numeric else leaf
+
+
+def decoded_at(route: Route, destination: Destination, batch: Batch, empty: Allocator) -> Batch:
+    """Return the batch once a device has decoded it. If that fails, our decoder says why."""
+    if route.batchify or not batch.is_for_device:
+        warnings.warn(
+            "decode='device' needs built-in steps that fuse into one pass of a crop, Gluon's "
+            "colour changes and ToTensor, and no collate_fn or mix. This loader decodes on "
+            "the CPU, and copies its batches to the device.",
+            stacklevel=4,
+        )
+        return batch
+    if not isinstance(batch.value[0], Undecoded):
+        return batch
+    images = destination.decode(batch.value[0])
+    if images is None:
+        return route._replace(leaves_jpegs=False).load(batch.task, empty)
+    batch.value[0] = images
+    return batch

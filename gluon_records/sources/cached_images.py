@@ -1,0 +1,180 @@
+"""A column of images for a source with a cache. An image that the cache holds is not read."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import native
+from ..base.clock import Clock
+from ..base.types import Array
+from ..errors import BadRecordError
+from ..images.backends.native import NativeImages
+from ..images.encoded import DecodedImage, Decoding, EncodedImage
+from ..images.formats import ImageError
+from ..images.renderer import Renderer
+from ..native.structs import IMAGE_RANGE
+from ..storage.interface import Storage
+from .cache import ENTRY, UNIT, ImageCache, runs
+from .damage_log import DamageLog
+from .image_files import Heads, ImageFiles
+from .stored_images import StoredImages
+
+HITS, LOOKUPS = "cache hits", "cache look-ups"  # a `Clock` adds them up, as it does seconds
+_REDUCTIONS = np.array([1, 2, 4, 8])
+_PIXEL = slice(0, 1), slice(0, 1)
+
+
+def keys_a_row(decoding: Decoding) -> int:
+    """A JPEG that is decoded at a size which depends on the plan has one more key for each size."""
+    return 1 + len(_REDUCTIONS) * (decoding.method == "scaled" and decoding.flag >= 0)
+
+
+class Found(NamedTuple):
+    """What the cache had of some rows, at one moment."""
+
+    cache: ImageCache
+    keys: Array
+    numbers: Array
+    entries: Array
+    hits: Array
+
+    def heads(self, of_misses: Heads | None, storage: Storage) -> Heads:
+        """Return the heads of all the rows: those that were read, and those that were kept."""
+        hits, entries = self.hits, self.entries
+        if of_misses and not hits.any():
+            return of_misses
+        _check_unchanged(storage, entries["file"][hits])
+        ranges, lengths = np.full(len(hits), -1, IMAGE_RANGE), entries["head_size"] * hits
+        ranges["length"] = ranges["image_start"] = lengths  # each ends before its image
+        for name in ("file", "width", "height"):
+            ranges[name] = entries[name]
+        words = self.cache.heads(self.numbers[hits], entries[hits])
+        block = np.append(words, np.zeros(1, words.dtype)).view(np.uint8)  # a parser may look ahead
+        kept = Heads(ranges, hits, block, lengths.cumsum() - lengths, {})
+        return kept.updated(np.flatnonzero(~hits), of_misses) if of_misses else kept
+
+
+class CachePart(NamedTuple):
+    """One source's keys. The two sides of a pair have one cache."""
+
+    cache: ImageCache
+    first_key: int
+    keys_a_row: int
+
+    def find(self, rows: Array) -> Found:
+        keys = self.first_key + rows * self.keys_a_row
+        numbers, entries = self.cache.find(keys)
+        return Found(self.cache, keys, numbers, entries, entries["ready"] != 0)
+
+
+def _check_unchanged(storage: Storage, files: Array) -> None:
+    """As reading would have. A remote file is asked about at the end of each epoch."""
+    files = np.unique(files)
+    if len(files) > 1 and (lent := storage.lend()):
+        nothing = np.zeros_like(files)
+        files = files[native.core.read_ranges(lent, files, nothing, nothing, np.empty(0, np.uint8))]
+    for file in files.tolist():
+        storage.check_unchanged(file)
+
+
+class CachedImages(StoredImages):
+    """Only an image that decodes whole and without a warning is kept. Others go the usual way."""
+
+    def __init__(
+        self,
+        found: Found,
+        files: ImageFiles,
+        rows: Array,
+        heads: Heads,
+        decoding: Decoding,
+        damage: DamageLog | None,
+    ) -> None:
+        super().__init__(files, rows, heads, decoding, damage)
+        self._found, self._cache, self._keys, self._heads = found, found.cache, found.keys, heads
+
+    def _reserve(
+        self, slots: Array, keys: Array, shapes: Array, sample: Array, is_array: bool
+    ) -> None:
+        """`shapes` are (width, height), and `sample` has the type and the channels."""
+        entries = np.zeros(len(slots), ENTRY)
+        entries["key"], entries["file"] = keys, self._ranges["file"][slots]
+        entries["is_array"] = is_array
+        entries["width"], entries["height"], entries["channels"] = *shapes.T, sample.shape[2]
+        entries["size"] = shapes.prod(axis=1) * sample.shape[2] * sample.itemsize
+        entries["type"], entries["head_size"] = sample.dtype.str, self._ranges["image_start"][slots]
+        words = runs(self._heads.starts[slots] // 4, entries["head_size"] // 4)
+        self._cache.reserve(entries, self._heads.block.view(np.uint32)[words])
+
+    def prepare(self, renderer: Renderer | None, clock: Clock) -> None:
+        """Makes room for the JPEGs that the extension will decode."""
+        self._clock = clock
+        self._is_native = renderer.native.copy() if renderer else np.zeros(len(self._rows), bool)
+        self._is_native[list(self.errors)] = False
+        self._reductions = np.ones(len(self._rows), np.int64)
+        jpegs = np.flatnonzero(self._is_native & self.is_plain & ~self._found.hits)
+        self._decodes = np.zeros(len(self._rows), bool)
+        self._decodes[jpegs] = True
+        if renderer and len(jpegs):
+            if keys_a_row(self.decoding) > 1:
+                self._reductions[jpegs] = renderer.reductions[jpegs]
+                self._keys = self._keys.copy()
+                self._keys[jpegs] += 1 + _REDUCTIONS.searchsorted(self._reductions[jpegs])
+            shapes = -(self.sizes[jpegs] // -self._reductions[jpegs, None])
+            sample = np.empty((0, 0, self.decoding.channels), np.uint8)
+            self._reserve(jpegs, self._keys[jpegs], shapes, sample, False)
+
+    def for_extension(self, slots: slice) -> NativeImages:
+        # Batches are planned far ahead, so much may have been filled since.
+        numbers, entries = self._cache.find(self._keys[slots])
+        hits = (entries["ready"] != 0) & self._is_native[slots] & ~entries["is_array"]
+        taken = hits | self._decodes[slots]
+        self._clock.add(HITS, int(hits.sum()))
+        self._clock.add(LOOKUPS, int(taken.sum()))
+        ranges = self._ranges[slots].copy()
+        ranges["width"], ranges["height"] = self.sizes[slots].T
+        places = np.stack([numbers * UNIT * taken, self._reductions[slots]], axis=1)
+        cache = self._cache.memory, places, self._cache
+        return NativeImages(self._lent, ranges, taken, cache, self.seek_index)
+
+    def _kept(self, key: int) -> DecodedImage | None:
+        (number,), (entry,) = self._cache.find(np.array([key]))
+        if not entry["ready"]:
+            return None
+        self._clock.add(HITS, 1)
+        return DecodedImage(self._cache.pixels(number), bool(entry["is_array"]))
+
+    def decodable(self, slot: int) -> EncodedImage | DecodedImage:
+        if slot in self.errors:
+            raise self.errors[slot]
+        if self._decodes[slot]:  # the extension has failed, perhaps only to read it
+            image, (entry,) = self.encoded(slot), self._cache.find(self._keys[slot : slot + 1])[1]
+            if entry["damaged"] or entry["ready"] or self._reductions[slot] > 1:
+                return image
+            return self._keep(slot, int(self._keys[slot]), image)
+        self._clock.add(LOOKUPS, 1)
+        if kept := self._kept(key := int(self._found.keys[slot])):
+            return kept
+        image = self.encoded(slot)
+        if keys_a_row(self.decoding) > 1 and image.is_upright_jpeg:
+            if self._is_native[slot]:
+                return image
+            if kept := self._kept(key := key + 1):
+                return kept
+        return self._keep(slot, key, image)
+
+    def _keep(self, slot: int, key: int, image: EncodedImage) -> EncodedImage | DecodedImage:
+        keys, shapes = np.array([key]), self.sizes[slot : slot + 1]
+        depth = self.decoding.channels if self.decoding.flag >= 0 else 1
+        try:
+            least = int(shapes.prod()) * (image.decode(_PIXEL).nbytes if image.is_array else depth)
+            if not (self._cache.has_room(key, least) or self._cache.find(keys)[0][0]):
+                return image
+            pixels = image.decode_strictly()
+        except (ImageError, BadRecordError):  # the part that is needed may be intact
+            return image
+        self._reserve(np.array([slot]), keys, shapes, pixels, image.is_array)
+        if number := int(self._cache.find(keys)[0][0]):
+            self._cache.fill(number, pixels)
+        return DecodedImage(pixels, image.is_array)

@@ -1,0 +1,1 @@
+"""Sources on .rec files: their image headers, their layouts and their classes."""
