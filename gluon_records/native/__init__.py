@@ -42,11 +42,12 @@ else:
             f"gluon_records is running on OpenCV alone, without its fast JPEG decoder ({error}). "
             "To get it, install a wheel that holds it, or a C compiler and the headers of "
             "libjpeg-turbo and libdeflate. Debian and Ubuntu: "
-            "apt install build-essential python3-dev libjpeg-dev libdeflate-dev. "
+            "apt install build-essential python3-dev pkg-config libjpeg-dev libdeflate-dev. "
             "Fedora: dnf install gcc python3-devel libjpeg-turbo-devel libdeflate-devel. "
             "conda, whose jpeg package will not do: "
             "conda install -c conda-forge c-compiler libjpeg-turbo libdeflate. "
-            "Homebrew: brew install jpeg-turbo libdeflate. Then install gluon_records again with "
+            "Homebrew: brew install pkgconf jpeg-turbo libdeflate. Then install gluon_records "
+            "again with "
             "pip's --force-reinstall --no-deps --no-cache-dir. "
             "GLUON_RECORDS_NATIVE=0 silences this warning.",
             RuntimeWarning,

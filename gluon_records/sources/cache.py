@@ -22,7 +22,7 @@ from ..base.shared_block import SharedBlock, memory_barrier, named_block
 from ..base.shared_memory import starting_a_process
 from ..base.types import Array
 
-# Then come the pixels, and the record's header and labels. native/src/cache.h has the first two.
+# Then come the pixels, and the record's header and labels. The C has the first two in jobs/cache.h.
 ENTRY = np.dtype(
     [("ready", "i8"), ("damaged", "i8"), ("key", "i8"), ("size", "i8"), ("type", "S7")]
     + [("is_array", "?")]

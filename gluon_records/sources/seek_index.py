@@ -18,7 +18,7 @@ _SMALLER_THAN_DATA = 16  # times; a photograph is about 150 times the size of it
 class SeekIndex:
     """Worker processes share it, and any other copy starts empty. Only used pages take memory.
 
-    native/src/seek_index.h has the layout. `block` is None for a dataset of small records.
+    native/src/jobs/seek_index.h has the layout. `block` is None for a dataset of small records.
     """
 
     def __init__(self, data_bytes: int, records: int, shared: SharedBlock | None = None) -> None:
