@@ -1,5 +1,6 @@
 """Feeds training loops from MXNet RecordIO files. These names give NumPy arrays."""
 
+from . import migrations as migrations
 from . import recordio, samplers, transforms
 from .datasets.folders import ImageFolderDataset
 from .datasets.record_datasets import ImageRecordDataset, PairedRecordDataset, RecordFileDataset

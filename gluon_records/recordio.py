@@ -25,7 +25,7 @@ from .records.swaps import SwapCheck
 from .records.writer import Writer
 from .storage import open_file
 from .storage.interface import StoredFile
-from .storage.urls import DEFAULT_ACCESS, Url, checked_access, locate
+from .storage.urls import Url, checked_access, locate
 
 __all__ = [
     "IRHeader",
@@ -55,8 +55,6 @@ class MXRecordIO:
         cache_dir: For URLs: a local folder that keeps what was fetched. Processes may share it.
         cache_size: The most bytes that `cache_dir` may hold. By default there is no limit.
     """
-
-    _access, _checksums = DEFAULT_ACCESS, True  # older pickles lack them
 
     def __init__(
         self,

@@ -28,6 +28,7 @@ LAYERS = [
     "inspect",
     "gluon",
     "torch",
+    "migrations",
     "cli",
     "__main__",
 ]

@@ -8,8 +8,6 @@ from .datasets import (
     RecordFileDataset,
     VerificationDataset,
 )
-from .datasets import _View as _View  # stored pickles look for it here
-from .framework import _FRAMEWORK as _FRAMEWORK
 from .iterators import ImageRecordIter, ImageRecordUInt8Iter
 from .loader import DataLoader, batched
 

@@ -27,7 +27,8 @@ _SLOW_DISK = (
     "Storage is the limit: the disk or share answers slowly, though many reads are in flight. Copy "
     "the files to a faster disk, or pack them smaller with --resize."
 )
-_FOREIGN_READING = "That is the dataset's own __getitem__: profile it, or use built-in steps."
+LOCAL_READING = "Put the files on a faster or local disk, or pack them smaller with --resize."
+FOREIGN_READING = "That is the dataset's own __getitem__: profile it, or use built-in steps."
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,12 @@ def _name(step: Any) -> str:
 
 def _reading_advice(pipeline: Pipeline, workers: int) -> str:
     if not pipeline.all_leaves():
-        return _FOREIGN_READING
+        return FOREIGN_READING
     storage = pipeline.all_leaves()[0].container.storage
     if not storage.is_remote:
         if storage.is_slow:
             return _SLOW_DISK
-        return "Put the files on a faster or local disk, or pack them smaller with --resize."
+        return LOCAL_READING
     changes = [
         "raise cache_size until all of it fits" if storage.has_cache else "give it a cache_dir",
         *["shuffle with sampler=samplers.BlockShuffle(), whose reads are large"]

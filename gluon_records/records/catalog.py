@@ -150,7 +150,7 @@ class Catalog:
         if starting_a_process():
             return super().__reduce_ex__(protocol)
         options = {"checksums": self._uses_sums, "is_sample": self._is_sample}
-        return _reopen, (self._recipe, self.fingerprints, options, self.digests)
+        return reopen, (self._recipe, self.fingerprints, options, self.digests)
 
     @cached_property
     def files(self) -> Sequence[StoredFile]:
@@ -410,14 +410,14 @@ class Catalog:
 
 
 @waits_for_a_login
-def _reopen(
+def reopen(
     recipe: tuple[Any, ...],
     fingerprints: list[tuple[int, int, int]],
-    options: dict[str, Any] | None = None,
-    digests: Sequence[int | None] = (),
+    options: dict[str, Any],
+    digests: Sequence[int | None],
 ) -> Catalog:
-    """Older pickles lack the last two arguments."""
-    catalog = Catalog(*recipe, **(options or {}))
+    """What a pickle calls for a catalog. It raises if the files hold other records now."""
+    catalog = Catalog(*recipe, **options)
     for file, then, now in zip(catalog.files, fingerprints, catalog.fingerprints):
         if then != now:
             raise file_error(

@@ -43,7 +43,7 @@ class Concatenation(Source, Generic[_Part]):
     def __init__(self, parts: Sequence[_Part]) -> None:
         self.parts = parts
         self._firsts = np.cumsum([0, *map(len, parts)])
-        self.fields = _common_fields(parts)
+        self.fields = common_fields(parts)
         self.gives_items = not any(part.reads_images for part in parts)
 
     def __len__(self) -> int:
@@ -67,7 +67,7 @@ class Concatenation(Source, Generic[_Part]):
         return [leaf for part in self.parts for leaf in part.all_leaves()]
 
 
-def _common_fields(parts: Sequence[Part]) -> tuple[Field, ...]:
+def common_fields(parts: Sequence[Part]) -> tuple[Field, ...]:
     """Where the parts differ, a plain image or a plain label stands for their fields."""
     common: list[Field] = []
     for first, *others in zip(*(part.fields for part in parts)):

@@ -15,9 +15,7 @@ from .datasets import (
     PairedRecordDataset,
     RecordFileDataset,
     VerificationDataset,
-    _View,  # noqa: F401  (pickles name it here)
 )
-from .framework import _FRAMEWORK  # noqa: F401
 from .image_folder import ImageFolder
 from .loader import DataLoader
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..base.frameworks import Framework
 from ..base.types import Array
-from . import steps as _steps
 from .arguments import probability
 from .arrays import ImageInProgress
 from .program import (
@@ -110,14 +109,6 @@ class RandomApply(Choice):
     def __init__(self, transforms: Any, p: float = 0.5) -> None:
         super().__init__([transforms])
         self._limits = (probability("p", p),)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_steps" in state and "_branches" not in state:  # as older pickles have it
-            state["_branches"], state["_limits"] = (state.pop("_steps"),), (state.pop("_p"),)
-        vars(self).update(state)
-
-
-vars(_steps)["RandomApply"] = RandomApply  # older pickles look for it in steps.py
 
 
 class RandomChoice(Choice):

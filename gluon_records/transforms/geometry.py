@@ -258,7 +258,6 @@ class RandomCrop(Padding):
 
     _is_random = True
     _enlarging: Resampling | None = None
-    _fill = 0  # older pickles lack it
 
     def __init__(
         self, size: Size, pad: Any = 0, *, pad_value: int = 0, interpolation: Any = None

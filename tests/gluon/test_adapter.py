@@ -102,16 +102,16 @@ def test_mxnet_uses_the_decoded_memory_itself_and_gives_it_back(mx):
     import weakref
 
     array = np.zeros((64, 64), np.float32)
-    alive, lent = weakref.ref(array), gluon._FRAMEWORK.wrap(array)
+    alive, lent = weakref.ref(array), gluon.framework._FRAMEWORK.wrap(array)
     array[3, 5] = 7
     row = lent[3]
     del array, lent
     mx.nd.waitall()
-    gluon._FRAMEWORK.reclaim()
+    gluon.framework._FRAMEWORK.reclaim()
     assert alive() is not None and row.asnumpy()[5] == 7
     del row
     mx.nd.waitall()
-    gluon._FRAMEWORK.reclaim()
+    gluon.framework._FRAMEWORK.reclaim()
     assert alive() is None
 
 
