@@ -20,7 +20,6 @@ from ..gluon.record_iter.files import Records
 from ..gluon.record_iter.options import Options
 from ..images.plan import RenderPlan
 from ..loading.loader import DataLoader
-from ..storage.logins import safe_to_pickle
 from ..transforms.geometry import Resampling
 from .hooks import StandIn, State, assembled, migrates, rename
 from .importing import add_names
@@ -59,7 +58,7 @@ class OldOptions:
 
     def __new__(cls, *values: Any) -> Any:
         names = [name for name in Options._fields if name != "checksums"]
-        return Options(**dict(zip(names, map(safe_to_pickle, values))))
+        return Options(**dict(zip(names, values)))
 
 
 def _records(dataset: Any) -> Records:

@@ -178,7 +178,7 @@ def test_an_older_pickle_opens_with_its_login_and_is_saved_again_without(login, 
     with monkeypatch.context() as older:
         older.setattr(Url, "__reduce__", lambda self: (Url, (self.address, self.access)))
         older.delattr(Access, "__reduce__")
-        older.setattr("gluon_records.datasets.assignments.safe_to_pickle", str)
+        older.setitem(vars(dataset), "filename", str(url))  # as plain text
         pickled = pickle.dumps(dataset)
     assert b"hush" in pickled
     monkeypatch.setattr(urls, "_opened", {})
