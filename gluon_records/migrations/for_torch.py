@@ -52,7 +52,7 @@ def _become_stock(loader: DataLoader, state: State, shown: State) -> None:
     if route.leaves_jpegs:  # its Device had no decoder of its own
         pin_device = 0 if shown["pin_memory"] else None
         state["_destination"] = route.framework.destination(shown["device"], pin_device, True)
-    vars(loader).update(state)
+    loader.__dict__.update(state)
     shown.update(
         loader._stock_samplers(shown["sampler"], shown["batch_sampler"], common_seed=True),
         drop_last=shown["last_batch"] == "discard",

@@ -10,7 +10,7 @@ from gluon_records import transforms as T
 
 from ..case import images, pairs
 from ..inputs import KEYS, POINTS
-from . import readings, user_code
+from . import rare_cases, readings, user_code
 from .user_code import invert, noisy
 
 SIZE = 16, 12
@@ -436,9 +436,16 @@ class Group(NamedTuple):
     needs: tuple = ()
 
 
+def _rare(module, cases):
+    return Group(module, {name: Pickled(*case) for name, case in cases.items()})
+
+
 GROUPS = {
     "numpy": Group("gluon_records", DATASETS | STEPS | LOADERS | NUMPY),
     "torch": Group("gluon_records.torch", DATASETS | LOADERS | TORCH),
     "gluon": Group("gluon_records.gluon", DATASETS | LOADERS | GLUON),
     "torchvision": Group("gluon_records.torch", TORCHVISION, needs=("torchvision", "timm")),
+    "rare-numpy": _rare("gluon_records", rare_cases.NUMPY),
+    "rare-torch": _rare("gluon_records.torch", rare_cases.TORCH),
+    "rare-gluon": _rare("gluon_records.gluon", rare_cases.GLUON),
 }

@@ -13,4 +13,5 @@ def write(folder):
         shutil.copy(path, folder)
     encoded = [images.read(name) for name in images.SIZES][:4]
     (folder / "pairs.bin").write_bytes(pickle.dumps((encoded, [True, False]), 4))
+    (folder / "ids.lst").write_text("".join(f"{n}\t{n % 7}\t{n}.jpg\n" for n in range(200)))
     return folder

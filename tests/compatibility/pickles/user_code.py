@@ -1,9 +1,13 @@
 """A user's functions and classes. The pickles hold these names, so they cannot be renamed."""
 
+from collections import namedtuple
+
 import numpy as np
 
 import gluon_records
 from gluon_records import transforms as T
+
+Labelled = namedtuple("Labelled", "labels")
 
 
 def invert(image):
@@ -29,6 +33,28 @@ def has_label(sample):
 
 def labels_alone(samples):
     return np.array([label for _, label in samples])
+
+
+def as_tuple(samples):
+    return (labels_alone(samples),)
+
+
+def as_dict(samples):
+    return {"labels": labels_alone(samples)}
+
+
+def as_named_tuple(samples):
+    return Labelled(labels_alone(samples))
+
+
+class HoldsItself(gluon_records.ImageRecordDataset):
+    """Its pickle has a cycle."""
+
+    def __init__(self, filename):
+        super().__init__(filename, transform=self.doubled)
+
+    def doubled(self, image, label):
+        return double_label(image, label)
 
 
 class DoubleLabel(gluon_records.ImageRecordDataset):
