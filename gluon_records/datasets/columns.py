@@ -93,7 +93,9 @@ class Columns:
         if "files" in vars(self):
             return vars(self)["files"]
         source, rows, known = self._pipeline.source, self._rows(), self._pipeline.columns
-        if "files" not in known:
+        if "files" not in known and isinstance(source, UserDataset):
+            known["files"] = _chosen(getattr(source.dataset, "files", None), rows)
+        elif "files" not in known:
             known["files"] = source.paths(np.arange(len(source)) if rows is None else rows)
         return known["files"]
 
@@ -135,7 +137,7 @@ class Columns:
     def _has_plain_labels(self) -> bool:
         """Whether a sample is an image and a label that is no mask, image or set of boxes."""
         pipeline = self._pipeline
-        gives_bytes = not pipeline.reads_images and bool(pipeline.all_leaves())
+        gives_bytes = not pipeline.reads_images and bool(pipeline.stored_sources())
         return not (pipeline.followers or gives_bytes)
 
     def _owns_labels(self) -> bool:

@@ -56,7 +56,7 @@ class Batch:
     renderings: Mapping[int, Rendering] = {}  # for each field whose images are being stacked
     mix: Mix | None = None
 
-    # After `finish`
+    # After `finish`. It then has only these, `indices` and `fused`
     task: Task
     value: Any  # the collated samples
     skipped: Sequence[BadRecordError] = ()
@@ -91,7 +91,7 @@ class Batch:
 
     @property
     def footprint(self) -> Footprint:
-        """Of one that `is_stackable`."""
+        """The memory and the reading that it takes. Ask only one that `is_stackable`."""
         planned = self.images.values()
         return Footprint(
             stored_bytes=sum(one.column.stored_bytes for one in planned),

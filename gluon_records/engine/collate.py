@@ -152,9 +152,9 @@ def _form(sample: Any) -> str:
 
 
 def _check_alike(forms: list[str], name: Callable[[int], str], remedy: str) -> None:
-    for slot, form in enumerate(forms):
+    for position, form in enumerate(forms):
         if form != forms[0]:
             raise ValueError(
-                f"Two samples cannot be in one batch: {name(0)} has {forms[0]}, but {name(slot)} "
-                f"has {form}.\n{remedy}, or pass a batchify_fn."
+                f"Two samples cannot be in one batch: {name(0)} has {forms[0]}, but "
+                f"{name(position)} has {form}.\n{remedy}, or pass a batchify_fn."
             )

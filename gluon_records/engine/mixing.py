@@ -37,10 +37,12 @@ def _classes(labels: Array, count: int, name: Callable[[int], str]) -> Array:
             f"{labels.shape[1:]}. If its first value is the class, use label='class'."
         )
     labels = labels.ravel()
-    for slot in np.flatnonzero(~((labels >= 0) & (labels < count) & (labels % 1 == 0))).tolist():
+    for position in np.flatnonzero(
+        ~((labels >= 0) & (labels < count) & (labels % 1 == 0))
+    ).tolist():
         raise ValueError(
-            f"{name(slot)} has the label {labels[slot]:g}, but Mixup needs whole numbers from 0 "
-            f"to {count - 1}. Correct the label, or num_classes."
+            f"{name(position)} has the label {labels[position]:g}, but Mixup needs whole numbers "
+            f"from 0 to {count - 1}. Correct the label, or num_classes."
         )
     return labels.astype(np.int64)
 

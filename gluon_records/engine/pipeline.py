@@ -214,7 +214,12 @@ class Pipeline:
     def _followed_stage(self, steps: Steps) -> Stage:
         """Return the stage in which the followers move with the image."""
         earlier = [stage for stage in self.stages if not stage.whole]
-        alone = [s for stage in earlier for n in self.followers for s in stage.without_twin(n)]
+        alone = [
+            step
+            for stage in earlier
+            for number in self.followers
+            for step in stage.without_twin(number)
+        ]
         if movers(steps) and movers(alone):
             raise ValueError(
                 "transform_first has moved the image without its target, so they cannot be "
@@ -227,9 +232,9 @@ class Pipeline:
     def _check_keys(self, function: Any) -> None:
         if not _needs_keys([function]):
             return
-        for leaf in self.all_leaves()[:1]:
-            has_several_files = len(leaf.container.storage.names) > 1
-            if has_several_files and len(np.unique(leaf.keys)) < len(leaf):
+        for stored in self.stored_sources()[:1]:
+            has_several_files = len(stored.container.storage.names) > 1
+            if has_several_files and len(np.unique(stored.keys)) < len(stored):
                 raise ValueError(
                     "CropAround goes by key, and keys repeat between these files. Pack them as one."
                 )
@@ -259,9 +264,9 @@ class Pipeline:
         return replace(self, rows=SharedArray(self.source_rows(indices)), relabelling=relabelling)
 
     def cached(self, max_bytes: int) -> Pipeline:
-        """Return it with a cache of decoded images, which all its leaves share."""
-        sides = [leaf for leaf in self.all_leaves() if isinstance(leaf, ImageSource)]
-        if not sides:
+        """Return it with a cache of decoded images, which all its stored sources share."""
+        sources = [stored for stored in self.stored_sources() if isinstance(stored, ImageSource)]
+        if not sources:
             raise TypeError(
                 "cache() keeps the images that a dataset decodes, so it needs an image dataset or "
                 "a lazy view of one. If yours is a subclass with its own __getitem__ or __len__, "
@@ -269,17 +274,17 @@ class Pipeline:
             )
         if self.decodes_on_device:
             raise ValueError("cache() keeps what the CPU decodes. Leave out decode='device'.")
-        key_counts = [len(side) * keys_a_row(side.decoding) for side in sides]
+        key_counts = [len(source) * keys_a_row(source.decoding) for source in sources]
         first_keys = list(accumulate(key_counts, initial=1))
         rows = "all" if self.rows is None else zlib.crc32(np.sort(self.rows.array).data)
-        files = [side.container.identity for side in sides]
-        decodings = [side.decoding._replace(flag_is_default=False) for side in sides]
+        files = [source.container.identity for source in sources]
+        decodings = [source.decoding._replace(flag_is_default=False) for source in sources]
         cache = ImageCache(max_bytes, sum(key_counts), identity_of([rows, *files, *decodings]))
-        cached_sides = [
-            side.with_cache(CachePart(cache, first_key, keys_a_row(side.decoding)))
-            for side, first_key in zip(sides, first_keys)
+        cached = [
+            source.with_cache(CachePart(cache, first_key, keys_a_row(source.decoding)))
+            for source, first_key in zip(sources, first_keys)
         ]
-        return replace(self, source=self.source.with_leaves(cached_sides))
+        return replace(self, source=self.source.with_stored_sources(cached))
 
     # Its samples
 
@@ -325,19 +330,19 @@ class Pipeline:
 
     # Its files
 
-    def leaves(self, indices: Array) -> list[tuple[StoredSource, Array]]:
+    def stored_rows(self, indices: Array) -> list[tuple[StoredSource, Array]]:
         """Return the sources in files that these samples are read from, each with its rows."""
-        return self.source.leaves(self.source_rows(indices))
+        return self.source.stored_rows(self.source_rows(indices))
 
-    def all_leaves(self) -> list[StoredSource]:
-        return self.source.all_leaves()
+    def stored_sources(self) -> list[StoredSource]:
+        return self.source.stored_sources()
 
     def prefetch(self, indices: Array) -> None:
         """Ask the disk for samples that will be wanted soon."""
-        for leaf, rows in self.leaves(indices):
-            leaf.prefetch(rows)
+        for stored, rows in self.stored_rows(indices):
+            stored.prefetch(rows)
 
     def check_unchanged(self) -> None:
         """Raise if one of its files has been changed since it was opened."""
-        for leaf in self.all_leaves():
-            leaf.container.check_unchanged()
+        for stored in self.stored_sources():
+            stored.container.check_unchanged()

@@ -43,7 +43,7 @@ def plan(batch: Batch) -> None:
         keys = pipeline.source.keys[pipeline.source_rows(batch.indices)]
     batch.program = Program(pipeline.steps, batch.seeds, keys)
     if pipeline.reads_images:
-        batch.clock.timed("decoding", _plan_fields, batch)
+        batch.clock.timed("decoding", _plan_fields, batch)  # `stats()` has no stage for planning
 
 
 def _plan_fields(batch: Batch) -> None:
@@ -57,7 +57,7 @@ def _plan_fields(batch: Batch) -> None:
     batch.images, batch.fused = images, images[0].fused
 
     others = {number: one for number, one in enumerate(pipeline.fields) if number not in images}
-    images_stack = all(one.is_whole and one.uniform for one in images.values())
+    images_stack = all(one.is_fully_fused and one.uniform for one in images.values())
     others_stack = all(field.is_stackable(columns[number]) for number, field in others.items())
     batch.is_stackable = images_stack and others_stack
     if batch.is_stackable:
@@ -74,8 +74,9 @@ def _movement(batch: Batch, number: int) -> Movement:
 
 
 def _plan_parts(batch: Batch) -> None:
-    parts = [part.batch for part in batch.parts]
-    for part in parts:
+    partly_fused = []
+    for _, part in batch.parts:
         plan(part)
-    partly_fused = [part.fused for part in parts if part.fused < len(part.pipeline.steps)]
+        if part.fused < len(part.pipeline.described().steps):
+            partly_fused.append(part.fused)
     batch.fused = min(partly_fused, default=len(batch.pipeline.described().steps))

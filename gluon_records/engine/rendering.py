@@ -36,7 +36,7 @@ class PlannedImages:
     def __init__(self, column: ImageColumn, program: Program, stop: int, clock: Clock) -> None:
         self.column, self.clock = column, clock
         self.fused, self.plans, self.has_views = fuse(program, stop)
-        self.is_whole = self.fused == len(program.steps)
+        self.is_fully_fused = self.fused == len(program.steps)
         self.plan = self.plans[0]
         has_known_type = column.decoding.flag >= 0
         self.renderer = Renderer(self.plans, column.decoding) if has_known_type else None
@@ -55,7 +55,8 @@ class PlannedImages:
 
     @property
     def suits_a_device(self) -> bool:
-        return self.is_whole and not self.has_views and suits_a_device(self.plan)
+        """Whether a GPU can do all the steps."""
+        return self.is_fully_fused and not self.has_views and suits_a_device(self.plan)
 
     def image(self, slot: int) -> Any:
         """Render one image by itself, and return it or its views. Raises if it is bad."""
@@ -82,13 +83,13 @@ class PlannedImages:
             raise self.column.named(slot, error) from None
 
     def undecoded(self, slots: slice) -> Undecoded | None:
-        """Return them for a device to decode; or None if one is bad, as only we can say how."""
+        """Return the images for a device to decode, or None if our decoder has to name a fault."""
         assert self.renderer
         jpegs, finished = {}, {}
         is_bilinear = np.isin(self.plan.passes[0].filters, [Filter.BILINEAR, Filter.ANTIALIASED])
         try:
-            for row, slot in enumerate(range(slots.start, slots.stop)):
-                image = self.column.encoded(slot)
+            for row, image in enumerate(self.column.all_encoded(slots)):
+                slot = slots.start + row
                 if is_bilinear[slot] and suits_any_decoder(image):
                     jpegs[row] = np.frombuffer(bytearray(image.data), np.uint8)
                 else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +20,18 @@ _TRIES = 100
 _REPLACEMENT_STEP = 1 << 30  # draws that no transform makes
 
 
-def replacement(
-    pipeline: Pipeline, task: Task, row: int, skipped: list[BadRecordError], *, for_user: bool
-) -> tuple[Any, Any]:
-    """Return another sample's index, and that sample. Each bad one on the way joins `skipped`.
+class Replacement(NamedTuple):
+    dataset_index: Any
+    sample: Any
+    errors: list[BadRecordError]  # the bad sample's, and those of any others that were tried
 
-    It is drawn with the bad sample's own seed, so that a run can be repeated.
-    """
-    seed, first_error, allowed = task.seeds[row : row + 1], skipped[-1], task.replacements
+
+def replacement(
+    pipeline: Pipeline, task: Task, position: int, first_error: BadRecordError, *, for_user: bool
+) -> Replacement:
+    """Return another sample. It is drawn with the bad one's seed, so that a run can be repeated."""
+    seed, allowed = task.seeds[position : position + 1], task.replacements
+    errors = [first_error]
     count = len(pipeline if allowed is None else allowed)
     picks = (CounterRNG(seed, _REPLACEMENT_STEP).uniform(_TRIES)[0] * count).astype(np.int64)
     candidates = picks if allowed is None else allowed[picks]
@@ -36,8 +40,8 @@ def replacement(
         planning.plan(batch)
         samples = make_samples(batch, np.empty, CALLER, for_user=for_user)
         if not samples.errors:
-            return candidates[attempt], samples.unstack()[0]
-        skipped += samples.errors.values()
+            return Replacement(candidates[attempt], samples.unstack()[0], errors)
+        errors += samples.errors.values()
     raise RecordError(
         f"{first_error}\nNone of {_TRIES} other samples could be read in its place, so there "
         f"is too much damage to skip. {damage_advice(first_error)}",

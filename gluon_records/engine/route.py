@@ -95,14 +95,13 @@ class Route(NamedTuple):
     def _replace_bad(self, samples: Samples, task: Task, indices: Array) -> list[BadRecordError]:
         """Put others into `samples` and `indices`, and return all the errors that were met."""
         skipped: list[BadRecordError] = []
-        listed = samples.unstack()
-        for row, error in sorted(samples.errors.items()):
+        listed, for_user = samples.unstack(), self.batchify is not None
+        for position, error in sorted(samples.errors.items()):
             if not self.skip or isinstance(error, NotReplaceable):
                 raise error
-            skipped.append(error)
-            indices[row], listed[row] = replacement(
-                self.pipeline, task, row, skipped, for_user=self.batchify is not None
-            )
+            other = replacement(self.pipeline, task, position, error, for_user=for_user)
+            indices[position], listed[position] = other.dataset_index, other.sample
+            skipped += other.errors
         return skipped
 
     def _collate(self, samples: Samples, indices: Array, empty: Allocator) -> Any:
@@ -125,10 +124,10 @@ class Route(NamedTuple):
         )
 
     def _namer(self, indices: Array) -> Callable[[int], str]:
-        return lambda row: self.pipeline.name(indices[row])
+        return lambda position: self.pipeline.name(indices[position])
 
     def collator(self, empty: Allocator, name: Callable[[int], str]) -> Collator:
-        """Return what collates samples. `name` gives the words for the one in a row."""
+        """Return what collates samples. `name` gives the words for the one at a position."""
         stock = None if self.mixup else self.framework.stock_collate()
         if stock:
             return TorchCollator(empty, name, self.pipeline.fields, stock)

@@ -24,17 +24,17 @@ from .stages import Stage
 class SampleRun:
     """Takes one sample through the stages.
 
-    `origins` has, by field, the plans by which its images have just been rendered. Their steps
-    are not done again.
+    `just_rendered` has, by field, the plans by which its images have just been rendered. Their
+    steps are not done again.
     """
 
     def __init__(
-        self, pipeline: Pipeline, program: Program, origins: Mapping[int, PlannedImages]
+        self, pipeline: Pipeline, program: Program, just_rendered: Mapping[int, PlannedImages]
     ) -> None:
-        self._pipeline, self._program, self._origins = pipeline, program, origins
+        self._pipeline, self._program, self._just_rendered = pipeline, program, just_rendered
         self._images: dict[int, ImageInProgress] = {}  # by field
 
-    def finish(self, sample: Any, for_user: bool) -> Any:
+    def finish(self, sample: Any, *, for_user: bool) -> Any:
         """Return the transformed sample. Unless `for_user`, what is ours is left as NumPy."""
         stages, start = self._pipeline.stages_from_source, 0
         for position, stage in enumerate(stages):
@@ -51,7 +51,7 @@ class SampleRun:
                     self._hand_over(values)
                 sample = tuple(values) if isinstance(sample, tuple) else values[0]
             start += len(stage.steps)
-            self._origins = {}
+            self._just_rendered = {}  # only the first stage has fused steps
         return sample
 
     def _run_stage(self, position: int, stage: Stage, values: list[Any], start: int) -> None:
@@ -74,23 +74,23 @@ class SampleRun:
         """Return the value of a field after its own twins of those steps."""
         image, value = values[0], values[number]
         program = self._program._replace(steps=self._pipeline.steps_by_field[number])
-        steps, is_just_decoded = program.steps[start:stop], number in self._origins
-        if not is_just_decoded and all(step is STAY for step in steps):
+        steps, is_just_rendered = program.steps[start:stop], number in self._just_rendered
+        if not is_just_rendered and all(step is STAY for step in steps):
             return value
         movement = Movement(program, self._sizes(image), start, stop)
         if not isinstance(field, ImageField):
             return field.value_at(field.moved(field.column_of(value), movement), 0)
-        if not is_just_decoded and movers(steps):
+        if not is_just_rendered and movers(steps):
             _check_one_size(image, value)
         field.check_movement(movement)
         own = self._run_image(number, value, program, start, stop)
-        if is_just_decoded:
+        if is_just_rendered:
             own.value = field.after_decoding(own.value)
         return own.value
 
     def _sizes(self, image: Any) -> Array:
         """Return the size that the image had before this stage."""
-        if self._origins and self._program.sizes is not None:
+        if self._just_rendered and self._program.sizes is not None:
             return self._program.sizes
         return np.array([image_size(image)])
 
@@ -99,10 +99,10 @@ class SampleRun:
     ) -> ImageInProgress:
         """Return a field's image after those of the steps that were not fused."""
         framework = self._pipeline.framework
-        if origin := self._origins.get(number):
-            start = origin.fused
+        if planned := self._just_rendered.get(number):
+            start = planned.fused
             handover = handover_after(program.steps[:start], self._pipeline.decoded_form)
-            image = ImageInProgress.decoded(value, framework, origin.plan.planar, handover)
+            image = ImageInProgress.decoded(value, framework, planned.plan.planar, handover)
         else:
             image = self._images.get(number) or ImageInProgress(value, framework)
             image.value = value

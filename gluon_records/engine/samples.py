@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -26,14 +27,14 @@ from .stacking import ImageStack, RenderedImages
 
 @dataclass
 class Samples:
-    """A batch's samples before they are collated. A *row* is a sample's place in the batch.
+    """A batch's samples before they are collated. A *position* is a place in the batch.
 
     Attributes:
         columns: For each field, all the samples' values, if they were made together.
         listed: Or else each sample by itself.
         images: The images of those that are listed, if they have been stacked on the way. Each
             sample then has 0 in the place of its own.
-        errors: The bad samples, by row.
+        errors: The bad samples, by position.
         are_mixed: Whether rendering has mixed the images.
     """
 
@@ -58,7 +59,8 @@ class Samples:
             count = len(first[0] if isinstance(first, Views) else first)
             pairs = list(zip(self.pipeline.fields, self.columns))
             self.listed = [
-                tuple(one.value_at(column, row) for one, column in pairs) for row in range(count)
+                tuple(one.value_at(column, position) for one, column in pairs)
+                for position in range(count)
             ]
         elif self.images is not None:
             self.listed = [(image, *rest[1:]) for image, rest in zip(self.images, self.listed)]
@@ -99,7 +101,10 @@ def load_samples(pipeline: Pipeline, indices: Array) -> list[Any]:
     batch = planning.read(pipeline, indices, pipeline.unseeded(len(indices)), Reading())
     planning.plan(batch)
     is_quicker_together = batch.is_stackable and len(batch.images) == 1
-    samples = make_samples(batch, np.empty, CALLER, for_user=not is_quicker_together)
+    if is_quicker_together:
+        samples = _together(batch, np.empty, CALLER)
+    else:
+        samples = make_samples(batch, np.empty, CALLER, for_user=True)
     if samples.errors:
         raise samples.errors[min(samples.errors)]
     if not is_quicker_together:
@@ -138,32 +143,36 @@ def _from_parts(batch: Batch, empty: Allocator, workers: Workers, *, for_user: b
     """Each part renders into an array of its own, from which the batch is then collated."""
     samples = Samples(batch.pipeline, listed=[None] * batch.size)
     for slots, part in batch.parts:
-        rows = (slots - batch.slots.start).tolist()
+        positions = (slots - batch.slots.start).tolist()
         own = make_samples(part, empty, workers, for_user=for_user)
-        for row, sample in zip(rows, own.unstack()):
-            samples.listed[row] = sample
-        samples.errors.update({rows[its_row]: error for its_row, error in own.errors.items()})
+        for position, sample in zip(positions, own.unstack()):
+            samples.listed[position] = sample
+        samples.errors.update(
+            {positions[its_position]: error for its_position, error in own.errors.items()}
+        )
     return samples
 
 
 def _one_by_one(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
     samples = Samples(batch.pipeline, listed=[None] * batch.size)
-    rendered, stack = _render_ahead(batch, empty, workers), None
+    rendered = _render_ahead(batch, empty, workers)
+    stack = None
     if batch.images and not for_user:
-        has_rows = rendered is not None and not batch.images[0].has_views
-        stack = ImageStack(batch.size, empty, rendered.images if rendered and has_rows else None)
+        is_one_array = rendered is not None and not batch.images[0].has_views
+        rendered_array = rendered.images if rendered and is_one_array else None
+        stack = ImageStack(batch.size, empty, rendered_array)
 
-    def make(row: int) -> None:
-        slot = batch.slots.start + row
+    def make(position: int) -> None:
+        slot = batch.slots.start + position
         try:
             sample = _stored_sample(batch, slot, rendered)
         except BadRecordError as error:
-            samples.errors[row] = error
+            samples.errors[position] = error
             return
         sample = _transformed(batch, slot, sample, for_user=for_user)
         if stack:
-            sample = batch.clock.timed("collation", stack.take, row, sample)
-        samples.listed[row] = sample
+            sample = batch.clock.timed("collation", stack.take, position, sample)
+        samples.listed[position] = sample
 
     workers.for_each(make, range(batch.size))
     is_kept = False  # whether the user's code holds on to a row of `rendered`
@@ -171,7 +180,8 @@ def _one_by_one(batch: Batch, empty: Allocator, workers: Workers, *, for_user: b
         batch.pipeline.framework.reclaim()
         is_kept = batch.pipeline.kept.note(rendered.release())
     if stack:
-        samples.images = batch.clock.timed("collation", stack.finish, samples.listed, is_kept)
+        finish = partial(stack.finish, rendered_is_kept=is_kept)
+        samples.images = batch.clock.timed("collation", finish, samples.listed)
     return samples
 
 
@@ -194,7 +204,8 @@ def _stored_sample(batch: Batch, slot: int, rendered: RenderedImages | None) -> 
         if not pipeline.reads_images:
             item = batch.clock.timed("reading", getitem, batch.columns[0], slot)
             return _relabelled(batch, slot, item) if pipeline.relabelling else item
-        values = [(rendered or batch.images[0]).image(slot)]
+        image = rendered.image(slot) if rendered else batch.images[0].image(slot)
+        values = [image]
         for number in range(1, len(batch.columns)):
             if number in batch.images:
                 values.append(batch.images[number].image(slot))
@@ -230,7 +241,7 @@ def _transformed(batch: Batch, slot: int, sample: Any, *, for_user: bool) -> Any
             image = sample[0] if isinstance(sample, tuple) else sample
             program = program._replace(sizes=np.array([image_size(image)]))
         run = SampleRun(batch.pipeline, program, batch.images)
-        return batch.clock.timed("transforms", run.finish, sample, for_user)
+        return batch.clock.timed("transforms", partial(run.finish, for_user=for_user), sample)
     except Exception as error:
         annotate(error, f"While transforming {batch.pipeline.name(batch.indices[slot])}")
         raise

@@ -115,7 +115,7 @@ class ImageStack:
         self._images[position], self._copied[position] = pixels, framework
         return True
 
-    def finish(self, samples: list[Any], rendered_is_kept: bool) -> Array | None:
+    def finish(self, samples: list[Any], *, rendered_is_kept: bool) -> Array | None:
         """All the images as one array. Or else None, and `samples` have theirs back."""
         if len(self._left) == self._count and not rendered_is_kept:
             return self._rendered

@@ -54,7 +54,7 @@ class ImageField(Field):
         return image
 
     def value_at(self, column: Any, slot: int) -> Any:
-        """`column` has been rendered."""
+        """Return one sample's image, or its views, from a column that has been rendered."""
         return Views(view[slot] for view in column) if isinstance(column, Views) else column[slot]
 
     def collates_like(self, other: Field) -> bool:

@@ -208,7 +208,7 @@ class WorkerLifecycle:
     def _check_unchanged(self) -> None:
         """A file's status can hang as its reads do."""
         pipeline = self._route.pipeline
-        if not (self._workers and self._timeout and pipeline.all_leaves()):
+        if not (self._workers and self._timeout and pipeline.stored_sources()):
             pipeline.check_unchanged()
         elif not ends_within(self._timeout, pipeline.check_unchanged):
             raise timed_out(self._timeout)

@@ -36,15 +36,15 @@ def _identity(pipeline: Pipeline) -> dict[str, Any]:
     else:
         checksum = zlib.crc32(repr(source.fingerprints).encode(), checksum)
         name = type(source).__name__
-    for leaf in pipeline.all_leaves()[:1]:
-        first, *others = leaf.container.storage.names
+    for stored in pipeline.stored_sources()[:1]:
+        first, *others = stored.container.storage.names
         name = os.path.basename(first) + ", ..." * bool(others)
     return {"name": name, "samples": len(pipeline), "checksum": checksum}
 
 
 def _digests(pipeline: Pipeline) -> list[int | None]:
     """For each file, a number for its records' checksums, or None if it has no checksums."""
-    containers = (leaf.container for leaf in pipeline.all_leaves())
+    containers = (stored.container for stored in pipeline.stored_sources())
     return [digest for container in containers for digest in container.digests or [None]]
 
 

@@ -112,9 +112,9 @@ def _name(step: Any) -> str:
 
 
 def _reading_advice(pipeline: Pipeline, workers: int) -> str:
-    if not pipeline.all_leaves():
+    if not pipeline.stored_sources():
         return FOREIGN_READING
-    storage = pipeline.all_leaves()[0].container.storage
+    storage = pipeline.stored_sources()[0].container.storage
     if not storage.is_remote:
         if storage.is_slow:
             return _SLOW_DISK
@@ -133,7 +133,9 @@ def _reading_advice(pipeline: Pipeline, workers: int) -> str:
 
 
 def _cache_use(pipeline: Pipeline) -> str:
-    parts = [leaf.cached for leaf in pipeline.all_leaves() if isinstance(leaf, ImageSource)]
+    parts = [
+        stored.cached for stored in pipeline.stored_sources() if isinstance(stored, ImageSource)
+    ]
     caches = {part.cache for part in parts if part}
     used, limit = sum(one.used_bytes for one in caches), sum(one.max_bytes for one in caches)
     return f"It uses {used:,} of its {limit:,} bytes." if caches else ""
@@ -170,7 +172,7 @@ class Meter:
         return Stats(
             *(self._images, self._images / elapsed, self._waited / elapsed, seconds),
             *(names[:fused], names[fused:], workers, _reading_advice(pipeline, workers)),
-            any(leaf.container.storage.is_slow for leaf in pipeline.all_leaves()),
+            any(stored.container.storage.is_slow for stored in pipeline.stored_sources()),
             totals[HITS] / totals[LOOKUPS] if totals[LOOKUPS] else None,
             _cache_use(whole),
         )

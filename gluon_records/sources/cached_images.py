@@ -95,7 +95,7 @@ class CachedImages(StoredImages):
         self._found, self._cache, self._keys, self._heads = found, found.cache, found.keys, heads
 
     def _reserve(
-        self, slots: Array, keys: Array, shapes: Array, sample: Array, is_array: bool
+        self, slots: Array, keys: Array, shapes: Array, sample: Array, *, is_array: bool
     ) -> None:
         """`shapes` are (width, height), and `sample` has the type and the channels."""
         entries = np.zeros(len(slots), ENTRY)
@@ -123,7 +123,7 @@ class CachedImages(StoredImages):
                 self._keys[jpegs] += 1 + _REDUCTIONS.searchsorted(self._reductions[jpegs])
             shapes = -(self.sizes[jpegs] // -self._reductions[jpegs, None])
             sample = np.empty((0, 0, self.decoding.channels), np.uint8)
-            self._reserve(jpegs, self._keys[jpegs], shapes, sample, False)
+            self._reserve(jpegs, self._keys[jpegs], shapes, sample, is_array=False)
 
     def for_extension(self, slots: slice) -> NativeImages:
         # Batches are planned far ahead, so much may have been filled since.
@@ -174,7 +174,7 @@ class CachedImages(StoredImages):
             pixels = image.decode_strictly()
         except (ImageError, BadRecordError):  # the part that is needed may be intact
             return image
-        self._reserve(np.array([slot]), keys, shapes, pixels, image.is_array)
+        self._reserve(np.array([slot]), keys, shapes, pixels, is_array=image.is_array)
         if number := int(self._cache.find(keys)[0][0]):
             self._cache.fill(number, pixels)
         return DecodedImage(pixels, image.is_array)

@@ -26,9 +26,9 @@ class Part(Protocol):
 
     def name(self, index: Any) -> str: ...
 
-    def leaves(self, indices: Array) -> list[tuple[Any, Array]]: ...
+    def stored_rows(self, indices: Array) -> list[tuple[Any, Array]]: ...
 
-    def all_leaves(self) -> list[Any]: ...
+    def stored_sources(self) -> list[Any]: ...
 
 
 _Part = TypeVar("_Part", bound=Part)
@@ -60,11 +60,13 @@ class Concatenation(Source, Generic[_Part]):
         ((part, _, indices),) = self.split(np.array([row]))
         return part.name(indices[0])
 
-    def leaves(self, rows: Array) -> list[tuple[Any, Array]]:
-        return [leaf for part, _, indices in self.split(rows) for leaf in part.leaves(indices)]
+    def stored_rows(self, rows: Array) -> list[tuple[Any, Array]]:
+        return [
+            stored for part, _, indices in self.split(rows) for stored in part.stored_rows(indices)
+        ]
 
-    def all_leaves(self) -> list[Any]:
-        return [leaf for part in self.parts for leaf in part.all_leaves()]
+    def stored_sources(self) -> list[Any]:
+        return [stored for part in self.parts for stored in part.stored_sources()]
 
 
 def common_fields(parts: Sequence[Part]) -> tuple[Field, ...]:

@@ -90,6 +90,10 @@ class ImageColumn:
             raise self.errors[slot]
         return self._opened[slot]
 
+    def all_encoded(self, slots: slice) -> list[EncodedImage]:
+        """Return several images as they are stored. Raises if a sample is bad."""
+        return list(map(self.encoded, range(slots.start, slots.stop)))
+
     def decodable(self, slot: int) -> EncodedImage | DecodedImage:
         """Return one image for Python to render. Raises if the sample is bad."""
         return self.encoded(slot)

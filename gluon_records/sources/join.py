@@ -102,7 +102,9 @@ class Join(Source):
         return len(self.keys)
 
     def read(self, rows: Array, reading: Reading) -> list[Any]:
-        images, targets = (side.read(its_rows, reading)[0] for side, its_rows in self.leaves(rows))
+        images, targets = (
+            side.read(its_rows, reading)[0] for side, its_rows in self.stored_rows(rows)
+        )
         _reject_unequal_sizes(images, targets)
         return [images, targets]
 
@@ -126,18 +128,18 @@ class Join(Source):
     def paths(self, rows: Array) -> list[str | None] | None:
         return self.images.paths(self._image_rows.array[rows])
 
-    def leaves(self, rows: Array) -> list[tuple[Any, Array]]:
+    def stored_rows(self, rows: Array) -> list[tuple[Any, Array]]:
         return [
             (self.images, self._image_rows.array[rows]),
             (self.targets, self._target_rows.array[rows]),
         ]
 
-    def all_leaves(self) -> list[Any]:
+    def stored_sources(self) -> list[Any]:
         return [self.images, self.targets]
 
-    def with_leaves(self, leaves: list[Any]) -> Join:
+    def with_stored_sources(self, sources: list[Any]) -> Join:
         join = copy.copy(self)
-        join.images, join.targets = leaves
+        join.images, join.targets = sources
         return join
 
     @property

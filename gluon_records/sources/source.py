@@ -71,11 +71,11 @@ class Source:
 
     # The files behind it
 
-    def leaves(self, rows: Array) -> list[tuple[Any, Array]]:
+    def stored_rows(self, rows: Array) -> list[tuple[Any, Array]]:
         """Return each `StoredSource` that these rows are read from, with its own rows for them."""
         return []
 
-    def all_leaves(self) -> list[Any]:
+    def stored_sources(self) -> list[Any]:
         """Return every `StoredSource` that it reads from."""
         return []
 
@@ -84,8 +84,8 @@ class Source:
         """What a loader's state has to match, besides the number of samples."""
         return []
 
-    def with_leaves(self, leaves: list[Any]) -> Source:
-        """Return a copy that reads from these, in the place of `all_leaves`."""
+    def with_stored_sources(self, sources: list[Any]) -> Source:
+        """Return a copy that reads from these, in the place of `stored_sources`."""
         raise NotImplementedError
 
 

@@ -64,14 +64,14 @@ class StoredSource(Source):
     def paths(self, rows: Array) -> list[str | None] | None:
         return self.container.source_paths(rows)
 
-    def leaves(self, rows: Array) -> list[tuple[Any, Array]]:
+    def stored_rows(self, rows: Array) -> list[tuple[Any, Array]]:
         return [(self, rows)]
 
-    def all_leaves(self) -> list[Any]:
+    def stored_sources(self) -> list[Any]:
         return [self]
 
-    def with_leaves(self, leaves: list[Any]) -> Source:
-        return leaves[0]
+    def with_stored_sources(self, sources: list[Any]) -> Source:
+        return sources[0]
 
     @property
     def fingerprints(self) -> list[Any]:

@@ -110,6 +110,17 @@ class StoredImages(ImageColumn):
         if slot in self.errors or slot in self._opened:
             return super().encoded(slot)
         (data,) = self._files.images(self._rows[slot : slot + 1], self._ranges[slot : slot + 1])
+        return self._plain_image(slot, data)
+
+    def all_encoded(self, slots: slice) -> list[EncodedImage]:
+        plain = slots.start + np.flatnonzero(self.is_plain[slots])
+        read = dict(zip(plain.tolist(), self._files.images(self._rows[plain], self._ranges[plain])))
+        return [
+            self._plain_image(slot, read[slot]) if slot in read else self.encoded(slot)
+            for slot in range(slots.start, slots.stop)
+        ]
+
+    def _plain_image(self, slot: int, data: bytes | BadRecordError) -> EncodedImage:
         if isinstance(data, BadRecordError):
             raise data
         image = self._as_image(slot, data)

@@ -55,7 +55,3 @@ class UserDataset(Source):
 
     def class_names(self) -> list[str] | None:
         return getattr(self.dataset, "classes", None)
-
-    def paths(self, rows: Array) -> list[str | None] | None:
-        files = getattr(self.dataset, "files", None)
-        return None if files is None else [files[row] for row in rows.tolist()]

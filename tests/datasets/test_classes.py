@@ -215,3 +215,13 @@ class TestSeparate:
             ImageRecordDataset([path, pets], classes="separate"), 16, on_error="skip"
         )
         assert next(iter(loader))[1][-4:].tolist() == [14, 12, 13, 12]
+
+
+def test_a_view_of_all_samples_has_what_a_subclass_keeps_as_files(pets):
+    class Own(ImageRecordDataset):
+        def __getitem__(self, index):
+            return super().__getitem__(index)
+
+    dataset = Own(pets)
+    dataset.files = [pets]
+    assert dataset.transform_first(T.Resize(8)).files == [pets]

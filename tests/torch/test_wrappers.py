@@ -125,3 +125,12 @@ def test_the_other_datasets_are_pytorchs(tmp_path):
         )
         assert np.array_equal(dataset[0][0], images[0]) and dataset[0][0].mode == "RGB"
     assert (folder.classes, folder.targets.tolist()) == (["cat"], [0])
+
+
+def test_stats_find_the_users_step_in_a_nested_concatenation(rec):
+    images = ours.ImageRecordDataset(rec).take(4)
+    own = images.transform_first(T.Compose([T.CenterCrop(8), lambda image: image, T.ToTensor()]))
+    fused = images.transform_first(T.Compose([T.CenterCrop(8), T.ToTensor()]))
+    loader = ours.DataLoader(stock.ConcatDataset([own + fused, fused]), 12, num_workers=0)
+    list(loader)
+    assert loader.stats().fused == ("CenterCrop",) and len(loader.stats().unfused) == 2

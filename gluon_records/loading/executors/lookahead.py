@@ -39,8 +39,12 @@ class Lookahead:
     @classmethod
     def of(cls, pipeline: Pipeline) -> Lookahead | None:
         """None unless the pipeline reads remote records."""
-        remote = [leaf for leaf in pipeline.all_leaves() if leaf.container.storage.is_remote]
-        sizes = [sum(leaf.container.storage.sizes) // len(leaf) for leaf in remote if len(leaf)]
+        remote = [
+            stored for stored in pipeline.stored_sources() if stored.container.storage.is_remote
+        ]
+        sizes = [
+            sum(stored.container.storage.sizes) // len(stored) for stored in remote if len(stored)
+        ]
         return cls(pipeline, max(1, *sizes)) if sizes else None
 
     def add(self, tasks: list[Task]) -> object:
@@ -65,10 +69,10 @@ class Lookahead:
 
     def _expect(self, place: _Place) -> list[tuple[Any, Any]]:
         tickets = []
-        for leaf, rows in self._pipeline.leaves(place.indices):
-            storage = leaf.container.storage
-            if storage.is_remote and len(rows := leaf.rows_to_fetch(rows)):
-                fetcher, ranges = storage.fetcher, leaf.container.ranges(rows)
+        for stored, rows in self._pipeline.stored_rows(place.indices):
+            storage = stored.container.storage
+            if storage.is_remote and len(rows := stored.rows_to_fetch(rows)):
+                fetcher, ranges = storage.fetcher, stored.container.ranges(rows)
                 with contextlib.suppress(TooMuchToHold):  # then each batch fetches its own
                     check_room(ranges[2], place.divisible)
                     tickets.append((fetcher, fetcher.expect(*ranges)))

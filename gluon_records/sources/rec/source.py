@@ -93,11 +93,15 @@ class RecordSource(ImageSource):
     def _labels_of(self, rows: Array, heads: Heads, images: StoredImages) -> Any:
         headers = heads.parsed or Headers(heads)
         labels = _PARSERS[self._label](headers)
-        for slot, error in self._checked(labels, rows, headers, heads.ranges["file"]).items():
+        for slot, error in self._renumber_and_check(
+            labels, rows, headers, heads.ranges["file"]
+        ).items():
             images.reject(slot, error)
         return labels
 
-    def _checked(self, labels: Any, rows: Array, headers: Headers, files: Array) -> Errors:
+    def _renumber_and_check(
+        self, labels: Any, rows: Array, headers: Headers, files: Array
+    ) -> Errors:
         """Give the classes their numbers in this dataset, and return the bad labels' errors."""
         problems = dict(headers.problems)
         if self._numbering:
@@ -131,7 +135,7 @@ class RecordSource(ImageSource):
             records = self.container.read(rows, HEAD_SIZE)
             headers, files, errors = Headers(records), records.refs["file"], records.errors
             labels = headers.classes() if label == "class" else headers.first_labels()
-        return labels, {**self._checked(labels, rows, headers, files), **errors}
+        return labels, {**self._renumber_and_check(labels, rows, headers, files), **errors}
 
     def _chunks(self, rows: Array) -> Iterator[Array]:
         step = _IMAGES_AT_ONCE if self._label == "boxes" else _HEADS_AT_ONCE
