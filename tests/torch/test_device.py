@@ -216,7 +216,7 @@ def test_the_devices_decoder_turns_no_image_by_itself(
     rec = write_images(tmp_path / "a.rec", [by_pillow(picture(48, 48), "JPEG", exif=tags)])
     dataset = ours.ImageRecordDataset(rec, exif=exif, decode="device")
     ((images, _),) = on_host(ours.DataLoader(dataset, 1, device=device))
-    assert (images[0].float() - dataset[0][0]).abs().mean() < 2
+    assert np.abs(images[0].float().numpy() - np.asarray(dataset[0][0])).mean() < 2
     assert calls == [1] * (orientation == 1 or not exif)
 
 
