@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from time import monotonic
 from typing import Any, NamedTuple
 
 from ..base.clock import Clock
@@ -55,13 +54,13 @@ class Batch:
     # After `submit`
     renderings: Mapping[int, Rendering] = {}  # for each field whose images are being stacked
     mix: Mix | None = None
+    is_for_device = False  # whether its JPEGs are left for a GPU to decode
 
-    # After `finish`. It then has only these, `indices` and `fused`
+    # After `finish`. It then has only these, `indices`, `fused` and `is_for_device`
     task: Task
     value: Any  # the collated samples
     skipped: Sequence[BadRecordError] = ()
     seconds: Mapping[str, float] = {}
-    is_for_device = False
 
     def __init__(self, pipeline: Pipeline, indices: Array, seeds: Array, clock: Clock) -> None:
         self.pipeline, self.indices, self.seeds, self.clock = pipeline, indices, seeds, clock
@@ -80,11 +79,14 @@ class Batch:
             batch.parts = [part for part in cut_parts if len(part.slots)]
         return batch
 
-    def finished(self, task: Task, indices: Array, value: Any) -> Batch:
+    def finished(
+        self, task: Task, indices: Array, value: Any, skipped: Sequence[BadRecordError]
+    ) -> Batch:
         """Return a batch with just the result, so that the rest is freed, and is never pickled."""
         batch = object.__new__(Batch)
         batch.task, batch.indices, batch.value = task, indices, value
-        batch.fused, batch.seconds = self.fused, self.clock.drain()
+        batch.skipped, batch.seconds = skipped, self.clock.drain()
+        batch.fused, batch.is_for_device = self.fused, self.is_for_device
         return batch
 
     # All that an executor asks of it
@@ -111,12 +113,8 @@ class Batch:
         return not self.renderings
 
     def wait(self, seconds: float) -> bool:
-        """Whether the extension's threads end their part within that time."""
-        deadline = monotonic() + seconds
-        for rendering in self.renderings.values():
-            if not rendering.wait(seconds and max(0, deadline - monotonic())):
-                return False
-        return True
+        """Whether the extension's threads end their part, within that time for each field."""
+        return all(rendering.wait(seconds) for rendering in self.renderings.values())
 
     @property
     def native_seconds(self) -> float:

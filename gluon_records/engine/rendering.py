@@ -108,6 +108,7 @@ class Rendering:
 
     Attributes:
         is_mixed: Whether the job mixes the images, as `mix` says.
+        needs_python: Whether there are pixels for Python to make, as far as is known yet.
         seconds: What the extension's threads have spent on it, once they have ended.
     """
 
@@ -131,17 +132,14 @@ class Rendering:
         self._job = self._renderer.job(slots, outputs, mix if self.is_mixed else None)
         found = images.column.for_extension(slots)
         self._running = native.submit(self._job, found, workers.native_pool)
-
-    @property
-    def needs_python(self) -> bool:
-        """Whether there are pixels for Python to make, as far as is known yet."""
-        return self._leaves_mixing or bool(self._running.left)
+        self.needs_python = self._leaves_mixing or bool(self._running.left)
 
     def wait(self, seconds: float) -> bool:
         """Whether the extension ends its part within that time."""
         running = self._running
         if not self._has_ended and running.wait(seconds):
             self._has_ended = True
+            self.needs_python = self._leaves_mixing or bool(running.left)
             self.seconds = running.reading_seconds + running.rendering_seconds
             if self.seconds:
                 self._images.clock.add("reading", running.reading_seconds)
@@ -151,7 +149,7 @@ class Rendering:
     def finish(self) -> tuple[Any, Errors]:
         """Return the images, or those of each view, and the errors by row. Those rows are unset."""
         known_at_once = self._running.left
-        errors = self._render_in_python(known_at_once)
+        errors = self._render_in_python(known_at_once) if known_at_once else {}
         while not self._has_ended:
             self.wait(60)
         if len(self._running.left) > len(known_at_once):
@@ -161,8 +159,6 @@ class Rendering:
         return Views(outputs) if self._images.has_views else outputs[0], errors
 
     def _render_in_python(self, rows: Sequence[int]) -> Errors:
-        if not rows:
-            return {}
         errors = {}
         failures = self._renderer.render_left(self._job, rows, self._fetch, self._for_each)
         for row, error in failures.items():

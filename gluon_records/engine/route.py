@@ -64,19 +64,14 @@ class Route(NamedTuple):
         """Start all the work that needs no Python, on the extension's threads. Returns at once."""
         if self.mixup:
             batch.mix = self.mixup._draw(batch.seeds[batch.slots])
-        if self.batchify is None and not self._is_for_device(batch):
+        if self.leaves_jpegs and not self.mixup and len(batch.images) == 1:
+            batch.is_for_device = batch.images[0].suits_a_device
+        if self.batchify is None and not batch.is_for_device:
             start_rendering(batch, empty, workers)
 
     def finish(self, batch: Batch, task: Task, empty: Allocator, workers: Workers) -> Batch:
         """Do the rest: other decoders, the user's steps, replacing bad samples, and collating."""
-        is_for_device = self._is_for_device(batch)
-        samples = make_samples(
-            batch,
-            empty,
-            workers,
-            for_user=self.batchify is not None,
-            for_device=is_for_device,
-        )
+        samples = make_samples(batch, empty, workers, for_user=self.batchify is not None)
         indices = task.indices.copy()
         skipped = self._replace_bad(samples, task, indices) if samples.errors else ()
         value = samples.stacked
@@ -84,13 +79,7 @@ class Route(NamedTuple):
             value = batch.clock.timed("collation", self._collate, samples, indices, empty)
         if self.mixup:
             value = batch.clock.timed("collation", self._mixed, batch, samples, value, indices)
-        finished = batch.finished(task, indices, value)
-        finished.skipped, finished.is_for_device = skipped, is_for_device
-        return finished
-
-    def _is_for_device(self, batch: Batch) -> bool:
-        can_leave = self.leaves_jpegs and not self.mixup and len(batch.images) == 1
-        return can_leave and batch.images[0].suits_a_device
+        return batch.finished(task, indices, value, skipped)
 
     def _replace_bad(self, samples: Samples, task: Task, indices: Array) -> list[BadRecordError]:
         """Put others into `samples` and `indices`, and return all the errors that were met."""

@@ -79,19 +79,13 @@ def start_rendering(batch: Batch, empty: Allocator, workers: Workers) -> None:
         }
 
 
-def make_samples(
-    batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool, for_device: bool = False
-) -> Samples:
-    """Return a planned batch's samples.
-
-    With `for_user`, they come one by one, as the user's code gets them. With `for_device`, the
-    images are left undecoded, if they can be.
-    """
+def make_samples(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
+    """Return a planned batch's samples. With `for_user`, they are as the user's code gets them."""
     if batch.parts:
         return _from_parts(batch, empty, workers, for_user=for_user)
     if for_user or not batch.is_stackable:
         return _one_by_one(batch, empty, workers, for_user=for_user)
-    if for_device and (undecoded := batch.images[0].undecoded(batch.slots)):
+    if batch.is_for_device and (undecoded := batch.images[0].undecoded(batch.slots)):
         return Samples(batch.pipeline, _columns(batch, {0: undecoded}))
     return _together(batch, empty, workers)
 
