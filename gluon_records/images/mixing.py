@@ -38,7 +38,7 @@ class Mix(NamedTuple):
         return self.share if self.centre is None else 1 - box[2] * box[3] / (width * height)
 
     def suits(self, dtype: np.dtype[Any]) -> bool:
-        """Whether a job can mix images of this type. It blends only float32."""
+        """Whether the extension can mix images of this type. It blends only float32."""
         return self.centre is not None or dtype == np.float32
 
     def apply(self, images: Array) -> None:

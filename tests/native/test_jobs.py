@@ -153,7 +153,7 @@ def test_any_items_give_what_numpy_does_whoever_does_them(images, data, ending):
 def test_the_extension_decodes_all_of_a_mixed_batch(images, mix, ending):
     renderer = renderer_of([T.Resize((16, 14)), *ENDINGS[ending]])
     expected = np.stack([images.rendered(renderer.plans[0], image) for image in range(COUNT)])
-    mix.apply(expected.transpose(0, 2, 3, 1), range(COUNT))
+    mix.apply(expected.transpose(0, 2, 3, 1))
     outputs = renderer.allocate(ALL, np.empty)
     images.complete(renderer, renderer.job(ALL, outputs, mix))
     assert np.array_equal(outputs[0], expected) and not images.fetched
