@@ -12,6 +12,7 @@ _Views = tuple[tuple[Any, int, _Array], ...]
 LAYOUT: dict[str, int]
 LIBJPEG_TURBO: str  # the version that it was built against
 CRC_LIBRARY: str  # "libdeflate" or "zlib"
+KERNEL_TABLES: list[str]  # that this processor can run, from "portable" to the quickest
 OWN_HUFFMAN: bool  # False if another library stands in for that one
 
 def read_ranges(
@@ -83,8 +84,8 @@ def submit(
 def wait(handle: object, seconds: float, /) -> tuple[list[int], float, float] | None:
     """The images not done, and the time for reading and for the rest. None if it has not ended."""
 
-def use_vectors(wanted: bool, /) -> bool:
-    """Choose the vector kernels or the portable ones, and say whether the former are in use."""
+def use_kernels(name: str, /) -> None:
+    """Choose one of `KERNEL_TABLES`, in place of the last, for the whole process."""
 
 def lend(array: _Array, type_code: int, /) -> int:
     """Return the address of a DLManagedTensor that keeps `array` alive until it is deleted."""

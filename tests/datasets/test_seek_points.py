@@ -13,6 +13,7 @@ from gluon_records import transforms as T
 from gluon_records.cli import main
 from gluon_records.sources import seek_index
 
+from .. import kernels
 from ..images.test_decoding import SAMPLINGS
 from ..support import by_pillow, decode, encode, noise, picture, write_images
 
@@ -72,22 +73,19 @@ ENCODERS = {
 }
 
 
-@pytest.mark.parametrize("vectors", [True, False])
+@pytest.mark.parametrize("table", kernels.TABLES)
 @pytest.mark.parametrize("kind", ENCODERS)
-def test_each_patch_is_that_of_the_whole_image(tmp_path, kind, vectors):
+def test_each_patch_is_that_of_the_whole_image(tmp_path, kind, table):
     data = ENCODERS[kind](large())
     path, rng = write_images(tmp_path / "a.rec", [data]), np.random.RandomState(0)
     dataset, whole = ImageRecordDataset(path), decode(data)
     edges = [(0, 0, 9, 9), (WIDTH - 9, HEIGHT - 9, 9, 9), (512, 16, 512, 16), (0, 99, WIDTH, 3)]
     drawn = rng.randint((0, 0, 1, 1), (WIDTH - 300, HEIGHT - 300, 300, 300), (25, 4)).tolist()
-    native.core.use_vectors(vectors)
-    try:
+    with kernels.using(table):
         for box in edges + drawn:
             assert np.array_equal(patch(dataset, box), cut(whole, box)), box
         spoil_the_upper_rows(path)
         assert np.array_equal(patch(dataset, BOTTOM), cut(whole, BOTTOM))
-    finally:
-        native.core.use_vectors(True)
 
 
 @pytest.mark.parametrize("by", [2, 4, 8])

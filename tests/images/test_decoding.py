@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from gluon_records import DataLoader, ImageRecordDataset, native
 from gluon_records import transforms as T
 
+from .. import kernels
 from ..support import by_pillow, decode, encode, noise, outside_files, picture, write_images
 
 SAMPLINGS = {"444": 0x111111, "422": 0x211111, "420": 0x221111, "411": 0x411111, "440": 0x121111}
@@ -90,13 +91,12 @@ def test_portable_and_vector_kernels_give_the_same_pixels(tmp_path):
         [T.RandomResizedCrop((37, 29)), T.RandomColorJitter(1, 1, 1, 1), T.ToTensor()]
     )
     dataset = ImageRecordDataset(write_images(tmp_path / "a.rec", images)).transform_first(steps)
-    try:
-        assert not native.core.use_vectors(False)
-        ((portable, _),) = DataLoader(dataset, 12, seed=0, num_workers=0)
-    finally:
-        if not native.core.use_vectors(True):
-            pytest.skip("this processor has no vector kernels")
-    assert np.array_equal(next(iter(DataLoader(dataset, 12, seed=0)))[0], portable)
+    portable, *others = kernels.on_each_table(
+        lambda: next(iter(DataLoader(dataset, 12, seed=0)))[0]
+    )
+    if not others:
+        pytest.skip("this processor has no vector kernels")
+    assert all(np.array_equal(other, portable) for other in others)
 
 
 def many_formats():

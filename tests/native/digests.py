@@ -56,7 +56,7 @@ def _batches(folder, count):
 
 def _digests(folder, count):
     assert native.core, "the C extension was not built"
-    assert native.core.use_vectors(True), "the vector kernels are not in use"
+    assert len(native.core.KERNEL_TABLES) > 1, "the vector kernels are not in use"
     batches = _batches(folder, count)
     return {name: hashlib.sha256(b"".join(parts)).hexdigest() for name, parts in batches}
 

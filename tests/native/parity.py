@@ -15,6 +15,7 @@ import numpy as np
 from gluon_records import DataLoader, ImageRecordDataset, native
 from gluon_records import transforms as T
 
+from .. import kernels
 from ..support import encode, noise, picture, write_images
 from .recipes import recipe
 
@@ -62,11 +63,9 @@ def compare(count, seed=0):
         rec = write_inputs(Path(folder, "a.rec"))
         for trial in trials(count, seed):
             found = trial.batch(rec)
-            try:
-                native.core.use_vectors(False)
-                assert found == trial.batch(rec), ("portable", trial)
-            finally:
-                native.core.use_vectors(True)
+            for table in kernels.TABLES[:-1]:
+                with kernels.using(table):
+                    assert found == trial.batch(rec), (table, trial)
             if trial.decode == "exact" and not trial.rotates:
                 with mock.patch.object(native, "core", None):
                     assert found == trial.batch(rec), ("OpenCV", trial)

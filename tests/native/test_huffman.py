@@ -9,19 +9,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gluon_records import DataLoader, ImageRecordDataset, RecordError, native
+from gluon_records import DataLoader, ImageRecordDataset, RecordError
 from gluon_records import transforms as T
 
+from .. import kernels
 from ..images.test_decoding import SAMPLINGS
 from ..images.writers import sampled_jpeg
 from ..support import by_pillow, decode, encode, noise, picture, write_images
 
 
-@pytest.fixture(params=[True, False], ids=["vector", "portable"], autouse=True)
+@pytest.fixture(params=kernels.TABLES, autouse=True)
 def instructions(request):
-    native.core.use_vectors(request.param)
-    yield
-    native.core.use_vectors(True)
+    with kernels.using(request.param):
+        yield
 
 
 @st.composite
@@ -133,11 +133,9 @@ def test_lanes_meet_the_same_damage_as_one_stream(tmp_path):
         at = rng.randrange(data.index(b"\xff\xda") + 14, len(data) - 30)
         data[at : at + 6] = rng.choice([b"\0" * 6, b"\xff\0" * 3, bytes([rng.randrange(255)] * 6)])
         images.append(bytes(data))
-    dataset, outcomes = ImageRecordDataset(write_images(tmp_path / "a.rec", images)), []
-    for vectors in (True, False):
-        native.core.use_vectors(vectors)
-        outcomes.append([outcome(dataset, number) for number in range(len(images))])
-    assert outcomes[0] == outcomes[1]
+    dataset = ImageRecordDataset(write_images(tmp_path / "a.rec", images))
+    outcomes = kernels.on_each_table(lambda: [outcome(dataset, n) for n in range(len(images))])
+    assert all(one == outcomes[0] for one in outcomes)
     assert 20 < sum(isinstance(one, str) for one in outcomes[0]) < 130
 
 

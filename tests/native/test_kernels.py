@@ -4,9 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gluon_records import DataLoader, ImageRecordDataset, native
+from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
+from .. import kernels
 from ..support import encode, noise, write_images
 from .parity import compare
 
@@ -32,11 +33,8 @@ def test_every_instruction_set_gives_the_same(tmp_path, geometry, colours, scale
         )
         return next(iter(loader))[0]
 
-    try:
-        native.core.use_vectors(False)
+    with kernels.using("portable"):
         portable, expected = batch(*levels, values), batch(*levels)
-    finally:
-        native.core.use_vectors(True)
     assert batch(*levels, values).tobytes() == portable.tobytes() == values(expected).tobytes()
 
 

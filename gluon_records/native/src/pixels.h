@@ -26,12 +26,31 @@ typedef struct {
     gr_format format;
     const uint8_t *first;
     size_t stride;
+    /* Unless this is 0, a row is one run of levels for each channel, and those lie so far apart.
+     * As many bytes more may then be read after each run. */
+    size_t plane_pitch;
+    /* NULL, or `read_rows`: the box then has only the rows that are read. */
+    const int32_t *row_places;
+
+    /* What the renderer lets a decoder save, by setting the last two. It may ignore both. */
+    bool may_be_planar;
+    /* NULL, or for each row of the box its number among those that are read, and else -1.
+     * The first and the last are always read. */
+    const int32_t *read_rows;
 } gr_pixels;
+
+/* The bytes from one pixel to the next. */
+static inline size_t gr_pixel_size(const gr_pixels *pixels)
+{
+    return pixels->plane_pitch ? 1 : pixels->format;
+}
 
 static inline const uint8_t *gr_pixel_at(const gr_pixels *pixels, int64_t x, int64_t y)
 {
-    return pixels->first + (size_t)(y - pixels->box.y) * pixels->stride +
-           (size_t)(x - pixels->box.x) * pixels->format;
+    const int64_t row = y - pixels->box.y;
+    const int64_t place = pixels->row_places ? pixels->row_places[row] : row;
+    return pixels->first + (size_t)place * pixels->stride +
+           (size_t)(x - pixels->box.x) * gr_pixel_size(pixels);
 }
 
 /* What operations work on: 1 or 3 planes of levels, back to back. */

@@ -10,7 +10,7 @@
 #define GR_BINDING(name) PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define GR_BINDINGS(X)                                                                             \
     X(read_ranges) X(prefetch) X(read_records) X(parse_index) X(render) X(start_pool) X(stop_pool) \
-    X(submit) X(wait) X(use_vectors) X(lend) X(reclaim) X(crc32_blocks) X(probe_images)
+    X(submit) X(wait) X(use_kernels) X(lend) X(reclaim) X(crc32_blocks) X(probe_images)
 
 #define GR_DECLARE(name) GR_BINDING(name);
 GR_BINDINGS(GR_DECLARE)

@@ -83,10 +83,12 @@ GR_BINDING(render)
     return result;
 }
 
-GR_BINDING(use_vectors)
+GR_BINDING(use_kernels)
 {
-    int wanted;
-    if (!PyArg_ParseTuple(args, "p", &wanted))
+    const char *name;
+    if (!PyArg_ParseTuple(args, "s", &name))
         return NULL;
-    return PyBool_FromLong(gr_use_vectors(wanted));
+    if (!gr_use_kernels(name))
+        return PyErr_Format(PyExc_ValueError, "this processor cannot run the kernels '%s'", name);
+    Py_RETURN_NONE;
 }

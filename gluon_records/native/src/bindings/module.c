@@ -66,17 +66,32 @@ static PyObject *layout_dict(void)
     return dict;
 }
 
+static PyObject *kernel_table_names(void)
+{
+    PyObject *names = PyList_New(0);
+    for (size_t n = 0; names && gr_kernel_table_name(n); n++) {
+        PyObject *name = PyUnicode_FromString(gr_kernel_table_name(n));
+        if (!name || PyList_Append(names, name) < 0)
+            Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    return names;
+}
+
 PyMODINIT_FUNC PyInit__core(void)
 {
     gr_prepare_kernels();
     gr_prepare_warps();
     PyObject *own_huffman = gr_jpeg_choose_huffman() ? Py_True : Py_False;
     PyObject *module = PyModule_Create(&definition), *dict = layout_dict();
+    PyObject *tables = kernel_table_names();
     if (module && (!dict || PyObject_SetAttrString(module, "LAYOUT", dict) < 0 ||
+                   !tables || PyObject_SetAttrString(module, "KERNEL_TABLES", tables) < 0 ||
                    PyObject_SetAttrString(module, "OWN_HUFFMAN", own_huffman) < 0 ||
                    PyModule_AddStringConstant(module, "CRC_LIBRARY", GR_CRC_LIBRARY) < 0 ||
                    PyModule_AddStringConstant(module, "LIBJPEG_TURBO", gr_jpeg_version()) < 0))
         Py_CLEAR(module);
     Py_XDECREF(dict);
+    Py_XDECREF(tables);
     return module;
 }

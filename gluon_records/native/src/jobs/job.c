@@ -16,6 +16,7 @@ void gr_release_workspace(gr_workspace *w)
     free(w->renderer.rows.data);
     free(w->renderer.planes.data);
     free(w->renderer.previous.data);
+    free(w->renderer.read_rows.data);
     memset(w, 0, sizeof *w);
 }
 
@@ -41,6 +42,7 @@ bool gr_render_encoded(const gr_encoded *encoded, const gr_view *views, size_t v
                        gr_workspace *workspace, char *message)
 {
     gr_pixels pixels = gr_pixels_needed(views, view_count, 8);
+    gr_ease_decoding(views, view_count, &pixels, &workspace->renderer);
     return gr_decode_box(encoded, &pixels, &workspace->decoder, message) &&
            render_views(&pixels, views, view_count, workspace, message);
 }

@@ -9,7 +9,19 @@ gr_kernel_table gr_portable;
 const gr_kernel_table *gr_kernels = &gr_portable;
 
 static gr_kernel_table vectors;
-static const gr_kernel_table *quickest = &gr_portable;
+
+/* Those that the processor can run, from the slowest to the quickest. */
+static struct {
+    const char *name;
+    const gr_kernel_table *table;
+} usable[3];
+static size_t usable_count;
+
+static void offer(const char *name, const gr_kernel_table *table)
+{
+    usable[usable_count].name = name;
+    usable[usable_count++].table = table;
+}
 
 static void fill_portable(void)
 {
@@ -24,8 +36,7 @@ static void fill_portable(void)
     gr_portable.jpeg = &gr_portable_jpeg;
 }
 
-/* False if the processor has no vectors that we use. */
-static bool fill_vectors(void)
+static void fill_vectors(void)
 {
     vectors = gr_portable;
 #if defined(GR_X86_64)
@@ -38,28 +49,43 @@ static bool fill_vectors(void)
     gr_avx2_values(&vectors);
     gr_avx2_warp(&vectors);
     vectors.jpeg = &gr_avx2_jpeg;
-    return gr_has_avx2();
+    if (gr_has_avx2())
+        offer("avx2", &vectors);
+    static gr_kernel_table wide;
+    wide = vectors;
+    wide.jpeg = &gr_avx512_jpeg;
+    if (gr_has_avx512())
+        offer("avx512", &wide);
 #elif defined(GR_NEON)
     gr_neon_antialias(&vectors);
     gr_neon_bilinear(&vectors);
     gr_neon_convolve(&vectors);
     gr_neon_rows(&vectors);
     gr_neon_values(&vectors);
-    return true;
-#else
-    return false;
+    offer("neon", &vectors);
 #endif
 }
 
 void gr_prepare_kernels(void)
 {
+    usable_count = 0;
     fill_portable();
-    quickest = fill_vectors() ? &vectors : &gr_portable;
-    gr_use_vectors(true);
+    offer("portable", &gr_portable);
+    fill_vectors();
+    gr_kernels = usable[usable_count - 1].table;
 }
 
-bool gr_use_vectors(bool wanted)
+const char *gr_kernel_table_name(size_t number)
 {
-    gr_kernels = wanted ? quickest : &gr_portable;
-    return gr_kernels == &vectors;
+    return number < usable_count ? usable[number].name : NULL;
+}
+
+bool gr_use_kernels(const char *name)
+{
+    for (size_t n = 0; n < usable_count; n++)
+        if (!strcmp(usable[n].name, name)) {
+            gr_kernels = usable[n].table;
+            return true;
+        }
+    return false;
 }

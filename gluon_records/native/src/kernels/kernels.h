@@ -13,6 +13,9 @@ typedef struct {
     /* Copies `count` pixels into one plane for each channel, `pitch` apart. */
     void (*split_row)(const uint8_t *row, size_t count, bool reversed, gr_format format,
                       size_t pitch, uint8_t *planes);
+    /* The same for a row that is in planes already, `row_pitch` apart. */
+    void (*copy_planes)(const uint8_t *row, size_t row_pitch, size_t channels, size_t count,
+                        bool reversed, size_t pitch, uint8_t *planes);
     /* The opposite: from three planes to RGBX, and to RGB. */
     void (*join_row)(const uint8_t *planes, size_t pitch, size_t count, uint8_t *row);
     void (*interleave)(const uint8_t *planes, size_t pitch, size_t count, uint8_t *out);

@@ -29,6 +29,24 @@ static inline bool gr_has_avx2(void)
            (extended[1] & bmi_avx2_bmi2) == bmi_avx2_bmi2 && (_xgetbv(0) & 6) == 6;
 #endif
 }
+
+/* Whether AVX-512 F, BW, VBMI and VBMI2 can be used too. Processors before Ice Lake lack the last,
+ * and slow their clocks for wide vectors. */
+static inline bool gr_has_avx512(void)
+{
+#ifdef __GNUC__
+    return gr_has_avx2() && __builtin_cpu_supports("avx512f") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") &&
+           __builtin_cpu_supports("avx512vbmi2");
+#else
+    const int f_bw = 1 << 16 | 1 << 30, vbmi_vbmi2 = 1 << 1 | 1 << 6, saved_registers = 0xE6;
+    int extended[4];
+    __cpuidex(extended, 7, 0);
+    return gr_has_avx2() && (extended[1] & f_bw) == f_bw &&
+           (extended[2] & vbmi_vbmi2) == vbmi_vbmi2 &&
+           (_xgetbv(0) & saved_registers) == saved_registers;
+#endif
+}
 #elif defined(__AARCH64EL__) || defined(_M_ARM64)
 #define GR_NEON 1
 #include <arm_neon.h>

@@ -64,6 +64,14 @@ static size_t windows_for(const gr_axis *a, int64_t span)
     return (size_t)(reach < span ? reach : span - 1) / GR_BLOCK + 1;
 }
 
+static void read_soon(const gr_pixels *source, gr_span across, int32_t y)
+{
+    const uint8_t *row = gr_pixel_at(source, across.lowest, source->box.y + y);
+    const size_t runs = source->plane_pitch ? gr_channels_of(source->format) : 1;
+    for (size_t run = 0; run < runs; run++)
+        gr_read_soon(row + run * source->plane_pitch, (size_t)across.size * gr_pixel_size(source));
+}
+
 bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const gr_axis *y_axis,
                           const gr_output *output, uint8_t *out, gr_scratch *scratch)
 {
@@ -88,8 +96,6 @@ bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const 
     columns.taps = x_taps;
     gr_arrange_columns(&columns, parts[2]);
 
-    const uint8_t *corner = gr_pixel_at(source, across.lowest, source->box.y);
-    const size_t row_size = (size_t)across.size * source->format;
     /* A tap's rows are neighbours, so one slot for even and one for odd rows holds both. */
     int32_t held[2] = {-1, -1};
     for (size_t y = 0; y < height; y++) {
@@ -97,17 +103,22 @@ bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const 
         if (y + ROWS_AHEAD < height) {
             const gr_tap *soon = y_taps + y + ROWS_AHEAD;
             if (soon->first != soon[-1].first && soon->first != soon[-1].second)
-                gr_read_soon(corner + (size_t)soon->first * source->stride, row_size);
+                read_soon(source, across, soon->first);
             if (soon->second != soon[-1].second)
-                gr_read_soon(corner + (size_t)soon->second * source->stride, row_size);
+                read_soon(source, across, soon->second);
         }
         for (int i = 0; i < 2; i++)
             if (held[rows[i] & 1] != rows[i]) {
                 held[rows[i] & 1] = rows[i];
-                gr_kernels->split_row(corner + (size_t)rows[i] * source->stride,
-                                      (size_t)across.size, false, source->format, pitch, planes);
-                gr_kernels->blend_columns(planes, pitch, channels, &columns,
-                                          blended + (size_t)(rows[i] & 1) * values);
+                const uint8_t *row = gr_pixel_at(source, across.lowest, source->box.y + rows[i]);
+                int16_t *slot = blended + (size_t)(rows[i] & 1) * values;
+                if (source->plane_pitch) {
+                    gr_kernels->blend_columns(row, source->plane_pitch, channels, &columns, slot);
+                    continue;
+                }
+                gr_kernels->split_row(row, (size_t)across.size, false, source->format, pitch,
+                                      planes);
+                gr_kernels->blend_columns(planes, pitch, channels, &columns, slot);
             }
         gr_kernels->blend_rows(blended + (size_t)(rows[0] & 1) * values,
                                blended + (size_t)(rows[1] & 1) * values, y_taps[y].weights, values,

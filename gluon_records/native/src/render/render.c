@@ -140,8 +140,12 @@ static bool move(const gr_pixels *source, const gr_axis *x_axis, const gr_axis *
             continue;
         }
         const size_t held = y % ROWS_PER_STORE;
-        gr_kernels->split_row(row, width, x_axis->flip, source->format, pitch,
-                              scratch->data + held * width);
+        uint8_t *planes = scratch->data + held * width;
+        if (source->plane_pitch)
+            gr_kernels->copy_planes(row, source->plane_pitch, (size_t)channels, width, x_axis->flip,
+                                    pitch, planes);
+        else
+            gr_kernels->split_row(row, width, x_axis->flip, source->format, pitch, planes);
         if (held + 1 == ROWS_PER_STORE || y + 1 == height)
             gr_store_rows(scratch->data, pitch, width, height, y - held, held + 1, output, out);
     }
@@ -165,6 +169,47 @@ static row_resampler *row_resampler_for(const gr_plan *plan, int reduction)
     default:
         return NULL;
     }
+}
+
+/* `read_rows` for views that all resize bilinearly. NULL if there is no memory. */
+static const int32_t *number_read_rows(const gr_view *views, size_t view_count,
+                                       const gr_pixels *pixels, gr_scratch *scratch)
+{
+    const gr_box box = pixels->box;
+    if (!gr_reserve(scratch, (size_t)box.height * sizeof(int32_t)))
+        return NULL;
+    int32_t *rows = memset(scratch->data, 0, (size_t)box.height * sizeof *rows);
+    rows[0] = rows[box.height - 1] = true;
+    for (size_t v = 0; v < view_count; v++) {
+        const gr_plan plan = first_pass_of(views + v).plan;
+        const gr_axis down = gr_axis_of(&plan, 1, pixels->reduction);
+        for (int64_t y = 0; y < down.keep_size && !has_no_pixel(&plan); y++) {
+            int64_t reach[2];
+            gr_bilinear_reach(&down, y, reach);
+            rows[reach[0] - box.y] = rows[reach[1] - box.y] = true;
+        }
+    }
+    for (int32_t y = 0, count = 0; y < box.height; y++)
+        rows[y] = rows[y] ? count++ : -1;
+    return rows;
+}
+
+void gr_ease_decoding(const gr_view *views, size_t view_count, gr_pixels *pixels,
+                      gr_render_memory *memory)
+{
+    bool takes_planes = pixels->format != GR_RGB, skips_rows = true;
+    for (size_t v = 0; v < view_count; v++) {
+        const gr_plan *plan = views[v].passes;
+        row_resampler *by_rows = row_resampler_for(plan, pixels->reduction);
+        const bool is_bilinear = by_rows == gr_resample_bilinear;
+        const bool more_than_halves =
+            plan->source_size[1] > 2 * pixels->reduction * plan->scaled_size[1];
+        takes_planes &= is_bilinear || by_rows == move;
+        skips_rows &= is_bilinear && more_than_halves;
+    }
+    pixels->may_be_planar = takes_planes;
+    if (skips_rows)
+        pixels->read_rows = number_read_rows(views, view_count, pixels, &memory->read_rows);
 }
 
 static void fill_padding(const gr_axis *x, const gr_axis *y, int channels, uint8_t fill,
@@ -213,8 +258,11 @@ static bool resample_again(const gr_plan *plan, int64_t left, int64_t top, gr_pl
         memcpy(memory->previous.data, image->levels, image->area);
     else
         gr_kernels->join_row(image->levels, image->area, image->area, memory->previous.data);
-    const gr_pixels source = {{left, top, (int64_t)image->width, (int64_t)image->height},
-                              1, format, memory->previous.data, image->width * format};
+    const gr_pixels source = {.box = {left, top, (int64_t)image->width, (int64_t)image->height},
+                              .reduction = 1,
+                              .format = format,
+                              .first = memory->previous.data,
+                              .stride = image->width * format};
     return resample(&source, plan, image, memory);
 }
 

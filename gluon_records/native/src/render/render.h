@@ -33,11 +33,15 @@ static inline const int64_t *gr_size_of(const gr_view *view)
 }
 
 typedef struct {
-    gr_scratch rows, planes, previous;
+    gr_scratch rows, planes, previous, read_rows;
 } gr_render_memory;
 
 /* The box, reduction and format from which all the views of an image can be rendered. */
 gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, int most_reduction);
+
+/* Tells the decoder, in the `pixels` that are needed, what work the views let it save. */
+void gr_ease_decoding(const gr_view *views, size_t view_count, gr_pixels *pixels,
+                      gr_render_memory *memory);
 
 /* False if memory runs out. */
 bool gr_render(const gr_pixels *source, const gr_view *view, gr_render_memory *memory);

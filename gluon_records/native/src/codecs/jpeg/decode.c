@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-#include "../../kernels/kernels.h"
 #include "attempt.h"
 #include "reconstruct.h"
-#include "variants.h"
 
 #define ROWS_PER_READ 16
 
@@ -123,17 +121,19 @@ static gr_scan *begin_scan(decoder *d, gr_decoder_memory *memory, const gr_grid 
 }
 
 /* The pixels that the open window is for. */
-static void make_pixels(decoder *d, gr_pixels *pixels, gr_decoder_memory *memory)
+static void reconstruct(decoder *d, gr_pixels *pixels, gr_decoder_memory *memory)
+{
+    const gr_reconstruction outcome = gr_reconstruct(memory->reader, pixels, &memory->pixels);
+    if (outcome == GR_OUT_OF_MEMORY)
+        gr_give_up(d, GR_NO_MEMORY);
+    if (outcome == GR_OVERFLOWED)
+        gr_retry(d, OVERFLOWING);
+}
+
+/* The same, where libjpeg has been started to make them. */
+static void reconstruct_by_libjpeg(decoder *d, gr_pixels *pixels, gr_decoder_memory *memory)
 {
     gr_window_reader *reader = memory->reader;
-    if (d->now == QUICK && gr_kernels->jpeg->can_reconstruct(&d->info)) {
-        const gr_reconstruction outcome = gr_reconstruct(reader, pixels, &memory->pixels);
-        if (outcome == GR_OUT_OF_MEMORY)
-            gr_give_up(d, GR_NO_MEMORY);
-        if (outcome == GR_OVERFLOWED)
-            gr_retry(d, OVERFLOWING);
-        return;
-    }
     const int64_t left = reader->window.x * reader->grid.mcu_width / pixels->reduction;
     const int64_t top = reader->window.y * reader->grid.mcu_height / pixels->reduction;
     gr_serve_window(reader);
@@ -147,9 +147,17 @@ static void decode_window(decoder *d, const gr_seek_points *points, gr_pixels *p
     const gr_grid grid = gr_grid_of(&d->info);
     const gr_box window = gr_window_of(&grid, pixels);
     gr_shrink_to_window(&d->info, &grid, window);
+    const bool is_ours = d->now == QUICK && gr_can_reconstruct(&d->info);
+    /* Starting libjpeg takes 4% of a small image's time. It refuses bad tables, and supplies the
+     * standard ones that frames of a video leave out. */
+    if (!is_ours || !gr_scan_has_its_tables(&d->info))
+        jpeg_start_decompress(&d->info);
     gr_scan *scan = begin_scan(d, memory, &grid, window.y + window.height);
     gr_open_window(memory->reader, &grid, window, points);
-    make_pixels(d, pixels, memory);
+    if (is_ours)
+        reconstruct(d, pixels, memory);
+    else
+        reconstruct_by_libjpeg(d, pixels, memory);
     if (points)
         return;
 
@@ -173,6 +181,7 @@ static void learn(decoder *d, const gr_encoded *jpeg, gr_decoder_memory *memory)
     const gr_grid grid = gr_grid_of(&d->info);
     if (!gr_reserve(&memory->pixels, gr_seek_points_size(&grid)))
         gr_give_up(d, GR_NO_MEMORY);
+    jpeg_start_decompress(&d->info);
     gr_scan *scan = begin_scan(d, memory, &grid, grid.rows);
     gr_seek_points *points = (gr_seek_points *)memory->pixels.data;
     points->grid = grid;
@@ -226,6 +235,9 @@ bool gr_jpeg_decode(const gr_encoded *jpeg, gr_pixels *pixels, gr_decoder_memory
         decoder d = {.message = message, .lenient = jpeg->lenient, .now = now};
         if (try_decode(&d, jpeg, pixels, memory))
             return true;
+        /* libjpeg, which may make the next attempt, gives whole rows of whole pixels. */
+        pixels->plane_pitch = 0;
+        pixels->row_places = NULL;
         memory->only_warned = d.only_warned;
         now = jpeg->points && d.next > OVERFLOWING ? GIVE_UP : d.next;
     }
@@ -255,6 +267,7 @@ bool gr_jpeg_choose_huffman(void)
     gr_decoder_memory memory[3] = {0};
     gr_pixels pixels[3];
     char message[GR_MESSAGE_SIZE];
+    gr_prepare_lanes();
     /* A later libjpeg-turbo may lay out its private structures otherwise. */
     bool works = gr_jpeg_is_turbo() && LIBJPEG_TURBO_VERSION_NUMBER < 4000000;
     for (int i = 0; works && i < 3; i++) {

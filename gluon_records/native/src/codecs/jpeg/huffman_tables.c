@@ -119,7 +119,20 @@ static size_t symbol_count(const JHUFF_TBL *source)
     return count;
 }
 
-bool gr_is_built_from(const gr_table *table, const JHUFF_TBL *source)
+bool gr_is_valid_table(const JHUFF_TBL *source, bool is_dc)
+{
+    /* The codes have to fit, and to leave out the one that is all ones. */
+    size_t taken = 0;
+    for (int length = 1; length <= 16; length++)
+        taken += (size_t)source->bits[length] << (16 - length);
+    const size_t count = symbol_count(source);
+    bool is_valid = taken < 1 << 16 && count <= 256;
+    for (size_t n = 0; is_dc && is_valid && n < count; n++)
+        is_valid = source->huffval[n] <= 15;
+    return is_valid;
+}
+
+static bool is_built_from(const gr_table *table, const JHUFF_TBL *source)
 {
     return table->built && !memcmp(table->counts + 1, source->bits + 1, 16) &&
            !memcmp(table->symbols, source->huffval, symbol_count(source));
@@ -127,7 +140,7 @@ bool gr_is_built_from(const gr_table *table, const JHUFF_TBL *source)
 
 void gr_build_table(gr_table *table, const JHUFF_TBL *source, bool is_dc)
 {
-    if (gr_is_built_from(table, source))
+    if (is_built_from(table, source))
         return;
     memcpy(table->counts + 1, source->bits + 1, 16);
     memcpy(table->symbols, source->huffval, symbol_count(source));

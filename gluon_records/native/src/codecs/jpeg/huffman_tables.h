@@ -55,9 +55,10 @@ typedef struct {
     unsigned last_dc[MAX_COMPS_IN_SCAN];
 } gr_cursor;
 
-bool gr_is_built_from(const gr_table *table, const JHUFF_TBL *source);
+/* Whether libjpeg would accept it. */
+bool gr_is_valid_table(const JHUFF_TBL *source, bool is_dc);
 
-/* `source` has been checked by libjpeg. A table that was built from its equal is left as it is. */
+/* `source` is valid. A table that was built from its equal is left as it is. */
 void gr_build_table(gr_table *table, const JHUFF_TBL *source, bool is_dc);
 
 /* In one step, the long code at the top of `window`. Its advance may be GR_UNKNOWN_CODE. */

@@ -1,4 +1,4 @@
-/* The inverse DCT of full size, with AVX2. It gives exactly what libjpeg's "slow" one does.
+/* The inverse DCT of full size, in vectors. It gives exactly what libjpeg's "slow" one does.
  * It takes less than half the instructions, since the Huffman decoder lays each block out for it.
  */
 #ifndef GR_IDCT_H
@@ -18,10 +18,18 @@ static inline uint8_t gr_idct_place(unsigned place)
     return (uint8_t)(row / 2 * 16 + column * 2 + row % 2);
 }
 
-/* Turns `count` blocks, `step` apart, into squares of samples `spacing` apart, the first at
- * `samples`. It leaves the blocks as zeros. False where coefficients are far beyond those of any
- * image: libjpeg's arithmetic overflows on them, and this does not. */
-bool gr_idct(JBLOCK *blocks, size_t count, size_t step, const JCOEF *quantisation,
-             uint8_t *samples, size_t stride, size_t spacing);
+/* `count` blocks of one component, `step` apart, whose squares of samples lie `spacing` apart. */
+typedef struct {
+    JBLOCK *blocks;
+    size_t count, step, spacing;
+    const JCOEF *quantisation;
+} gr_block_run;
+
+/* Makes the run's samples, and leaves its blocks as zeros. False where coefficients are far beyond
+ * those of any image: libjpeg's arithmetic overflows on them, and this does not. */
+typedef bool gr_block_transform(const gr_block_run *run, uint8_t *samples, size_t stride);
+
+/* The same for one row of each square, which goes to `samples`. It leaves the blocks as they are. */
+typedef bool gr_row_transform(const gr_block_run *run, int row, uint8_t *samples);
 
 #endif

@@ -1,10 +1,21 @@
 /* Finding the true steps among those that the lanes took, and making blocks of them. */
 #include "lane_steps.h"
+#include "variants.h"
 
 #ifdef GR_X86_64
 
 #define VECTOR LANES_TARGET GR_INLINE __m256i
-#define BATCH 256 /* steps whose values are worked out before any is stored */
+
+/* For each byte, the numbers of its bits that are set. */
+static uint16_t set_bits[256][8];
+
+void gr_prepare_lanes(void)
+{
+    for (int byte = 0; byte < 256; byte++)
+        for (uint16_t bit = 0, count = 0; bit < 8; bit++)
+            if (byte >> bit & 1)
+                set_bits[byte][count++] = bit;
+}
 
 static size_t position_of(const lane *own, size_t i)
 {
@@ -41,13 +52,14 @@ LANES_TARGET static size_t list_starts(gr_lanes *all, const lane *own)
             end = at + _tzcnt_u64(unknown);
         if (end - at < 64)
             found = _bzhi_u64(found, (unsigned)(end - at));
-        volatile uint16_t *to = all->starts + count;
-        count += (size_t)_mm_popcnt_u64(found);
-        /* Eight at a time, needed or not, so that the loop nearly always runs once. */
-        do {
-            for (int j = 0; j < 8; j++, found = _blsr_u64(found))
-                *to++ = (uint16_t)(at + _tzcnt_u64(found));
-        } while (found);
+        /* Eight steps at a time, with no branch on how many of them start a block. */
+        __m128i first = _mm_set1_epi16((short)at);
+        for (int eighth = 0; eighth < 8; eighth++, found >>= 8) {
+            const __m128i numbers = _mm_loadu_si128((const __m128i *)set_bits[found % 256]);
+            _mm_storeu_si128((__m128i *)(all->starts + count), _mm_add_epi16(first, numbers));
+            count += (size_t)_mm_popcnt_u64(found % 256);
+            first = _mm_add_epi16(first, _mm_set1_epi16(8));
+        }
     }
     return count;
 }
@@ -78,100 +90,6 @@ LANES_TARGET static bool join(gr_lanes *all, size_t position)
         }
     }
     return false;
-}
-
-VECTOR field(__m256i steps, int shift, int mask)
-{
-    return _mm256_and_si256(_mm256_srli_epi32(steps, shift), _mm256_set1_epi32(mask));
-}
-
-/* The first and the last value of eight steps, in turn, in 16 bits each. */
-VECTOR values_of(__m256i steps, __m256i windows)
-{
-    const __m256i size = field(steps, 16, 15);
-    const __m256i rest = _mm256_sub_epi32(_mm256_set1_epi32(32), size);
-    const __m256i top = _mm256_sllv_epi32(windows, _mm256_sub_epi32(field(steps, 0, 63), size));
-    const __m256i negative = _mm256_cmpgt_epi32(top, _mm256_set1_epi32(-1));
-    const __m256i last =
-        _mm256_sub_epi32(_mm256_srlv_epi32(top, rest), _mm256_srlv_epi32(negative, rest));
-    return _mm256_blend_epi16(_mm256_srai_epi16(steps, 8), _mm256_slli_epi32(last, 16), 0xAA);
-}
-
-/* The same for their coefficients' numbers, given that of the `next` before each step. */
-VECTOR coefficients_of(__m256i steps, __m256i next)
-{
-    const __m256i run_and_advance = _mm256_or_si256(field(steps, 6, 3), field(steps, 8, 0xFF0000));
-    const __m256i offsets = _mm256_add_epi16(run_and_advance, _mm256_set1_epi32(-0x10000));
-    return _mm256_min_epi16(_mm256_add_epi16(next, offsets), _mm256_set1_epi16(DCTSIZE2 - 1));
-}
-
-/* The high bytes look up the DC coefficient, whose place is 0. */
-VECTOR places_of(const uint8_t *places, __m256i coefficients)
-{
-    __m256i found[4];
-    for (int i = 0; i < 4; i++) {
-        const __m128i part = _mm_loadu_si128((const __m128i *)places + i);
-        found[i] = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(part), coefficients);
-    }
-    const __m256i odd = _mm256_slli_epi16(coefficients, 3);
-    return _mm256_blendv_epi8(_mm256_blendv_epi8(found[0], found[1], odd),
-                              _mm256_blendv_epi8(found[2], found[3], odd),
-                              _mm256_slli_epi16(coefficients, 2));
-}
-
-VECTOR running_sums(__m256i x)
-{
-    x = _mm256_add_epi32(x, _mm256_slli_si256(x, 4));
-    x = _mm256_add_epi32(x, _mm256_slli_si256(x, 8));
-    const __m256i totals = _mm256_shuffle_epi32(x, 0xFF);
-    return _mm256_add_epi32(x, _mm256_permute2x128_si256(totals, totals, 0x08));
-}
-
-/* Stores the values of some steps, which are whole blocks, with no branch between the blocks. */
-LANES_TARGET static void store_values(const gr_lanes *all, const lane *own, size_t from, size_t to,
-                                      JCOEF *blocks)
-{
-    uint16_t places[2 * BATCH];
-    JCOEF values[2 * BATCH];
-    const __m256i origin = _mm256_set1_epi32((uint16_t)(uintptr_t)all->nodes);
-    __m256i block = _mm256_set1_epi32(-0x10001 * DCTSIZE2); /* the first step starts the first */
-    for (; from < to; from += BATCH) {
-        const size_t count = to - from < BATCH ? to - from : BATCH;
-        for (size_t i = 0; i < count; i += 8) {
-            const token *tokens = own->tokens + from + i;
-            const __m256 even = _mm256_castsi256_ps(gr_load_lanes(tokens, tokens + 4));
-            const __m256 odd = _mm256_castsi256_ps(gr_load_lanes(tokens + 2, tokens + 6));
-            const __m256i steps = _mm256_castps_si256(_mm256_shuffle_ps(even, odd, 0x88));
-            const __m256i windows = _mm256_castps_si256(_mm256_shuffle_ps(even, odd, 0xDD));
-            _mm256_storeu_si256((__m256i *)(values + 2 * i), values_of(steps, windows));
-
-            const __m128i states = _mm_loadu_si128((const __m128i *)(own->states + from + i));
-            __m256i sums = _mm256_sub_epi32(_mm256_cvtepu16_epi32(states), origin);
-            sums =
-                _mm256_blend_epi16(_mm256_srli_epi32(sums, 3), _mm256_slli_epi32(sums, 13), 0xAA);
-            /* DCTSIZE2 where a block starts, which moves on to it, and makes `next` 0. */
-            const __m256i starts = _mm256_and_si256(sums, _mm256_set1_epi16(GR_END_OF_BLOCK));
-            const __m256i next =
-                _mm256_and_si256(sums, _mm256_subs_epu16(_mm256_set1_epi16(DCTSIZE2 - 1), starts));
-            const __m256i passed = running_sums(starts);
-            const __m256i inside = places_of(all->layout->places, coefficients_of(steps, next));
-            _mm256_storeu_si256((__m256i *)(places + 2 * i),
-                                _mm256_or_si256(_mm256_add_epi32(block, passed), inside));
-            block =
-                _mm256_add_epi32(block, _mm256_permutevar8x32_epi32(passed, _mm256_set1_epi32(7)));
-        }
-        size_t i = 0;
-        /* A few wide loads before the stores are faster than two narrow ones before each. */
-        for (; i + 8 <= 2 * count; i += 8) {
-            uint64_t at[2], value[2];
-            memcpy(at, places + i, sizeof at);
-            memcpy(value, values + i, sizeof value);
-            for (size_t j = 0; j < 8; j++)
-                blocks[(uint16_t)(at[j / 4] >> j % 4 * 16)] = (JCOEF)(value[j / 4] >> j % 4 * 16);
-        }
-        for (; i < 2 * count; i++)
-            blocks[places[i]] = values[i];
-    }
 }
 
 LANES_TARGET GR_INLINE int dc_difference(token dc)
@@ -215,7 +133,7 @@ LANES_TARGET size_t gr_lanes_read(gr_lanes *all, gr_cursor *cursor, size_t count
     if (!blocks)
         pass_over(own, starts, block_count, layout, cursor);
     else if (all->needs_ac)
-        store_values(all, own, starts[0], starts[block_count], *blocks);
+        gr_kernels->jpeg->store_steps(all, starts[0], starts[block_count], *blocks);
     else
         for (size_t b = 0; b < block_count; b++)
             blocks[b][0] = (JCOEF)dc_difference(own->tokens[starts[b]]);

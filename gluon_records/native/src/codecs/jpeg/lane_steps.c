@@ -3,7 +3,7 @@
 #ifdef GR_X86_64
 
 #define BURST 64     /* steps between two looks at how far the lanes have come */
-#define OVERLAP 1024 /* about how many bits a lane goes before it falls into step */
+#define OVERLAP 1600 /* about how many bits a lane goes before it falls into step */
 #define MOST_STEP_BITS 32
 
 /* The nodes depend on where the tables lie, and not on what they hold. */
@@ -30,7 +30,7 @@ static void link_nodes(gr_lanes *all, const gr_mcu_layout *layout)
     }
 }
 
-bool gr_lanes_prepare(gr_lanes **lanes, const gr_mcu_layout *layout)
+bool gr_lanes_begin(gr_lanes **lanes, const gr_mcu_layout *layout)
 {
     const bool is_new = !*lanes;
     if (is_new && !(*lanes = malloc(sizeof **lanes)))
@@ -142,6 +142,16 @@ LANES_TARGET size_t gr_lanes_run(gr_lanes *all, const uint8_t *data, size_t star
 }
 
 #else /* no lanes, and so nothing from them */
+
+void gr_prepare_lanes(void)
+{
+}
+
+bool gr_lanes_begin(gr_lanes **lanes, const gr_mcu_layout *layout)
+{
+    (void)lanes, (void)layout;
+    return false;
+}
 
 size_t gr_lanes_run(gr_lanes *lanes, const uint8_t *data, size_t start, size_t span)
 {

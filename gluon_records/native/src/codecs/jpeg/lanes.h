@@ -20,9 +20,12 @@
 
 typedef struct gr_lanes gr_lanes;
 
+/* Call this once, before any decoding. */
+void gr_prepare_lanes(void);
+
 /* Makes `*lanes`, which starts as NULL and is for `free`, ready for a scan. False if there is
- * no memory. Lanes need AVX2. */
-bool gr_lanes_prepare(gr_lanes **lanes, const gr_mcu_layout *layout);
+ * no memory. Lanes need vectors. */
+bool gr_lanes_begin(gr_lanes **lanes, const gr_mcu_layout *layout);
 
 /* Runs the lanes over `span` bits of unstuffed `data`, from the MCU at bit `start`.
  * Returns the bit from which on they have nothing. */
@@ -30,5 +33,9 @@ size_t gr_lanes_run(gr_lanes *lanes, const uint8_t *data, size_t start, size_t s
 
 /* As gr_huffman_read, but gives only those MCUs that a lane has, which may be none. */
 size_t gr_lanes_read(gr_lanes *lanes, gr_cursor *cursor, size_t count, JBLOCK *blocks);
+
+/* A kernel of gr_lanes_read. It stores the values of the current lane's steps between `from` and
+ * `to`, which are whole blocks. */
+typedef void gr_step_storer(const gr_lanes *lanes, size_t from, size_t to, JCOEF *blocks);
 
 #endif

@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-#include "../../kernels/avx2/avx2.h"
-#include "idct.h"
-#include "ycbcr.h"
+#include "../../kernels/kernels.h"
+#include "variants.h"
 
-#ifdef GR_X86_64
-
-#define MARGIN (2 * GR_YCBCR_STEP) /* on each side of a row of samples */
+/* With more rows wanted than this, a whole block is quicker than its single rows. */
+#define MOST_SINGLE_ROWS 3
+#define MARGIN GR_YCBCR_STEP /* on each side of a row of samples */
 
 /* The samples of one component. It holds the latest two rows of MCUs, as a ring. */
 typedef struct {
     uint8_t *samples;
     size_t stride;
     int64_t width, height, mcu_width, mcu_height; /* in samples; the first two of the window */
+    bool is_halved;                               /* in height, as the chroma of 4:2:0 is */
     JCOEF quantisation[DCTSIZE2];
 } plane;
 
@@ -26,7 +26,7 @@ static uint8_t *row_of(const plane *p, int64_t y)
 bool gr_can_reconstruct(j_decompress_ptr info)
 {
     const jpeg_component_info *luma = info->comp_info;
-    if (GR_DECODED_EDGE(luma) != DCTSIZE)
+    if (!gr_kernels->jpeg->has_vectors || GR_DECODED_EDGE(luma) != DCTSIZE)
         return false;
     if (info->jpeg_color_space == JCS_GRAYSCALE)
         return true;
@@ -47,26 +47,87 @@ static void lay_out_for_idct(gr_window_reader *reader, plane *planes)
         places[place] = gr_idct_place(places[place]);
         for (int c = 0; c < info->num_components; c++)
             planes[c].quantisation[gr_idct_place(place)] =
-                (JCOEF)info->comp_info[c].quant_table->quantval[place];
+                (JCOEF)info->quant_tbl_ptrs[info->comp_info[c].quant_tbl_no]->quantval[place];
     }
 }
 
-/* Reads the window's next row of MCUs into the planes. False if a block overflows. */
-static bool transform_row(gr_window_reader *reader, const plane *planes, int count)
+/* The rows of the window's pixels that are to be made. */
+typedef struct {
+    int64_t top, count;
+    const int32_t *places; /* as `read_rows` of gr_pixels */
+} wanted_rows;
+
+static bool is_wanted(const wanted_rows *rows, int64_t y)
 {
-    const size_t step = (size_t)reader->scan.layout.count;
+    const int64_t number = y - rows->top;
+    return number >= 0 && number < rows->count && (!rows->places || rows->places[number] >= 0);
+}
+
+/* A bit for each row of an MCU, from bit 1 on, and for the row on either side of it. */
+static unsigned wanted_around(const wanted_rows *rows, const gr_grid *grid, int64_t mcu_row)
+{
+    unsigned bits = 0;
+    for (int n = 0; n < grid->mcu_height + 2; n++)
+        bits |= (unsigned)is_wanted(rows, mcu_row * grid->mcu_height + n - 1) << n;
+    return bits;
+}
+
+/* From those, a bit for each row of samples that is needed of the MCU in one plane. */
+static unsigned needed_samples(const plane *p, unsigned wanted)
+{
+    if (!p->is_halved)
+        return wanted >> 1 & ((1u << p->mcu_height) - 1);
+    unsigned needed = 0;
+    /* Such a row serves two rows of pixels, and one more on each side. */
+    for (int row = 0; row < DCTSIZE; row++)
+        needed |= (unsigned)((wanted >> 2 * row & 15) != 0) << row;
+    return needed;
+}
+
+/* Makes the `needed` rows of a run, or more. False if a block overflows. */
+static bool transform_run(const gr_block_run *run, unsigned needed, uint8_t *samples, size_t stride)
+{
+    const struct gr_jpeg_kernels *kernels = gr_kernels->jpeg;
+    int count = 0;
+    for (int row = 0; row < DCTSIZE; row++)
+        count += needed >> row & 1;
+    if (count > MOST_SINGLE_ROWS)
+        return kernels->idct(run, samples, stride);
+    bool fits = true;
+    for (int row = 0; row < DCTSIZE; row++)
+        if (needed >> row & 1)
+            fits &= kernels->idct_of_row(run, row, samples + (size_t)row * stride);
+    kernels->clear_blocks(run);
+    return fits;
+}
+
+/* Reads the window's next row of MCUs into the planes. False if a block overflows. */
+static bool transform_row(gr_window_reader *reader, const plane *planes, const wanted_rows *rows)
+{
+    const int count = reader->scan.info->num_components;
     const int64_t row = reader->row;
+    const unsigned wanted = rows->places ? wanted_around(rows, &reader->grid, row) : ~0u;
+    unsigned needed[3] = {0};
+    for (int c = 0; c < count; c++)
+        needed[c] = needed_samples(planes + c, wanted);
+    if (!needed[0] && !needed[1]) {
+        reader->row++; /* the next row's reading passes over this one */
+        return true;
+    }
     bool fits = true;
     while (reader->row == row) {
         const int64_t column = reader->column;
-        const size_t mcus = gr_read_run(reader);
-        JBLOCK *block = reader->blocks;
-        for (const plane *p = planes; p < planes + count; p++)
-            for (int64_t y = 0; y < p->mcu_height; y += DCTSIZE)
-                for (int64_t x = 0; x < p->mcu_width; x += DCTSIZE, block++)
-                    fits &= gr_idct(block, mcus, step, p->quantisation,
-                                    row_of(p, row * p->mcu_height + y) + column * p->mcu_width + x,
-                                    p->stride, (size_t)p->mcu_width);
+        gr_block_run run = {.blocks = reader->blocks, .step = (size_t)reader->scan.layout.count};
+        run.count = gr_read_run(reader);
+        for (const plane *p = planes; p < planes + count; p++) {
+            run.spacing = (size_t)p->mcu_width;
+            run.quantisation = p->quantisation;
+            for (int64_t y = 0; y < p->mcu_height; y += DCTSIZE) {
+                uint8_t *samples = row_of(p, row * p->mcu_height + y) + column * p->mcu_width;
+                for (int64_t x = 0; x < p->mcu_width; x += DCTSIZE, run.blocks++)
+                    fits &= transform_run(&run, needed[p - planes] >> y, samples + x, p->stride);
+            }
+        }
         reader->held = 0; /* the transform has cleared them */
     }
     /* Upsampling takes the first and the last chroma sample for their own neighbours. */
@@ -110,6 +171,7 @@ static uint8_t *reserve(const gr_window_reader *reader, plane planes[3], size_t 
         p->height = component->downsampled_height;
         p->mcu_width = c ? DCTSIZE : reader->grid.mcu_width;
         p->mcu_height = c ? DCTSIZE : reader->grid.mcu_height;
+        p->is_halved = p->mcu_height < reader->grid.mcu_height;
         p->stride = (size_t)(reader->window.width * p->mcu_width) + 2 * MARGIN;
         sizes[c] = 2 * (size_t)p->mcu_height * p->stride;
     }
@@ -132,36 +194,36 @@ gr_reconstruction gr_reconstruct(gr_window_reader *reader, gr_pixels *pixels, gr
     const int64_t lead = box.x % 2, left = box.x - lead - reader->window.x * grid->mcu_width;
     const int64_t top = box.y - reader->window.y * grid->mcu_height;
     const size_t width = (size_t)(lead + box.width);
-    const size_t stride = gr_round_up(width, GR_YCBCR_STEP) * pixels->format;
+    const size_t pitch = gr_round_up(width, GR_YCBCR_STEP);
+    pixels->plane_pitch = pixels->may_be_planar ? pitch : 0;
+    pixels->row_places = pixels->read_rows;
+    const size_t runs = pixels->plane_pitch ? gr_channels_of(pixels->format) : 1;
+    pixels->stride = runs * pitch * gr_pixel_size(pixels);
+    const int64_t row_count = pixels->read_rows ? pixels->read_rows[box.height - 1] + 1 : box.height;
+    const size_t size = pixels->stride * (size_t)row_count + pitch + 2 * GR_SLACK;
     plane planes[3];
-    uint8_t *out = reserve(reader, planes, stride * (size_t)box.height + 2 * GR_SLACK, scratch);
+    uint8_t *out = reserve(reader, planes, size, scratch);
     if (!out)
         return GR_OUT_OF_MEMORY;
-    pixels->first = out + lead * pixels->format;
-    pixels->stride = stride;
+    pixels->first = out + (size_t)lead * gr_pixel_size(pixels);
 
     lay_out_for_idct(reader, planes);
-    for (int64_t y = top; y < top + box.height; y++, out += stride) {
+    const wanted_rows rows = {top, box.height, pixels->read_rows};
+    for (int64_t y = top; y < top + box.height; y++) {
+        if (!is_wanted(&rows, y))
+            continue;
         /* In 4:2:0, the last row of an MCU needs chroma from the MCU below. */
         const int64_t lowest = gr_least(y + (subsampling == GR_420), planes->height - 1);
         while (reader->row * grid->mcu_height <= lowest)
-            if (!transform_row(reader, planes, reader->scan.info->num_components))
+            if (!transform_row(reader, planes, &rows))
                 return GR_OVERFLOWED;
         const gr_ycbcr_row row = samples_at(planes, subsampling, left, y);
         if (pixels->format == GR_GREY)
             memcpy(out, row.luma, width);
         else
-            gr_convert_ycbcr(&row, subsampling, width, pixels->format, out);
+            gr_kernels->jpeg->convert_ycbcr(&row, subsampling, width, pixels->format,
+                                            pixels->plane_pitch, out);
+        out += pixels->stride;
     }
     return GR_RECONSTRUCTED;
 }
-
-#else /* libjpeg does it all */
-
-gr_reconstruction gr_reconstruct(gr_window_reader *reader, gr_pixels *pixels, gr_scratch *scratch)
-{
-    (void)reader, (void)pixels, (void)scratch;
-    return GR_OVERFLOWED;
-}
-
-#endif

@@ -27,6 +27,8 @@ static void unstuff(gr_scan *scan, size_t wanted)
     const uint8_t *from = scan->coded;
     uint8_t *const plain = scan->plain.data;
     size_t size = scan->plain_size;
+    if (gr_kernels->jpeg->has_vectors && size < wanted && !scan->plain_is_whole)
+        size += gr_kernels->jpeg->unstuff(&from, scan->end, plain + size, wanted - size);
     while (size < wanted && !scan->plain_is_whole) {
         const size_t rest = (size_t)(scan->end - from), most = LEAST(rest, wanted - size);
         const uint8_t *mark = memchr(from, 0xFF, most);
@@ -100,9 +102,22 @@ static size_t needed_bytes(const gr_scan *scan)
                     (scan->end_mcu - scan->next_mcu));
 }
 
+/* So that `plain` stays in the processor's cache, and a large image needs no pages for it. */
+static void drop_what_is_read(gr_scan *scan)
+{
+    const size_t read = scan->cursor.position / 8, unread = scan->plain_size - read;
+    if (scan->is_counted || scan->plain_is_whole || read < 4 * unread)
+        return;
+    memmove(scan->plain.data, scan->plain.data + read, unread);
+    scan->plain_size = unread;
+    scan->cursor.position %= 8;
+    scan->lanes_reach = 0;
+}
+
 /* Unstuffs what comes next. Returns how many bytes that is, without the slack after them. */
 static size_t read_ahead(gr_scan *scan)
 {
+    drop_what_is_read(scan);
     const size_t at = scan->cursor.position / 8, needed = needed_bytes(scan);
     const size_t span = needed / (needed / GR_LANES_SPAN + 1); /* so that no short one is left */
     unstuff(scan, at + span + SLACK + 1);
@@ -159,6 +174,7 @@ gr_seek_point gr_scan_tell(gr_scan *scan)
 {
     const size_t byte = scan->cursor.position / 8;
     uint32_t stuffed = 0;
+    scan->is_counted = true;
     for (size_t i = scan->counted; i < byte; i++)
         stuffed += scan->plain.data[i] == 0xFF;
     scan->counted_offset += byte - scan->counted + stuffed;
@@ -217,45 +233,57 @@ bool gr_scan_is_baseline(j_decompress_ptr info)
            info->Ss == 0 && info->Se == DCTSIZE2 - 1;
 }
 
-/* libjpeg checks each Huffman table by building its own look-up, which we do not use. That takes
- * 3% of a small image's time, so it gets an empty table for each that it has passed before. */
-static void start_libjpeg(const gr_scan *scan, j_decompress_ptr info)
+/* The component of each block of an MCU. libjpeg finds the same, once it is started. */
+static int list_blocks(j_decompress_ptr info, int components[D_MAX_BLOCKS_IN_MCU])
 {
-    JHUFF_TBL empty = {0}, *given[2][NUM_HUFF_TBLS];
-    JHUFF_TBL **const slots[2] = {info->dc_huff_tbl_ptrs, info->ac_huff_tbl_ptrs};
-    const gr_table *const known[2] = {scan->dc_tables, scan->ac_tables};
-    for (int kind = 0; kind < 2; kind++)
-        for (int i = 0; i < NUM_HUFF_TBLS; i++)
-            if ((given[kind][i] = slots[kind][i]) &&
-                gr_is_built_from(known[kind] + i, given[kind][i]))
-                slots[kind][i] = &empty;
-    jpeg_start_decompress(info);
-    for (int kind = 0; kind < 2; kind++)
-        for (int i = 0; i < NUM_HUFF_TBLS; i++)
-            if (slots[kind][i] == &empty)
-                slots[kind][i] = given[kind][i];
+    int count = 0;
+    for (int c = 0; c < info->comps_in_scan; c++) {
+        const jpeg_component_info *component = info->cur_comp_info[c];
+        const int area = component->h_samp_factor * component->v_samp_factor;
+        for (int b = 0; b < (info->comps_in_scan == 1 ? 1 : area); b++)
+            components[count++] = c;
+    }
+    return count;
+}
+
+static bool has_valid_table(JHUFF_TBL *const sources[NUM_HUFF_TBLS], int number, bool is_dc)
+{
+    return number >= 0 && number < NUM_HUFF_TBLS && sources[number] &&
+           gr_is_valid_table(sources[number], is_dc);
+}
+
+bool gr_scan_has_its_tables(j_decompress_ptr info)
+{
+    bool has_all = true;
+    for (int c = 0; c < info->comps_in_scan; c++) {
+        const jpeg_component_info *component = info->cur_comp_info[c];
+        const int steps = component->quant_tbl_no;
+        has_all &= steps >= 0 && steps < NUM_QUANT_TBLS && info->quant_tbl_ptrs[steps];
+        has_all &= has_valid_table(info->dc_huff_tbl_ptrs, component->dc_tbl_no, true);
+        has_all &= has_valid_table(info->ac_huff_tbl_ptrs, component->ac_tbl_no, false);
+    }
+    return has_all;
 }
 
 bool gr_scan_begin(gr_scan *scan, j_decompress_ptr info, size_t mcu_count, size_t needed_mcu,
                    gr_scan_escape *escape)
 {
-    start_libjpeg(scan, info);
     if (!gr_reserve(&scan->plain, info->src->bytes_in_buffer + SLACK))
         return false;
     gr_mcu_layout *layout = &scan->layout;
-    layout->count = info->blocks_in_MCU;
+    layout->count = list_blocks(info, layout->component);
     for (int b = 0; b < layout->count; b++) {
-        const jpeg_component_info *component = info->cur_comp_info[info->MCU_membership[b]];
+        const jpeg_component_info *component = info->cur_comp_info[layout->component[b]];
         const int dc = component->dc_tbl_no, ac = component->ac_tbl_no;
         gr_build_table(scan->dc_tables + dc, info->dc_huff_tbl_ptrs[dc], true);
         gr_build_table(scan->ac_tables + ac, info->ac_huff_tbl_ptrs[ac], false);
         layout->dc[b] = scan->dc_tables + dc;
         layout->ac[b] = scan->ac_tables + ac;
-        layout->component[b] = info->MCU_membership[b];
         layout->needs_ac[b] = component->component_needed && GR_DECODED_EDGE(component) > 1;
     }
     memcpy(layout->places, natural_order, sizeof natural_order);
-    scan->has_lanes = gr_kernels->jpeg->prepare_lanes(&scan->lanes, layout);
+    scan->has_lanes = gr_kernels->jpeg->has_vectors && gr_lanes_begin(&scan->lanes, layout);
+    scan->is_counted = false;
     scan->info = info;
     scan->escape = escape;
     scan->start = info->src->next_input_byte;

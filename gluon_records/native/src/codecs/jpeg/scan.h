@@ -30,6 +30,7 @@ typedef struct {
     size_t plain_size;
     bool plain_is_whole;
     size_t counted, counted_offset; /* a byte of `plain`, and where it is in the scan */
+    bool is_counted;                /* whether those are kept up, for gr_scan_tell */
 
     gr_cursor cursor; /* in `plain` */
     size_t next_mcu, mcu_count;
@@ -47,7 +48,11 @@ void gr_scan_release(gr_scan *scan);
 /* Whether the scan whose header libjpeg has just read is of a kind that can be read here. */
 bool gr_scan_is_baseline(j_decompress_ptr info);
 
-/* In the place of jpeg_start_decompress, on a source in memory. False if there is no memory. */
+/* Whether the header has every table that the scan needs, and libjpeg would accept each. */
+bool gr_scan_has_its_tables(j_decompress_ptr info);
+
+/* For a source in memory. Call it after jpeg_start_decompress, which checks the header, or else only
+ * if the scan has its tables and reconstruct.c can take it. False if there is no memory. */
 bool gr_scan_begin(gr_scan *scan, j_decompress_ptr info, size_t mcu_count, size_t needed_mcu,
                    gr_scan_escape *escape);
 
@@ -55,6 +60,7 @@ bool gr_scan_begin(gr_scan *scan, j_decompress_ptr info, size_t mcu_count, size_
 void gr_scan_read(gr_scan *scan, size_t count, JBLOCK *blocks);
 void gr_scan_skip_to(gr_scan *scan, size_t mcu);
 
+/* The first call has to come before anything is read. */
 gr_seek_point gr_scan_tell(gr_scan *scan);
 /* Goes to the point of MCU number `mcu`. Only the scan's bytes before `end` will be read, which
  * reach to `end_mcu`. Reading is expected to stop at `needed_mcu`. */

@@ -28,6 +28,25 @@ GR_AVX2 GR_INLINE void split_with(const uint8_t *row, size_t count, bool reverse
     }
 }
 
+GR_AVX2 static void copy_planes(const uint8_t *row, size_t row_pitch, size_t channels, size_t count,
+                                bool reversed, size_t pitch, uint8_t *planes)
+{
+    if (count < 32) {
+        gr_portable.copy_planes(row, row_pitch, channels, count, reversed, pitch, planes);
+        return;
+    }
+    const __m256i backwards = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0));
+    for (size_t c = 0; c < channels; c++, row += row_pitch, planes += pitch)
+        for (size_t next = 0; next < count; next += 32) {
+            const size_t x = next + 32 < count ? next : count - 32;
+            const uint8_t *mirrored = row + count - 32 - x;
+            gr_save(planes + x,
+                    reversed ? _mm256_shuffle_epi8(gr_load_lanes(mirrored + 16, mirrored), backwards)
+                             : gr_load(row + x));
+        }
+}
+
 GR_AVX2 static void split_row(const uint8_t *row, size_t count, bool reversed, gr_format format,
                               size_t pitch, uint8_t *planes)
 {
@@ -73,6 +92,7 @@ GR_AVX2 static void interleave(const uint8_t *planes, size_t pitch, size_t count
 void gr_avx2_rows(gr_kernel_table *table)
 {
     table->split_row = split_row;
+    table->copy_planes = copy_planes;
     table->join_row = join_row;
     table->interleave = interleave;
 }

@@ -15,6 +15,13 @@ static void split_row(const uint8_t *row, size_t count, bool reversed, gr_format
             planes[c * pitch + x] = row[(reversed ? count - 1 - x : x) * format + c];
 }
 
+static void copy_planes(const uint8_t *row, size_t row_pitch, size_t channels, size_t count,
+                        bool reversed, size_t pitch, uint8_t *planes)
+{
+    for (size_t c = 0; c < channels; c++)
+        split_row(row + c * row_pitch, count, reversed, GR_GREY, 0, planes + c * pitch);
+}
+
 static void join_row(const uint8_t *planes, size_t pitch, size_t count, uint8_t *restrict row)
 {
     for (size_t x = 0; x < count; x++)
@@ -30,6 +37,7 @@ static void interleave(const uint8_t *planes, size_t pitch, size_t count, uint8_
 void gr_portable_rows(gr_kernel_table *table)
 {
     table->split_row = split_row;
+    table->copy_planes = copy_planes;
     table->join_row = join_row;
     table->interleave = interleave;
 }
