@@ -13,13 +13,15 @@ echo '#include <immintrin.h>' >"$stubs/all.c"
 x86_64-w64-mingw32-gcc -O2 -fsyntax-only -aux-info "$stubs/functions" "$stubs/all.c"
 {
     echo '#pragma once'
-    for type in 64 128 128i 128d 256 256i 256d; do
+    for type in 64 128 128i 128d 256 256i 256d 512 512i 512d; do
         echo "typedef struct { char bytes[${type%[id]} / 8]; } __m$type;"
     done
+    echo 'typedef unsigned char __mmask8; typedef unsigned long long __mmask64;'
     echo 'enum _mm_hint { _MM_HINT_NTA, _MM_HINT_T2, _MM_HINT_T1, _MM_HINT_T0 };'
     echo 'void _mm_prefetch(const char *, int); unsigned long long _xgetbv(unsigned);'
-    grep -oE 'extern [^;(]* (_mm_|_mm256_|_[a-z]+_u[0-9])[^;]*;' "$stubs/functions" |
-        sed 's/i_u\b/i/g' | grep -vE '__m(64 [^*]|512|mask|[0-9]+b?h)|loat16|_ENUM|_u \*|_mm_prefetch'
+    grep -oE 'extern [^;(]* (_mm_|_mm256_|_mm512_|_[a-z]+_u[0-9])[^;]*;' "$stubs/functions" |
+        sed 's/i_u\b/i/g' |
+        grep -vE '__m(64 [^*]|mask(16|32)|[0-9]+b?h)|__v[0-9]|loat16|_ENUM|_u \*|_mm_prefetch'
     x86_64-w64-mingw32-gcc -O2 -E -dM "$stubs/all.c" | grep -E '^#define (_CMP_|_MM_FROUND|_MM_SHUFFLE)'
     echo '#define _MM_TRANSPOSE4_PS(a, b, c, d) (a = _mm_add_ps(b, c), b = c = d = a)'
 } >"$stubs/immintrin.h"
