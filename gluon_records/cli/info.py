@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..base.messages import counted, some
+from ..images.progressive import finding
 from ..inspect import info
 from ..inspect.subject import Subject, open_subjects
 from ..inspect.totals import totals
@@ -44,6 +45,13 @@ def _label_rows(summary: dict[str, Any], classes_shown: int) -> Iterator[tuple[s
         yield "classes", f"{len(names):,}: {some(names, _CLASSES_SHOWN)}"
 
 
+def _baseline_advice(subject: Subject, sample: dict[str, Any]) -> str:
+    return (
+        f"{finding(sample['progressive'], sample['sampled'], 'sampled images')} To transcode those "
+        f"without loss: {subject.command('extract')} DIR, and then pack its list with --baseline."
+    )
+
+
 def _file_rows(
     subject: Subject, summary: dict[str, Any], classes_shown: int
 ) -> Iterator[tuple[str, str]]:
@@ -64,6 +72,8 @@ def _file_rows(
             yield from _label_rows(summary, classes_shown)
         formats = ", ".join(f"{count} {name}" for name, count in sample["formats"].items())
         yield "formats", f"{formats} (a sample of {sample['sampled']})"
+        if sample["baseline_would_pay"] and not subject.is_verification_set:
+            yield "speed", _baseline_advice(subject, sample)
         yield from (
             (name, _range(sample[name])) for name in ("width", "height", "bytes") if name in sample
         )

@@ -7,6 +7,7 @@ import copy
 from typing import Any
 
 from ..convert import pack
+from ..convert.baseline import require_transcoder
 from ..convert.classes import OrderUnclear
 from ..convert.encoding import Recipe
 from ..convert.frames import STORED, UPRIGHT
@@ -20,6 +21,10 @@ from .packing_options import RATIO, add_packing_options, packing_of, report
 from .parsing import add_command, between, chosen, local_path, note
 
 
+def _reencodes(options: argparse.Namespace) -> bool:
+    return bool(chosen(options, Recipe._fields).keys() - {"resize"} or options.resize)
+
+
 def _check_flags(options: argparse.Namespace) -> None:
     for name in chosen(options, ("targets_are", "image_suffix", "target_suffix")):
         if not options.targets:
@@ -31,6 +36,13 @@ def _check_flags(options: argparse.Namespace) -> None:
         raise InputError("--class-order means nothing with --classes. Leave one of them out.")
     if options.boxes and options.center_crop:
         raise InputError("--center-crop would cut boxes off. Leave it out, and crop when loading.")
+    if options.baseline and _reencodes(options):
+        raise InputError(
+            "--baseline means nothing with re-encoding, which makes no progressive JPEG. "
+            "Leave it out."
+        )
+    if options.baseline:
+        require_transcoder()
 
 
 def run(options: argparse.Namespace) -> int:
@@ -39,10 +51,9 @@ def run(options: argparse.Namespace) -> int:
     if options.encoding == ".npy" and options.color is None:
         options.color = -1
     reading = ReadOptions(**chosen(options, ReadOptions._fields))
-    packing = packing_of(
-        options,
-        reencode=bool(chosen(options, Recipe._fields).keys() - {"resize"} or options.resize),
-    )._replace(**chosen(options, ("targets_are", "drawn_on")))
+    packing = packing_of(options, reencode=_reencodes(options))._replace(
+        suggests_baseline=True, **chosen(options, ("targets_are", "drawn_on", "baseline"))
+    )
     splitting = SplitOptions(**chosen(options, SplitOptions._fields))
     pairing = Pairing(**chosen(options, Pairing._fields)) if options.targets else None
     try:
@@ -68,6 +79,11 @@ def add_parser(commands: Any) -> None:
     )
     add("out", type=local_path, metavar="OUT.rec")
     add("--force", action="store_true", help="replace an earlier dataset of this name")
+    add(
+        "--baseline",
+        action="store_true",
+        help="transcode progressive JPEGs to baseline ones: the same pixels, decoded faster",
+    )
     add(
         "--val-ratio",
         type=RATIO,

@@ -72,6 +72,8 @@ def _kind(source: Path, reading: ReadOptions) -> str:
         remedy = "Only tar (with gzip, bzip2 or xz) and zip are read: unpack this one first"
     elif suffix in (".rec", ".idx", *reading.finder(source).exts):
         remedy = "Give a folder or an archive of class folders, a .lst or a CSV"
+        if suffix == ".rec":
+            remedy += ". gluon-records extract makes such a list of a .rec file"
     if remedy:
         raise InputError(f"{source} is no source as it is. {remedy}.")
     return "a CSV of boxes" if reading.boxes else "a CSV"

@@ -13,6 +13,7 @@ import numpy as np
 from ..base.messages import Note, counted, some
 from ..errors import InputError
 from ..fields.boxes import look_like_boxes
+from ..images.progressive import Census, finding
 from ..records.checks import spread
 from .darkness import refuse_dark
 from .lists.annotations import LARGEST_FRACTION
@@ -26,6 +27,7 @@ from .work import ordered_map, progress
 
 SKIPPED_SUFFIX = ".skipped.txt"
 _DEPTH_SAMPLE, _LABEL_SAMPLE = 64, 1000
+_FILES_NAMED = 5
 
 
 class Output(NamedTuple):
@@ -44,6 +46,9 @@ class _Remarks:
         self._has_boxes = False
         self._clipped: list[str | None] = []  # a name for each box
         self._masks: dict[int, list[Path]] = {}  # by their channels
+        self._baseline, self._suggests_baseline = packing.baseline, packing.suggests_baseline
+        self._census, self._transcoded = Census(), 0
+        self._without_twin: list[str] = []
 
     def add(self, entry: Entry, packed: Packed) -> None:
         self._turned += packed.turned
@@ -55,6 +60,10 @@ class _Remarks:
             self._note(remark)
         if entry.target and packed.mask_channels:
             self._masks.setdefault(packed.mask_channels, []).append(entry.target)
+        self._transcoded += packed.transcoded
+        self._without_twin += packed.without_twin
+        for payload, progressive in zip(packed.payloads, packed.progressive):
+            self._census.add(len(payload), progressive=progressive)
 
     def _rotation(self) -> str:
         if self._recipe and not self._recipe.turns:
@@ -66,6 +75,18 @@ class _Remarks:
         if self._made_upright:
             return "they were re-encoded upright, with their targets; check some with show --masks"
         return "load them with exif=True to apply it"
+
+    def _remark_on_progressive(self) -> None:
+        if self._baseline:
+            jpegs = counted(self._transcoded, "progressive JPEG was", "progressive JPEGs were")
+            self._note(f"{jpegs} transcoded to baseline.")
+        elif self._suggests_baseline and self._census.transcoding_pays:
+            found = finding(self._census.progressive, self._census.images, "images")
+            self._note(f"{found} --baseline transcodes those, and keeps their pixels.")
+        if left := self._without_twin:
+            jpegs = counted(len(left), "JPEG stays", "JPEGs stay")
+            more = "; and others" if len(left) > _FILES_NAMED else ""
+            self._note(f"{jpegs} progressive: {'; '.join(left[:_FILES_NAMED])}{more}.")
 
     def make(self) -> None:
         note, masks = self._note, self._masks
@@ -91,6 +112,7 @@ class _Remarks:
             cut = "box was cut off at its", "boxes were cut off at their"
             images = some(dict.fromkeys(self._clipped))
             note(f"{counted(len(self._clipped), *cut)} image's edge, in {images}.")
+        self._remark_on_progressive()
 
 
 def _check_listing(listing: Listing, packing: PackOptions) -> None:

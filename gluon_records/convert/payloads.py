@@ -12,7 +12,9 @@ from ..base.messages import printable
 from ..base.types import Array
 from ..images.encoded import MAX_PIXELS, OnWarning
 from ..images.formats import ImageError
+from ..images.progressive import is_progressive
 from ..records.header import pack
+from .baseline import NoTwin, baseline_twin
 from .box_labels import box_label
 from .encoding import (
     Recipe,
@@ -45,6 +47,8 @@ class PackOptions(NamedTuple):
     sidecars: bool = True  # whether checksums and file names are written too
     drawn_on: str | None = None  # the user's word on the frame of boxes and masks: see `frames`
     color_is_chosen: bool = True  # whether the user asked for the recipe's `color`
+    baseline: bool = False  # whether progressive JPEGs are transcoded
+    suggests_baseline: bool = False  # whether the command has that flag
 
 
 class Packed(NamedTuple):
@@ -56,6 +60,9 @@ class Packed(NamedTuple):
     mask_channels: int = 0
     tolerated: Sequence[str] = ()  # for each damaged file, its path and the damage
     clipped: int = 0  # boxes
+    progressive: Sequence[bool] = ()  # for each payload, whether it has a progressive JPEG
+    transcoded: int = 0  # images
+    without_twin: Sequence[str] = ()  # for each file that --baseline left, its name and why
 
 
 class EntryPacker:
@@ -130,6 +137,16 @@ class EntryPacker:
             problem = f"has a target, {path}, that cannot be read: {error.strerror}"
             raise ImageError(problem) from None
 
+    def _transcoded(self, data: bytes, source: str, without_twin: list[str]) -> bytes:
+        """An image as --baseline stores it."""
+        if is_progressive(data):
+            try:
+                data = baseline_twin(data, self._packing.max_pixels)
+            except NoTwin as reason:
+                without_twin.append(f"{source!r} ({reason})")
+            check_size(len(data))
+        return data
+
     def _packed(self, entry: Entry) -> Packed:
         listing, packing = self._listing, self._packing
         ids = entry.ids or (entry.key, 0)
@@ -150,6 +167,10 @@ class EntryPacker:
             if packing.targets_are == "masks":
                 on_warning = self._noting(damage, entry.target)
                 channels = mask_channels(images[1], packing.max_pixels, on_warning)
+        originals = images
+        without_twin: list[str] = []
+        if packing.baseline:
+            images = [self._transcoded(*one, without_twin) for one in zip(images, sources)]
         label: Label | Array = entry.label
         clipped = 0
         if entry.boxes:
@@ -164,4 +185,7 @@ class EntryPacker:
             mask_channels=channels,
             tolerated=[f"{file} {problem}." for file, problem in damage.items()],
             clipped=clipped,
+            progressive=[is_progressive(image) for image in images],
+            transcoded=sum(new is not old for new, old in zip(images, originals)),
+            without_twin=without_twin,
         )

@@ -15,6 +15,7 @@ from ..errors import ReadError, RecordError
 from ..fields.boxes import look_like_boxes
 from ..images.encoded import Decoding, EncodedImage
 from ..images.formats import ImageError
+from ..images.progressive import Census, is_progressive
 from ..images.raw_pixels import RawPixels
 from ..records.checks import spread
 from ..records.checksums import open_sums
@@ -63,6 +64,7 @@ def _sample(
 ) -> dict[str, Any]:
     """What some of a file's `count` images are like."""
     formats: Counter[str] = Counter()
+    census = Census()
     sizes = []
     rows = spread(count, _SAMPLE)
     for row in rows:
@@ -82,7 +84,9 @@ def _sample(
             continue
         formats[image.description.format if image.description else "other"] += 1
         sizes.append([*image.size, len(data)])
+        census.add(len(data), progressive=is_progressive(data))
     summary: dict[str, Any] = {"sampled": len(rows), "formats": dict(formats.most_common())}
+    summary.update(progressive=census.progressive, baseline_would_pay=census.transcoding_pays)
     summary.update(zip(("width", "height", "bytes"), map(_extremes, zip(*sizes))))
     return summary
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -10,12 +10,15 @@ from .. import native
 from ..base.cores import default_workers
 from ..engine.batch import Batch
 from ..engine.pipeline import Pipeline
+from ..images.progressive import Census, finding
 from ..sources.cached_images import HITS, LOOKUPS
 from ..sources.images import ImageSource
 from ..transforms.program import is_builtin, is_untranslated, step_name
+from .census import census_of
 
 _STAGES = ("reading", "decoding", "transforms", "collation", "sampler")
 _WORTH_ACTING_ON, _FULLY_BUSY = 0.1, 0.75
+_MOSTLY_CACHED = 0.5
 _WELL_MERGED = 4  # records in a request
 _REMEDIES = {
     "decoding": "Pack the images smaller (pack --resize), keep interpolation=1, or add cores.",
@@ -61,6 +64,7 @@ class Stats:
     _has_slow_storage: bool = field(default=False, repr=False)
     cache_hits: float | None = None
     _cache_use: str = field(default="", repr=False)
+    _baseline_advice: str = field(default="", repr=False)
 
     @property
     def limit(self) -> str:
@@ -86,6 +90,8 @@ class Stats:
         advice = _REMEDIES.get(self.limit, self._reading_advice)
         if self.limit == "decoding" and not native.core:
             advice = "Install the native decoder: this is running on OpenCV."
+        elif self._baseline_advice:
+            advice = f"{self._baseline_advice} {advice}"
         if self.workers < default_workers() and self.limit != "sampler":
             advice += f" Raise num_workers from {self.workers} to {default_workers()}."
         return advice
@@ -141,7 +147,16 @@ def _cache_use(pipeline: Pipeline) -> str:
     return f"It uses {used:,} of its {limit:,} bytes." if caches else ""
 
 
+def _baseline_advice(census: Census) -> str:
+    if not census.transcoding_pays:
+        return ""
+    found = finding(census.progressive, census.images, "sampled images")
+    return f"{found} pack --baseline transcodes those without loss."
+
+
 class Meter:
+    _census: Census | None = None  # taken when it is first needed
+
     def __init__(self) -> None:
         self._images, self._waited, self._elapsed = 0, 0.0, 0.0
         self._totals = dict.fromkeys((*_STAGES, HITS, LOOKUPS), 0.0)
@@ -169,10 +184,15 @@ class Meter:
         names = tuple(map(_name, pipeline.steps))
         fused, elapsed = self._fused or 0, self._elapsed or 1
         seconds = {stage: totals[stage] for stage in _STAGES}
-        return Stats(
+        stats = Stats(
             *(self._images, self._images / elapsed, self._waited / elapsed, seconds),
             *(names[:fused], names[fused:], workers, _reading_advice(pipeline, workers)),
             any(stored.container.storage.is_slow for stored in pipeline.stored_sources()),
             totals[HITS] / totals[LOOKUPS] if totals[LOOKUPS] else None,
             _cache_use(whole),
         )
+        is_mostly_cached = (stats.cache_hits or 0) >= _MOSTLY_CACHED
+        if stats.limit != "decoding" or is_mostly_cached or not native.core:
+            return stats
+        self._census = self._census or census_of(whole)
+        return replace(stats, _baseline_advice=_baseline_advice(self._census))

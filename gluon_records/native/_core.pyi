@@ -67,6 +67,9 @@ def render(
     Returns the damage, if there is any, and whether `lenient` would have gone on past it.
     """
 
+def transcode_jpeg(image: bytes, width: int, height: int, /) -> bytes | str:
+    """A progressive JPEG as a baseline one without metadata, or the reason why there is none."""
+
 def start_pool(size: int, /) -> object:
     """Start threads that work on what is submitted, until they are stopped or dropped."""
 
