@@ -137,6 +137,24 @@ def test_forked_workers_beside_a_parent_that_uses_the_device(device, rec, tmp_pa
     assert run_script(tmp_path, source, rec, device)[0] == "100\n"
 
 
+@pytest.mark.filterwarnings("ignore:pin_memory has no effect")
+@pytest.mark.parametrize("decode", ["exact", "device"])
+def test_queued_work_still_reads_its_own_batch(ours, calls, device, tmp_path, decode):
+    """The loop drops each batch while the device has yet to read it, and memory is used again."""
+    dataset = ours.ImageRecordDataset(numbered_rec(tmp_path / "a.rec", 400, size=64), decode=decode)
+    busy, copies = ours.torch.ones((4096 if device == "cuda" else 8,) * 2, device=device), []
+    for batch in ours.DataLoader(dataset, 8, device=device, pin_memory=True):
+        for _ in range(3):
+            busy.matmul(busy)
+        copies.append([part.clone() for part in batch])
+    assert checked_labels(on_host(copies)) == [*range(400)]
+
+
+def full_chroma(image, **options):
+    """nvJPEG may repeat the colour samples that libjpeg interpolates, which steep colours show."""
+    return by_pillow(image, "JPEG", quality=95, subsampling=0, **options)
+
+
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     images = [picture(50 + n, 70 - n, n) for n in range(7)]
@@ -147,7 +165,7 @@ def mixed(tmp_path_factory):
     ]
     labels = [[2, 5, n, 0.1, 0.2, 0.9, 0.8] for n in range(7)]
     path = tmp_path_factory.mktemp("mixed") / "mixed.rec"
-    return write_images(path, [*map(encode, images[:4]), *others], labels)
+    return write_images(path, [encode(images[0]), *map(full_chroma, images[1:4]), *others], labels)
 
 
 GEOMETRY = [
@@ -213,7 +231,7 @@ def test_the_devices_decoder_turns_no_image_by_itself(
 ):
     tags = Image.Exif()
     tags[274] = orientation
-    rec = write_images(tmp_path / "a.rec", [by_pillow(picture(48, 48), "JPEG", exif=tags)])
+    rec = write_images(tmp_path / "a.rec", [full_chroma(picture(48, 48), exif=tags)])
     dataset = ours.ImageRecordDataset(rec, exif=exif, decode="device")
     ((images, _),) = on_host(ours.DataLoader(dataset, 1, device=device))
     assert np.abs(images[0].float().numpy() - np.asarray(dataset[0][0])).mean() < 2

@@ -10,7 +10,7 @@ import pytest
 from gluon_records import RecordError
 from gluon_records import transforms as T
 
-from ..support import checked_labels, decode, eventually, numbered_image, write_images
+from ..support import checked_labels, decode, eventually, numbered_image, run_script, write_images
 
 
 @pytest.fixture
@@ -91,6 +91,51 @@ def test_a_dead_worker_is_reported_through_the_pinning_thread(ours, calls, rec, 
     dataset = ours.ImageRecordDataset(rec).transform_first(lambda image: os._exit(3))
     with pytest.raises(RuntimeError, match="exited with code 3"):
         list(ours.DataLoader(dataset, 4, pin_memory=True))
+
+
+def test_a_pinning_thread_copies_on_one_core_and_leaves_the_loop_all(ours, rec, tmp_path):
+    """In a fresh process, where PyTorch has not yet chosen any thread's number."""
+    source = """
+        import sys, torch
+        from gluon_records.torch import DataLoader, ImageRecordDataset
+        torch.cuda.device_count, torch.cuda.current_device = lambda: 1, lambda: 0
+        torch.cuda.set_device, counts = lambda gpu: None, []
+        torch.Tensor.pin_memory = lambda tensor: counts.append(torch.get_num_threads()) or tensor
+        list(DataLoader(ImageRecordDataset(sys.argv[1]), 100, num_workers=1, pin_memory=True))
+        print(counts[0], torch.get_num_threads())
+    """
+    out, _ = run_script(tmp_path, source, rec)
+    assert out == f"1 {run_script(tmp_path, 'import torch; print(torch.get_num_threads())')[0]}"
+
+
+class OwnBatch:
+    def __init__(self, samples):
+        self.images = sys.modules["torch"].stack([image for image, _ in samples])
+
+    def pin_memory(self):
+        self.images = self.images.pin_memory()
+        return self
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_batch_of_the_users_class_pins_itself(ours, calls, rec, forking, workers):
+    dataset = ours.ImageRecordDataset(rec).transform_first(T.ToTensor())
+    loader = ours.DataLoader(dataset, 50, num_workers=workers, collate_fn=OwnBatch, pin_memory=True)
+    assert [batch.images.pinned for batch in loader] == [True, True]
+    assert {thread is threading.current_thread() for *_, thread in calls} == {not workers}
+
+
+def test_a_resize_that_cuda_refuses_is_done_on_the_cpu(ours, calls, rec, monkeypatch):
+    """Its antialiasing kernel has too little shared memory for a factor of about 100."""
+
+    def interpolate(*arguments, **options):
+        raise RuntimeError("Too much shared memory required")
+
+    monkeypatch.setattr(ours.torch.nn.functional, "interpolate", interpolate)
+    resize = T.Resize(16, antialias=True)
+    dataset = ours.ImageRecordDataset(rec, decode="device").transform_first(resize)
+    with pytest.warns(UserWarning, match="decoded on the CPU.*shared memory"):
+        assert checked_labels(ours.DataLoader(dataset, 50, device="cuda")) == [*range(100)]
 
 
 def test_pin_memory_device_names_the_gpu(ours, calls, rec):
