@@ -8,6 +8,9 @@ import pytest
 SLOW = [
     "test_tools.py::test_the_benchmark",
     "test_tools.py::test_deits_recipe",
+    "test_gpu_report.py::test_a_rehearsal",
+    "test_gpu_report.py::test_without_",
+    "*::test_a_pinning_thread_copies_on_one_core",
     "test_tools.py::test_training_on_the_users_files",
     "test_tools.py::test_a_side_that_leaves_out_a_step",
     "test_docs.py::test_the_examples_run*trainers.md",
