@@ -40,6 +40,7 @@ def packages(settings: Settings) -> Iterator[str]:
     versions = {(one.metadata["Name"] or ""): one.version for one in metadata.distributions()}
     names = (name for name in versions if name.replace("_", "-").startswith(_OF_INTEREST))
     yield f"- System: {platform.platform()}, {sys.executable}"
+    yield f"- Load average: {os.getloadavg()[1]:.1f} over five minutes, with any build"
     yield f"- Packages: {', '.join(f'{name} {versions[name]}' for name in sorted(names)) or 'none'}"
     if missing := [name for module, name in _REQUIRED.items() if not util.find_spec(module)]:
         raise Failed(
