@@ -56,7 +56,7 @@ def library(settings: Settings) -> Iterator[str]:
 
     yield f"- Processor: {describe()}"
     if native.core:
-        kernels = "vector" if native.core.use_vectors(True) else "portable"
+        kernels = native.core.KERNEL_TABLES[-1]  # the quickest, which the import chooses
         yield f"- gluon_records {__version__}, with the {kernels} kernels"
     else:
         yield f"- gluon_records {__version__}, **on OpenCV alone: the speeds below are untypical**"
