@@ -103,9 +103,10 @@ def test_the_headline_takes_each_peer_at_its_best_and_shows_the_losses(headline)
     readme, peers = rows_of(blocks["readme"]), rows_of(blocks["peers"])
     crop, cached = "Photographs, random crop", "Cached photographs, fixed resize"
     assert readme[f"{crop}, first epoch"] == ["1,200", "300 (TurboLoader)", "**4.0**"]
-    assert readme[f"{crop}, second epoch"] == ["1,500", "300 (TurboLoader)", "**5.0**"]
+    assert peers[f"{crop}, second epoch"][-1] == "**5.0**"
+    assert readme["Patches of 12-megapixel JPEGs, second epoch"][-1] == "**7.5**"  # the best
     assert readme["DINO's ten views"] == ["1,000", "200 (DALI)", "**5.0**"]
-    assert readme[cached][-1] == "**0.48**" and "PNGs, random crop" not in readme
+    assert readme[cached][-1] == "**0.48**" and "timm's validation pipeline" not in readme
     assert re.search(
         r"\*\*6.0\*\* .* DALI and ImageRecordIter in the first.*\*\*7.5\*\*", blocks["readme"]
     )

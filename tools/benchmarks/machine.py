@@ -15,7 +15,10 @@ def describe() -> str:
     processor = platform.processor() or platform.machine()
     with contextlib.suppress(OSError, IndexError):
         processor = Path("/proc/cpuinfo").read_text().split("model name\t: ")[1].splitlines()[0]
-    decoder = f"libjpeg-turbo {native.core.LIBJPEG_TURBO}" if native.core else "no native decoder"
+    decoder = "no native decoder"
+    if native.core:
+        kernels = native.core.KERNEL_TABLES[-1]
+        decoder = f"{kernels} kernels, libjpeg-turbo {native.core.LIBJPEG_TURBO}"
     return f"{processor}, {usable_cores()} cores, Python {platform.python_version()}, {decoder}"
 
 

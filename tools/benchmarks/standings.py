@@ -14,8 +14,8 @@ from .timing import epoch_figure
 
 _COLUMNS = "DALI", "ImageRecordIter", "TurboLoader", "SPDL", "torchvision"
 _LEVEL = 0.05  # runs of one loader differ by more than this
-# The README also gets every row that we do not win.
-_IN_README = {("crop", 1), ("crop", 2), ("faces", 1), ("deit", 1), ("dino", 1), ("large-patch", 2)}
+# The README also gets our best and our worst row, and every row that we do not win.
+_IN_README = {"crop", "faces", "png", "large-crop", "deit", "dino"}  # in their first epochs
 
 
 class Standing(NamedTuple):
@@ -89,8 +89,10 @@ def lead_on_crop(rows: list[Standing]) -> str:
 
 def short_table(rows: list[Standing]) -> str:
     cells = [["Images a second", OURS, "The fastest other loader", "Times"]]
+    extremes = min(rows, key=Standing.ratio), max(rows, key=Standing.ratio)
     for row in rows:
-        if (row.work, row.epoch) in _IN_README or row.ratio() < 1 + _LEVEL:
+        is_chosen = row.work in _IN_README and row.epoch == 1
+        if is_chosen or row in extremes or row.ratio() < 1 + _LEVEL:
             ours, theirs = (
                 number(statistics.median(one)) for one in (row.ours, row.peers[row.fastest])
             )
