@@ -12,7 +12,8 @@ typedef struct {
     int64_t width, height; /* of the image, as it was probed */
 } gr_image_range;
 
-/* Reads all of the range into `scratch`, and checks it. It adds the time taken to `seconds`. */
+/* Reads all of the range into `scratch`, unless it is held in memory, and checks it. It adds the
+ * time taken to `seconds`. */
 bool gr_read_image(const gr_files *files, const gr_image_range *range, gr_scratch *scratch,
                    gr_encoded *image, double *seconds);
 

@@ -75,6 +75,11 @@ static bool is_inside(const gr_reader *reader, int64_t offset, int64_t size)
     return offset >= 0 && size >= 0 && size <= reader->file->size - offset;
 }
 
+const uint8_t *gr_view_held(const gr_reader *reader, int64_t offset, int64_t size)
+{
+    return is_inside(reader, offset, size) ? peek_held(reader, offset, size) : NULL;
+}
+
 const uint8_t *gr_peek(gr_reader *reader, int64_t offset, int64_t size)
 {
     if (size > GR_WINDOW_SIZE || !is_inside(reader, offset, size))

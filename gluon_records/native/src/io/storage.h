@@ -46,6 +46,8 @@ void gr_close(gr_reader *reader);
 bool gr_read(gr_reader *reader, int64_t offset, int64_t size, uint8_t *target);
 /* As gr_read, for up to GR_WINDOW_SIZE bytes, which stay valid until the next read; or NULL. */
 const uint8_t *gr_peek(gr_reader *reader, int64_t offset, int64_t size);
+/* Any number of bytes of the ranges that are held, where they lie; or NULL. */
+const uint8_t *gr_view_held(const gr_reader *reader, int64_t offset, int64_t size);
 void gr_prefetch(const gr_reader *reader, int64_t offset, int64_t size);
 
 /* Call this after reading. Only `by_path`, which is slower, notices that a file was replaced. */
