@@ -10,7 +10,7 @@ from .. import native
 from .types import Array
 
 
-def crc32_blocks(data: bytes | Array, block_size: int) -> Array:
+def crc32_blocks(data: bytes | memoryview | Array, block_size: int) -> Array:
     starts = range(0, len(data), block_size)
     if not native.core:
         return np.array([zlib.crc32(data[at : at + block_size]) for at in starts], "<u4")  # type: ignore[arg-type]

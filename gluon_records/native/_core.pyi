@@ -8,6 +8,8 @@ _Array = NDArray[Any]
 _Files = tuple[_Array, bytes, object, tuple[_Array, tuple[Any, ...]] | None, _Array | None]
 # For each: a PackedPlan, a slot of it, and the array that the result fills.
 _Views = tuple[tuple[Any, int, _Array], ...]
+# How many reads to make at once, and one int64: the threads that the process may still start.
+_Readers = tuple[int, _Array]
 
 LAYOUT: dict[str, int]
 LIBJPEG_TURBO: str  # the version that it was built against
@@ -25,6 +27,23 @@ def read_ranges(
     /,
 ) -> list[int]:
     """Read the ranges into `block`, back to back. Returns the slots that were not read."""
+
+def hold_ranges(
+    lent: _Files, ranges: _Array, block: memoryview, readers: _Readers, /
+) -> tuple[list[int], float]:
+    """Read rows of (file, offset, size, place in `block`), many at once and begun in their order.
+
+    Returns the slots that were not read, and the sum of the reads' times in seconds.
+    """
+
+def hold_pages(
+    folders: bytes, ranges: _Array, block: memoryview, readers: _Readers, /
+) -> tuple[list[int], float]:
+    """As `hold_ranges`, from the download cache. A damaged page fails its range.
+
+    A row is (place in `folders`, salt, first page, number of pages, place in `block`). Each folder
+    ends with a separator and a NUL.
+    """
 
 def prefetch(lent: _Files, files: _Array, offsets: _Array, sizes: _Array, /) -> list[int]:
     """Ask the kernel to start reading the ranges."""
@@ -47,7 +66,7 @@ def probe_images(
 ) -> list[int]:
     """Fill `sizes` with each plain image's width and height. Returns the slots of the others."""
 
-def crc32_blocks(data: bytes | _Array, block_size: int, sums: _Array, /) -> None:
+def crc32_blocks(data: bytes | memoryview | _Array, block_size: int, sums: _Array, /) -> None:
     """Fill `sums`, of uint32, with the CRC-32 of each block. The last one may be short."""
 
 def parse_index(text: bytes, keys: _Array, offsets: _Array, /) -> int:

@@ -3,6 +3,7 @@
 Each version of an object has a folder, with a file for each segment. That holds a checksum for each
 page, and then the pages. A page counts only if it matches its checksum, so writers need no lock,
 and nothing that happens to a file can give wrong bytes. A lock guards only the sum of the sizes.
+The extension reads the same files, in native/src/io/pages.c.
 """
 
 from __future__ import annotations
@@ -22,11 +23,14 @@ from typing import Any
 
 import numpy as np
 
+from .. import native
 from ..base.crc import crc32_blocks
 from ..base.file_lock import locked_file
 from ..base.interrupts import HeldInterrupts
 from ..base.types import Array
+from . import arena
 from .descriptors import OpenFile
+from .readers import Readers
 
 PAGE = 1 << 12
 _SEGMENT = 512 * PAGE
@@ -136,6 +140,7 @@ class CachedObject:
         digest = hashlib.sha256(repr(identity).encode()).hexdigest()
         self.folder, self.salt = os.path.join(cache.folder, digest[:32]), int(digest[32:40], 16)
         self._cache, self._size = cache, size + -size % PAGE
+        self.lent_folder = os.fsencode(self.folder + os.sep) + b"\0"
         _open_objects.add(self)
         with contextlib.suppress(OSError):
             os.utime(self.folder)
@@ -157,9 +162,10 @@ class CachedObject:
             return None
         return (sums, pages) if len(pages) == (end - start) * with_pages else None
 
-    def write(self, start: int, data: bytes) -> None:
+    def write(self, start: int, data: bytes | memoryview) -> None:
         """`data` is whole pages, or reaches the object's end."""
-        data += bytes(-len(data) % PAGE)
+        if missing := -len(data) % PAGE:
+            data = bytes(data) + bytes(missing)
         numbers = start // PAGE + np.arange(len(data) // PAGE)
         sums, done = _sealed(crc32_blocks(data, PAGE), self.salt, numbers), 0
         try:
@@ -182,8 +188,32 @@ def _sealed(sums: Array, salts: Array | int, numbers: Array) -> Array:
     return np.maximum(sums ^ (salts + numbers * 0x9E3779B1).astype(np.uint32), 1, dtype=np.uint32)
 
 
-def read_cached(objects: list[CachedObject], starts: Array, ends: Array) -> list[memoryview | None]:
+def read_cached(
+    objects: list[CachedObject], starts: Array, ends: Array, readers: Readers
+) -> list[memoryview | None]:
     """Range i, of `objects[i]`, if all of it is there and undamaged. No range is empty."""
+    if not native.core:
+        return _read_in_python(objects, starts, ends)
+    first_pages = starts // PAGE
+    page_counts = -(-ends // PAGE) - first_pages
+    places = (page_counts.cumsum() - page_counts) * PAGE
+    folders = [one.lent_folder for one in objects]
+    folder_starts = np.cumsum([0, *map(len, folders)], dtype=np.int64)[:-1]
+    salts = np.array([one.salt for one in objects], np.int64)
+    ranges = np.column_stack([folder_starts, salts, first_pages, page_counts, places])
+    block = arena.empty(int(page_counts.sum()) * PAGE)
+    failed = readers.run(native.core.hold_pages, b"".join(folders), ranges, block)
+    firsts = places + starts % PAGE
+    spans = zip(firsts.tolist(), (firsts + ends - starts).tolist())
+    found: list[memoryview | None] = [block[first:last] for first, last in spans]
+    for slot in failed:
+        found[slot] = None
+    return found
+
+
+def _read_in_python(
+    objects: list[CachedObject], starts: Array, ends: Array
+) -> list[memoryview | None]:
     found: list[memoryview | None] = [None] * len(objects)
     slots, stored, computed = [], [], []
     for slot, (one, start, end) in enumerate(zip(objects, starts.tolist(), ends.tolist())):

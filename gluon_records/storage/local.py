@@ -17,14 +17,16 @@ from .. import native
 from ..base.types import Array, FilePath
 from ..errors import ReadError, file_error
 from ..native.structs import FILE
+from . import arena
 from .descriptors import OpenFile, keep_open
 from .held import HeldStorage
 from .interface import LentFiles, Storage, StoredFile
+from .readers import Readers
 
 _REOPEN = "Leave the file alone while it is being read, and open it again to get the new contents."
 # A network file system may answer a read with nothing, long before the file's end.
 _PAUSES_AFTER_EMPTY_READS = (0,) * 8 + tuple(0.001 * 2**n for n in range(10))
-_READS_IN_FLIGHT = 32
+_LEAST_READERS = 64
 # The shares of slow reads that start and end the holding, and how many reads decide.
 _SLOW_FROM, _SLOW_UNTIL, _READS_JUDGED = 1 / 8, 1 / 16, 64
 
@@ -53,6 +55,7 @@ class _Opened(NamedTuple):
     pid: int
     files: list[OpenFile]
     lent: LentFiles
+    readers: Readers
 
 
 class LocalStorage(Storage):
@@ -90,7 +93,7 @@ class LocalStorage(Storage):
             rows = zip(descriptors, accumulate(map(len, paths), initial=0), self._identities)
             table = np.array([(fd, at, *identity) for fd, at, identity in rows], FILE)
             lent = LentFiles(table, b"".join(paths), files, tally=self._tally)
-            opened = self._opened = _Opened(os.getpid(), files, lent)
+            opened = self._opened = _Opened(os.getpid(), files, lent, Readers(_LEAST_READERS))
         return opened
 
     def _descriptor(self, file: int) -> OpenFile:
@@ -125,14 +128,15 @@ class LocalStorage(Storage):
         """A range that fails is left out, for the read that needs it to retry and explain."""
         if not (lent := self.lend()):
             return self
+        in_disk_order = np.lexsort((offsets, files))
+        files, offsets, sizes = files[in_disk_order], offsets[in_disk_order], sizes[in_disk_order]
         sizes = np.minimum(sizes, lent.table["size"][files] - offsets).clip(0)
-        block, ends = np.empty(int(sizes.sum()), np.uint8), sizes.cumsum()
-        failed = native.core.read_ranges(lent, files, offsets, sizes, block, _READS_IN_FLIGHT)
+        block, ends = arena.empty(int(sizes.sum())), sizes.cumsum()
+        ranges = np.column_stack([files, offsets, sizes, ends - sizes]).astype(np.int64)
+        failed = self._open().readers.run(native.core.hold_ranges, lent, ranges, block)
         read = np.delete(np.arange(len(files)), failed)
         spans = zip((ends - sizes)[read].tolist(), ends[read].tolist())
-        return HeldStorage(
-            self, lent, files[read], offsets[read], [block.data[a:b] for a, b in spans]
-        )
+        return HeldStorage(self, lent, files[read], offsets[read], [block[a:b] for a, b in spans])
 
     def check_unchanged(self, file: int) -> None:
         path, then = self.names[file], self._identities[file]

@@ -12,6 +12,7 @@ import numpy as np
 from ..base.types import Array
 from .cache import PAGE, CachedObject, read_cached
 from .network import Range, RemoteObject, network
+from .readers import Readers
 
 # How much is fetched before it is wanted, and how much further on neighbours are looked for.
 AHEAD_BYTES, MERGING_BYTES = 128 << 20, 256 << 20
@@ -72,6 +73,7 @@ class Fetcher:
         self._ranges = self._requests = 0
         self._expected: list[weakref.ref[Ticket]] = []
         self._unstored: weakref.WeakSet[_Download] = weakref.WeakSet()
+        self._cache_readers = Readers(least=1)
 
     @property
     def ranges_a_request(self) -> float:
@@ -154,7 +156,7 @@ class Fetcher:
         slots = np.flatnonzero(ticket.open)
         starts, ends = ticket.starts[slots], ticket.ends[slots]
         objects = [cached[file] for file in (starts >> _FILE_BITS).tolist()]
-        found = read_cached(objects, starts & _OFFSET_MASK, ends & _OFFSET_MASK)
+        found = read_cached(objects, starts & _OFFSET_MASK, ends & _OFFSET_MASK, self._cache_readers)
         for slot, data in zip(slots.tolist(), found):
             if data is not None:
                 ticket.parts[slot], ticket.open[slot] = data, False

@@ -189,5 +189,6 @@ class RemoteStorage(Storage):
         wanted = end - offset + min(max(in_a_row, _LEAST_EXTRA), _MOST_EXTRA)
         (data,) = self._take(*np.array([[file], [offset], [wanted]], np.int64))
         if largest := next((size for size in windows if len(data) <= size), None):
-            windows[largest].append(_Window(file, offset, data, in_a_row + len(data)))
+            kept = memoryview(data.tobytes())  # or it might keep a slab of the arena
+            windows[largest].append(_Window(file, offset, kept, in_a_row + len(data)))
         return data[: end - offset].tobytes()
