@@ -19,7 +19,6 @@ from .replies import (
 )
 from .urls import Url
 
-IN_FLIGHT = 96  # aiohttp keeps up to 100 connections
 STALL_SECONDS = 10.0
 HEAD_SIZE = 1 << 12
 
@@ -136,6 +135,10 @@ class Client:
             if await self.version(url) != version:
                 raise Changed from None
             raise
+
+    async def fetch(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
+        """As `read`, for the bulk of the requests, for which a client may have a quicker way."""
+        return await self.read(url, version, start, end)
 
     async def close(self) -> None:
         for name in ("_s3", "_session"):  # s3fs's, and that of the others

@@ -26,7 +26,8 @@ else:
 _kept: weakref.WeakSet[OpenFile] = weakref.WeakSet()
 
 
-def _capacity() -> int:
+def capacity() -> int:
+    """How many descriptors one purpose may keep: a quarter of the process's, up to a limit."""
     if sys.platform == "win32":
         return _MOST_KEPT
     import resource
@@ -40,6 +41,6 @@ def keep_open(paths: Sequence[str]) -> list[OpenFile]:
 
     Nothing is evicted: under a shuffle, that would save no opening.
     """
-    files = [OpenFile(path) for path in paths[: max(0, _capacity() - len(_kept) + 1) // 2]]
+    files = [OpenFile(path) for path in paths[: max(0, capacity() - len(_kept) + 1) // 2]]
     _kept.update(files)
     return files

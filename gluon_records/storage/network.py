@@ -10,19 +10,23 @@ import logging
 import math
 import random
 import selectors
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Coroutine, Sequence
 from typing import Any, Callable, NamedTuple, TypeVar
 
+from ..base.caching import cached_property
 from ..base.forking import in_forked_child
 from ..base.interrupts import HeldInterrupts
 from ..errors import MissingExtra, MissingLogin, ReadError, file_error
 from . import clients
 from .archives import new_client
 from .clients import Client
+from .connection_pool import pool
 from .pending import Pending
 from .replies import Busy, Changed, Rejected, Unusable, Version
+from .slots import Slots
 from .urls import Url
 
 _Result = TypeVar("_Result")
@@ -58,7 +62,7 @@ class Range:
     """A byte range of an object. `data` is set when it has arrived."""
 
     __slots__ = ("data", "end", "source", "start")
-    data: bytes
+    data: bytes | memoryview
 
     def __init__(self, source: RemoteObject, start: int, end: int) -> None:
         self.source, self.start, self.end = source, start, end
@@ -125,20 +129,11 @@ def _reason(error: Exception, url: Url) -> str:
     )
 
 
-async def _each(work: Callable[[_Item], Awaitable[None]], items: Sequence[_Item]) -> None:
-    """Do `work` for many items at once, starting them in order. An error cancels the rest."""
-    waiting = iter(items)
-
-    async def serve() -> None:
-        for item in waiting:
-            await work(item)
-
-    tasks = [asyncio.ensure_future(serve()) for _ in range(min(len(items), clients.IN_FLIGHT))]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
+async def _within(seconds: float, work: Awaitable[_Result]) -> _Result:
+    if sys.version_info >= (3, 11):  # `wait_for` makes a task for each request
+        async with asyncio.timeout(seconds):
+            return await work
+    return await asyncio.wait_for(work, seconds)
 
 
 class Network:
@@ -151,7 +146,6 @@ class Network:
         self._clients: dict[str, Client] = {}
         self._failed_at: dict[str, float] = {}
         self._busy_until: dict[str, float] = {}
-        self._slots: asyncio.Semaphore | None = None
         threading.Thread(None, self._loop.run_forever, "gluon_records storage", daemon=True).start()
 
     def _start(self, work: Coroutine[Any, Any, _Result]) -> Pending[_Result]:
@@ -170,6 +164,26 @@ class Network:
             self._clients[url.client_key] = new_client(url)
         return self._clients[url.client_key]
 
+    @cached_property
+    def _slots(self) -> Slots:
+        """Made on the loop's thread, as Python 3.9 requires."""
+        return Slots()
+
+    async def _each(self, work: Callable[[_Item], Awaitable[None]], items: Sequence[_Item]) -> None:
+        """Do `work` for many items at once, starting them in order. An error cancels the rest."""
+        waiting = iter(items)
+
+        async def serve() -> None:
+            for item in waiting:
+                await work(item)
+
+        tasks = [asyncio.ensure_future(serve()) for _ in range(min(len(items), self._slots.size))]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
     async def _retried(
         self,
         url: Url,
@@ -177,7 +191,6 @@ class Network:
         size: int = 0,
         opening: bool = False,
     ) -> _Result:
-        self._slots = self._slots or asyncio.Semaphore(clients.IN_FLIGHT)
         limit = 3 * clients.STALL_SECONDS + size / _SLOWEST_BYTES_A_SECOND
         async with self._slots:
             start, attempts = time.monotonic(), 0
@@ -185,8 +198,9 @@ class Network:
             while True:
                 if self._busy_until:
                     waited += await self._wait_while_busy(url)
+                sent = time.monotonic()
                 try:
-                    result = await asyncio.wait_for(request(self._client(url)), limit)
+                    result = await _within(limit, request(self._client(url)))
                 except Busy as busy:
                     # At least a second is counted, which bounds the attempts.
                     if max(waited, asked) + busy.seconds <= _LONGEST_WAIT:
@@ -198,6 +212,7 @@ class Network:
                     failure, reason = _final_error(error, url, opening), _reason(error, url)
                 else:
                     self._failed_at.pop(url.client_key, None)
+                    self._slots.note(url.client_key, time.monotonic() - sent)
                     return result
                 # Outside the handler, so that no traceback has the original and its secrets.
                 if failure:
@@ -252,7 +267,7 @@ class Network:
                     raise _missing_login(url, error) from None
                 raise
 
-        self._run(_each(open_one, range(len(urls))))
+        self._run(self._each(open_one, range(len(urls))))
         return [found[number] for number in range(len(urls))]
 
     async def _confirm(self, source: RemoteObject) -> None:
@@ -264,23 +279,29 @@ class Network:
 
     def confirm(self, sources: Sequence[RemoteObject]) -> None:
         """Raises if one of them has changed."""
-        self._run(_each(self._confirm, sources))
+        self._run(self._each(self._confirm, sources))
 
-    def fetch(self, ranges: Sequence[Range]) -> Pending[None]:
-        """Start fetching. The ranges' data may be used only once the future has succeeded."""
+    def fetch(self, ranges: Sequence[Range]) -> Pending[float]:
+        """Start fetching. The ranges' data may be used only once the future has succeeded.
+
+        Its result is their delay in seconds. There is at least one range.
+        """
+        began = time.monotonic()
         unconfirmed: dict[int, RemoteObject] = {}
 
         async def fetch_one(part: Range) -> None:
             async def read(client: Client) -> None:
-                part.data = await client.read(*part.source, part.start, part.end)
+                part.data = await client.fetch(*part.source, part.start, part.end)
                 if not client.checks_each_reply:
                     unconfirmed[id(part.source)] = part.source
 
             await self._retried(part.source.url, read, part.end - part.start)
 
-        async def fetch_all() -> None:
-            await _each(fetch_one, ranges)
-            await _each(self._confirm, list(unconfirmed.values()))
+        async def fetch_all() -> float:
+            await self._each(fetch_one, ranges)
+            await self._each(self._confirm, list(unconfirmed.values()))
+            server = ranges[0].source.url.client_key
+            return self._slots.without_queueing(server, time.monotonic() - began)
 
         return self._start(fetch_all())
 
@@ -290,6 +311,7 @@ class Network:
         async def close_all() -> None:
             for task in asyncio.all_tasks() - {asyncio.current_task()}:
                 task.cancel()
+            pool().close()
             for client in list(self._clients.values()):
                 await client.close()
 

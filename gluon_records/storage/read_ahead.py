@@ -11,11 +11,13 @@ import numpy as np
 
 from ..base.types import Array
 from .cache import PAGE, CachedObject, read_cached
+from .demand import Demand
 from .network import Range, RemoteObject, network
 from .readers import Readers
 
-# How much is fetched before it is wanted, and how much further on neighbours are looked for.
-AHEAD_BYTES, MERGING_BYTES = 128 << 20, 256 << 20
+# How much is fetched before it is wanted: more than the least, if that is used up during a fetch.
+LEAST_AHEAD_BYTES, MOST_AHEAD_BYTES = 128 << 20, 512 << 20
+MERGING_BYTES = 256 << 20  # how much further on neighbours are looked for
 _GAP, _REQUEST_BYTES = 16 << 10, 4 << 20
 _FILE_BITS = 44  # a position is a file's number above an offset, so that one sort orders both
 _OFFSET_MASK = (1 << _FILE_BITS) - 1
@@ -74,6 +76,16 @@ class Fetcher:
         self._expected: list[weakref.ref[Ticket]] = []
         self._unstored: weakref.WeakSet[_Download] = weakref.WeakSet()
         self._cache_readers = Readers(least=1)
+        self._demand = Demand()
+
+    @property
+    def needed_bytes(self) -> int:
+        """How far ahead to fetch, by the latest rate and delay alone."""
+        return self._demand.wanted(0, MOST_AHEAD_BYTES)
+
+    @property
+    def ahead_bytes(self) -> int:
+        return max(LEAST_AHEAD_BYTES, self.needed_bytes)
 
     @property
     def ranges_a_request(self) -> float:
@@ -92,13 +104,13 @@ class Fetcher:
         return ticket
 
     def advance(self, tickets: Sequence[Ticket]) -> None:
-        """Start fetching the tickets, which are in the order of their use, up to `AHEAD_BYTES`."""
+        """Start fetching the tickets, which are in the order of their use, up to `ahead_bytes`."""
         with self._lock:
             tickets = [ticket for ticket in tickets if not ticket.taken]
             for number, ticket in enumerate(tickets):
                 if ticket.open.any():
                     asked = sum(int((one.ends - one.starts)[~one.open].sum()) for one in tickets)
-                    if number and asked >= AHEAD_BYTES:
+                    if number and asked >= self.ahead_bytes:
                         return
                     self._start(ticket, tickets[number + 1 :])
                 if not ticket.downloads:  # the cache had it all, and needs no head start
@@ -156,7 +168,9 @@ class Fetcher:
         slots = np.flatnonzero(ticket.open)
         starts, ends = ticket.starts[slots], ticket.ends[slots]
         objects = [cached[file] for file in (starts >> _FILE_BITS).tolist()]
-        found = read_cached(objects, starts & _OFFSET_MASK, ends & _OFFSET_MASK, self._cache_readers)
+        found = read_cached(
+            objects, starts & _OFFSET_MASK, ends & _OFFSET_MASK, self._cache_readers
+        )
         for slot, data in zip(slots.tolist(), found):
             if data is not None:
                 ticket.parts[slot], ticket.open[slot] = data, False
@@ -172,7 +186,8 @@ class Fetcher:
             parts, downloads = ticket.parts, ticket.downloads
             ticket.parts, ticket.downloads = [], []
         for download in downloads:
-            download.future.result()
+            seconds = download.future.result()
+            self._demand.note(seconds * sum(one.end - one.start for one in download.ranges))
             self._store(download)
         spans = zip((ticket.starts & _OFFSET_MASK).tolist(), (ticket.ends & _OFFSET_MASK).tolist())
         return [

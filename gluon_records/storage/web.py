@@ -9,6 +9,7 @@ from typing import Any
 from . import clients
 from .clients import HEAD_SIZE, Client
 from .redirects import Sessions, origin
+from .repeater import Repeater
 from .replies import Busy, Changed, Unusable, Version, ignores_ranges, version_of
 from .urls import Url
 
@@ -32,7 +33,7 @@ class HttpClient(Client):
         if "timeout" not in self.fs.client_kwargs:
             stall = aiohttp.ClientTimeout(sock_connect=seconds, sock_read=seconds)
             options.setdefault("timeout", stall)
-        self._sessions = Sessions(self.fs, options)
+        self._sessions, self._repeater = Sessions(self.fs, options), Repeater(self.fs)
         self._targets: dict[str, Any] = {}
         self._finding = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._is_direct = False  # whether the server has sent data, and never a redirect
@@ -71,6 +72,7 @@ class HttpClient(Client):
             data = await reply.read() if version.size else b""
         if len(data) != (size := min(end, version.size) - start):
             raise ConnectionError(f"{len(data):,} bytes came, of {size:,}")
+        self._repeater.learn(url.address, address, reply)
         if address is home:
             self._targets.pop(url.address, None)
         else:
@@ -94,11 +96,15 @@ class HttpClient(Client):
         except Busy:
             raise
         except Exception as error:
-            if self._targets.get(url.address) is target:
-                del self._targets[url.address]
-            if isinstance(error, _EXPIRED):
+            if self._drop_target(url, target, error):
                 return None
             raise
+
+    def _drop_target(self, url: Url, target: Any, error: Exception) -> bool:
+        """Forget a target that has failed. Returns whether it may only have expired."""
+        if self._targets.get(url.address) is target:
+            del self._targets[url.address]
+        return isinstance(error, _EXPIRED)
 
     async def read(self, url: Url, version: Version, start: int, end: int) -> bytes:
         if (data := await self._from_target(url, version, start, end)) is not None:
@@ -111,6 +117,19 @@ class HttpClient(Client):
             if (data := await self._from_target(url, version, start, end)) is not None:
                 return data
         return (await self._get(url, start, end, version))[1]
+
+    async def fetch(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
+        target = self._targets.get(url.address)
+        address = target or await self.address(url)
+        try:
+            data = await self._repeater.read(url.address, address, version, start, end)
+        except Busy:
+            raise
+        except Exception as error:
+            if target is None or not self._drop_target(url, target, error):
+                raise
+            data = None
+        return await self.read(url, version, start, end) if data is None else data
 
     async def close(self) -> None:
         await self._sessions.close()

@@ -83,7 +83,7 @@ def test_the_parts_of_a_concatenation_are_fetched_ahead(http, tmp_path):
 
 
 def test_no_more_is_fetched_ahead_than_the_limit(http, tmp_path, monkeypatch):
-    for name in ("AHEAD_BYTES", "MERGING_BYTES"):
+    for name in ("LEAST_AHEAD_BYTES", "MOST_AHEAD_BYTES", "MERGING_BYTES"):
         monkeypatch.setattr(read_ahead, name, 1 << 20)
     monkeypatch.setattr(threads, "_FETCHED_BYTES", 1 << 18)
     dataset = ImageRecordDataset(http.put(large_rec(tmp_path / "a.rec", 600)))

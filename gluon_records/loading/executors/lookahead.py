@@ -12,9 +12,13 @@ import numpy as np
 from ...engine.pipeline import Pipeline
 from ...engine.task import Task
 from ...records.catalog import TooMuchToHold, check_room
+from ...storage.interface import Storage
 
-# It covers what the storage fetches ahead, and the stretch in which that looks for neighbours.
-_KNOWN_BYTES, _KNOWN_RECORDS, _KNOWN_BATCHES = 448 << 20, 1 << 13, 512
+# The order is known as far as the storage fetches ahead, and through the stretch beyond that in
+# which it looks for neighbours.
+_BEYOND_BYTES = 320 << 20
+# Small records reach these limits first. More than the usual number are known only if need be.
+_USUAL_RECORDS, _MOST_RECORDS, _KNOWN_BATCHES = 1 << 13, 1 << 15, 512
 
 
 class _Place:
@@ -29,12 +33,12 @@ class _Place:
 
 
 class Lookahead:
-    """`batches` is how far ahead it wants to be told."""
+    """`batches` is how far ahead it wants to be told, which follows the storage's demand."""
 
-    def __init__(self, pipeline: Pipeline, record_size: int) -> None:
+    def __init__(self, pipeline: Pipeline, storages: list[Storage], record_size: int) -> None:
         self._pipeline, self._places, self.batches = pipeline, list[weakref.ref[_Place]](), 0
         self._expecting = threading.Lock()
-        self._records = min(_KNOWN_RECORDS, _KNOWN_BYTES // record_size)
+        self._storages, self._record_size, self._batch_size = storages, record_size, 0
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> Lookahead | None:
@@ -45,13 +49,23 @@ class Lookahead:
         sizes = [
             sum(stored.container.storage.sizes) // len(stored) for stored in remote if len(stored)
         ]
-        return cls(pipeline, max(1, *sizes)) if sizes else None
+        storages = [stored.container.storage for stored in remote]
+        return cls(pipeline, storages, max(1, *sizes)) if sizes else None
+
+    def _batches_to_know(self) -> int:
+        fetchers = [storage.fetcher for storage in self._storages]
+        known_bytes = max(one.ahead_bytes for one in fetchers) + _BEYOND_BYTES
+        needed_records = sum(one.needed_bytes for one in fetchers) // self._record_size
+        most_records = min(max(_USUAL_RECORDS, 2 * needed_records), _MOST_RECORDS)
+        records = min(known_bytes // self._record_size, most_records)
+        return min(_KNOWN_BATCHES, records // self._batch_size)
 
     def add(self, tasks: list[Task]) -> object:
         """For batches that will be planned together, after all those that were added before."""
         place = _Place(tasks)
         self._places = [*(one for one in self._places if one()), weakref.ref(place)]
-        self.batches = self.batches or min(_KNOWN_BATCHES, self._records // len(tasks[0].indices))
+        self._batch_size = self._batch_size or len(tasks[0].indices)
+        self.batches = self._batches_to_know()
         return place
 
     def advance(self, current: object) -> None:
