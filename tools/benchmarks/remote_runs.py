@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 import importlib
+import math
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from .harness import Figures
 from .recipes import Epochs, Job, images_of
 from .timing import arrived, endless
+
+# A run warms up for its own length, or for three windows of BlockShuffle if those end sooner. By
+# then the loader has all the memory that it will use.
+_WARM_UP_IMAGES = 3 * 2048
+
+
+class Case(NamedTuple):
+    job: Job
+    order: str
+    options: dict[str, Any]  # the dataset's
+    pids: dict[str, int]  # of the processes that serve it, by the names of their figures
 
 
 def _ours(job: Job, order: str, options: dict[str, Any]) -> Epochs:
@@ -21,7 +33,7 @@ def _ours(job: Job, order: str, options: dict[str, Any]) -> Epochs:
     from .own_steps import steps_for
 
     dataset = library.ImageRecordDataset(job.path, **options).transform_first(steps_for(job.work))
-    how: dict[str, Any] = {"shuffle": True}
+    how: dict[str, Any] = {"shuffle": order != "stored"}
     if order == "blocks":
         how = {"sampler": library.samplers.BlockShuffle()}
     elif order == "scattered":  # as in a large file, no record comes soon after its neighbour
@@ -30,28 +42,28 @@ def _ours(job: Job, order: str, options: dict[str, Any]) -> Epochs:
     return images_of(loader)
 
 
-def _run_for(batches: Iterator[Any], seconds: float) -> int:
+def _run_for(batches: Iterator[Any], seconds: float, most: float = math.inf) -> int:
     images, end = 0, time.perf_counter() + seconds
-    while time.perf_counter() < end:
+    while time.perf_counter() < end and images < most:
         images += arrived(next(batches))
     return images
 
 
-def fill_cache(name: str, cases: dict[str, Any]) -> int:
-    job, order, options, _ = cases[name]
-    return sum(map(arrived, _ours(Job(*job), order, options)()))
+def fill_cache(name: str, case: list[Any]) -> int:
+    job, _, options, _ = case
+    return sum(map(arrived, _ours(Job(*job), "stored", options)()))
 
 
-def measure(name: str, cases: dict[str, Any], seconds: float) -> Figures:
-    """Each case has a job, an order, the dataset's options, and the processes that serve it."""
-    job, order, options, pids = cases[name]
+def measure(name: str, case: list[Any], seconds: float) -> Figures:
+    """`case` is a `Case` that has been through JSON."""
+    job, order, options, pids = case
     if order == "DALI":
         os.environ["AWS_ENDPOINT_URL"] = options["storage_options"]["endpoint_url"]
         epochs = importlib.import_module(f"{__package__}.peers.dali").epochs(name, Job(*job))
     else:
         epochs = _ours(Job(*job), order, options)
     batches = endless(epochs)
-    _run_for(batches, seconds / 2)
+    _run_for(batches, seconds, most=_WARM_UP_IMAGES)
     processes = {"CPU us/image": os.getpid(), **pids}
 
     def cpu() -> dict[str, float]:

@@ -1,11 +1,11 @@
-/* Preloaded, this makes each pread wait 5 ms, whatever was hinted before. */
+/* Preloaded, this makes each pread wait MICROSECONDS, whatever was hinted before. */
 #define _GNU_SOURCE
 #include <sys/syscall.h>
 #include <unistd.h>
 
 ssize_t pread64(int fd, void *buffer, size_t size, off64_t offset)
 {
-    usleep(5000);
+    usleep(MICROSECONDS);
     return syscall(SYS_pread64, fd, buffer, size, offset);
 }
 
