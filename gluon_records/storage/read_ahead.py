@@ -56,6 +56,10 @@ class Ticket:
         self.downloads: list[_Download] = []
         self.taken = False
 
+    @property
+    def asked_bytes(self) -> int:
+        return int((self.ends - self.starts)[~self.open].sum())
+
     def claim(self, download: _Download) -> None:
         """Use it for the open ranges that it covers."""
         requests = download.starts.searchsorted(self.starts, "right") - 1
@@ -109,15 +113,14 @@ class Fetcher:
             tickets = [ticket for ticket in tickets if not ticket.taken]
             for number, ticket in enumerate(tickets):
                 if ticket.open.any():
-                    asked = sum(int((one.ends - one.starts)[~one.open].sum()) for one in tickets)
-                    if number and asked >= self.ahead_bytes:
+                    if number and sum(one.asked_bytes for one in tickets) >= self.ahead_bytes:
                         return
                     self._start(ticket, tickets[number + 1 :])
                 if not ticket.downloads:  # the cache had it all, and needs no head start
                     return
 
     def _start(self, ticket: Ticket, later: list[Ticket]) -> None:
-        if self._cached:
+        if self._cached and ticket.open.any():
             self._claim_unstored(ticket)
             self._read_cache(ticket, self._cached)
         if not ticket.open.any():

@@ -4,7 +4,8 @@
 #include "../platform/clock.h"
 #include "../platform/threads.h"
 
-#define READER_STACK (1 << 20)
+/* They need little, and glibc keeps 40 MiB of stacks for the next threads. */
+#define READER_STACK (256 << 10)
 
 typedef struct {
     gr_one_read *read;
