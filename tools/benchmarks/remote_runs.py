@@ -15,8 +15,8 @@ from .harness import Figures
 from .recipes import Epochs, Job, images_of
 from .timing import arrived, endless
 
-# A run warms up for its own length, or for three windows of BlockShuffle if those end sooner. By
-# then the loader has all the memory that it will use.
+# A run warms up for three windows of BlockShuffle, by when the loader has all the memory that it
+# will use, or else for twice its own length.
 _WARM_UP_IMAGES = 3 * 2048
 
 
@@ -63,7 +63,7 @@ def measure(name: str, case: list[Any], seconds: float) -> Figures:
     else:
         epochs = _ours(Job(*job), order, options)
     batches = endless(epochs)
-    _run_for(batches, seconds, most=_WARM_UP_IMAGES)
+    _run_for(batches, 2 * seconds, most=_WARM_UP_IMAGES)
     processes = {"CPU us/image": os.getpid(), **pids}
 
     def cpu() -> dict[str, float]:
