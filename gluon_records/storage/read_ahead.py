@@ -56,10 +56,6 @@ class Ticket:
         self.downloads: list[_Download] = []
         self.taken = False
 
-    @property
-    def asked_bytes(self) -> int:
-        return int((self.ends - self.starts)[~self.open].sum())
-
     def claim(self, download: _Download) -> None:
         """Use it for the open ranges that it covers."""
         requests = download.starts.searchsorted(self.starts, "right") - 1
@@ -111,10 +107,13 @@ class Fetcher:
         """Start fetching the tickets, which are in the order of their use, up to `ahead_bytes`."""
         with self._lock:
             tickets = [ticket for ticket in tickets if not ticket.taken]
+            # Neighbours for later tickets do not count, or nearer ones would wait for their turn.
+            room = self.ahead_bytes
             for number, ticket in enumerate(tickets):
+                if room <= 0:
+                    return
+                room -= ticket.size
                 if ticket.open.any():
-                    if number and sum(one.asked_bytes for one in tickets) >= self.ahead_bytes:
-                        return
                     self._start(ticket, tickets[number + 1 :])
                 if not ticket.downloads:  # the cache had it all, and needs no head start
                     return

@@ -14,7 +14,7 @@ from gluon_records import transforms as T
 from gluon_records.cli import main
 from gluon_records.loading.executors import lookahead, threads
 from gluon_records.records import catalog
-from gluon_records.storage import read_ahead
+from gluon_records.storage import open_storage, read_ahead
 
 from ..support import (
     checked_labels,
@@ -148,3 +148,13 @@ def test_stats_say_when_the_server_is_the_limit_and_what_to_change(http, tmp_pat
     assert ("cache_size" in advice) == (workers > 0)
     for words in ("cache_dir", "BlockShuffle", "thread_pool"):
         assert (words in advice) == (workers == 0), words
+
+
+def test_neighbours_for_later_batches_do_not_hold_up_the_next_one(http, tmp_path, monkeypatch):
+    for name in ("LEAST_AHEAD_BYTES", "MOST_AHEAD_BYTES"):
+        monkeypatch.setattr(read_ahead, name, 25_000)
+    fetcher = open_storage([http.put(large_rec(tmp_path / "a.rec", 40))]).fetcher
+    ranges = [(0, 10_000), (500_000, 10_000), (10_000, 100_000), (700_000, 10_000)]
+    tickets = [fetcher.expect(*np.array([[0], [offset], [size]])) for offset, size in ranges]
+    fetcher.advance(tickets)
+    assert [bool(one.downloads) for one in tickets] == [True, True, True, False]
