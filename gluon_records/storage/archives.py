@@ -78,7 +78,7 @@ class WebArchiveClient(ArchiveClient):
         def fetch(start: int, end: int) -> bytes:
             request = self._its_client.read(self._archive, version, start, end)
             try:
-                return asyncio.run_coroutine_threadsafe(request, self._loop).result()
+                return bytes(asyncio.run_coroutine_threadsafe(request, self._loop).result())
             except Exception as error:
                 failures.append(error)
                 raise
@@ -96,7 +96,7 @@ class WebArchiveClient(ArchiveClient):
     def _path(self, fs: Any, url: Url) -> str:
         return fs._strip_protocol(url.address.partition("::")[0])
 
-    async def read(self, url: Url, version: Version, start: int, end: int) -> bytes:
+    async def read(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
         if self._latest is None:  # as in a worker process
             await self.version(url)
         return await super().read(url, version, start, end)

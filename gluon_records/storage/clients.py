@@ -119,9 +119,9 @@ class Client:
         """The object's version and its first bytes."""
         version = await self.version(url)
         end = min(HEAD_SIZE, version.size)
-        return version, await Client.read(self, url, version, 0, end) if end else b""
+        return version, bytes(await Client.read(self, url, version, 0, end)) if end else b""
 
-    async def read(self, url: Url, version: Version, start: int, end: int) -> bytes:
+    async def read(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
         try:
             data = await self._call("cat_file", url, start=start, end=end)
             if len(data) == end - start:
@@ -135,10 +135,6 @@ class Client:
             if await self.version(url) != version:
                 raise Changed from None
             raise
-
-    async def fetch(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
-        """As `read`, for the bulk of the requests, for which a client may have a quicker way."""
-        return await self.read(url, version, start, end)
 
     async def close(self) -> None:
         for name in ("_s3", "_session"):  # s3fs's, and that of the others

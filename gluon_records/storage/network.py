@@ -23,7 +23,6 @@ from ..errors import MissingExtra, MissingLogin, ReadError, file_error
 from . import clients
 from .archives import new_client
 from .clients import Client
-from .connection_pool import pool
 from .pending import Pending
 from .replies import Busy, Changed, Rejected, Unusable, Version
 from .slots import Slots
@@ -291,7 +290,7 @@ class Network:
 
         async def fetch_one(part: Range) -> None:
             async def read(client: Client) -> None:
-                part.data = await client.fetch(*part.source, part.start, part.end)
+                part.data = await client.read(*part.source, part.start, part.end)
                 if not client.checks_each_reply:
                     unconfirmed[id(part.source)] = part.source
 
@@ -311,7 +310,6 @@ class Network:
         async def close_all() -> None:
             for task in asyncio.all_tasks() - {asyncio.current_task()}:
                 task.cancel()
-            pool().close()
             for client in list(self._clients.values()):
                 await client.close()
 

@@ -12,7 +12,7 @@ from typing import Any, Callable, TypeVar
 from . import clients
 from .clients import Client
 from .replies import Rejected, Unusable, Version, boto_reply
-from .slots import LEAST_IN_FLIGHT
+from .slots import MOST_IN_FLIGHT
 from .urls import Url
 from .web import HttpClient
 
@@ -97,7 +97,7 @@ class S3Client(Client):
         options = {**fsspec.config.conf.get("s3", {}), **super()._options()}
         defaults = {
             **dict.fromkeys(["connect_timeout", "read_timeout"], clients.STALL_SECONDS),
-            "max_pool_connections": LEAST_IN_FLIGHT,
+            "max_pool_connections": MOST_IN_FLIGHT,
             "retries": {"total_max_attempts": 1},  # network.py retries
             "signature_version": "s3v4",
         }
@@ -170,15 +170,8 @@ class S3Client(Client):
     async def open(self, url: Url) -> tuple[Version, bytes]:
         return await self._ask(url, lambda reader: reader.open(url))
 
-    async def read(self, url: Url, version: Version, start: int, end: int) -> bytes:
+    async def read(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
         return await self._ask(url, lambda reader: reader.read(url, version, start, end))
-
-    async def fetch(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
-        def request(reader: Any) -> Awaitable[bytes | memoryview]:
-            method = reader.fetch if reader is self._presigned else reader.read
-            return method(url, version, start, end)
-
-        return await self._ask(url, request)
 
     async def close(self) -> None:
         await super().close()

@@ -9,8 +9,8 @@ import sys
 from .demand import Demand
 from .descriptors import capacity
 
-LEAST_IN_FLIGHT = 96  # aiohttp keeps up to 100 connections
-# Windows can wait for only 512 sockets, and aiohttp may keep 100 of them for each server.
+LEAST_IN_FLIGHT = 96
+# Windows can wait for only 512 sockets, and each server may keep as many as are in flight.
 MOST_IN_FLIGHT = LEAST_IN_FLIGHT if sys.platform == "win32" else 256
 # A request that takes longer than this many of the server's quickest has stood in a queue, as on a
 # link that is full. More requests would only lengthen that.

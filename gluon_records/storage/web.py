@@ -6,15 +6,38 @@ import asyncio
 from collections import defaultdict
 from typing import Any
 
-from . import clients
+from . import arena, clients
 from .clients import HEAD_SIZE, Client
 from .redirects import Sessions, origin
-from .repeater import Repeater
 from .replies import Busy, Changed, Unusable, Version, ignores_ranges, version_of
+from .slots import MOST_IN_FLIGHT
 from .urls import Url
 
 # Servers differ in how they answer a signature that has expired.
 _EXPIRED = PermissionError, FileNotFoundError, Unusable, Changed
+_READ_BUFFER = 1 << 20
+
+
+async def _new_session(**options: Any) -> Any:
+    """As fsspec's own, but aiohttp would keep to 100 connections, and pause after each 128 KiB."""
+    import aiohttp
+
+    if "connector" not in options:
+        options["connector"] = aiohttp.TCPConnector(limit=MOST_IN_FLIGHT)
+    return aiohttp.ClientSession(**{"read_bufsize": _READ_BUFFER, **options})
+
+
+async def _body_of(reply: Any, size: int) -> memoryview:
+    """In reused memory, since fresh pages would cost more than the copy."""
+    body, received = arena.empty(size), 0
+    async for piece, _ in reply.content.iter_chunks():
+        if received + len(piece) > size:
+            raise ConnectionError(f"more than the {size:,} bytes came that were asked for")
+        body[received : received + len(piece)] = piece
+        received += len(piece)
+    if received != size:
+        raise ConnectionError(f"{received:,} bytes came, of {size:,}")
+    return body
 
 
 class HttpClient(Client):
@@ -33,13 +56,14 @@ class HttpClient(Client):
         if "timeout" not in self.fs.client_kwargs:
             stall = aiohttp.ClientTimeout(sock_connect=seconds, sock_read=seconds)
             options.setdefault("timeout", stall)
-        self._sessions, self._repeater = Sessions(self.fs, options), Repeater(self.fs)
+        self._sessions = Sessions(self.fs, options)
         self._targets: dict[str, Any] = {}
         self._finding = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._is_direct = False  # whether the server has sent data, and never a redirect
 
     def _options(self) -> dict[str, Any]:
-        return super()._options() if self._url.is_http else {}
+        given = super()._options() if self._url.is_http else {}
+        return {"get_client": _new_session, **given}
 
     async def address(self, url: Url) -> Any:
         import yarl
@@ -53,7 +77,7 @@ class HttpClient(Client):
 
     async def _get(
         self, url: Url, start: int, end: int, known: Version | None, target: Any = None
-    ) -> tuple[Version, bytes]:
+    ) -> tuple[Version, memoryview]:
         """Asks `target`, or without one the URL itself."""
         headers = {"Accept-Encoding": "identity", "Range": f"bytes={start}-{end - 1}"}
         home = await self.address(url)
@@ -69,10 +93,8 @@ class HttpClient(Client):
                 same_tag = version.tag == known.tag and reply.status == 200
                 raise ignores_ranges() if same_tag else Changed
             # After the checks, since a server that ignores the range sends the whole object.
-            data = await reply.read() if version.size else b""
-        if len(data) != (size := min(end, version.size) - start):
-            raise ConnectionError(f"{len(data):,} bytes came, of {size:,}")
-        self._repeater.learn(url.address, address, reply)
+            size = min(end, version.size) - start
+            data = await _body_of(reply, size) if version.size else memoryview(b"")
         if address is home:
             self._targets.pop(url.address, None)
         else:
@@ -85,9 +107,12 @@ class HttpClient(Client):
         return (await self._get(url, 0, 1, None))[0]
 
     async def open(self, url: Url) -> tuple[Version, bytes]:
-        return await self._get(url, 0, HEAD_SIZE, None)
+        version, head = await self._get(url, 0, HEAD_SIZE, None)
+        return version, bytes(head)
 
-    async def _from_target(self, url: Url, version: Version, start: int, end: int) -> bytes | None:
+    async def _from_target(
+        self, url: Url, version: Version, start: int, end: int
+    ) -> memoryview | None:
         """The range, from where the URL last redirected to. None if that is unknown or expired."""
         if (target := self._targets.get(url.address)) is None:
             return None
@@ -96,17 +121,13 @@ class HttpClient(Client):
         except Busy:
             raise
         except Exception as error:
-            if self._drop_target(url, target, error):
+            if self._targets.get(url.address) is target:
+                del self._targets[url.address]
+            if isinstance(error, _EXPIRED):
                 return None
             raise
 
-    def _drop_target(self, url: Url, target: Any, error: Exception) -> bool:
-        """Forget a target that has failed. Returns whether it may only have expired."""
-        if self._targets.get(url.address) is target:
-            del self._targets[url.address]
-        return isinstance(error, _EXPIRED)
-
-    async def read(self, url: Url, version: Version, start: int, end: int) -> bytes:
+    async def read(self, url: Url, version: Version, start: int, end: int) -> memoryview:
         if (data := await self._from_target(url, version, start, end)) is not None:
             return data
         if not self._is_direct:
@@ -117,19 +138,6 @@ class HttpClient(Client):
             if (data := await self._from_target(url, version, start, end)) is not None:
                 return data
         return (await self._get(url, start, end, version))[1]
-
-    async def fetch(self, url: Url, version: Version, start: int, end: int) -> bytes | memoryview:
-        target = self._targets.get(url.address)
-        address = target or await self.address(url)
-        try:
-            data = await self._repeater.read(url.address, address, version, start, end)
-        except Busy:
-            raise
-        except Exception as error:
-            if target is None or not self._drop_target(url, target, error):
-                raise
-            data = None
-        return await self.read(url, version, start, end) if data is None else data
 
     async def close(self) -> None:
         await self._sessions.close()

@@ -9,7 +9,7 @@ import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records.loading.executors.lookahead import Lookahead
-from gluon_records.storage import connection_pool, demand, network, open_storage, read_ahead, slots
+from gluon_records.storage import demand, network, open_storage, read_ahead, slots
 
 from ..support import run_script
 from .faults import preload
@@ -67,7 +67,6 @@ def test_requests_do_not_grow_on_a_full_link(clock):
 def test_a_distant_server_gets_more_requests_at_once_up_to_the_limit(http, tmp_path, monkeypatch):
     monkeypatch.setattr(slots, "LEAST_IN_FLIGHT", 2)
     monkeypatch.setattr(slots, "MOST_IN_FLIGHT", 12)
-    monkeypatch.setattr(connection_pool, "_pool", connection_pool.ConnectionPool())
     monkeypatch.setattr(network, "_network", own := network.Network())
     http.proxy.delay = 0.1
     storage = open_storage([http.put(large_rec(tmp_path / "a.rec", 24))])

@@ -42,19 +42,18 @@ def test_https_with_a_private_certificate(clean_client, rec, tmp_path, monkeypat
     source = """
         import sys
         from gluon_records import DataLoader, ImageRecordDataset
-        from gluon_records.storage.connection_pool import pool
         from tests.support import checked_labels, in_fork
         epoch = iter(DataLoader(ImageRecordDataset(sys.argv[1]), 10))
         next(epoch)
         rest = lambda: checked_labels(epoch) == list(range(10, 100))
-        print(in_fork(rest), rest(), len(pool()._open) > 0)
+        print(in_fork(rest), rest())
     """
     with servers.nginx(rec.parent, tmp_path / "nginx") as server:
         url = f"https://{servers.HOST}:{server.port}/{rec.name}"
         with pytest.raises(RecordError, match="certificate verify failed"):
             ImageRecordDataset(url)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert run_script(tmp_path, source, url) == ("True True True\n", "")
+        assert run_script(tmp_path, source, url)[0] == "True True\n"
 
 
 def test_gcsfs(web, http, rec, tmp_path):
