@@ -8,13 +8,15 @@
 
 /* An idle thread keeps no more scratch memory than this. */
 #define MOST_KEPT ((size_t)8 << 20)
+/* Each thread wakes others, so that adding a job, under the GIL, need wake only one. */
+#define WOKEN_BY_EACH 2
 
 struct gr_thread_pool {
     gr_mutex lock;
     gr_condition work_came, job_ended;
     gr_queued_job *first; /* the queue of jobs with groups that nobody has begun */
     bool stopping, left_behind;
-    size_t size, ended;
+    size_t size, idle, ended;
     gr_thread threads[];
 };
 
@@ -32,44 +34,68 @@ static bool has_ended(const gr_queued_job *queued)
     return queued->next == queued->job.group_count && !queued->in_progress;
 }
 
+/* Who is to be woken. That waits until the lock is free, or each would at once wait for the lock. */
+typedef struct {
+    bool waiters;
+    size_t threads;
+} wake_ups;
+
+static void unlock_and_wake(gr_thread_pool *pool, wake_ups *due)
+{
+    gr_mutex_unlock(&pool->lock);
+    if (due->waiters)
+        gr_condition_broadcast(&pool->job_ended);
+    for (; due->threads; due->threads--)
+        gr_condition_signal(&pool->work_came);
+    due->waiters = false;
+}
+
+/* Does the first job's next group. The lock is held before and after. */
+static void work(gr_thread_pool *pool, gr_workspace *workspace, wake_ups *due)
+{
+    gr_queued_job *queued = pool->first;
+    const size_t group = queued->next++;
+    queued->in_progress++;
+    if (queued->next == queued->job.group_count)
+        pool->first = queued->later;
+    if (pool->first)
+        due->threads = pool->idle < WOKEN_BY_EACH ? pool->idle : WOKEN_BY_EACH;
+    unlock_and_wake(pool, due);
+
+    gr_process_group(&queued->job, group, workspace);
+
+    gr_mutex_lock(&pool->lock);
+    queued->reading_seconds += workspace->reading_seconds;
+    queued->rendering_seconds += workspace->rendering_seconds;
+    queued->in_progress--;
+    due->waiters = queued->waiters && has_ended(queued);
+}
+
 static void serve(void *argument)
 {
     gr_thread_pool *pool = argument;
     gr_workspace workspace = {0};
+    wake_ups due = {0};
     gr_mutex_lock(&pool->lock);
     while (!pool->stopping) {
-        gr_queued_job *queued = pool->first;
-        if (!queued && gr_workspace_size(&workspace) > MOST_KEPT) {
+        if (pool->first)
+            work(pool, &workspace, &due);
+        else if (due.waiters) {
+            unlock_and_wake(pool, &due);
+            gr_mutex_lock(&pool->lock);
+        } else if (gr_workspace_size(&workspace) > MOST_KEPT) {
             gr_mutex_unlock(&pool->lock);
             gr_release_workspace(&workspace);
             gr_mutex_lock(&pool->lock);
-            continue;
-        }
-        if (!queued) {
+        } else {
+            pool->idle++;
             gr_condition_wait(&pool->work_came, &pool->lock);
-            continue;
+            pool->idle--;
         }
-        const size_t i = queued->next++;
-        queued->in_progress++;
-        if (queued->next == queued->job.group_count)
-            pool->first = queued->later;
-        /* Each wakes the next, so that adding a job, under the GIL, need wake only one. */
-        if (pool->first)
-            gr_condition_signal(&pool->work_came);
-        gr_mutex_unlock(&pool->lock);
-
-        gr_process_group(&queued->job, i, &workspace);
-
-        gr_mutex_lock(&pool->lock);
-        queued->reading_seconds += workspace.reading_seconds;
-        queued->rendering_seconds += workspace.rendering_seconds;
-        queued->in_progress--;
-        if (has_ended(queued))
-            gr_condition_broadcast(&pool->job_ended);
     }
     pool->ended++;
-    gr_condition_broadcast(&pool->job_ended);
-    gr_mutex_unlock(&pool->lock);
+    due.waiters = true;
+    unlock_and_wake(pool, &due); /* the pool is freed only once this thread has been joined */
     gr_release_workspace(&workspace);
 }
 
@@ -100,8 +126,7 @@ void gr_pool_add(gr_thread_pool *pool, gr_queued_job *queued)
     gr_mutex_lock(&pool->lock);
     if (queued->job.group_count)
         *link_to(pool, NULL) = queued;
-    gr_mutex_unlock(&pool->lock);
-    gr_condition_signal(&pool->work_came);
+    unlock_and_wake(pool, &(wake_ups){.threads = pool->idle > 0});
 }
 
 gr_progress gr_pool_wait(gr_thread_pool *pool, gr_queued_job *queued, double seconds)
@@ -109,8 +134,10 @@ gr_progress gr_pool_wait(gr_thread_pool *pool, gr_queued_job *queued, double sec
     const double deadline = gr_now() + seconds;
     gr_mutex_lock(&pool->lock);
     bool in_time = seconds > 0;
+    queued->waiters++;
     while (!has_ended(queued) && !pool->stopping && in_time)
         in_time = gr_condition_wait_until(&pool->job_ended, &pool->lock, deadline);
+    queued->waiters--;
     const bool ended = has_ended(queued), stopped = pool->stopping;
     gr_mutex_unlock(&pool->lock);
     return ended ? GR_ENDED : stopped ? GR_STOPPED : GR_RUNNING;
@@ -134,8 +161,10 @@ bool gr_pool_stop(gr_thread_pool *pool, double seconds)
     gr_mutex_lock(&pool->lock);
     const size_t running = pool->stopping ? 0 : pool->size;
     pool->stopping = true;
+    gr_mutex_unlock(&pool->lock);
     gr_condition_broadcast(&pool->work_came);
     gr_condition_broadcast(&pool->job_ended);
+    gr_mutex_lock(&pool->lock);
     while (pool->ended < pool->size && !pool->left_behind)
         pool->left_behind |= !gr_condition_wait_until(&pool->job_ended, &pool->lock, deadline);
     const bool all_ended = !pool->left_behind;

@@ -8,6 +8,7 @@
 typedef struct gr_queued_job {
     gr_job job;
     size_t next, in_progress;
+    size_t waiters; /* the threads in gr_pool_wait. Without any, its end wakes nobody */
     double reading_seconds, rendering_seconds;
     struct gr_queued_job *later;
 } gr_queued_job;
