@@ -211,3 +211,9 @@ def eventually(condition, seconds=10):
             return False
         time.sleep(0.01)
     return True
+
+
+def pretend_cores(monkeypatch, count):
+    """Make the process seem to have that many cores, and no quota."""
+    monkeypatch.setattr("gluon_records.base.cores._allowed", lambda pid: count)
+    monkeypatch.setattr("gluon_records.base.cores.container_quota", lambda root: count)

@@ -99,6 +99,10 @@ class Framework:
         """The framework's generators that a sampler of the user's may draw from, by name."""
         return {}
 
+    def draws_at_once(self, sampler: Any) -> bool:
+        """Whether it is a stock sampler, whose first position settles all its epoch."""
+        return False
+
     def global_seeds(self, count: int) -> Array:
         """The seeds of samples that no loader of ours asked for."""
         return rng.global_seeds(count)

@@ -131,6 +131,11 @@ class _MXNet(Framework):
     def draw_seed(self) -> int:
         return int(mx.nd.random.randint(0, 2**31 - 1, shape=(1,), ctx=mx.cpu()).asnumpy()[0])
 
+    def draws_at_once(self, sampler: Any) -> bool:
+        iterate = getattr(type(sampler), "__iter__", None)  # a subclass may have its own
+        stock = mx.gluon.data.RandomSampler, mx.gluon.data.SequentialSampler
+        return any(iterate is kind.__iter__ for kind in stock)
+
     def worker_setup(self) -> Callable[[], Any]:
         return partial(mx.util.set_np, shape=mx.util.is_np_shape(), array=mx.util.is_np_array())
 

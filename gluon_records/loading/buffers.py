@@ -32,6 +32,11 @@ class BufferPool:
         self._leases: dict[int, _Lease] = {}
         self.shared_files: list[Any] = []  # of worker processes that have ended, for the next ones
 
+    def keep_up_to(self, most_idle: int) -> None:
+        """Raise the number of idle blocks that are kept. Those that are idle now are let go."""
+        if most_idle > (self._idle.maxlen or 0):
+            self._idle = deque(maxlen=most_idle)
+
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         size = math.prod(shape) * dtype.itemsize
         if size < WORTH_KEEPING or dtype.hasobject:

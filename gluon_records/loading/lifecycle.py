@@ -17,6 +17,7 @@ from .executors.inline import InlineExecutor
 from .executors.interface import Executor, PrefetchPolicy, WorkerOptions
 from .executors.pinning import PinningExecutor
 from .executors.processes import ProcessExecutor
+from .executors.scale import Scale
 from .executors.threads import ThreadExecutor
 from .executors.worker_threads import ends_within
 from .order import Order, OwnOrder
@@ -91,7 +92,10 @@ class WorkerLifecycle:
             else ProcessExecutor(*pool, self._worker_options())
         )
         pin = self._destination and not self._route.leaves_jpegs and self._destination.pinner()
-        return PinningExecutor(executor, partial(converted, self._route, pin)) if pin else executor
+        if not pin:
+            return executor
+        pinners = Scale.of(self._workers).pinners
+        return PinningExecutor(executor, partial(converted, self._route, pin), pinners)
 
     def _start_executor(self) -> Executor:
         executor = self._new_executor()
@@ -145,15 +149,17 @@ class WorkerLifecycle:
             return ahead
         return Prefetcher(self._order, epoch, start)
 
-    def _policy(self, executor: Executor) -> PrefetchPolicy:
-        """The user's sampler is asked for no more than the batches under way."""
-        own = isinstance(self._order, OwnOrder) and self._prefetch > 0
-        return executor.policy if own else PrefetchPolicy()
+    def _policy(self, prefetcher: Prefetcher, executor: Executor) -> PrefetchPolicy:
+        if self._prefetch and prefetcher.is_order_known:
+            return executor.policy
+        return (
+            executor.policy.for_unknown_order() if self._prefetch_is_default else PrefetchPolicy()
+        )
 
     def _look_ahead(self, epoch: int, depth: int) -> None:
         self._ahead = self._prefetcher(epoch)
         executor = self._live_executor(self._ahead)
-        self._ahead.fill(executor, depth, self._policy(executor))
+        self._ahead.fill(executor, depth, self._policy(self._ahead, executor))
 
     def _reload(self) -> None:
         if not (self._auto_reload and self._workers):
@@ -172,9 +178,11 @@ class WorkerLifecycle:
     def _top_up(
         self, prefetcher: Prefetcher, executor: Executor, newest: bool, least: int = 0
     ) -> None:
-        policy = self._policy(executor)
-        depth = max(policy.depth * self._prefetch_is_default or self._prefetch, least)
-        room = prefetcher.fill(executor, depth, policy)
+        policy = self._policy(prefetcher, executor)
+        depth = self._prefetch
+        if self._prefetch_is_default:
+            depth = (policy.depth or depth) + policy.extra
+        room = prefetcher.fill(executor, max(depth, least), policy)
         # The user's sampler or code may change between epochs, so only ours runs on.
         if (
             (room > least or (prefetcher.all_scheduled and policy.ahead))

@@ -124,6 +124,10 @@ class OwnOrder(NamedTuple):
         """Of an epoch, over all ranks."""
         return self.sampler._length(len(self.pipeline)) if self.sampler else len(self.pipeline)
 
+    @property
+    def is_known_in_advance(self) -> bool:
+        return True
+
     def layout_ranks(self, epoch: int) -> int:
         """An epoch keeps its order when the number of ranks changes, so that no sample is lost."""
         return self.resumed_ranks[1] if epoch == self.resumed_ranks[0] else self.ranks

@@ -31,6 +31,7 @@ class Prefetcher:
 
     def __init__(self, order: Order, epoch: int, start: int | None) -> None:
         self._order, self.epoch, self.start = order, epoch, start
+        self.is_order_known = order.is_known_in_advance
         self.reached = start  # all batches before this position are out
         self._leads_to: dict[int | None, int | None] = {}  # past batches that overtook this one
         self._sampling = 0.0

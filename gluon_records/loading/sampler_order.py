@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import numpy as np
 
+from ..base.frameworks import loaded_frameworks
 from ..base.rng import hashed
 from ..base.types import Array
 from ..engine.pipeline import Pipeline
@@ -16,6 +17,9 @@ from ..engine.task import Task, sample_seeds
 from .replay import Draws, recorded, replayed
 
 REPLACEMENTS = 256
+_PIECE = 1 << 12  # samples whose seeds are made at once, if their order is known
+
+_Checked = tuple[Array, int]  # a batch's indices, and how many of them are filler
 
 
 class Filled(list[Any]):
@@ -24,6 +28,23 @@ class Filled(list[Any]):
     def __init__(self, positions: Iterable[Any], pad: int) -> None:
         super().__init__(positions)
         self.pad = pad
+
+
+def _in_pieces(batches: Iterable[_Checked], size: int) -> Iterator[list[_Checked]]:
+    """Lists of `size` batches. An error comes only after the batches before it."""
+    piece: list[_Checked] = []
+    try:
+        for batch in batches:
+            piece.append(batch)
+            if len(piece) == size:
+                yield piece
+                piece = []
+    except Exception:
+        if piece:
+            yield piece
+        raise
+    if piece:
+        yield piece
 
 
 class SamplerOrder:
@@ -67,6 +88,15 @@ class SamplerOrder:
     def is_listed(self) -> bool:
         """Whether the order is a plain list, which every epoch repeats."""
         return isinstance(self.source, (Sequence, np.ndarray))
+
+    @property
+    def is_known_in_advance(self) -> bool:
+        """Whether nothing can change an epoch that has begun, or tell how far it has been drawn."""
+        if self._batch_size is None or self.last_batch == "rollover":  # which the end leaves behind
+            return False
+        if type(self.source) in (range, tuple):
+            return True
+        return any(framework.draws_at_once(self.source) for framework in loaded_frameworks())
 
     @property
     def with_epochs(self) -> Any:
@@ -177,14 +207,14 @@ class SamplerOrder:
 
     def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
         self.sampler_epochs[epoch] = self.sampler_epoch
-        batches: Iterable[tuple[Array, int]]
+        batches: Iterable[_Checked]
         batches = (
             (self._checked(batch), pad) for batch, pad in self._repeatable_batches(epoch, start)
         )
         replacements = None
         if self._replacements:
             # Only what the sampler itself gives: it may be keeping a validation set apart.
-            early: list[tuple[Array, int]] = []
+            early: list[_Checked] = []
             for batch in batches:
                 early.append(batch)
                 if sum(len(indices) for indices, _ in early) >= REPLACEMENTS:
@@ -192,11 +222,26 @@ class SamplerOrder:
             replacements = np.concatenate([indices for indices, _ in early]) if early else None
             batches = chain(early, batches)
         position, reached, ranks = 0, 0, self.ranks
-        for indices, pad in batches:
-            reached += (len(indices) - pad) * ranks if self._batch_size else 1
-            if reached > (start or 0):
-                seeds = sample_seeds(self.seed, epoch, position + np.arange(len(indices)))
-                if indices.dtype != object:
-                    seeds = hashed(seeds, indices)  # or ranks with a sampler each would draw alike
-                yield Task(indices, seeds, pad, replacements, indices, reached)
-            position += len(indices)
+        for piece in _in_pieces(batches, self._piece_size()):
+            seeds = None  # a resumed epoch needs none for the pieces that it skips
+            bounds = list(accumulate((len(indices) for indices, _ in piece), initial=0))
+            for (indices, pad), first, stop in zip(piece, bounds, bounds[1:]):
+                reached += (len(indices) - pad) * ranks if self._batch_size else 1
+                if reached > (start or 0):
+                    seeds = self._seeds(epoch, position, piece) if seeds is None else seeds
+                    yield Task(indices, seeds[first:stop], pad, replacements, indices, reached)
+            position += bounds[-1]
+
+    def _piece_size(self) -> int:
+        """In batches. Keys other than positions are of no one type, and stay apart."""
+        if self._batch_size and self.pipeline.takes_positions and self.is_known_in_advance:
+            return max(1, _PIECE // self._batch_size)
+        return 1
+
+    def _seeds(self, epoch: int, position: int, piece: list[_Checked]) -> Array:
+        """One for each sample of a piece that begins at that position."""
+        indices = np.concatenate([indices for indices, _ in piece])
+        seeds = sample_seeds(self.seed, epoch, position + np.arange(len(indices)))
+        if indices.dtype == object:
+            return seeds
+        return hashed(seeds, indices)  # or ranks with a sampler each would draw alike

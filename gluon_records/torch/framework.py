@@ -7,6 +7,12 @@ from typing import Any, Callable
 
 import numpy as np
 import torch
+from torch.utils.data import (
+    DistributedSampler,
+    RandomSampler,
+    SequentialSampler,
+    WeightedRandomSampler,
+)
 
 from ..base.frameworks import Framework
 from ..base.rng import SavedGenerator
@@ -90,6 +96,13 @@ class _Torch(Framework):
             if isinstance(generator, torch.Generator):
                 found["sampler"] = _saved(generator)
         return found
+
+    def draws_at_once(self, sampler: Any) -> bool:
+        iterate = getattr(type(sampler), "__iter__", None)  # a subclass may have its own
+        if iterate is RandomSampler.__iter__:
+            return sampler.generator is None  # it draws from a given one again as it goes on
+        stock = DistributedSampler, SequentialSampler, WeightedRandomSampler
+        return any(iterate is kind.__iter__ for kind in stock)
 
     def global_seeds(self, count: int) -> Array:
         # PyTorch seeds its own workers' generators, so torch.manual_seed repeats a run.

@@ -10,7 +10,15 @@ import pytest
 from gluon_records import RecordError
 from gluon_records import transforms as T
 
-from ..support import checked_labels, decode, eventually, numbered_image, run_script, write_images
+from ..support import (
+    checked_labels,
+    decode,
+    eventually,
+    numbered_image,
+    pretend_cores,
+    run_script,
+    write_images,
+)
 
 
 @pytest.fixture
@@ -22,6 +30,7 @@ def ours():
 def calls(ours, monkeypatch):
     """Two GPUs, of which each thread starts on the first. Logs (call, GPU, thread)."""
     torch, log, chosen = ours.torch, [], threading.local()
+    pretend_cores(monkeypatch, 2)
 
     def note(call, gpu):
         log.append((call, gpu, threading.current_thread()))
@@ -76,8 +85,22 @@ def test_memory_is_pinned_off_the_training_thread(ours, calls, rec, forking, poo
     assert eventually(lambda: not any(thread.is_alive() for thread in threads))
 
 
-@pytest.mark.parametrize("threads", [True, False])
-def test_an_error_comes_through_the_pinning_thread_in_its_batch(ours, calls, tmp_path, threads):
+def test_many_cores_pin_on_several_threads(ours, calls, rec, monkeypatch):
+    pretend_cores(monkeypatch, 24)
+    with ours.DataLoader(ours.ImageRecordDataset(rec), 4, pin_memory=True) as loader:
+        batches = [*loader, *loader]
+    assert checked_labels(batches) == [*range(100)] * 2
+    assert all(part.pinned for batch in batches for part in batch)
+    threads = {thread for _, _, thread in calls}
+    assert len(threads) == 3 and threading.current_thread() not in threads
+    assert eventually(lambda: not any(thread.is_alive() for thread in threads))
+
+
+@pytest.mark.parametrize(("threads", "cores"), [(True, 2), (False, 2), (True, 16)])
+def test_an_error_comes_through_the_pinning_thread_in_its_batch(
+    ours, calls, tmp_path, monkeypatch, threads, cores
+):
+    pretend_cores(monkeypatch, cores)
     images = [numbered_image(n)[: 100 if n == 5 else None] for n in range(12)]
     dataset = ours.ImageRecordDataset(write_images(tmp_path / "a.rec", images))
     batches = iter(ours.DataLoader(dataset, 4, pin_memory=True, thread_pool=threads))
@@ -87,7 +110,11 @@ def test_an_error_comes_through_the_pinning_thread_in_its_batch(ours, calls, tmp
     assert checked_labels(batches) == [8, 9, 10, 11]
 
 
-def test_a_dead_worker_is_reported_through_the_pinning_thread(ours, calls, rec, forking):
+@pytest.mark.parametrize("cores", [2, 9])
+def test_a_dead_worker_is_reported_through_the_pinning_thread(
+    ours, calls, rec, forking, monkeypatch, cores
+):
+    pretend_cores(monkeypatch, cores)
     dataset = ours.ImageRecordDataset(rec).transform_first(lambda image: os._exit(3))
     with pytest.raises(RuntimeError, match="exited with code 3"):
         list(ours.DataLoader(dataset, 4, pin_memory=True))

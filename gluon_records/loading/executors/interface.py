@@ -36,6 +36,11 @@ class PrefetchPolicy(NamedTuple):
     group: int = 1  # to be scheduled at a time
     ahead: int = 0  # to be scheduled before they start
     depth: int = 0  # to have under way in the place of the default, unless it is 0
+    extra: int = 0  # to have under way on top of the default, for the cores beyond two
+
+    def for_unknown_order(self) -> PrefetchPolicy:
+        """The user's sampler may follow the training, so it is asked as late as the cores allow."""
+        return PrefetchPolicy(group=min(self.group, 1 + self.extra // 4), extra=self.extra)
 
 
 class Preparation(Protocol):

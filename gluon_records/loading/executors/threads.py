@@ -21,6 +21,7 @@ from ...engine.task import Task
 from ..buffers import BufferPool
 from .interface import Job, PrefetchPolicy
 from .lookahead import Lookahead
+from .scale import Scale
 from .work import Work
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
@@ -34,6 +35,7 @@ _SMALL_BATCH, _DEPTH_FOR_SMALL = 16 << 20, 5
 # Waking costs several times the Python of a batch, as decoding has emptied the processor's caches.
 # So a consumer that has to wait for quick batches is woken for several, within this time.
 _LONGEST_BURST, _BURST_SECONDS, _LEFT_AFTER_BURST = 6, 0.02, 2
+_MOST_ON_TWO_CORES = _LONGEST_BURST + _LEFT_AFTER_BURST + 2  # batches, with the consumer's
 # Views make batches very large, and each takes so long that the gap between two does not count.
 _LARGE_BATCH, _DEPTH_FOR_LARGE_VIEWS = 96 << 20, 1
 # How long to wait for threads to end. The user's code may be stuck, and is left behind. Ours needs
@@ -59,6 +61,7 @@ class _Planner:
 
     def __init__(self, route: Route, threads: WorkerThreads, buffers: BufferPool) -> None:
         self.route, self.threads, self.empty = route, threads, buffers.empty
+        self._buffers, self._scale = buffers, Scale.of(threads.size)
         self.policy, self.lookahead = PrefetchPolicy(), Lookahead.of(route.pipeline)
         self.burst = 1
 
@@ -94,7 +97,15 @@ class _Planner:
             depth = max(_DEPTH_FOR_SMALL, self.burst + _LEFT_AFTER_BURST)
         elif size > _LARGE_BATCH and footprint.has_views:
             depth = _DEPTH_FOR_LARGE_VIEWS
-        self.policy = PrefetchPolicy(group, group, depth)
+        held = footprint.stored_bytes if footprint.is_fetched else footprint.held_bytes
+        longest = max(lengths)
+        memory = longest * (footprint.bytes_a_sample + held // sum(lengths))
+        extra = self._scale.extra_batches(longest, memory)
+        # All come back at the end of an epoch, unless the next one is begun early.
+        self._buffers.keep_up_to(_MOST_ON_TWO_CORES + extra)
+        # Slow storage has many reads in flight for one group.
+        planners = 1 if footprint.is_fetched else self._scale.planners
+        self.policy = PrefetchPolicy(group, group * planners, depth, extra)
 
 
 class _Group:
@@ -159,11 +170,12 @@ class _ThreadJob:
     def _sleep_for(self, batch: Batch, seconds: float) -> bool:
         """Whether the extension has ended its part within that time."""
         planner, job, later = self._planner, self.next, []
-        while job and isinstance(work := job._work, Batch):
+        most = planner.burst - 1 + _LEFT_AFTER_BURST
+        while job and len(later) < most and isinstance(work := job._work, Batch):
             later.append(work)
             job = job.next
         # The threads must have work left while the consumer wakes.
-        count = min(planner.burst - 1, len(later) - _LEFT_AFTER_BURST)
+        count = len(later) - _LEFT_AFTER_BURST
         if count > 0:
             later[count - 1].wait(min(seconds, 2 * _BURST_SECONDS))
         if not batch.wait(seconds):
