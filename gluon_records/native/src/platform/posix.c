@@ -175,8 +175,24 @@ void gr_thread_detach(gr_thread *thread)
     pthread_detach(thread->handle);
 }
 
+/* Each batch asks several times, and a system call costs as much as a Python function. */
+static int64_t noted_id;
+
+static void note_id(void)
+{
+    noted_id = getpid();
+}
+
+static void follow_forks(void)
+{
+    if (!pthread_atfork(NULL, NULL, note_id))
+        note_id();
+}
+
 int64_t gr_process_id(void)
 {
-    return getpid();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, follow_forks);
+    return noted_id ? noted_id : getpid();
 }
 #endif
