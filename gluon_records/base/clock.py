@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import deque
 from time import perf_counter
 from typing import Any, Callable, TypeVar
@@ -29,8 +28,10 @@ class Clock:
     def drain(self) -> dict[str, float]:
         """The seconds since this was last called."""
         totals: dict[str, float] = {}
-        with contextlib.suppress(IndexError):  # another thread is draining it too
-            while self._intervals:
+        while self._intervals:
+            try:
                 kind, seconds = self._intervals.popleft()
-                totals[kind] = totals.get(kind, 0) + seconds
+            except IndexError:  # another thread is draining it too
+                break
+            totals[kind] = totals.get(kind, 0) + seconds
         return totals

@@ -114,7 +114,10 @@ class Batch:
 
     def wait(self, seconds: float) -> bool:
         """Whether the extension's threads end their part, within that time for each field."""
-        return all(rendering.wait(seconds) for rendering in self.renderings.values())
+        for rendering in self.renderings.values():  # noqa: SIM110 (a generator costs more)
+            if not rendering.wait(seconds):
+                return False
+        return True
 
     @property
     def native_seconds(self) -> float:

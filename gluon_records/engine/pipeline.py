@@ -80,7 +80,7 @@ class Pipeline:
 
     # Its fields
 
-    @property
+    @cached_property
     def fields(self) -> tuple[Field, ...]:
         return self.source.fields
 

@@ -73,10 +73,10 @@ def start_rendering(batch: Batch, empty: Allocator, workers: Workers) -> None:
     for part in batch.parts:
         start_rendering(part.batch, empty, workers)
     if batch.is_stackable:
-        batch.renderings = {
-            number: Rendering(images, batch.slots, empty, workers, batch.mix)
-            for number, images in batch.images.items()
-        }
+        renderings = {}
+        for number, images in batch.images.items():
+            renderings[number] = Rendering(images, batch.slots, empty, workers, batch.mix)
+        batch.renderings = renderings
 
 
 def make_samples(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
