@@ -183,35 +183,37 @@ class WorkerLifecycle:
         if self._prefetch_is_default:
             depth = (policy.depth or depth) + policy.extra
         room = prefetcher.fill(executor, max(depth, least), policy)
-        # The user's sampler or code may change between epochs, so only ours runs on.
-        if (
-            (room > least or (prefetcher.all_scheduled and policy.ahead))
-            and newest
-            and isinstance(self._order, OwnOrder)
-            and self._route.builtin
-            and not self._restarts
-        ):
+        is_near_end = room > least or (prefetcher.all_scheduled and policy.ahead)
+        if is_near_end and newest and self._runs_on:
             self._look_ahead(prefetcher.epoch + 1, max(room - least, 0))
+
+    @property
+    def _runs_on(self) -> bool:
+        """Whether the next epoch starts early. The user's sampler or code may change before it."""
+        return isinstance(self._order, OwnOrder) and self._route.builtin and not self._restarts
 
     def _make(self, prefetcher: Prefetcher, newest: bool) -> Batch | None:
         """The epoch's next batch, or None after the last."""
-        made = self._take(prefetcher, newest)
-        if prefetcher.drained and self._restarts:
-            prefetcher.release_executor()
-        if made and prefetcher.drained:  # the whole epoch may have been read before it began
-            self._check_unchanged()
-        return made
-
-    def _take(self, prefetcher: Prefetcher, newest: bool) -> Batch | None:
         executor = self._executor_of(prefetcher)
         if not (executor and prefetcher.has_started_on(executor) and executor.usable):
-            if prefetcher.drained:
-                return None
-            executor = self._live_executor(prefetcher)
-            self._top_up(prefetcher, executor, newest, least=1)
+            executor = self._start_on(prefetcher, newest)
         made = prefetcher.take(self._timeout, self._in_order)
-        self._top_up(prefetcher, executor, newest)
+        if executor:
+            self._top_up(prefetcher, executor, newest)
+        if prefetcher.drained:
+            if self._restarts:
+                prefetcher.release_executor()
+            if made:  # the whole epoch may have been read before it began
+                self._check_unchanged()
         return made
+
+    def _start_on(self, prefetcher: Prefetcher, newest: bool) -> Executor | None:
+        """Have the epoch's next batch under way, and return its executor; or None at its end."""
+        if prefetcher.drained:
+            return None
+        executor = self._live_executor(prefetcher)
+        self._top_up(prefetcher, executor, newest, least=1)
+        return executor
 
     def _check_unchanged(self) -> None:
         """A file's status can hang as its reads do."""

@@ -319,11 +319,8 @@ class Epoch:
 
     def _is_used_up(self) -> bool:
         """Whether the epoch has no further batch. A sampler may be asked for one, to find out."""
-        loader, prefetcher = self._loader, self._prefetcher
-        if not prefetcher.drained:
-            executor = loader._live_executor(prefetcher)
-            loader._top_up(prefetcher, executor, newest=False, least=1)
-        return prefetcher.drained
+        self._loader._start_on(self._prefetcher, newest=False)
+        return self._prefetcher.drained
 
     def __del__(self) -> None:
         if hasattr(self, "_loop"):  # unless Ctrl-C came before it was set

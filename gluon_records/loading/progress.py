@@ -136,7 +136,7 @@ class Progress:
 
     def delivered(self, loop: Loop, position: int | None) -> None:
         loop.batches += 1
-        if loop.batches > 1:
+        if self._preview and loop.batches > 1:
             self._rule_out_preview(loop)
         if loop.move == self._moves:
             self._finished = None

@@ -181,7 +181,8 @@ class _ThreadJob:
         if not batch.wait(seconds):
             return False
         batches = _BURST_SECONDS * planner.threads.size / max(batch.native_seconds, 1e-9)
-        planner.burst = max(1, int(min(batches, _LONGEST_BURST)))
+        wanted = max(1, int(min(batches, _LONGEST_BURST)))
+        planner.burst = max(wanted, planner.burst - 1)  # one batch that was held up says little
         return True
 
     def wait(self, seconds: float) -> bool:
@@ -235,7 +236,7 @@ class ThreadExecutor(ExecutorWithThreads):
         elif latest := self._latest():  # far ahead, so it waits for the group before it to start
             latest.following = weakref.ref(group)
         self._latest = weakref.ref(group)
-        ends = list(accumulate(len(task.indices) for task in tasks))
+        ends = list(accumulate([len(task.indices) for task in tasks]))
         jobs = list(map(partial(_ThreadJob, group), tasks, map(slice, [0, *ends], ends)))
         for job, later in zip(jobs, jobs[1:]):
             job.next = later
