@@ -89,6 +89,39 @@ static void serve_together(work *w, int wanted)
         gr_thread_join(threads + --started);
 }
 
+static action prefetch_range;
+
+/* Whether a sample of many requests is all in the page cache, so that hints would gain nothing.
+ * They cost nearly as much as reading the heads. */
+static bool seem_cached(const work *w)
+{
+    const Py_ssize_t samples = 64, stride = w->count / samples;
+    bool cached = stride >= 8 && !w->files->held;
+    for (Py_ssize_t n = 0; cached && n < samples; n++) {
+        const request *r = w->requests + n * stride;
+        gr_reader reader;
+        if (r->offset < 0 || r->offset > INT64_MAX - r->size || !gr_open(&reader, w->files, r->file))
+            return false;
+        cached = gr_file_is_cached(reader.fd, r->offset + r->size / 2);
+        gr_close(&reader);
+    }
+    return cached;
+}
+
+/* Sorts the requests, and meets as many as it can. */
+static void serve_all(work *w, request *requests)
+{
+    if (w->act == prefetch_range && seem_cached(w)) {
+        memset(w->met, true, (size_t)w->count);
+        return;
+    }
+    qsort(requests, (size_t)w->count, sizeof *requests, by_position);
+    if (w->t->in_flight > 1)
+        serve_together(w, w->t->in_flight);
+    else
+        serve(w, 0, w->count);
+}
+
 /* The slots of the requests that were not met. `block` gets the ranges back to back. */
 static PyObject *run(PyObject *lent, PyObject *columns[3], PyObject *block, action *act, target *t,
                      gr_held *held, Py_ssize_t count)
@@ -117,12 +150,8 @@ static PyObject *run(PyObject *lent, PyObject *columns[3], PyObject *block, acti
     PyObject *unmet = NULL;
     if (fits || gr_misfit()) {
         Py_BEGIN_ALLOW_THREADS
-        qsort(requests, (size_t)count, sizeof *requests, by_position);
         work w = {&files, requests, count, act, t, met, 0};
-        if (t->in_flight > 1)
-            serve_together(&w, t->in_flight);
-        else
-            serve(&w, 0, count);
+        serve_all(&w, requests);
         Py_END_ALLOW_THREADS
         unmet = gr_false_slots(met, count);
     }

@@ -24,6 +24,8 @@ void gr_file_close(gr_handle file);
 bool gr_file_read(gr_handle file, int64_t offset, int64_t size, uint8_t *target);
 /* A hint that the range will be read soon, which not every system takes. */
 void gr_file_prefetch(gr_handle file, int64_t offset, int64_t size);
+/* Whether that byte is in the page cache. False too if the system cannot tell. It never waits. */
+bool gr_file_is_cached(gr_handle file, int64_t offset);
 
 bool gr_file_matches(gr_handle file, gr_identity identity);
 bool gr_path_matches(const char *path, gr_identity identity);

@@ -11,6 +11,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#endif
+
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
 #endif
@@ -52,6 +57,19 @@ void gr_file_prefetch(gr_handle file, int64_t offset, int64_t size)
         posix_fadvise((int)file, offset, size, POSIX_FADV_WILLNEED);
 #else
     (void)file, (void)offset, (void)size;
+#endif
+}
+
+bool gr_file_is_cached(gr_handle file, int64_t offset)
+{
+#if defined SYS_preadv2 && defined __LP64__
+    const long without_waiting = 8; /* RWF_NOWAIT. An older glibc lacks it, and preadv2 */
+    uint8_t byte;
+    const struct iovec target = {&byte, 1};
+    return syscall(SYS_preadv2, (long)file, &target, 1L, (long)offset, 0L, without_waiting) == 1;
+#else
+    (void)file, (void)offset;
+    return false;
 #endif
 }
 

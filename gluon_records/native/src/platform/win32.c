@@ -75,6 +75,12 @@ void gr_file_prefetch(gr_handle file, int64_t offset, int64_t size)
     (void)file, (void)offset, (void)size;
 }
 
+bool gr_file_is_cached(gr_handle file, int64_t offset)
+{
+    (void)file, (void)offset;
+    return false;
+}
+
 static int64_t joined(DWORD high, DWORD low)
 {
     return (int64_t)((uint64_t)high << 32 | low);
