@@ -20,39 +20,54 @@ from .sampler_order import SamplerOrder as SamplerOrder
 LAST_BATCH = ("keep", "discard", "rollover", "pad")
 _SORTED_UP_TO = 1 << 16
 _ROUNDS = 8
+_TABLED_BITS = 14  # which serves up to 268 million samples, with 1 MiB
 _BLOCK = 1 << 12
 _READ_AHEAD = 4  # batches
 
 Lookup = Callable[[Array], Array]  # from an epoch's positions to the dataset's
 
 
+def _round(key: np.uint64, bits_in: int, bits_out: int) -> Lookup:
+    """The function of one round of a Feistel network. A table of it is several times as quick."""
+
+    def scrambled(halves: Array) -> Array:
+        return (hashed(key, halves) >> np.uint64(64 - bits_out)).astype(np.int64)
+
+    return scrambled(np.arange(1 << bits_in)).take if bits_in <= _TABLED_BITS else scrambled
+
+
 class Shuffle:
-    """A permutation that can be looked into anywhere, and needs no memory if it is long."""
+    """A permutation that can be looked into anywhere, and needs little memory if it is long."""
 
     def __init__(self, length: int, key: np.uint64) -> None:
         self._length = length
-        self._keys = hashed(key, np.arange(_ROUNDS))
         self._table = None
         # A Feistel network on a few bits favours some orders.
         if length <= _SORTED_UP_TO:
             self._table = np.argsort(hashed(key, np.arange(length)))
+            return
+        bits = (length - 1).bit_length()
+        widths = bits - bits // 2, bits // 2  # of the high half, and of the low one
+        self._low_bits = widths[1]
+        self._rounds = [
+            _round(round_key, widths[1 - number % 2], widths[number % 2])
+            for number, round_key in enumerate(hashed(key, np.arange(_ROUNDS)))
+        ]
 
     def __getitem__(self, positions: Array) -> Array:
         if self._table is not None:
             return self._table[positions]
-        values = self._encipher(positions.astype(np.uint64))
+        values = self._encipher(positions.astype(np.int64))
         while len(outside := np.flatnonzero(values >= self._length)):
             values[outside] = self._encipher(values[outside])
-        return values.astype(np.int64)
+        return values
 
     def _encipher(self, values: Array) -> Array:
-        bits = (self._length - 1).bit_length()
-        low_bits, high_bits = np.uint64(bits // 2), np.uint64(bits - bits // 2)
-        halves = [values >> low_bits, values & np.uint64((1 << bits // 2) - 1)]
-        for number, key in enumerate(self._keys):
+        low_bits = self._low_bits
+        halves = [values >> low_bits, values & (1 << low_bits) - 1]
+        for number, scrambled in enumerate(self._rounds):
             side = number % 2
-            spare_bits = np.uint64(64) - (low_bits if side else high_bits)
-            halves[side] ^= hashed(key, halves[1 - side]) >> spare_bits
+            halves[side] ^= scrambled(halves[1 - side])
         return halves[0] << low_bits | halves[1]
 
 

@@ -1,3 +1,4 @@
+import zlib
 from collections import Counter
 
 import numpy as np
@@ -70,6 +71,15 @@ def test_a_long_shuffle_is_a_well_mixed_permutation(length):
     assert np.array_equal(np.sort(order), positions)
     correlations = np.corrcoef([positions, order, np.roll(order, 1), other]) - np.eye(4)
     assert np.abs(correlations).max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("length", "checksum"),
+    [(65_537, 1678440067), (1_280_000, 1814298187), (2**28, 332713532), (2**28 + 1, 3172062269)],
+)
+def test_a_long_shuffle_keeps_its_order_with_tables_and_without(length, checksum):
+    last = Shuffle(length, digest(length))[np.arange(length - 4096, length)]
+    assert zlib.crc32(last.astype("<i8").data) == checksum
 
 
 def test_a_short_shuffle_favours_no_order():
