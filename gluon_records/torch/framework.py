@@ -21,7 +21,7 @@ from .backend import render
 from .device import Device
 
 # PyTorch has had these types since 2.3.
-_WIDER = {} if hasattr(torch, "uint16") else {"uint16": np.int32, "uint32": np.int64}
+_WIDER = {} if hasattr(torch, "uint16") else {np.dtype("u2"): "i4", np.dtype("u4"): "i8"}
 
 
 def drawn_seed(generator: Any) -> int:
@@ -49,7 +49,9 @@ class _Torch(Framework):
     follows_torchvision = True
 
     def wrap(self, array: Array) -> Any:
-        return torch.from_numpy(np.require(array, _WIDER.get(array.dtype.name), ["C", "A", "W"]))
+        if array.dtype in _WIDER or not array.flags.carray:
+            array = np.require(array, _WIDER.get(array.dtype), ["C", "A", "W"])
+        return torch.from_numpy(array)
 
     def unwrap(self, value: Any) -> Array:
         return value.detach().cpu().numpy()
