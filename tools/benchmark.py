@@ -19,6 +19,7 @@ from benchmarks import (
     index,
     loaders,
     machine,
+    many_cores,
     mixing,
     other_commit,
     pack_scale,
@@ -48,6 +49,7 @@ WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     "sources": sources.compare,
     "remote": remote.compare,
     "workers": scaling.compare_workers,
+    "cores": many_cores.compare,
     "restart": restarts.compare,
     "gil": gil.measure,
     "busy": scaling.compare_busy,
@@ -87,16 +89,21 @@ def parse() -> argparse.Namespace:
         help="run our loaders on this commit too, in turns; or the folder of a built checkout",
     )
     add("--unchecked", action="store_true", help="do not compare the loaders' outputs first")
-    add("--update-docs", action="store_true", help="with the figures of headline, costs and remote")
+    add(
+        "--update-docs",
+        action="store_true",
+        help="with the figures of headline, costs, remote and cores",
+    )
     add("--out", type=Path, metavar="DIR", help="for tables, JSON and chart (default: in build/)")
     options = parser.parse_args()
     for name in ("records", "runs", "seconds", "workers", "batch_size"):
         if getattr(options, name) is not None and not getattr(options, name) > 0:
             parser.error(f"--{name.replace('_', '-')} must be above 0")
-    has_figures = {"headline", "costs", "remote"} & {*options.work}
+    has_figures = {"headline", "costs", "remote", "cores"} & {*options.work}
     if options.update_docs and (options.only or options.against or not has_figures):
         parser.error(
-            "--update-docs needs --work headline, costs or remote, and no --only or --against"
+            "--update-docs needs --work headline, costs, remote or cores, and no --only or "
+            "--against"
         )
     options.out = options.out or TOOLS.parent / "build" / time.strftime("benchmark-%Y%m%d-%H%M%S")
     if options.out.exists() and (not options.out.is_dir() or any(options.out.iterdir())):
