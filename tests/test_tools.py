@@ -121,6 +121,13 @@ def test_the_benchmarks_of_our_loader_alone(tmp_path):
         assert min(figures.values()) > 0
 
 
+def test_the_benchmark_of_many_cores(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(numbered_image(0))
+    works, out = benchmark(tmp_path, tmp_path, "--work", "cores", "--only", "16 cores")
+    (figures,) = works["cores"]["runs"]["16 cores"]
+    assert min(figures.values()) > 0 and "Simulated" in out
+
+
 def test_the_benchmark_of_todays_recipes_and_of_mixing(tmp_path):
     (tmp_path / "a.jpg").write_bytes(numbered_image(0))
     names = "gluon_records", "crop, unmixed", "crop, Mixup"

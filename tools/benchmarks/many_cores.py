@@ -48,7 +48,7 @@ _WARM_UP_SECONDS = 0.5
 _FIGURES = "% of linear", "images/s", "real cores busy"
 
 
-def _sleeping_copy(checkout: Path, folder: Path) -> str:
+def _sleeping_copy(checkout: Path, folder: Path, pythons: set[str]) -> str:
     """Return the folder of a copy of the package that is built with `sleeping_decoder.c`."""
     unwanted = shutil.ignore_patterns("*.so", "__pycache__")
     shutil.copytree(checkout / "gluon_records", folder / "gluon_records", ignore=unwanted)
@@ -57,10 +57,11 @@ def _sleeping_copy(checkout: Path, folder: Path) -> str:
     shutil.copy(Path(__file__).with_name("sleeping_decoder.c"), folder / "gluon_records/native/src")
     linking = f"{os.environ.get('LDFLAGS', '')} -Wl,--wrap=gr_process_group"
     variables = {**os.environ, "GLUON_RECORDS_NATIVE": "1", "LDFLAGS": linking}
-    build = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
-    done = subprocess.run(build, cwd=folder, env=variables, capture_output=True, text=True)
-    if done.returncode:
-        raise BenchmarkError(f"{checkout} could not be built to sleep:\n{done.stderr[-2000:]}")
+    for python in pythons:
+        build = [python, "setup.py", "--quiet", "build_ext", "--inplace"]
+        done = subprocess.run(build, cwd=folder, env=variables, capture_output=True, text=True)
+        if done.returncode:
+            raise BenchmarkError(f"{checkout} could not be built to sleep:\n{done.stderr[-2000:]}")
     return str(folder)
 
 
@@ -112,13 +113,14 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
     if not native.core or sys.platform != "linux":
         raise BenchmarkError("--work cores needs the native decoder, on Linux")
     ours = [
-        Contender(name, "torch" if is_distributed else None)
+        Contender(name, "timm" if is_distributed else None)
         for name, (_, is_distributed) in _CASES.items()
     ]
     contenders = chosen(with_other_commit(ours, options), options)
-    copies = {None: _sleeping_copy(TOOLS.parent, folder / "sleeping")}
-    if options.against:
-        copies[options.against] = _sleeping_copy(Path(options.against), folder / "other sleeping")
+    pythons = {python for one in contenders if (python := one.python())}
+    copies = {None: _sleeping_copy(TOOLS.parent, folder / "sleeping", pythons)}
+    if other := options.against:
+        copies[other] = _sleeping_copy(Path(other), folder / "other sleeping", pythons)
     contenders = [one._replace(checkout=copies[one.checkout]) for one in contenders]
     job = job_for("crop", options, folder, options.records or _RECORDS)
     runs = race(_simulated, contenders, options, job=job, seconds=options.seconds)
