@@ -69,7 +69,7 @@ def test_the_batches_and_states_are_those_of_the_calling_thread(long, monkeypatc
     pretend_cores(monkeypatch, 40)
     dataset = long.transform_first(T.RandomResizedCrop(8))
     many, alone = (
-        DataLoader(dataset, 7, sampler is None, sampler, seed=1, num_workers=workers)
+        DataLoader(dataset, 47, sampler is None, sampler, seed=1, num_workers=workers)
         for workers in (40, 0)
     )
     for loader in (many, alone):
@@ -81,7 +81,7 @@ def test_the_batches_and_states_are_those_of_the_calling_thread(long, monkeypatc
 
 def test_several_groups_have_their_headers_read_at_once(long, monkeypatch):
     pretend_cores(monkeypatch, 64)
-    monkeypatch.setattr(threads, "_RECORDS", 40)
+    monkeypatch.setattr(threads, "_RECORDS", 200)
     meeting, met, read = threading.Barrier(3), threading.Event(), Route.read
 
     def reading(route, tasks, *arguments):
@@ -91,7 +91,7 @@ def test_several_groups_have_their_headers_read_at_once(long, monkeypatch):
         return read(route, tasks, *arguments)
 
     monkeypatch.setattr(Route, "read", reading)
-    assert checked_labels(DataLoader(long, 10)) == [*range(100)] * 30
+    assert checked_labels(DataLoader(long, 50)) == [*range(100)] * 30
     assert met.is_set()
 
 
@@ -99,5 +99,6 @@ def test_the_buffers_of_all_batches_under_way_serve_the_next_epoch(rec, monkeypa
     pretend_cores(monkeypatch, 12)
     dataset = ImageRecordDataset(rec).transform_first(T.Compose([T.Resize(80), T.ToTensor()]))
     loader = DataLoader(dataset, 2, sampler=range(100))
-    list(map(len, loader))
-    assert len(loader._buffers._idle) >= 5 + 20
+    for _ in range(2):
+        list(map(len, loader))
+    assert len(loader._buffers._idle) > 10  # which is all that two cores keep
