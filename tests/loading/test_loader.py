@@ -20,6 +20,7 @@ from ..support import (
     eventually,
     noise,
     numbers_in,
+    pretend_cores,
     same_batches,
     write_images,
 )
@@ -84,7 +85,8 @@ def test_the_users_random_code_is_repeatable_at_any_worker_count(rec, start_meth
 
 
 @pytest.mark.parametrize("pool", POOLS, ids=str)
-def test_what_is_kept_stays_right_while_memory_is_reused(rec, pool):
+def test_what_is_kept_stays_right_while_memory_is_reused(rec, monkeypatch, pool):
+    pretend_cores(monkeypatch, 2)  # more have more batches under way
     dataset = ImageRecordDataset(rec).transform_first(T.Compose([T.Resize(64), T.ToTensor()]))
     with DataLoader(dataset, 4, shuffle=True, **pool) as loader:
         everything = list(loader)
