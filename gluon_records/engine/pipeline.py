@@ -80,7 +80,7 @@ class Pipeline:
 
     # Its fields
 
-    @cached_property
+    @property
     def fields(self) -> tuple[Field, ...]:
         return self.source.fields
 

@@ -86,8 +86,8 @@ def _simulated(name: str, job: list[Any], seconds: float) -> Figures:
     decoder.start_sleeping()
 
     long_dataset = dataset.sample(np.arange(_EPOCH) % len(dataset))
-    pretence = {"_allowed": lambda pid: core_count, "container_quota": lambda root: math.inf}
-    with mock.patch.multiple(cores, **pretence):
+    allowed, quota = mock.Mock(return_value=core_count), mock.Mock(return_value=math.inf)
+    with mock.patch.multiple(cores, _allowed=allowed, container_quota=quota):
         loader = _loader(long_dataset, work.batch_size, is_distributed=is_distributed)
         # One loop is warmed up and timed. A chain, unlike a generator, is not closed between.
         batches = chain(endless(images_of(loader)))
@@ -118,7 +118,8 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
     ]
     contenders = chosen(with_other_commit(ours, options), options)
     pythons = {python for one in contenders if (python := one.python())}
-    copies = {None: _sleeping_copy(TOOLS.parent, folder / "sleeping", pythons)}
+    copies: dict[str | None, str] = {}
+    copies[None] = _sleeping_copy(TOOLS.parent, folder / "sleeping", pythons)
     if other := options.against:
         copies[other] = _sleeping_copy(Path(other), folder / "other sleeping", pythons)
     contenders = [one._replace(checkout=copies[one.checkout]) for one in contenders]

@@ -169,7 +169,7 @@ class _ThreadJob:
 
     def _sleep_for(self, batch: Batch, seconds: float) -> bool:
         """Whether the extension has ended its part within that time."""
-        planner, job, later = self._planner, self.next, []
+        planner, job, later = self._planner, self.next, list[Batch]()
         most = planner.burst - 1 + _LEFT_AFTER_BURST
         while job and len(later) < most and isinstance(work := job._work, Batch):
             later.append(work)
