@@ -151,14 +151,28 @@ def test_the_headline_takes_turns_with_another_commit(part, options, tmp_path, c
     assert (tmp_path / "benchmark.png").exists() == (only is None)
 
 
-def test_the_costs_of_options_are_multiples_of_the_plain_crop(part):
-    cpu = {"crop": 200, "antialias": 220, "rotate": 300, "lambda": 260}
-    runs = {work: [{"CPU us/image": time}] for work, time in cpu.items()}
+def test_the_costs_are_those_of_the_cache_and_the_gil(part):
+    runs = {"gluon_records": [{"GIL us/image": 1.5}]}
     runs["cached-crop"] = [{"images/s": 900, part("timing").FILLING: 80}]
     runs["cached-png"] = [{"images/s": 700, part("timing").FILLING: 30}]
-    runs["gluon_records"] = [{"GIL us/image": 1.5}]
     _, _, *rows = rows_of(part("costs").table(runs)).values()
-    assert rows == [["80"], ["700"], ["1.10"], ["1.50"], ["1.30"], ["1.5"]]
+    assert rows == [["80"], ["700"], ["1.5"]]
+
+
+def test_every_variant_is_a_multiple_of_the_plain_crop(part, monkeypatch, tmp_path):
+    cliffs, shapes = part("cliffs"), []
+
+    def epoch_seconds(loader):
+        ((images, _),) = loader
+        shapes.append(images.shape)
+        return images.nbytes
+
+    monkeypatch.setattr(cliffs, "_epoch_seconds", epoch_seconds)
+    rec = part("images").write_rec(tmp_path / "a.rec", [numbered_image(0)] * 2)
+    figures = cliffs.measure("", [str(rec), "crop", 2, 0], list(cliffs.VARIANTS), seconds=0)
+    rows = dict(rows_of(cliffs.table({"gluon_records": [figures]})).values())
+    assert [rows[f"`{name}`"] for name in ("area", "float16", "uint8")] == ["1.00", "0.50", "0.25"]
+    assert set(shapes) == {(2, 3, 224, 224), (2, 1, 224, 224), (2, 224, 224, 3)}
 
 
 def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, headline, tmp_path):

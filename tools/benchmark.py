@@ -13,6 +13,7 @@ from typing import Callable
 
 from benchmarks import (
     camera,
+    cliffs,
     costs,
     gil,
     headline,
@@ -45,6 +46,7 @@ WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     **{work: partial(loaders.compare, work) for work in CONTESTED},
     "headline": headline.compare,
     "costs": costs.compare,
+    "cliffs": cliffs.compare,
     "mix": mixing.compare,
     "sources": sources.compare,
     "remote": remote.compare,
@@ -64,11 +66,12 @@ WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     "pack": pack_scale.compare,
     "unusual": unusual.compare,
 }
+_IN_DOCS = "headline", "costs", "cliffs", "remote", "cores"
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
+    add, in_docs = parser.add_argument, ", ".join(_IN_DOCS)
     add("source", nargs="?", type=Path, help="a .rec or a folder of images (default: generated)")
     add(
         "--work",
@@ -89,22 +92,15 @@ def parse() -> argparse.Namespace:
         help="run our loaders on this commit too, in turns; or the folder of a built checkout",
     )
     add("--unchecked", action="store_true", help="do not compare the loaders' outputs first")
-    add(
-        "--update-docs",
-        action="store_true",
-        help="with the figures of headline, costs, remote and cores",
-    )
+    add("--update-docs", action="store_true", help=f"with the figures of {in_docs}")
     add("--out", type=Path, metavar="DIR", help="for tables, JSON and chart (default: in build/)")
     options = parser.parse_args()
     for name in ("records", "runs", "seconds", "workers", "batch_size"):
         if getattr(options, name) is not None and not getattr(options, name) > 0:
             parser.error(f"--{name.replace('_', '-')} must be above 0")
-    has_figures = {"headline", "costs", "remote", "cores"} & {*options.work}
+    has_figures = {*_IN_DOCS} & {*options.work}
     if options.update_docs and (options.only or options.against or not has_figures):
-        parser.error(
-            "--update-docs needs --work headline, costs, remote or cores, and no --only or "
-            "--against"
-        )
+        parser.error(f"--update-docs needs a --work among {in_docs}, and no --only or --against")
     options.out = options.out or TOOLS.parent / "build" / time.strftime("benchmark-%Y%m%d-%H%M%S")
     if options.out.exists() and (not options.out.is_dir() or any(options.out.iterdir())):
         parser.error(f"{options.out} is not an empty folder; give --out a new one")

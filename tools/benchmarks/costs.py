@@ -1,4 +1,4 @@
-"""What the cache and a few options cost our loader, and how long it holds the GIL."""
+"""What the cache gains our loader, and how long it holds the GIL."""
 
 from __future__ import annotations
 
@@ -10,25 +10,19 @@ from . import gil, machine, timing
 from .harness import BenchmarkError, Contender, Report, Runs, race, with_other_commit
 from .images import job_for
 from .recipes import OURS, RECIPES
-from .reports import markdown, median, values, with_range
+from .reports import markdown, values, with_range
 
 # The work, its figure, and the words for that figure.
 _SPEEDS = [
     ("cached-crop", timing.FILLING, "while the cache fills"),
     ("cached-png", "images/s", "from the second epoch"),
 ]
-_OPTIONS = "antialias", "rotate", "lambda"
-# Those whose figures are divided run next to each other, since a machine's speed drifts.
-_ORDER = "lambda", "antialias", "crop", "rotate", "cached-crop", "cached-png"
+_WORKS = [work for work, _, _ in _SPEEDS]
 
 
 def _rows(runs: Runs) -> Iterator[list[str]]:
     for work, figure, when in _SPEEDS:
         yield [f"{RECIPES[work].title}, {when}: images/s", with_range(values(runs[work], figure))]
-    plain = median(runs["crop"], "CPU us/image")
-    for work in _OPTIONS:
-        cost = median(runs[work], "CPU us/image") / plain
-        yield [f"{RECIPES[work].title}: times the plain CPU time", f"{cost:.2f}"]
     held = values(runs[OURS], "GIL us/image")
     yield ["112 x 112, flip: µs of the GIL for an image", with_range(held)]
 
@@ -40,9 +34,9 @@ def table(runs: Runs) -> str:
 def compare(options: argparse.Namespace, folder: Path) -> Report:
     if options.only:
         raise BenchmarkError("--work costs compares all of its contenders, and takes no --only")
-    jobs = {work: job_for(work, options, folder) for work in _ORDER}
-    contenders = with_other_commit(map(Contender, _ORDER), options)
+    jobs = {work: job_for(work, options, folder) for work in _WORKS}
+    contenders = with_other_commit(map(Contender, _WORKS), options)
     runs = race(timing.measure_work, contenders, options, jobs=jobs, seconds=options.seconds)
     runs.update(gil.measure(options, folder).runs)
     block = f"{table(runs)}\n\n{machine.conditions(options)}"
-    return Report("The cache, options and the GIL", runs, ranked=False, blocks=(("costs", block),))
+    return Report("The cache and the GIL", runs, ranked=False, blocks=(("costs", block),))

@@ -68,18 +68,9 @@ def timm_val() -> list[Any]:
     return [T.Resize(SHORT_EDGE, keep_ratio=True, **_BICUBIC), T.CenterCrop(224), *_normalised()]
 
 
-def _with_option(option: str) -> list[Any]:
-    """The steps of "crop", with one change."""
-    crop = T.RandomResizedCrop(224, antialias=option == "antialias")
-    turn = [T.Rotate(10)] if option == "rotate" else []
-    own = [lambda image: image] if option == "lambda" else []
-    return [crop, *turn, T.RandomFlipLeftRight(), *_normalised(), *own]
-
-
 def steps_for(work: str) -> Any:
     if work == "dino":
         return T.MultiView([T.Compose(dino(view)) for view in DINO_VIEWS])
     if work in PIPELINES:
         return T.Compose({"deit": deit, "trivial": trivial, "timm-val": timm_val}[work]())
-    recipe = RECIPES[work]
-    return T.Compose(_with_option(recipe.option)) if recipe.option else gluon_steps(recipe, T)
+    return gluon_steps(RECIPES[work], T)

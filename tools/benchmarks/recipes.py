@@ -23,7 +23,6 @@ class Recipe(NamedTuple):
     jitter: bool = False
     epochs: int = 1  # how many of our epochs are timed, each by itself
     cached: bool = False  # decoded images are kept, and the timing starts with the second epoch
-    option: str | None = None  # one more step or argument of ours: see own_steps.py
 
     @property
     def flips(self) -> bool:
@@ -63,9 +62,6 @@ CONTESTED = {**PIPELINES, **CLASSIC, **OTHER_FILES, **CACHED}
 RECIPES = {
     **CONTESTED,
     "cached-png": Recipe("Cached PNGs, random crop", "png", "random", cached=True),
-    "antialias": Recipe("`antialias=True`", "stored", "random", option="antialias"),
-    "rotate": Recipe("One `Rotate` among fused steps", "stored", "random", option="rotate"),
-    "lambda": Recipe("An identity `lambda` after them", "stored", "random", option="lambda"),
 }
 
 

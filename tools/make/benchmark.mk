@@ -9,7 +9,7 @@ bench: extension-mxnet extension-torchvision $(PEERS)
 
 # Rewrites the figures in README.md and docs/performance.md, and docs/benchmark.png.
 bench-readme:
-	$(MAKE) bench ARGS="$(PHOTOS) --work costs headline --seconds 1.2 --update-docs $(ARGS)"
+	$(MAKE) bench ARGS="$(PHOTOS) --work costs cliffs headline --seconds 1.2 --update-docs $(ARGS)"
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready
