@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import statistics
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,8 +26,8 @@ from .recipes import JITTER, LIGHTING, MEAN, OURS, STD, Job
 from .reports import markdown, median
 from .timing import _cpu_seconds
 
-_RECORDS = 256
-_SHARE_OF_SECONDS = 1 / 8  # for each row, since there are many
+_RECORDS, _LEAST_TURNS = 128, 3
+_SHARE_OF_SECONDS = 1 / 5  # for each row, since there are many
 
 _CROP, _FLIP = T.RandomResizedCrop(224), T.RandomFlipLeftRight()
 _TENSOR, _NORMALIZE = T.ToTensor(), T.Normalize(MEAN, STD)
@@ -105,9 +106,9 @@ VARIANTS = {
 
 def _loader(variant: Variant, job: Job) -> Any:
     dataset = ImageRecordDataset(job.path, variant.flag).transform_first(T.Compose(variant.steps))
-    return DataLoader(
-        dataset, job.batch_size, num_workers=job.workers, seed=0, persistent_workers=True
-    )
+    # With a sampler of our own, the loader does not start on the next epoch while another is timed.
+    options: dict[str, Any] = {"sampler": range(len(dataset)), "persistent_workers": True}
+    return DataLoader(dataset, job.batch_size, num_workers=job.workers, seed=0, **options)
 
 
 def _epoch_seconds(loader: Any) -> float:
@@ -120,20 +121,20 @@ def _epoch_seconds(loader: Any) -> float:
 
 
 def _multiple(loader: Any, plain: Any, seconds: float) -> float:
-    """The two take turns, and the quickest epoch of each counts."""
+    """The median of several turns, since a machine's speed drifts."""
     _epoch_seconds(loader)  # which starts the workers, and touches the memory
-    deadline, own, base = time.perf_counter() + seconds, [], []
-    while not own or time.perf_counter() < deadline:
-        own.append(_epoch_seconds(loader))
-        base.append(_epoch_seconds(plain))
-    return min(own) / min(base)
+    deadline = time.perf_counter() + seconds
+    multiples: list[float] = []
+    while len(multiples) < _LEAST_TURNS or time.perf_counter() < deadline:
+        multiples.append(_epoch_seconds(loader) / _epoch_seconds(plain))
+    return statistics.median(multiples)
 
 
 def measure(name: str, job: list[Any], variants: list[str], seconds: float) -> Figures:
     """The plain crop's speed, and the multiple of each variant."""
     chosen = Job(*job)
     with _loader(Variant("", _PLAIN), chosen) as plain:
-        least = min(_epoch_seconds(plain) for _ in range(3))
+        least = min(_epoch_seconds(plain) for _ in range(_LEAST_TURNS))
         figures = {"plain images/CPU s": chosen.records / least}
         for variant in variants:
             with _loader(VARIANTS[variant], chosen) as loader:
