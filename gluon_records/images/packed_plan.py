@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.types import Array
-from ..native.structs import GEOMETRY, NEAREST_FILTERS, OPERATION, PLAN
+from ..native.structs import GEOMETRY, OPERATION, PLAN, Filter, Subset
 from .output import OutputLUT
 from .plan import Pass, RenderPlan
 
 # By how much to reduce a JPEG as it is decoded, for each whole factor by which it shrinks.
 _REDUCTIONS = np.array([1, 1, 2, 2, 4, 4, 4, 4, 8])
+_REDUCING_FILTERS = Subset(
+    [Filter.BILINEAR, Filter.ANTIALIASED, Filter.PILLOW_BILINEAR, Filter.PILLOW_BICUBIC]
+)
 _FEW = 128
 
 
@@ -46,7 +49,7 @@ def _packed_operations(plan: RenderPlan) -> Array:
 
 def _reductions(first: Pass) -> Array:
     shrinking = (first.geometry.source_size // first.geometry.scaled_size).min(axis=1)
-    shrinking[NEAREST_FILTERS.holds(first.filters)] = 1
+    shrinking[~_REDUCING_FILTERS.holds(first.filters)] = 1
     return _REDUCTIONS[np.minimum(shrinking, 8)]
 
 

@@ -19,7 +19,7 @@ _ON_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
 
 def _antialiased_rows(image: Array, count: int) -> Array:
-    """As native/src/render/antialias.c, along the first axis."""
+    """As native/src/render/weighted.c, along the first axis."""
     scale = len(image) / count
     radius, centres = max(scale, 1), (np.arange(count) + 0.5) * scale - 0.5
     reach = min(math.ceil(2 * radius), len(image))

@@ -65,7 +65,7 @@ class FilterKind(IntEnum):
 
     NEAREST = 0
     BILINEAR = 1
-    ANTIALIASED = 2
+    WEIGHTED = 2
     CONVOLUTION = 3
     OPENCV_ONLY = 4
 
@@ -87,11 +87,11 @@ class Filter(IntEnum):
     PILLOW_BILINEAR = -3, FilterKind.CONVOLUTION, "Pillow"
     # OpenCV's nearest lies half a pixel off its other filters. This one does not.
     CENTRED_NEAREST = -2, FilterKind.NEAREST, "ours"
-    ANTIALIASED = -1, FilterKind.ANTIALIASED, "ours"  # bilinear, as wide as the reduction
+    ANTIALIASED = -1, FilterKind.WEIGHTED, "ours"  # bilinear, as wide as the reduction
     # The numbers of these are OpenCV's codes.
     NEAREST = 0, FilterKind.NEAREST, "OpenCV"
     BILINEAR = 1, FilterKind.BILINEAR, "OpenCV"
-    CUBIC = 2, FilterKind.OPENCV_ONLY, "OpenCV"
+    CUBIC = 2, FilterKind.WEIGHTED, "OpenCV"  # the extension is within one level of it
     AREA = 3, FilterKind.OPENCV_ONLY, "OpenCV"
     LANCZOS = 4, FilterKind.OPENCV_ONLY, "OpenCV"
 

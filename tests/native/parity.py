@@ -28,7 +28,7 @@ class Trial(NamedTuple):
     mix: Optional[T.Mixup]
     colour: bool
     decode: str
-    rotates: bool
+    is_inexact: bool
 
     def batch(self, rec):
         dataset = ImageRecordDataset(rec, self.colour, decode=self.decode)
@@ -42,14 +42,14 @@ class Trial(NamedTuple):
 def trials(count, seed=0):
     rng = random.Random(seed)
     for number in range(count):
-        rotations, scaled = rng.random() < 0.15, rng.random() < 0.1
-        steps, mix = recipe(rng, rotations), None
+        inexact, scaled = rng.random() < 0.15, rng.random() < 0.1
+        steps, mix = recipe(rng, inexact), None
         if rng.random() < 0.2:
             steps = [T.MultiView([steps, recipe(rng), steps])]
         elif rng.random() < 0.3:
             mix = T.Mixup(7, float("ToTensor" in repr(steps)), 1)
         decode = "scaled" if scaled else "exact"
-        yield Trial(number, steps, mix, rng.randrange(3) > 0, decode, rotations)
+        yield Trial(number, steps, mix, rng.randrange(3) > 0, decode, inexact)
 
 
 def write_inputs(path):
@@ -66,7 +66,7 @@ def compare(count, seed=0):
             for table in kernels.TABLES[:-1]:
                 with kernels.using(table):
                     assert found == trial.batch(rec), (table, trial)
-            if trial.decode == "exact" and not trial.rotates:
+            if trial.decode == "exact" and not trial.is_inexact:
                 with mock.patch.object(native, "core", None):
                     assert found == trial.batch(rec), ("OpenCV", trial)
     return count

@@ -5,7 +5,7 @@ from gluon_records.native.structs import NATIVE_FILTERS, Filter, Op
 from gluon_records.transforms.foreign import steps as foreign
 from gluon_records.transforms.foreign.hls import RandomHLS
 
-FILTERS = [int(one) for one in Filter if one in NATIVE_FILTERS]
+FILTERS = [int(one) for one in Filter if one in NATIVE_FILTERS and one != Filter.CUBIC]
 
 
 def _size(rng):
@@ -47,11 +47,12 @@ _STEPS = [
 ]
 
 
-def recipe(rng, rotations=False):
-    """Steps whose images have one size. Only `rotations` differ between the backends."""
+def recipe(rng, inexact=False):
+    """Steps whose images have one size. Only `inexact` ones differ between the backends."""
     steps = [rng.choice(_STEPS)(rng) for _ in range(rng.randint(1, 4))]
     steps.insert(rng.randrange(5), rng.choice(_STEPS[:3])(rng))
-    if rotations:
+    if inexact:
+        steps.insert(rng.randrange(5), T.RandomResizedCrop(_size(rng), interpolation="bicubic"))
         steps.insert(rng.randrange(5), T.RandomRotation((-180, 180), zoom_out=rng.random() < 0.5))
     value, dtype = rng.choice(["random", 0.5]), rng.choice(["float32", "float32", "float16"])
     erasing = T.RandomErasing(0.9, (0, 1), (0.01, 100), value)

@@ -1,6 +1,7 @@
 """The vector kernels give the very bits of the portable ones, and of NumPy's arithmetic."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,14 +19,18 @@ COLOURS = st.sampled_from([[], [T.RandomColorJitter(2, 2, 2, 0.3), T.RandomLight
 SCALES = st.sampled_from(
     [[T.ToTensor()], [T.ToTensor(dtype="uint8"), T.Cast()], [T.ToTensor("HWC")]]
 )
+ENDINGS = st.sampled_from([[], [T.Cast("float16")]])
 
 
 @settings(max_examples=150)
-@given(GEOMETRY, COLOURS, SCALES, NUMBERS, NUMBERS, st.integers(0, 2))
-def test_every_instruction_set_gives_the_same(tmp_path, geometry, colours, scale, mean, std, times):
+@given(GEOMETRY, COLOURS, SCALES, NUMBERS, NUMBERS, st.integers(0, 2), ENDINGS)
+@pytest.mark.filterwarnings("ignore:overflow encountered")
+def test_every_instruction_set_gives_the_same(
+    tmp_path, geometry, colours, scale, mean, std, times, ending
+):
     rec = write_images(tmp_path / "a.rec", [encode(noise(80, 30, n)) for n in range(4)])
     levels = [geometry, T.RandomFlipLeftRight(), T.RandomFlipTopBottom(), *colours]
-    values = T.Compose(scale + [T.Normalize(mean, std)] * times)
+    values = T.Compose(scale + [T.Normalize(mean, std)] * times + ending)
 
     def batch(*steps):
         loader = DataLoader(
@@ -38,12 +43,15 @@ def test_every_instruction_set_gives_the_same(tmp_path, geometry, colours, scale
     assert batch(*levels, values).tobytes() == portable.tobytes() == values(expected).tobytes()
 
 
-def test_a_batch_that_is_stored_past_the_cache(tmp_path):
-    rec = write_images(tmp_path / "a.rec", [encode(noise(240, 224, n)) for n in range(8)])
-    values = T.Compose([T.ToTensor(), T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))])
-    for width in (224, 232, 233):
+@pytest.mark.parametrize("layout", ["CHW", "HWC"])
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_batch_that_is_stored_past_the_cache(tmp_path, layout, dtype):
+    rec = write_images(tmp_path / "a.rec", [encode(noise(300, 224, n)) for n in range(14)])
+    normalize = T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    values = T.Compose([T.ToTensor(layout), normalize, T.Cast(dtype)])
+    for width in (224, 232, 233, 288):
         dataset = ImageRecordDataset(rec).transform(T.CenterCrop((width, 224)))
-        ((batch, _),) = DataLoader(dataset.transform(values), 8)
+        ((batch, _),) = DataLoader(dataset.transform(values), 14)
         assert batch.nbytes > 4 << 20
         assert np.array_equal(batch, [values(image) for image, _ in dataset])
 

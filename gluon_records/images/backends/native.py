@@ -193,7 +193,9 @@ def _rendered(image: Array, edit: Callable[[RenderPlan], RenderPlan]) -> Array:
 
 
 def _resized(image: Array, width: int, height: int, interpolation: int) -> Array:
-    is_quick_in_python = interpolation in OPENCV_FILTERS or interpolation in NEAREST_FILTERS
+    # OpenCV's bicubic filter may be a level off the extension's.
+    is_opencvs = interpolation in OPENCV_FILTERS and interpolation != Filter.CUBIC
+    is_quick_in_python = is_opencvs or interpolation in NEAREST_FILTERS
     if _takes(image) and not is_quick_in_python:
         return _rendered(image, lambda plan: plan.resize(np.array([width, height]), interpolation))
     return resized(image, width, height, interpolation)

@@ -9,7 +9,7 @@ typedef enum {
     GR_FILTER_UNKNOWN = -1,
     GR_FILTER_NEAREST,
     GR_FILTER_BILINEAR,
-    GR_FILTER_ANTIALIASED,
+    GR_FILTER_WEIGHTED,
     GR_FILTER_CONVOLUTION,
 } gr_filter_kind;
 
@@ -18,9 +18,10 @@ typedef enum {
     X(PILLOW_BICUBIC, -4, CONVOLUTION)                                                             \
     X(PILLOW_BILINEAR, -3, CONVOLUTION)                                                            \
     X(CENTRED_NEAREST, -2, NEAREST)                                                                \
-    X(ANTIALIASED, -1, ANTIALIASED)                                                                \
+    X(ANTIALIASED, -1, WEIGHTED)                                                                   \
     X(NEAREST, 0, NEAREST)                                                                         \
-    X(BILINEAR, 1, BILINEAR)
+    X(BILINEAR, 1, BILINEAR)                                                                       \
+    X(CUBIC, 2, WEIGHTED)
 
 typedef enum {
     GR_OP_UNKNOWN = -1,

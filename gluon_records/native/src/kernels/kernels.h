@@ -23,6 +23,9 @@ typedef struct {
     /* Returns how many of the values it has computed. The others are to be looked up. */
     size_t (*compute_values)(const uint8_t *levels, size_t count, const gr_factors *factors,
                              bool past_cache, float *out);
+    /* Writes `count` pixels in the output's type. With 3 channels it interleaves their planes. */
+    void (*store_values)(const float *planes, size_t pitch, size_t count, gr_value_format format,
+                         void *out);
     /* `share` of `own`, and the rest of `other`. */
     void (*blend_values)(const float *own, const float *other, size_t count, double share,
                          bool past_cache, float *out);
@@ -34,7 +37,7 @@ typedef struct {
     void (*blend_rows)(const int16_t *upper, const int16_t *lower, const int16_t weights[2],
                        size_t count, uint8_t *levels);
 
-    /* Antialiasing, for two rows of the result at once. Each float32 product and sum is rounded by
+    /* Float32 weights, for two rows of the result at once. Each float32 product and sum is rounded by
      * itself, in the order of the taps, as in images/resampling.py. The first may sum up to 3
      * columns too many. The second rounds to levels, in planes that are `area` apart. */
     void (*sum_down)(const gr_row_pair *pair, float *sums);

@@ -14,6 +14,12 @@ typedef struct {
     float by_divisor[2], mean, by_deviation[2];
 } gr_factors;
 
+typedef struct {
+    size_t channels; /* that are interleaved: 1 or 3 */
+    bool is_half;    /* float16, not float32 */
+    bool past_cache;
+} gr_value_format;
+
 /* ---- Bilinear resampling ---- */
 
 #define GR_WEIGHT_ONE 2048
@@ -41,7 +47,7 @@ typedef struct {
     uint8_t *picks; /* 2 * GR_BLOCK for each block and window: a place in it, or 128 for none */
 } gr_columns;
 
-/* ---- Antialiasing ---- */
+/* ---- Resampling with float32 weights ---- */
 
 /* A column's sums: R G B and a value of no meaning for the upper row, then for the lower. */
 #define GR_COLUMN_SUMS 8

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "../kernels/kernels.h"
-#include "antialias.h"
 #include "bilinear.h"
 #include "blur.h"
 #include "convolve.h"
 #include "warp.h"
+#include "weighted.h"
 
 /* Setting up a store costs as much as a short row does. */
 #define ROWS_PER_STORE 16
@@ -48,8 +48,8 @@ static gr_reach *reach_of(int64_t filter)
     switch (gr_kind_of_filter(filter)) {
     case GR_FILTER_BILINEAR:
         return gr_bilinear_reach;
-    case GR_FILTER_ANTIALIASED:
-        return gr_antialiased_reach;
+    case GR_FILTER_WEIGHTED:
+        return gr_float_filter_reach;
     default:
         return gr_convolution_reach;
     }
@@ -164,8 +164,8 @@ static row_resampler *row_resampler_for(const gr_plan *plan, int reduction)
     switch (gr_kind_of_filter(plan->filter)) {
     case GR_FILTER_BILINEAR:
         return gr_resample_bilinear;
-    case GR_FILTER_ANTIALIASED:
-        return gr_resample_antialiased;
+    case GR_FILTER_WEIGHTED:
+        return gr_resample_weighted;
     default:
         return NULL;
     }

@@ -36,43 +36,86 @@ static void invert(float divisor, float reciprocal[2])
     reciprocal[1] = (float)(1 / (double)divisor - reciprocal[0]);
 }
 
+static bool is_interleaved(const gr_output *output)
+{
+    return !output->planar && output->channels > 1;
+}
+
+void gr_store_values(const float *values, size_t pitch, size_t area, size_t first, size_t count,
+                     const gr_output *output, uint8_t *out)
+{
+    const size_t step = is_interleaved(output) ? 3 : 1, planes = (size_t)output->channels / step;
+    const gr_value_format format = {step, output->item_size == 2, output->past_cache};
+    for (size_t plane = 0; plane < planes; plane++)
+        gr_kernels->store_values(values + plane * pitch, pitch, count, format,
+                                 out + (plane * area + first) * step * output->item_size);
+}
+
+/* Computes and stores as many of `count` pixels as the kernels take, and returns that number. */
+static size_t store_computed(const uint8_t *levels, size_t pitch, size_t area, size_t first,
+                             size_t count, const gr_output *output, uint8_t *out)
+{
+    const size_t channels = (size_t)output->channels;
+    size_t done = 0;
+    if (!is_interleaved(output) && output->item_size == sizeof(float)) {
+        for (size_t c = 0; c < channels; c++)
+            done = gr_kernels->compute_values(levels + c * pitch, count, output->factors + c,
+                                              output->past_cache, (float *)out + c * area + first);
+        return done;
+    }
+    if (gr_kernels->store_values == gr_portable.store_values) /* which is slower than the table */
+        return 0;
+    float values[3 * GR_STRETCH];
+    for (size_t taken = GR_STRETCH; done < count && taken == GR_STRETCH; done += taken) {
+        const size_t wanted = count - done < GR_STRETCH ? count - done : GR_STRETCH;
+        for (size_t c = 0; c < channels; c++)
+            taken = gr_kernels->compute_values(levels + c * pitch + done, wanted,
+                                               output->factors + c, false, values + c * GR_STRETCH);
+        gr_store_values(values, GR_STRETCH, area, first + done, taken, output, out);
+    }
+    return done;
+}
+
 void gr_adopt_formulas(gr_output *output, const gr_formula *formulas)
 {
     uint8_t levels[256];
-    float values[256];
+    float values[3 * 256];
+    output->computed = false;
+    if (output->item_size != 2 && output->item_size != 4)
+        return;
     for (int level = 0; level < 256; level++)
         levels[level] = (uint8_t)level;
-    output->computed = output->table && output->item_size == sizeof(float) && output->channels <= 3;
-    for (int c = 0; output->computed && c < output->channels; c++) {
+    for (int c = 0; c < output->channels; c++) {
         gr_factors *factors = output->factors + c;
         invert(formulas[c].divisor, factors->by_divisor);
         invert(formulas[c].deviation, factors->by_deviation);
         factors->mean = formulas[c].mean;
-        output->computed = gr_kernels->compute_values(levels, 256, factors, false, values) &&
-                           !memcmp(values, output->table + c * sizeof values, sizeof values);
     }
+    gr_output as_table = *output;
+    as_table.planar = true;
+    as_table.past_cache = false;
+    const size_t size = 256 * (size_t)output->channels * output->item_size;
+    output->computed = store_computed(levels, 0, 256, 0, 256, &as_table, (uint8_t *)values) &&
+                       !memcmp(values, output->table, size);
 }
 
 void gr_store_rows(const uint8_t *levels, size_t pitch, size_t width, size_t height, size_t y,
                    size_t rows, const gr_output *output, uint8_t *out)
 {
     const size_t channels = (size_t)output->channels, step = output->planar ? 1 : channels;
-    const size_t count = rows * width;
+    const size_t count = rows * width, area = width * height, item_size = output->item_size;
     if (step == 3 && !output->table) {
         gr_kernels->interleave(levels, pitch, count, out + 3 * y * width);
         return;
     }
-    for (size_t c = 0; c < channels; c++, levels += pitch) {
-        const size_t first = output->planar ? (c * height + y) * width : y * width * channels + c;
-        size_t done = 0;
-        if (output->computed && step == 1)
-            done = gr_kernels->compute_values(levels, count, output->factors + c,
-                                              output->past_cache, (float *)out + first);
-        if (done == count)
-            continue;
+    size_t done = 0;
+    if (output->computed)
+        done = store_computed(levels, pitch, area, y * width, count, output, out);
+    for (size_t c = 0; c < channels && done < count; c++, levels += pitch) {
+        const size_t first = (y * width + done) * step + (output->planar ? c * area : c);
         if (output->table)
-            look_up(levels + done, count - done, output->table + c * 256 * output->item_size,
-                    output->item_size, step, out + (first + done) * output->item_size);
+            look_up(levels + done, count - done, output->table + c * 256 * item_size, item_size,
+                    step, out + first * item_size);
         else
             memcpy(out + first, levels, count);
     }

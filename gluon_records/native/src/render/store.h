@@ -7,7 +7,10 @@
 /* An output of this size is gone from the cache before it is used. */
 #define GR_LARGE_OUTPUT (4 << 20)
 
-/* A guess at a float32 table: (level / divisor - mean) / deviation. */
+/* So many pixels' values stay in the nearest cache between two kernels. */
+#define GR_STRETCH 256
+
+/* A guess at a table of floats: (level / divisor - mean) / deviation. */
 typedef struct {
     float divisor, mean, deviation;
 } gr_formula;
@@ -30,6 +33,10 @@ void gr_adopt_formulas(gr_output *output, const gr_formula *formulas);
  * start. */
 void gr_store_rows(const uint8_t *levels, size_t pitch, size_t width, size_t height, size_t y,
                    size_t rows, const gr_output *output, uint8_t *out);
+
+/* The same from float32 values, for the pixels of an image of `area` from number `first` on. */
+void gr_store_values(const float *values, size_t pitch, size_t area, size_t first, size_t count,
+                     const gr_output *output, uint8_t *out);
 
 /* Call this before another thread may read what was stored. */
 void gr_finish_stores(void);

@@ -1,4 +1,4 @@
-/* The weighted sums of antialiasing. */
+/* The weighted sums of antialiasing and of bicubic resampling. */
 #include "avx2.h"
 
 #ifdef GR_X86_64

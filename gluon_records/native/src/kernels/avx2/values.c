@@ -1,7 +1,10 @@
-/* The float32 values of a batch. */
+/* The floating-point values of a batch. */
 #include "avx2.h"
 
+#include "../../platform/half_floats.h"
+
 #ifdef GR_X86_64
+#define WITH_F16C GR_TARGET("avx2,fma,f16c")
 
 /* Almost always the quotient as a division rounds it, and several times quicker. */
 GR_AVX2 GR_INLINE __m256 divided(__m256 value, const float reciprocal[2])
@@ -31,6 +34,57 @@ GR_AVX2 static size_t compute_values(const uint8_t *levels, size_t count, const 
     return i;
 }
 
+/* From eight values of each plane to their eight pixels. Each value first moves to the place that
+ * it will have in one of the three vectors. */
+GR_AVX2 GR_INLINE void interleave(__m256 v[3])
+{
+    const __m256 r = _mm256_permutevar8x32_ps(v[0], _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
+    const __m256 g = _mm256_permutevar8x32_ps(v[1], _mm256_setr_epi32(5, 0, 3, 6, 1, 4, 7, 2));
+    const __m256 b = _mm256_permutevar8x32_ps(v[2], _mm256_setr_epi32(2, 5, 0, 3, 6, 1, 4, 7));
+    v[0] = _mm256_blend_ps(_mm256_blend_ps(r, g, 0x92), b, 0x24);
+    v[1] = _mm256_blend_ps(_mm256_blend_ps(b, r, 0x92), g, 0x24);
+    v[2] = _mm256_blend_ps(_mm256_blend_ps(g, b, 0x92), r, 0x24);
+}
+
+/* Returns where the next eight go. */
+WITH_F16C GR_INLINE uint8_t *store_eight(__m256 values, bool is_half, bool streams, uint8_t *out)
+{
+    if (is_half) {
+        const __m128i halves = _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT);
+        if (streams)
+            _mm_stream_si128((__m128i *)out, halves);
+        else
+            _mm_storeu_si128((__m128i *)out, halves);
+        return out + sizeof halves;
+    }
+    if (streams)
+        _mm256_stream_ps((float *)out, values);
+    else
+        _mm256_storeu_ps((float *)out, values);
+    return out + sizeof values;
+}
+
+WITH_F16C static void store_values(const float *planes, size_t pitch, size_t count,
+                                   gr_value_format format, void *out)
+{
+    const size_t size = count * format.channels * (format.is_half ? 2 : 4);
+    const bool streams = format.past_cache && ((uintptr_t)out | size) % 64 == 0;
+    size_t i = 0;
+    if (format.channels == 1)
+        for (; i + 8 <= count; i += 8)
+            out = store_eight(_mm256_loadu_ps(planes + i), format.is_half, streams, out);
+    else
+        for (__m256 v[3]; i + 8 <= count; i += 8) {
+            for (size_t c = 0; c < 3; c++)
+                v[c] = _mm256_loadu_ps(planes + c * pitch + i);
+            interleave(v);
+            for (size_t c = 0; c < 3; c++)
+                out = store_eight(v[c], format.is_half, streams, out);
+        }
+    if (i < count)
+        gr_portable.store_values(planes + i, pitch, count - i, format, out);
+}
+
 GR_AVX2 static void blend_values(const float *own, const float *other, size_t count, double share,
                                  bool past_cache, float *restrict out)
 {
@@ -48,6 +102,8 @@ GR_AVX2 static void blend_values(const float *own, const float *other, size_t co
 void gr_avx2_values(gr_kernel_table *table)
 {
     table->compute_values = compute_values;
+    if (gr_has_f16c())
+        table->store_values = store_values;
     table->blend_values = blend_values;
 }
 

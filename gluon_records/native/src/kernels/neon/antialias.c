@@ -1,4 +1,4 @@
-/* The weighted sums of antialiasing. */
+/* The weighted sums of antialiasing and of bicubic resampling. */
 #include "neon.h"
 
 #ifdef GR_NEON

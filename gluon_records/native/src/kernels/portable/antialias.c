@@ -1,4 +1,4 @@
-/* The weighted sums of antialiasing. */
+/* The weighted sums of antialiasing and of bicubic resampling. */
 #include "portable.h"
 
 static void sum_down(const gr_row_pair *shared, float *restrict sums)
