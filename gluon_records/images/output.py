@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..base.types import Array
+
+
+class Rescaling(NamedTuple):
+    """(value - mean) / deviation. Each is one number, or one for each channel."""
+
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
 
 
 class Conversion(Protocol):
@@ -20,6 +27,12 @@ class Conversion(Protocol):
 
     def _guess_formulas(self, formulas: Array) -> None:
         """Set its part of (divisor, mean, deviation). A wrong guess only costs speed."""
+
+    def _type_after(self, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+        """The type that it makes of `dtype`. None if it does more than `_rescaling` and a cast."""
+
+    def _rescaling(self) -> Rescaling | None:
+        """What it does to float32 values before any cast, or None if it leaves them."""
 
 
 def converted(image: Array, conversions: tuple[Conversion, ...]) -> Array:

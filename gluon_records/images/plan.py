@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 
 from ..base.types import Array
-from ..native.structs import WARPS, Filter, Op
+from ..native.structs import NEAREST_FILTERS, WARPS, Filter, Op
 from .erasure import Erasure
 from .output import Conversion
 
@@ -145,8 +145,31 @@ class Pass(NamedTuple):
         return resized if changed.all() else resized.where(changed, self)
 
 
+def _edited(passes: tuple[Pass, ...], edit: Callable[[Pass], Pass | None]) -> tuple[Pass, ...]:
+    """With the edit in the last pass, or else in a new one."""
+    if last := edit(passes[-1]):
+        return (*passes[:-1], last)
+    added = edit(Pass.identity(passes[-1].geometry.size))
+    assert added
+    return (*passes, added)
+
+
+def _chosen_passes(
+    chosen: Array, own: tuple[Pass, ...], other: tuple[Pass, ...]
+) -> tuple[Pass, ...]:
+    """The `own` passes for the `chosen` images. The shorter run is filled up with identities."""
+    own_size, other_size = own[-1].geometry.size, other[-1].geometry.size
+    return tuple(
+        (one or Pass.identity(own_size)).where(chosen, another or Pass.identity(other_size))
+        for one, another in zip_longest(own, other)
+    )
+
+
 class RenderPlan(NamedTuple):
     """Passes over the pixels, then the conversions of values and any erasing, then the layout.
+
+    Work that makes new values after a conversion, as a rotation after ToTensor does, goes into the
+    `float_passes`. They stand among the conversions, after the first `early_count`.
 
     An edit returns a new plan that gives the very pixels of the old one followed by that edit.
     """
@@ -155,6 +178,8 @@ class RenderPlan(NamedTuple):
     conversions: tuple[Conversion, ...] = ()
     erasure: Erasure | None = None
     planar: bool = False  # CHW, not HWC
+    float_passes: tuple[Pass, ...] = ()
+    early_count: int = 0
 
     @classmethod
     def identity(cls, sizes: Array, planar: bool = False) -> RenderPlan:
@@ -172,12 +197,26 @@ class RenderPlan(NamedTuple):
     @property
     def size(self) -> Array:
         """Each result's (width, height)."""
-        return self.passes[-1].geometry.size
+        return (self.float_passes or self.passes)[-1].geometry.size
+
+    @property
+    def early_conversions(self) -> tuple[Conversion, ...]:
+        """Those before the float passes, if there are any."""
+        return self.conversions[: self.early_count]
+
+    @property
+    def late_conversions(self) -> tuple[Conversion, ...]:
+        """Those after the last pass."""
+        return self.conversions[self.early_count :]
+
+    def _float_passes_or_identity(self) -> tuple[Pass, ...]:
+        return self.float_passes or (Pass.identity(self.size),)
 
     def select(self, slots: slice) -> RenderPlan:
         erasure = self.erasure and self.erasure._replace(boxes=self.erasure.boxes[slots])
         passes = tuple(one.select(slots) for one in self.passes)
-        return self._replace(passes=passes, erasure=erasure)
+        float_passes = tuple(one.select(slots) for one in self.float_passes)
+        return self._replace(passes=passes, erasure=erasure, float_passes=float_passes)
 
     def where(self, chosen: Array, other: RenderPlan) -> RenderPlan:
         """This plan for the `chosen` images, and `other` for the rest."""
@@ -189,20 +228,29 @@ class RenderPlan(NamedTuple):
                 raise CannotPlan("two kinds of erasing")
             erasure, kept = erasure or other.erasure, chosen if erasure else ~chosen
             erasure = erasure and erasure._replace(boxes=erasure.boxes * kept[:, None, None])
-        passes = tuple(
-            (own or Pass.identity(self.size)).where(chosen, others or Pass.identity(other.size))
-            for own, others in zip_longest(self.passes, other.passes)
-        )
-        return self._replace(passes=passes, erasure=erasure)
+        passes = _chosen_passes(chosen, self.passes, other.passes)
+        both = self._replace(passes=passes, erasure=erasure)
+        early_counts = {plan.early_count for plan in (self, other) if plan.float_passes}
+        if not early_counts:
+            return both
+        if len(early_counts) > 1:
+            raise CannotPlan("work on floats at two places among the conversions")
+        runs = self._float_passes_or_identity(), other._float_passes_or_identity()
+        float_passes = _chosen_passes(chosen, *runs)
+        return both._replace(float_passes=float_passes, early_count=early_counts.pop())
 
     def _edited(self, edit: Callable[[Pass], Pass | None], makes_pixels: bool) -> RenderPlan:
-        if self.erasure or (makes_pixels and self.conversions):
-            raise CannotPlan("work on levels, after they were converted or erased")
-        if last := edit(self.passes[-1]):
-            return RenderPlan((*self.passes[:-1], last), *self[1:])
-        last = edit(Pass.identity(self.size))
-        assert last
-        return self._replace(passes=(*self.passes, last))
+        """An edit that only moves pixels may pass conversions, which map each value by itself."""
+        if self.erasure:
+            raise CannotPlan("work on pixels, after they were erased")
+        if self.float_passes:
+            if makes_pixels and self.late_conversions:
+                raise CannotPlan("work on floats, after they were converted again")
+            return self._replace(float_passes=_edited(self.float_passes, edit))
+        if makes_pixels and self.conversions:
+            float_passes = _edited((Pass.identity(self.size),), edit)
+            return self._replace(float_passes=float_passes, early_count=len(self.conversions))
+        return RenderPlan(_edited(self.passes, edit), *self[1:])
 
     def crop(self, start: Array, size: Array, fill: int = 0) -> RenderPlan:
         """What lies outside the image becomes padding."""
@@ -217,7 +265,8 @@ class RenderPlan(NamedTuple):
         changed = (size != self.size).any(axis=1)
         if not changed.any():
             return self
-        return self._edited(lambda last: last.resize(size, filters, changed), True)
+        blends = not NEAREST_FILTERS.holds(np.asarray(filters)).all()
+        return self._edited(lambda last: last.resize(size, filters, changed), blends)
 
     def operate(self, *added: Operation) -> RenderPlan:
         return self._edited(lambda last: last._replace(operations=last.operations + added), True)

@@ -2,12 +2,13 @@
 
 Pillow's have a sharp edge, and on 8 bits native/src/render/warp.c does the same arithmetic.
 OpenCV's fade into the fill, and their rounding differs between its versions. The extension rounds
-as OpenCV 4.
+levels as OpenCV 4, and floats as the version that is installed.
 """
 
 from __future__ import annotations
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
@@ -96,3 +97,11 @@ def warp(image: Array, kind: int, values: Array) -> Array:
     flags = _OPENCV_FILTERS[kind] | cv2.WARP_INVERSE_MAP
     options = {"flags": flags, "borderValue": np.resize(fill, 4).astype(float).tolist()}
     return by_opencv(lambda x: between_forks(cv2.warpAffine, x, to_source, size, **options), image)
+
+
+@cache
+def opencv_warps_in_32nds() -> bool:
+    """Whether OpenCV rounds a warp's positions to 32nds of a pixel, as its older versions do."""
+    ramp = np.arange(16, dtype=np.float32)[None, :, None] + np.zeros((16, 16, 3), np.float32)
+    shifted = warp(ramp, Op.WARP, np.array([1, 0, 0, 1, 1 / 128, 0, 0, 0, 0]))
+    return bool(shifted[8, 8, 0] == ramp[8, 8, 0])

@@ -170,6 +170,15 @@ def operations_of_kind(*kinds: OpKind) -> Subset:
 
 WARPS = operations_of_kind(OpKind.WARP, OpKind.OPENCV_ONLY_WARP)
 NATIVE_OPERATIONS = Subset(op for op in Op if op.kind != OpKind.OPENCV_ONLY_WARP)
+# Those that the extension has for floats too. It has PILLOW_SATURATION only with a factor of 0.
+FLOAT_OPERATIONS = Subset(
+    [
+        *(Op.KEEP, Op.BRIGHTNESS, Op.CONTRAST, Op.SATURATION, Op.HUE, Op.PILLOW_SATURATION),
+        *(Op.BLUR, Op.AFFINE_NEAREST, Op.AFFINE_BILINEAR, Op.WARP),
+    ]
+)
+_FLOAT_FILTER_KINDS = FilterKind.BILINEAR, FilterKind.WEIGHTED, FilterKind.CONVOLUTION
+FLOAT_FILTERS = Subset(one for one in Filter if one.kind in _FLOAT_FILTER_KINDS)
 NATIVE_FILTERS = Subset(one for one in Filter if one.kind != FilterKind.OPENCV_ONLY)
 NEAREST_FILTERS = Subset(one for one in Filter if one.kind == FilterKind.NEAREST)
 OPENCV_FILTERS = Subset(one for one in Filter if one.library == "OpenCV")

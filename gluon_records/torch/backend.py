@@ -95,7 +95,8 @@ def render(image: Any, planar: bool, plan: RenderPlan) -> Any:
     """One step's plan, keeping the device and the graph. None if it is beyond this backend."""
     own = plan.passes[0]
     bilinear = own.filters[0] in (Filter.BILINEAR, Filter.ANTIALIASED)
-    if len(plan.passes) > 1 or own.operations_of(0) or plan.erasure or not bilinear:
+    has_one_pass = len(plan.passes) == 1 and not plan.float_passes
+    if not has_one_pass or own.operations_of(0) or plan.erasure or not bilinear:
         return None
     image = _moved(image if planar else image.movedim(-1, -3), own, 0)
     for conversion in plan.conversions:

@@ -16,6 +16,7 @@ from ..images.plan import CannotPlan, RenderPlan
 from ..images.renderer import render_pixels
 from .foreign.forms import Form, is_pillow
 from .foreign.handover import Handover, handed_over, handover_after
+from .fusion import edited
 from .program import (
     Program,
     StepContext,
@@ -70,7 +71,7 @@ class _Pending(NamedTuple):
         if scaled and step._needs_levels:
             raise ValueError(_LEVELS_TOO_LATE.format(step_name(step)))
         try:
-            return _Pending(self.pixels, step._edit_plan(self.plan, context.rng()), True)
+            return _Pending(self.pixels, edited(self.plan, step, context), True)
         except CannotPlan:
             if not self.edited:
                 raise

@@ -8,15 +8,26 @@ from typing import Callable, NamedTuple
 
 from ..base.types import Array
 from ..images.backends.native import has_kernels
+from ..images.float_support import has_float_kernels
 from ..images.plan import CannotPlan, RenderPlan
 from .program import Program, StepContext, Transform, is_builtin
+
+
+def edited(plan: RenderPlan, step: Transform, context: StepContext) -> RenderPlan:
+    """The plan with one more step. Work on floats joins it only if the extension can do that."""
+    if step._needs_levels and plan.conversions:
+        raise CannotPlan("work on levels, after they were converted")
+    plan = step._edit_plan(plan, context.rng())
+    if not has_float_kernels(plan):
+        raise CannotPlan("work on floats that the extension cannot do")
+    return plan
 
 
 class _Fusion(NamedTuple):
     plan: RenderPlan
 
     def apply(self, step: Transform, context: StepContext) -> _Fusion:
-        plan = step._edit_plan(self.plan, context.rng())
+        plan = edited(self.plan, step, context)
         if len(plan.passes) > 1 and not has_kernels(plan.passes[-1]).all():
             raise CannotPlan("that would take the passes before it from the extension")
         return _Fusion(plan)

@@ -10,6 +10,7 @@ import numpy as np
 from ..base.frameworks import framework_of
 from ..base.rng import CounterRNG
 from ..base.types import Array, one_of
+from ..images.output import Rescaling
 from ..images.plan import RenderPlan
 from .steps import Step
 
@@ -31,6 +32,12 @@ class Pointwise(Step):
 
     def _guess_formulas(self, formulas: Array) -> None:
         pass
+
+    def _type_after(self, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+        return None
+
+    def _rescaling(self) -> Rescaling | None:
+        return None
 
 
 class ToTensor(Pointwise):
@@ -84,6 +91,13 @@ class ToTensor(Pointwise):
     def _guess_formulas(self, formulas: Array) -> None:
         formulas[:, 0] *= 1 if self._dtype == "uint8" else 255
 
+    def _type_after(self, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+        is_usual = dtype == np.uint8 or (self._divides_any_type and self._scales_levels)
+        return np.dtype(self._dtype) if is_usual else None
+
+    def _rescaling(self) -> Rescaling:
+        return Rescaling((0,), (255,))
+
 
 class Normalize(Pointwise):
     """Compute (image - mean) / std, on floats.
@@ -122,6 +136,12 @@ class Normalize(Pointwise):
     def _guess_formulas(self, formulas: Array) -> None:
         formulas[:, 1], formulas[:, 2] = self._mean, self._std
 
+    def _type_after(self, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+        return dtype if dtype.kind == "f" else None
+
+    def _rescaling(self) -> Rescaling:
+        return Rescaling(self._mean, self._std)
+
 
 class Cast(Pointwise):
     """Change the type, as NumPy's `astype` does.
@@ -137,3 +157,6 @@ class Cast(Pointwise):
 
     def _convert(self, image: Array) -> Array:
         return image.astype(self._dtype)
+
+    def _type_after(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        return self._dtype

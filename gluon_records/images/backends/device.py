@@ -13,7 +13,7 @@ _OPERATIONS = operations_of_kind(OpKind.NONE, OpKind.GLUON_COLOUR)
 
 def supports(plan: RenderPlan) -> bool:
     """Whether a device can finish all the images of a plan."""
-    if len(plan.passes) > 1 or plan.erasure:
+    if len(plan.passes) > 1 or plan.float_passes or plan.erasure:
         return False
     (only,) = plan.passes
     has_operations = all(_OPERATIONS.holds(kinds).all() for kinds, _ in only.operations)

@@ -23,6 +23,7 @@ from ...native.structs import (
 )
 from ...storage.interface import LentFiles
 from ..depth import fill_value
+from ..float_support import has_float_kernels
 from ..formats import ImageError, JpegWarning
 from ..job import Job
 from ..output import OutputLUT, output_lut
@@ -47,7 +48,8 @@ def has_kernels(one: Pass) -> Array:
 
 def supports(plan: RenderPlan) -> Array:
     """A boolean for each image: whether the extension is there, and can execute all its plan."""
-    return np.logical_and.reduce(list(map(has_kernels, plan.passes))) & bool(native.core)
+    has_the_rest = bool(native.core) and has_float_kernels(plan)
+    return np.logical_and.reduce(list(map(has_kernels, plan.passes))) & has_the_rest
 
 
 def probe(lent: LentFiles | None, ranges: Array, turning: int) -> Array:
@@ -169,9 +171,9 @@ def is_quicker(image: Array, plan: RenderPlan) -> bool:
 
     Fills and warps are left to `opencv.render`, which refuses a fill that does not fit.
     """
-    if not (_takes(image) and image.flags.c_contiguous):
+    if not (_takes(image) and image.flags.c_contiguous and has_float_kernels(plan)):
         return False
-    computes = plan.planar
+    computes = plan.planar or bool(plan.float_passes)
     for one in plan.passes:
         kinds, own = [kinds.item() for kinds, _ in one.operations], one.geometry
         warps = any(kind in WARPS for kind in kinds)

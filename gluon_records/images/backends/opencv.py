@@ -112,20 +112,29 @@ def render(
     image = _execute_pass(first_cut, plan.passes[0], slot, kernels)
     for one in plan.passes[1:]:
         image = _execute_pass(image.__getitem__, one, slot, kernels)
-    height, width, channels = image.shape
+    source_type = image.dtype
+    if plan.float_passes:
+        image = converted(image, plan.early_conversions)
+        for one in plan.float_passes:
+            image = _execute_pass(image.__getitem__, one, slot, kernels)
+    (height, width, channels), conversions = image.shape, plan.late_conversions
     # A table pays for two conversions, or to change the layout on the way.
-    by_table = out is not None or plan.planar or len(plan.conversions) > 1
+    by_table = out is not None or plan.planar or len(conversions) > 1
     if by_table and image.dtype == np.uint8 and channels <= MOST_CHANNELS:
-        lut = output_lut(plan.conversions, channels, plan.planar)
+        lut = output_lut(conversions, channels, plan.planar)
         out = np.empty(lut.shape(width, height), lut.dtype) if out is None else out
         store(image, lut, out)
     else:
-        out = converted(image, plan.conversions)
-        out = out.transpose(2, 0, 1) if plan.planar else out
-        if not out.flags.c_contiguous or np.may_share_memory(out, source):
-            out = np.array(out, order="C")
+        values = converted(image, conversions)
+        values = values.transpose(2, 0, 1) if plan.planar else values
+        if out is not None:
+            out[...] = values
+        elif values.flags.c_contiguous and not np.may_share_memory(values, source):
+            out = values
+        else:
+            out = np.array(values, order="C")
     if plan.erasure:
-        table = plan.erasure.table(plan.conversions, channels, image.dtype)
+        table = plan.erasure.table(plan.conversions, channels, source_type)
         plan.erasure.apply(out.transpose(1, 2, 0) if plan.planar else out, slot, table)
     return out
 

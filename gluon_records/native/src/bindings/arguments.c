@@ -140,15 +140,41 @@ static bool parse_erasure(gr_held *held, PyObject *arguments, Py_ssize_t count,
     return choices > 0 || gr_misfit();
 }
 
+static bool parse_floats(gr_held *held, PyObject *arguments, size_t count, const gr_output *output,
+                         gr_float_passes *floats)
+{
+    PyObject *passes, *operations, *table, *formulas, *rescalings;
+    Py_ssize_t pass_count = -1, operation_count = -1, rescaling_count = -1;
+    int warps_in_32nds;
+    if (arguments == Py_None)
+        return true;
+    const size_t rescaling_size = (size_t)output->channels * sizeof(gr_rescaling);
+    floats->source = (gr_output){.channels = output->channels, .planar = true};
+    if (!PyArg_Parse(arguments, "(OOOOOp)", &passes, &operations, &table, &formulas, &rescalings,
+                     &warps_in_32nds) ||
+        !(floats->passes = gr_hold(held, passes, false, count * sizeof(gr_plan), &pass_count)) ||
+        !(floats->operations =
+              gr_hold(held, operations, false, count * sizeof(gr_operation), &operation_count)) ||
+        !(floats->rescalings = gr_hold(held, rescalings, false, rescaling_size, &rescaling_count)) ||
+        !parse_output(held, table, formulas, &floats->source))
+        return false;
+    floats->pass_count = (size_t)pass_count;
+    floats->operation_count = (size_t)operation_count;
+    floats->rescaling_count = (size_t)rescaling_count;
+    floats->warps_in_32nds = warps_in_32nds;
+    const bool gives_floats = output->item_size == 2 || output->item_size == 4;
+    return (floats->source.item_size == sizeof(float) && gives_floats) || gr_misfit();
+}
+
 bool gr_parse_plan(gr_held *held, PyObject *packed, gr_packed_plan *plan)
 {
-    PyObject *passes, *operations, *erasure, *table, *formulas;
+    PyObject *passes, *operations, *erasure, *table, *formulas, *floats;
     Py_ssize_t count, pass_count = -1, operation_count = -1;
     int planar, is_float32;
     gr_view *first = &plan->first;
     *plan = (gr_packed_plan){0};
-    if (!PyArg_Parse(packed, "(nOOO(ipOO)p)", &count, &passes, &operations, &erasure,
-                     &first->output.channels, &planar, &table, &formulas, &is_float32))
+    if (!PyArg_Parse(packed, "(nOOO(ipOO)pO)", &count, &passes, &operations, &erasure,
+                     &first->output.channels, &planar, &table, &formulas, &is_float32, &floats))
         return false;
     if (count < 1 || count > INT32_MAX)
         return gr_misfit();
@@ -164,7 +190,8 @@ bool gr_parse_plan(gr_held *held, PyObject *packed, gr_packed_plan *plan)
     first->operation_count = (size_t)operation_count;
     first->output.planar = planar;
     first->output.is_float32 = is_float32 && first->output.item_size == sizeof(float);
-    return parse_erasure(held, erasure, count, &first->output, &first->erasure);
+    return parse_floats(held, floats, plan->count, &first->output, &first->floats) &&
+           parse_erasure(held, erasure, count, &first->output, &first->erasure);
 }
 
 PyObject *gr_false_slots(const bool *flags, Py_ssize_t count)

@@ -31,6 +31,13 @@ bool gr_view_of(const gr_packed_plan *plan, int64_t slot, gr_view *view)
     for (size_t n = 0; n < view->operation_count; n++)
         if (gr_kind_of_operation(view->operations + n) == GR_OP_UNKNOWN)
             return false;
+    gr_float_passes *floats = &view->floats;
+    if (floats->pass_count) {
+        floats->passes += (size_t)slot * floats->pass_count;
+        floats->operations += (size_t)slot * floats->operation_count;
+        if (!gr_float_passes_are_valid(floats, gr_last_pass(view)->size))
+            return false;
+    }
     const int64_t *size = gr_size_of(view);
     for (size_t n = 0; n < view->erasure.count; n++) {
         const gr_erased_box *box = view->erasure.boxes + n;

@@ -5,7 +5,8 @@
 size_t gr_workspace_size(const gr_workspace *w)
 {
     return w->encoded.size + w->staged.size + gr_decoder_memory_size(&w->decoder) +
-           w->renderer.rows.size + w->renderer.planes.size + w->renderer.previous.size;
+           w->renderer.rows.size + w->renderer.planes.size + w->renderer.previous.size +
+           w->renderer.values.size;
 }
 
 void gr_release_workspace(gr_workspace *w)
@@ -17,6 +18,7 @@ void gr_release_workspace(gr_workspace *w)
     free(w->renderer.planes.data);
     free(w->renderer.previous.data);
     free(w->renderer.read_rows.data);
+    free(w->renderer.values.data);
     memset(w, 0, sizeof *w);
 }
 

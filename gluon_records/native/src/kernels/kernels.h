@@ -71,6 +71,16 @@ typedef struct {
     /* Scales each level's distance from `base`. */
     void (*blend_levels)(uint8_t *levels, const uint8_t *base, size_t count, float factor);
 
+    /* On float32 images. The first does Gluon's colour changes, and GR_PILLOW_SATURATION of 0. */
+    void (*change_float_colour)(const gr_operation *op, const gr_floats *image);
+    void (*turn_float_hue)(float *r, float *g, float *b, size_t count, float sixths);
+    void (*rescale)(float *values, size_t count, gr_rescaling rescaling);
+    /* Adds to `sums` a row times a weight, or the sum of it and its `twin` if that is not NULL. */
+    void (*add_weighted)(const float *row, const float *twin, float weight, size_t count,
+                         float *sums);
+    /* Bilinear, into planes that are `pitch` apart. */
+    void (*interpolate_floats)(gr_float_walk walk, size_t count, size_t pitch, float *out);
+
     /* These need libjpeg's types, and so lie with the codec. */
     const struct gr_jpeg_kernels *jpeg;
 } gr_kernel_table;

@@ -126,4 +126,38 @@ GR_INLINE void gr_advance(gr_walk *l)
     l->y += l->step_y;
 }
 
+/* ---- Float32 images ---- */
+
+/* 1 or 3 planes of values, back to back. */
+typedef struct {
+    float *values;
+    size_t width, height, area;
+    int channels;
+} gr_floats;
+
+GR_INLINE float *gr_float_row(const gr_floats *image, int channel, int64_t y)
+{
+    return image->values + (size_t)channel * image->area + (size_t)y * image->width;
+}
+
+/* (value - mean) / deviation. */
+typedef struct {
+    float mean, deviation;
+} gr_rescaling;
+
+/* A line through planes that are `pitch` apart. Pixel i is at x + offsets_x[i], and likewise y. */
+typedef struct {
+    const float *origin;
+    int64_t stride, x, y;
+    const int64_t *offsets_x, *offsets_y;
+    size_t pitch, channels;
+    uint32_t kept_bits; /* of a position's fraction */
+} gr_float_walk;
+
+GR_INLINE const float *gr_float_walk_pixel(const gr_float_walk *l, size_t i)
+{
+    return l->origin + ((l->y + l->offsets_y[i]) >> 32) * l->stride +
+           ((l->x + l->offsets_x[i]) >> 32);
+}
+
 #endif

@@ -80,7 +80,7 @@ static bool mixes_into(const gr_overlay *overlay, const gr_view *from, const gr_
 bool gr_mix_each_other(const gr_view *one, const gr_view *other, const gr_overlay *first)
 {
     const gr_overlay *second = first->next;
-    if (!second || second->next)
+    if (!second || second->next || one->floats.pass_count)
         return false;
     const bool views_are_alike = one->plan_number == other->plan_number &&
                                  !memcmp(gr_size_of(one), gr_size_of(other), 2 * sizeof(int64_t));

@@ -23,7 +23,7 @@ bool gr_can_lay_over(const gr_overlay *first);
 void gr_lay_over(const gr_overlay *overlay);
 
 /* Whether the overlays from `first` on only swap a box between the two views' outputs, or blend
- * each with the other. */
+ * each with the other, and the views' values follow from their levels alone. */
 bool gr_mix_each_other(const gr_view *one, const gr_view *other, const gr_overlay *first);
 
 /* Looks up, erases and mixes two such views, a few rows at a time, so that the batch is written

@@ -52,15 +52,20 @@ static bool pass_is_valid(const gr_plan *p)
            gr_kind_of_filter(p->filter) != GR_FILTER_UNKNOWN;
 }
 
+bool gr_source_fits(const gr_plan *p, const int64_t size[2])
+{
+    return within(p->source_start[0], p->source_size[0], size[0]) &&
+           within(p->source_start[1], p->source_size[1], size[1]);
+}
+
 bool gr_plan_is_valid(const gr_plan *passes, size_t count, size_t operation_count)
 {
     for (const gr_plan *p = passes; p < passes + count; p++) {
         if (!pass_is_valid(p) || !within(0, p->operation_count, (int64_t)operation_count))
             return false;
         operation_count -= (size_t)p->operation_count;
-        for (int i = 0; p > passes && i < 2; i++)
-            if (!within(p->source_start[i], p->source_size[i], p[-1].size[i]))
-                return false;
+        if (p > passes && !gr_source_fits(p, p[-1].size))
+            return false;
     }
     return true;
 }

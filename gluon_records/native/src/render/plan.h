@@ -13,6 +13,32 @@ typedef struct {
     int64_t reduction; /* the image may be decoded at 1 / reduction of its size */
 } gr_plan;
 
+static inline bool gr_has_no_pixel(const gr_plan *p)
+{
+    return !p->keep_size[0] || !p->keep_size[1];
+}
+
+static inline bool gr_is_padded(const gr_plan *p)
+{
+    return p->keep_size[0] != p->size[0] || p->keep_size[1] != p->size[1];
+}
+
+/* Whether its geometry is only a crop and flips. */
+static inline bool gr_only_moves(const gr_plan *p, int reduction)
+{
+    for (int i = 0; i < 2; i++)
+        if (p->scaled_size[i] != p->source_size[i] || p->source_flip[i])
+            return false;
+    return reduction == 1 && !gr_is_padded(p);
+}
+
+/* Whether its geometry leaves a source of `area` pixels as it is. */
+static inline bool gr_changes_nothing(const gr_plan *p, size_t area)
+{
+    const bool keeps_all = (size_t)(p->size[0] * p->size[1]) == area;
+    return gr_only_moves(p, 1) && !p->flip[0] && !p->flip[1] && keeps_all;
+}
+
 /* A plan along x or y, for an image that was decoded at some reduction.
  *
  * There the source window covers `window_size` pixels from `window_start`. It begins `origin` into
@@ -40,6 +66,9 @@ typedef struct {
 
 /* The source positions of all the kept pixels, of which there must be one. */
 gr_span gr_span_of(const gr_axis *a, gr_reach *reach);
+
+/* Whether the source window lies in an image of `size`. */
+bool gr_source_fits(const gr_plan *plan, const int64_t size[2]);
 
 /* All the passes of one image, which share `operation_count` operations. */
 bool gr_plan_is_valid(const gr_plan *passes, size_t count, size_t operation_count);

@@ -12,25 +12,6 @@
 /* Setting up a store costs as much as a short row does. */
 #define ROWS_PER_STORE 16
 
-static bool only_moves(const gr_plan *p, int reduction)
-{
-    for (int i = 0; i < 2; i++)
-        if (p->scaled_size[i] != p->source_size[i] || p->keep_size[i] != p->size[i] ||
-            p->source_flip[i])
-            return false;
-    return reduction == 1;
-}
-
-static bool has_no_pixel(const gr_plan *p)
-{
-    return !p->keep_size[0] || !p->keep_size[1];
-}
-
-static bool is_padded(const gr_plan *p)
-{
-    return p->keep_size[0] != p->size[0] || p->keep_size[1] != p->size[1];
-}
-
 static gr_box box_of(const int64_t x[2], const int64_t y[2])
 {
     return (gr_box){x[0], y[0], x[1] - x[0] + 1, y[1] - y[0] + 1};
@@ -39,7 +20,7 @@ static gr_box box_of(const int64_t x[2], const int64_t y[2])
 /* Whether rows of RGB can be copied out just as they are decoded. */
 static bool is_plain_copy(const gr_view *view, const gr_plan *plan, int reduction)
 {
-    return only_moves(plan, reduction) && !plan->flip[0] && !view->operation_count &&
+    return gr_only_moves(plan, reduction) && !plan->flip[0] && !view->operation_count &&
            view->pass_count == 1 && !view->output.table && !view->output.planar;
 }
 
@@ -60,9 +41,9 @@ static void include(const gr_plan *plan, int axis, int reduction, int64_t bounds
 {
     const gr_axis a = gr_axis_of(plan, axis, reduction);
     gr_span span = {a.window_start, 1};
-    if (only_moves(plan, reduction))
+    if (gr_only_moves(plan, reduction))
         span = (gr_span){a.window_start + a.keep_start, a.keep_size};
-    else if (!has_no_pixel(plan))
+    else if (!gr_has_no_pixel(plan))
         span = gr_span_of(&a, reach_of(a.filter));
     const int64_t highest = span.lowest + span.size - 1;
     bounds[0] = span.lowest < bounds[0] ? span.lowest : bounds[0];
@@ -80,7 +61,7 @@ static first_pass first_pass_of(const gr_view *view)
 {
     const gr_plan *plan = view->passes;
     first_pass first = {.plan = *plan};
-    if (view->pass_count == 1 || plan->operation_count != 1 || is_padded(plan))
+    if (view->pass_count == 1 || plan->operation_count != 1 || gr_is_padded(plan))
         return first;
     const gr_operation *op = view->operations;
     if (gr_kind_of_operation(op) != GR_OP_WARP)
@@ -159,7 +140,7 @@ typedef bool row_resampler(const gr_pixels *source, const gr_axis *x, const gr_a
 /* NULL for the filters of convolve.c. */
 static row_resampler *row_resampler_for(const gr_plan *plan, int reduction)
 {
-    if (only_moves(plan, reduction))
+    if (gr_only_moves(plan, reduction))
         return move;
     switch (gr_kind_of_filter(plan->filter)) {
     case GR_FILTER_BILINEAR:
@@ -183,7 +164,7 @@ static const int32_t *number_read_rows(const gr_view *views, size_t view_count,
     for (size_t v = 0; v < view_count; v++) {
         const gr_plan plan = first_pass_of(views + v).plan;
         const gr_axis down = gr_axis_of(&plan, 1, pixels->reduction);
-        for (int64_t y = 0; y < down.keep_size && !has_no_pixel(&plan); y++) {
+        for (int64_t y = 0; y < down.keep_size && !gr_has_no_pixel(&plan); y++) {
             int64_t reach[2];
             gr_bilinear_reach(&down, y, reach);
             rows[reach[0] - box.y] = rows[reach[1] - box.y] = true;
@@ -236,10 +217,10 @@ static bool resample(const gr_pixels *source, const gr_plan *plan, gr_planes *im
     const gr_output levels = {.channels = image->channels, .planar = true, .item_size = 1};
     gr_scratch *rows = &memory->rows;
     row_resampler *by_rows = row_resampler_for(plan, source->reduction);
-    const bool done = has_no_pixel(plan) ? true
-                      : by_rows          ? by_rows(source, &x, &y, &levels, planes, rows)
-                                         : gr_resample_convolved(source, &x, &y, planes, rows);
-    if (is_padded(plan))
+    const bool done = gr_has_no_pixel(plan) ? true
+                      : by_rows             ? by_rows(source, &x, &y, &levels, planes, rows)
+                                            : gr_resample_convolved(source, &x, &y, planes, rows);
+    if (gr_is_padded(plan))
         fill_padding(&x, &y, image->channels, (uint8_t)plan->fill, planes);
     return done;
 }
@@ -248,8 +229,7 @@ static bool resample(const gr_pixels *source, const gr_plan *plan, gr_planes *im
 static bool resample_again(const gr_plan *plan, int64_t left, int64_t top, gr_planes *image,
                            gr_render_memory *memory)
 {
-    if (only_moves(plan, 1) && !plan->flip[0] && !plan->flip[1] &&
-        (size_t)(plan->size[0] * plan->size[1]) == image->area)
+    if (gr_changes_nothing(plan, image->area))
         return true;
     const gr_format format = image->channels == 1 ? GR_GREY : GR_RGBX;
     if (!gr_reserve(&memory->previous, image->area * format + GR_SLACK))
@@ -329,6 +309,9 @@ static bool render_through_planes(const gr_pixels *source, const gr_view *view,
             return false;
         part = (gr_box){0};
     }
+    if (view->floats.pass_count)
+        return gr_render_floats(&image, &view->floats, &view->output, view->out, &memory->values,
+                                &memory->rows);
     gr_store_rows(image.levels, image.area, image.width, image.height, 0, image.height,
                   &view->output, view->out);
     return true;
@@ -339,15 +322,17 @@ bool gr_render(const gr_pixels *source, const gr_view *view, gr_render_memory *m
     const gr_plan *plan = gr_last_pass(view);
     const gr_axis x = gr_axis_of(plan, 0, source->reduction);
     const gr_axis y = gr_axis_of(plan, 1, source->reduction);
-    const bool is_plain = view->pass_count == 1 && !view->operation_count && !has_no_pixel(plan);
+    const bool has_one_pass = view->pass_count == 1 && !view->floats.pass_count;
+    const bool is_plain = has_one_pass && !view->operation_count && !gr_has_no_pixel(plan);
     row_resampler *by_rows = is_plain ? row_resampler_for(plan, source->reduction) : NULL;
     /* bilinear.c pads with zeros by itself. */
-    if (is_padded(plan) && (plan->fill || by_rows != gr_resample_bilinear))
+    if (gr_is_padded(plan) && (plan->fill || by_rows != gr_resample_bilinear))
         by_rows = NULL;
     uint8_t *out = view->out;
     if (!(by_rows ? by_rows(source, &x, &y, &view->output, out, &memory->rows)
                   : render_through_planes(source, view, memory)))
         return false;
-    gr_erase(&view->erasure, (gr_box){0, 0, x.size, y.size}, &view->output, out);
+    const int64_t *size = gr_size_of(view);
+    gr_erase(&view->erasure, (gr_box){0, 0, size[0], size[1]}, &view->output, out);
     return true;
 }

@@ -1,10 +1,12 @@
 /* Executes one plan on decoded pixels. Each pass resamples, flips, pads and runs its operations.
- * The last one's levels are then looked up and stored, and boxes erased. */
+ * The last one's levels are then looked up, taken through any passes on floats and stored, and
+ * boxes erased. */
 #ifndef GR_RENDER_H
 #define GR_RENDER_H
 
 #include "../pixels.h"
 #include "erase.h"
+#include "float_passes.h"
 #include "plan.h"
 #include "store.h"
 
@@ -13,6 +15,7 @@ typedef struct {
     const gr_plan *passes;
     const gr_operation *operations;
     size_t pass_count, operation_count;
+    gr_float_passes floats;
     int64_t plan_number; /* in its job */
     gr_erasure erasure;
     gr_output output;
@@ -21,6 +24,7 @@ typedef struct {
     uint8_t *filled;   /* while `out` is a place aside: the output that the result fills, or NULL */
 } gr_view;
 
+/* Of those on levels. */
 static inline const gr_plan *gr_last_pass(const gr_view *view)
 {
     return view->passes + view->pass_count - 1;
@@ -29,11 +33,12 @@ static inline const gr_plan *gr_last_pass(const gr_view *view)
 /* The result's width and height. */
 static inline const int64_t *gr_size_of(const gr_view *view)
 {
-    return gr_last_pass(view)->size;
+    const size_t later = view->floats.pass_count;
+    return later ? view->floats.passes[later - 1].size : gr_last_pass(view)->size;
 }
 
 typedef struct {
-    gr_scratch rows, planes, previous, read_rows;
+    gr_scratch rows, planes, previous, read_rows, values;
 } gr_render_memory;
 
 /* The box, reduction and format from which all the views of an image can be rendered. */

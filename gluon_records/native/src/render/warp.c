@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "../kernels/kernels.h"
+#include "warp_map.h"
 
 static void repeat(const uint8_t *pixel, int64_t count, uint8_t *out)
 {
@@ -30,42 +31,6 @@ static void copy_with_border(const gr_planes *image, const uint8_t *fill, uint8_
     }
 }
 
-/* For x and y: the source of the first pixel's middle, and the steps across and down. */
-static bool to_fixed_point(const gr_operation *op, const int64_t size[2], int64_t map[2][3])
-{
-    const double *v = op->values, half[2] = {(double)size[0] / 2, (double)size[1] / 2};
-    /* Pillow has 16 bits after the point for these, which decides between two pixels. */
-    const double unit = op->kind == GR_AFFINE_NEAREST && (v[1] || v[2]) ? 65536 : (double)GR_ONE;
-    for (int axis = 0; axis < 2; axis++) {
-        const double across = v[2 * axis], down = v[2 * axis + 1];
-        const double terms[3] = {half[axis] + v[4 + axis] + across * (0.5 - half[0]) +
-                                     down * (0.5 - half[1]),
-                                 across, down};
-        if (!(fabs(terms[0]) + 2 * (fabs(across) * half[0] + fabs(down) * half[1]) < 1 << 29))
-            return false;
-        for (int i = 0; i < 3; i++)
-            map[axis][i] = (int64_t)floor(terms[i] * unit + 0.5) * (GR_ONE / (int64_t)unit);
-    }
-    return true;
-}
-
-/* Narrows the range of i to where 0 <= start + i * step < limit. */
-static void keep_inside(int64_t start, int64_t step, int64_t limit, int64_t range[2])
-{
-    const int64_t last = start + (range[1] - 1) * step;
-    if (start >= 0 && start < limit && last >= 0 && last < limit)
-        return;
-    if (step < 0)
-        start = limit - 1 - start, step = -step;
-    const int64_t edges[2] = {0, limit};
-    for (int i = 0; i < 2; i++) {
-        const int64_t gap = edges[i] - start;
-        const int64_t reached = gap <= 0 ? 0 : step ? (gap + step - 1) / step : INT64_MAX;
-        if (i ? reached < range[1] : reached > range[0])
-            range[i] = reached;
-    }
-}
-
 /* OpenCV 4 starts a row at the nearest 1024th, and takes each position to the nearest 32nd. */
 static int64_t as_opencv_rounds(int64_t start)
 {
@@ -75,7 +40,7 @@ static int64_t as_opencv_rounds(int64_t start)
 gr_box gr_warp_source(const gr_operation *op, const int64_t size[2], gr_box wanted)
 {
     int64_t map[2][3], ends[2][2];
-    if (!to_fixed_point(op, size, map))
+    if (!gr_map_of(op, size, map))
         return (gr_box){0, 0, 1, 1};
     for (int axis = 0; axis < 2; axis++) {
         const int64_t *m = map[axis], corner = m[0] + wanted.x * m[1] + wanted.y * m[2];
@@ -111,14 +76,15 @@ bool gr_warp_part(const gr_operation *op, const int64_t size[2], gr_box held, gr
     copy_with_border(image, fades ? fill : NULL, origin, stride);
     *image = (gr_planes){image->levels, width, height, width * height, image->channels};
     int64_t map[2][3] = {{0}};
-    const bool in_range = to_fixed_point(op, size, map);
+    const bool in_range = gr_map_of(op, size, map);
 
     for (int64_t y = 0; y < wanted.height; y++) {
         int64_t at[2], inside[2] = {0, in_range ? wanted.width : 0};
         for (int axis = 0; axis < 2; axis++) {
             const int64_t start = map[axis][0] + (wanted.y + y) * map[axis][2];
             at[axis] = (fades ? as_opencv_rounds(start) : start) + wanted.x * map[axis][1];
-            keep_inside(at[axis] + margin, map[axis][1], size[axis] * GR_ONE + 2 * margin, inside);
+            gr_keep_inside(at[axis] + margin, map[axis][1], size[axis] * GR_ONE + 2 * margin,
+                           inside);
         }
         const int64_t end = inside[1], start = inside[0] < end ? inside[0] : end;
         const gr_line line = {origin, stride, held.height,

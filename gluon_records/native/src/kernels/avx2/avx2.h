@@ -10,6 +10,7 @@ void gr_avx2_bilinear(gr_kernel_table *table);
 void gr_avx2_blur(gr_kernel_table *table);
 void gr_avx2_colour(gr_kernel_table *table);
 void gr_avx2_convolve(gr_kernel_table *table);
+void gr_avx2_floats(gr_kernel_table *table);
 void gr_avx2_rows(gr_kernel_table *table);
 void gr_avx2_values(gr_kernel_table *table);
 void gr_avx2_warp(gr_kernel_table *table);

@@ -1,0 +1,42 @@
+"""Which work after a conversion the extension can do."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from ..native.structs import FLOAT_FILTERS, FLOAT_OPERATIONS, Op
+from .output import Conversion
+from .plan import Pass, RenderPlan
+
+_SINGLE, _HALF = np.dtype(np.float32), np.dtype(np.float16)
+
+
+def _type_after(dtype: np.dtype[Any] | None, conversion: Conversion) -> np.dtype[Any] | None:
+    return None if dtype is None else conversion._type_after(dtype)
+
+
+def _has_kernels(one: Pass) -> bool:
+    for kinds, values in one.operations:
+        keeps_some_colour = (kinds == Op.PILLOW_SATURATION) & (values[:, 0] != 0)
+        if keeps_some_colour.any() or not FLOAT_OPERATIONS.holds(kinds).all():
+            return False
+    return bool(FLOAT_FILTERS.holds(one.filters).all())
+
+
+def has_float_kernels(plan: RenderPlan) -> bool:
+    """Whether the extension, where it is built, can do all of any float passes of 8-bit images.
+
+    They have to be in float32, which only the last conversion may change, to float16.
+    """
+    if not plan.float_passes:
+        return True
+    levels: np.dtype[Any] | None = np.dtype(np.uint8)
+    types = list(accumulate(plan.conversions, _type_after, initial=levels))[plan.early_count :]
+    if any(dtype is None for dtype in types):
+        return False
+    ends_in_halves = len(types) > 1 and types[-1] == _HALF
+    singles = types[:-1] if ends_in_halves else types
+    return all(dtype == _SINGLE for dtype in singles) and all(map(_has_kernels, plan.float_passes))

@@ -1,0 +1,88 @@
+/* Work on float32 images. */
+#include "portable.h"
+
+#include "../loops/floats.h"
+
+static void change_float_colour(const gr_operation *op, const gr_floats *image)
+{
+    gr_change_float_colour_loops(op, image);
+}
+
+GR_INLINE float lesser(float one, float other)
+{
+    return one < other ? one : other;
+}
+
+GR_INLINE float greater(float one, float other)
+{
+    return one > other ? one : other;
+}
+
+/* `angle` is the hue's distance from the channel's own, in sixths of a turn from 0 to 18. */
+GR_INLINE float hue_value(float angle, float low, float range)
+{
+    const float whole_turns = (angle >= 6.f ? 6.f : 0.f) + (angle >= 12.f ? 6.f : 0.f);
+    const float rise = (fabsf(angle - whole_turns - 3.f) - 1.f) * range;
+    return low + lesser(greater(rise, 0.f), range);
+}
+
+static void turn_float_hue(float *restrict r, float *restrict g, float *restrict b, size_t count,
+                           float sixths)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float red = r[i], green = g[i], blue = b[i];
+        const float high = greater(greater(red, green), blue);
+        const float low = lesser(lesser(red, green), blue), range = high - low;
+        const float position = high == red     ? green - blue + 6.f * range
+                               : high == green ? blue - red + 2.f * range
+                                               : red - green + 4.f * range;
+        const float angle = position / (range == 0.f ? 1.f : range) + sixths;
+        r[i] = hue_value(angle, low, range);
+        g[i] = hue_value(angle + 4.f, low, range);
+        b[i] = hue_value(angle + 2.f, low, range);
+    }
+}
+
+static void rescale(float *values, size_t count, gr_rescaling rescaling)
+{
+    gr_rescale_loop(values, count, rescaling);
+}
+
+static void add_weighted(const float *row, const float *twin, float weight, size_t count,
+                         float *sums)
+{
+    gr_add_weighted_loop(row, twin, weight, count, sums);
+}
+
+GR_INLINE float between(float first, float second, float share)
+{
+    return first + (second - first) * share;
+}
+
+GR_INLINE float fraction_of(int64_t position, uint32_t kept_bits)
+{
+    return (float)(int32_t)(((uint32_t)position & kept_bits) >> 8) * 0x1p-24f;
+}
+
+static void interpolate_floats(gr_float_walk walk, size_t count, size_t pitch, float *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float right = fraction_of(walk.x + walk.offsets_x[i], walk.kept_bits);
+        const float down = fraction_of(walk.y + walk.offsets_y[i], walk.kept_bits);
+        for (size_t c = 0; c < walk.channels; c++) {
+            const float *upper = gr_float_walk_pixel(&walk, i) + c * walk.pitch;
+            const float *lower = upper + walk.stride;
+            out[c * pitch + i] = between(between(upper[0], lower[0], down),
+                                         between(upper[1], lower[1], down), right);
+        }
+    }
+}
+
+void gr_portable_floats(gr_kernel_table *table)
+{
+    table->change_float_colour = change_float_colour;
+    table->turn_float_hue = turn_float_hue;
+    table->rescale = rescale;
+    table->add_weighted = add_weighted;
+    table->interpolate_floats = interpolate_floats;
+}

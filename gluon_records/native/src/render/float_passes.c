@@ -1,0 +1,105 @@
+#include "float_passes.h"
+
+#include "../kernels/kernels.h"
+#include "blur.h"
+#include "float_filter.h"
+#include "float_geometry.h"
+#include "float_warp.h"
+
+static bool has_kernel(const gr_operation *op)
+{
+    switch (op->kind) {
+    case GR_KEEP:
+    case GR_BRIGHTNESS:
+    case GR_CONTRAST:
+    case GR_SATURATION:
+    case GR_HUE:
+    case GR_BLUR:
+    case GR_AFFINE_NEAREST:
+    case GR_AFFINE_BILINEAR:
+    case GR_WARP:
+        return true;
+    default:
+        return op->kind == GR_PILLOW_SATURATION && op->values[0] == 0;
+    }
+}
+
+bool gr_float_passes_are_valid(const gr_float_passes *floats, const int64_t size[2])
+{
+    for (size_t n = 0; n < floats->operation_count; n++)
+        if (!has_kernel(floats->operations + n))
+            return false;
+    for (size_t n = 0; n < floats->pass_count; n++)
+        if (!gr_has_float_filter(floats->passes[n].filter))
+            return false;
+    return gr_plan_is_valid(floats->passes, floats->pass_count, floats->operation_count) &&
+           gr_source_fits(floats->passes, size);
+}
+
+/* The bytes that hold any one of the images, with the border of a warp. */
+static size_t room_for(const gr_planes *first, const gr_float_passes *floats)
+{
+    size_t most = first->area;
+    for (const gr_plan *plan = floats->passes; plan < floats->passes + floats->pass_count; plan++) {
+        const int64_t area = (plan->size[0] + 2 * GR_BORDER) * (plan->size[1] + 2 * GR_BORDER);
+        most = (size_t)area > most ? (size_t)area : most;
+    }
+    return most * (size_t)first->channels * sizeof(float);
+}
+
+static bool operate(const gr_operation *op, bool warps_in_32nds, const gr_floats *image,
+                    float *spare, gr_scratch *rows)
+{
+    switch (gr_kind_of_operation(op)) {
+    case GR_OP_BLUR:
+        return gr_blur_floats(op->values, image, spare, rows);
+    case GR_OP_WARP:
+        return gr_warp_floats(op, warps_in_32nds, image, spare, rows);
+    default:
+        gr_kernels->change_float_colour(op, image);
+        return true;
+    }
+}
+
+/* A stretch at a time, so that the divisions overlap the wait for memory. */
+static void rescale_and_store(const gr_floats *image, const gr_float_passes *floats,
+                              const gr_output *output, uint8_t *out)
+{
+    const size_t channels = (size_t)image->channels, area = image->area;
+    for (size_t first = 0; first < area; first += GR_STRETCH) {
+        const size_t count = area - first < GR_STRETCH ? area - first : GR_STRETCH;
+        float *values = image->values + first;
+        for (size_t n = 0; n < floats->rescaling_count * channels; n++)
+            gr_kernels->rescale(values + n % channels * area, count, floats->rescalings[n]);
+        gr_store_values(values, area, area, first, count, output, out);
+    }
+}
+
+bool gr_render_floats(const gr_planes *levels, const gr_float_passes *floats,
+                      const gr_output *output, uint8_t *out, gr_scratch *values, gr_scratch *rows)
+{
+    const size_t room = room_for(levels, floats), sizes[] = {room, room};
+    void *parts[2];
+    if (!gr_reserve_parts(values, 2, sizes, parts))
+        return false;
+    gr_floats image = {parts[0], levels->width, levels->height, levels->area, levels->channels};
+    float *spare = parts[1];
+    gr_store_rows(levels->levels, image.area, image.width, image.height, 0, image.height,
+                  &floats->source, parts[0]);
+    const gr_operation *op = floats->operations;
+    for (const gr_plan *plan = floats->passes; plan < floats->passes + floats->pass_count; plan++) {
+        if (!gr_changes_nothing(plan, image.area)) {
+            const gr_floats source = image;
+            const size_t width = (size_t)plan->size[0], height = (size_t)plan->size[1];
+            image = (gr_floats){spare, width, height, width * height, source.channels};
+            spare = source.values;
+            if (!gr_resample_floats(&source, plan, &image, rows))
+                return false;
+        }
+        for (int64_t n = 0; n < plan->operation_count; n++)
+            if (!operate(op++, floats->warps_in_32nds, &image, spare, rows))
+                return false;
+    }
+    rescale_and_store(&image, floats, output, out);
+    return true;
+}
