@@ -67,7 +67,7 @@ class FilterKind(IntEnum):
     BILINEAR = 1
     WEIGHTED = 2
     CONVOLUTION = 3
-    OPENCV_ONLY = 4
+    AREA_OR_LANCZOS = 4
 
 
 class Filter(IntEnum):
@@ -92,8 +92,8 @@ class Filter(IntEnum):
     NEAREST = 0, FilterKind.NEAREST, "OpenCV"
     BILINEAR = 1, FilterKind.BILINEAR, "OpenCV"
     CUBIC = 2, FilterKind.WEIGHTED, "OpenCV"  # the extension is within one level of it
-    AREA = 3, FilterKind.OPENCV_ONLY, "OpenCV"
-    LANCZOS = 4, FilterKind.OPENCV_ONLY, "OpenCV"
+    AREA = 3, FilterKind.AREA_OR_LANCZOS, "OpenCV"
+    LANCZOS = 4, FilterKind.AREA_OR_LANCZOS, "OpenCV"
 
 
 class OpKind(IntEnum):
@@ -179,7 +179,6 @@ FLOAT_OPERATIONS = Subset(
 )
 _FLOAT_FILTER_KINDS = FilterKind.BILINEAR, FilterKind.WEIGHTED, FilterKind.CONVOLUTION
 FLOAT_FILTERS = Subset(one for one in Filter if one.kind in _FLOAT_FILTER_KINDS)
-NATIVE_FILTERS = Subset(one for one in Filter if one.kind != FilterKind.OPENCV_ONLY)
 NEAREST_FILTERS = Subset(one for one in Filter if one.kind == FilterKind.NEAREST)
 OPENCV_FILTERS = Subset(one for one in Filter if one.library == "OpenCV")
 PILLOW_FILTERS = Subset(one for one in Filter if one.library == "Pillow")

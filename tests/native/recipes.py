@@ -1,11 +1,13 @@
 """Random recipes for every kernel, with extreme sizes and parameters."""
 
 from gluon_records import transforms as T
-from gluon_records.native.structs import NATIVE_FILTERS, Filter, Op
+from gluon_records.native.structs import Filter, Op
 from gluon_records.transforms.foreign import steps as foreign
 from gluon_records.transforms.foreign.hls import RandomHLS
 
-FILTERS = [int(one) for one in Filter if one in NATIVE_FILTERS and one != Filter.CUBIC]
+# The extension's bicubic filter may be a level off OpenCV's, and on Arm so may the other two.
+INEXACT_FILTERS = [Filter.CUBIC, Filter.AREA, Filter.LANCZOS]
+FILTERS = [int(one) for one in Filter if one not in INEXACT_FILTERS]
 
 
 def _size(rng):
@@ -52,7 +54,8 @@ def recipe(rng, inexact=False):
     steps = [rng.choice(_STEPS)(rng) for _ in range(rng.randint(1, 4))]
     steps.insert(rng.randrange(5), rng.choice(_STEPS[:3])(rng))
     if inexact:
-        steps.insert(rng.randrange(5), T.RandomResizedCrop(_size(rng), interpolation="bicubic"))
+        crop = T.RandomResizedCrop(_size(rng), interpolation=int(rng.choice(INEXACT_FILTERS)))
+        steps.insert(rng.randrange(5), crop)
         steps.insert(rng.randrange(5), T.RandomRotation((-180, 180), zoom_out=rng.random() < 0.5))
     value, dtype = rng.choice(["random", 0.5]), rng.choice(["float32", "float32", "float16"])
     erasing = T.RandomErasing(0.9, (0, 1), (0.01, 100), value)

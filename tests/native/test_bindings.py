@@ -22,7 +22,6 @@ from gluon_records.images.plan import RenderPlan
 from gluon_records.images.renderer import Renderer
 from gluon_records.native.structs import (
     IMAGE_RANGE,
-    NATIVE_FILTERS,
     NATIVE_OPERATIONS,
     Filter,
     Op,
@@ -51,7 +50,7 @@ def test_an_extension_with_another_layout_is_refused(name):
 
 
 def test_the_extension_has_just_the_kernels_that_python_counts_on():
-    expected = [one.name for one in Filter if one in NATIVE_FILTERS]
+    expected = [one.name for one in Filter]
     expected += [op.name for op in Op if op in NATIVE_OPERATIONS]
     compiled = [one.name for one in (*Filter, *Op) if f"{one.name}.kind" in native.core.LAYOUT]
     assert compiled == expected

@@ -1,5 +1,7 @@
 """The extension's versions of OpenCV's filters, against OpenCV itself."""
 
+import platform
+
 import cv2
 import numpy as np
 import pytest
@@ -13,6 +15,8 @@ from gluon_records.images.backends import native, opencv
 from ..support import decode, encode, noise, write_images
 from ..transforms.planning import planned
 
+# There OpenCV has other routines, and fuses products with sums.
+ON_ARM = int(platform.machine().lower() in ("aarch64", "arm64"))
 EDGES = st.integers(1, 90) | st.sampled_from([1, 2, 3, 4, 8, 12, 24, 48, 1500])
 SIZES = st.tuples(EDGES, EDGES).filter(lambda size: min(size) < 1500)
 FLIPS = [T.RandomFlipLeftRight(), T.RandomFlipTopBottom()]
@@ -20,7 +24,9 @@ BEFORE = st.sampled_from([[], FLIPS])
 AFTER = st.sampled_from([[], FLIPS, [T.RandomCrop(20, 9)], [T.RandomCrop(5), *FLIPS]])
 
 
-@pytest.mark.parametrize(("name", "most_levels"), [("bicubic", 1)])
+@pytest.mark.parametrize(
+    ("name", "most_levels"), [("bicubic", 1), ("area", ON_ARM), ("lanczos", ON_ARM)]
+)
 @settings(max_examples=200)
 @given(SIZES, SIZES, st.sampled_from([1, 3]), BEFORE, AFTER, st.booleans())
 def test_a_filter_gives_opencvs_pixels(

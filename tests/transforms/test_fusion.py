@@ -8,7 +8,9 @@ from gluon_records import transforms as T
 from gluon_records.base.frameworks import NUMPY
 from gluon_records.loading.order import sample_seeds
 from gluon_records.transforms.arrays import ImageInProgress
-from gluon_records.transforms.program import Program
+from gluon_records.transforms.geometry import Resampling
+from gluon_records.transforms.program import Program, leaves
+from gluon_records.transforms.rotation import Rotation
 
 from ..support import decode, encode, noise, write_images
 from .planning import planned
@@ -77,9 +79,12 @@ def test_fused_steps_equal_the_same_steps_one_at_a_time(path, executor, before, 
     alike = len({image.shape for image in expected}) == 1
     collate = None if alike else lambda samples: [[image for image, _ in samples]]
     (batch,) = DataLoader(dataset, 4, seed=0, num_workers=0, batchify_fn=collate)
+    # Fused, the extension resizes and rotates floats. One at a time, OpenCV does.
+    interpolates = any(isinstance(step, (Resampling, Rotation)) for step in leaves(after))
+    is_inexact = executor == "native" and interpolates and expected[0].dtype == np.float32
     for ours, theirs in zip(batch[0], expected):
-        assert ours.dtype == theirs.dtype
-        assert np.array_equal(ours, theirs)
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        assert np.allclose(ours, theirs, rtol=0, atol=1e-4 * is_inexact)
 
 
 @pytest.mark.parametrize(
@@ -102,8 +107,8 @@ def test_fused_steps_equal_the_same_steps_one_at_a_time(path, executor, before, 
         ),
         ([T.Resize(256), T.Resize(224), T.Rotate(5), T.RandomFlipLeftRight(), T.ToTensor()], 5),
         ([T.RandAugment(), T.RandomResizedCrop(9), T.GaussianBlur(), T.RandomErasing()], 4),
-        ([T.Resize(256), T.Resize(224, interpolation="area"), T.ToTensor()], 1),
-        ([T.ToTensor(), T.Resize(224)], 1),
+        ([T.Resize(256), T.Resize(224, interpolation="area"), T.ToTensor()], 3),
+        ([T.ToTensor(), T.Resize(224), T.RandomHue(0.1), T.Rotate(5), T.Normalize()], 5),
     ],
 )
 def test_the_usual_recipes_are_fused(steps, fused):

@@ -12,10 +12,8 @@ from ... import native
 from ...base.types import Array
 from ...native.structs import (
     FILE,
-    NATIVE_FILTERS,
     NATIVE_OPERATIONS,
     NEAREST_FILTERS,
-    OPENCV_FILTERS,
     OPERATION,
     PLAN,
     WARPS,
@@ -40,7 +38,7 @@ View = tuple[PackedPlan, int, Array]
 
 def has_kernels(one: Pass) -> Array:
     """A boolean for each image: whether the extension, where it is built, can execute the pass."""
-    known = NATIVE_FILTERS.holds(one.filters)
+    known = np.ones(len(one.filters), bool)
     for kinds, _ in one.operations:
         known &= NATIVE_OPERATIONS.holds(kinds)
     return known
@@ -177,7 +175,7 @@ def is_quicker(image: Array, plan: RenderPlan) -> bool:
     for one in plan.passes:
         kinds, own = [kinds.item() for kinds, _ in one.operations], one.geometry
         warps = any(kind in WARPS for kind in kinds)
-        if one.filters.item() not in NATIVE_FILTERS or one.fills.item() or warps:
+        if one.fills.item() or warps:
             return False
         computes = computes or bool(kinds) or own.scaled_size.tolist() != own.source_size.tolist()
     return computes
@@ -195,9 +193,7 @@ def _rendered(image: Array, edit: Callable[[RenderPlan], RenderPlan]) -> Array:
 
 
 def _resized(image: Array, width: int, height: int, interpolation: int) -> Array:
-    # OpenCV's bicubic filter may be a level off the extension's.
-    is_opencvs = interpolation in OPENCV_FILTERS and interpolation != Filter.CUBIC
-    is_quick_in_python = is_opencvs or interpolation in NEAREST_FILTERS
+    is_quick_in_python = interpolation == Filter.BILINEAR or interpolation in NEAREST_FILTERS
     if _takes(image) and not is_quick_in_python:
         return _rendered(image, lambda plan: plan.resize(np.array([width, height]), interpolation))
     return resized(image, width, height, interpolation)

@@ -11,6 +11,7 @@ typedef enum {
     GR_FILTER_BILINEAR,
     GR_FILTER_WEIGHTED,
     GR_FILTER_CONVOLUTION,
+    GR_FILTER_AREA_OR_LANCZOS,
 } gr_filter_kind;
 
 #define GR_FILTERS(X)                                                                              \
@@ -21,7 +22,9 @@ typedef enum {
     X(ANTIALIASED, -1, WEIGHTED)                                                                   \
     X(NEAREST, 0, NEAREST)                                                                         \
     X(BILINEAR, 1, BILINEAR)                                                                       \
-    X(CUBIC, 2, WEIGHTED)
+    X(CUBIC, 2, WEIGHTED)                                                                          \
+    X(AREA, 3, AREA_OR_LANCZOS)                                                                    \
+    X(LANCZOS, 4, AREA_OR_LANCZOS)
 
 typedef enum {
     GR_OP_UNKNOWN = -1,

@@ -30,6 +30,7 @@ static void fill_portable(void)
     gr_portable_blur(&gr_portable);
     gr_portable_colour(&gr_portable);
     gr_portable_convolve(&gr_portable);
+    gr_portable_float_sums(&gr_portable);
     gr_portable_floats(&gr_portable);
     gr_portable_rows(&gr_portable);
     gr_portable_values(&gr_portable);
@@ -46,7 +47,9 @@ static void fill_vectors(void)
     gr_avx2_blur(&vectors);
     gr_avx2_colour(&vectors);
     gr_avx2_convolve(&vectors);
+    gr_avx2_float_sums(&vectors);
     gr_avx2_floats(&vectors);
+    gr_avx2_hue(&vectors);
     gr_avx2_rows(&vectors);
     gr_avx2_values(&vectors);
     gr_avx2_warp(&vectors);

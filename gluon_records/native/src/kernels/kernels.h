@@ -68,6 +68,7 @@ typedef struct {
     /* Their parts. Python keeps the factors far inside an int's range. */
     void (*scale_levels)(uint8_t *levels, size_t count, float factor, float offset);
     void (*saturate)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float factor);
+    void (*turn_hue)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float sixths);
     /* Scales each level's distance from `base`. */
     void (*blend_levels)(uint8_t *levels, const uint8_t *base, size_t count, float factor);
 
@@ -75,11 +76,18 @@ typedef struct {
     void (*change_float_colour)(const gr_operation *op, const gr_floats *image);
     void (*turn_float_hue)(float *r, float *g, float *b, size_t count, float sixths);
     void (*rescale)(float *values, size_t count, gr_rescaling rescaling);
-    /* Adds to `sums` a row times a weight, or the sum of it and its `twin` if that is not NULL. */
-    void (*add_weighted)(const float *row, const float *twin, float weight, size_t count,
-                         float *sums);
-    /* Bilinear, into planes that are `pitch` apart. */
+
+    /* Sums of floats, in the order of the taps. The second and the third make planes that are
+     * `pitch` apart from interleaved pixels, after which they may read GR_FLOAT_SLACK values. */
+    void (*weigh_rows)(gr_weighted_rows rows, size_t count, float *out);
+    void (*weigh_columns)(const float *row, gr_format format, const gr_float_filter *filter,
+                          size_t pitch, float *out);
     void (*interpolate_floats)(gr_float_walk walk, size_t count, size_t pitch, float *out);
+    /* To such floats, and back from them times `factor`. Ties go to the even level. */
+    void (*widen_levels)(const uint8_t *levels, size_t count, float *out);
+    void (*round_to_levels)(const float *values, size_t count, float factor, uint8_t *out);
+    /* The exact sum of up to GR_LANCZOS_TAPS rows. Values and weights are whole 2048ths. */
+    void (*weigh_whole_rows)(gr_weighted_rows rows, size_t count, uint8_t *out);
 
     /* These need libjpeg's types, and so lie with the codec. */
     const struct gr_jpeg_kernels *jpeg;
@@ -106,6 +114,17 @@ GR_INLINE int64_t gr_floor(double value)
 {
     const int64_t whole = (int64_t)value;
     return whole - ((double)whole > value);
+}
+
+/* Halves go to the even side, as with lrintf, which is a call too. For values up to 2^22. */
+GR_INLINE int32_t gr_rounded(float value)
+{
+    return (int32_t)(value + 12582912.f) - 12582912;
+}
+
+GR_INLINE int64_t gr_clamped(int64_t position, int64_t last)
+{
+    return position < 0 ? 0 : position > last ? last : position;
 }
 
 GR_INLINE uint8_t gr_clipped(int level)

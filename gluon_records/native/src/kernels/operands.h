@@ -145,19 +145,29 @@ typedef struct {
     float mean, deviation;
 } gr_rescaling;
 
-/* A line through planes that are `pitch` apart. Pixel i is at x + offsets_x[i], and likewise y. */
+#define GR_FLOAT_SLACK 3
+#define GR_LANCZOS_TAPS 8
+
+/* Each row, or its sum with its twin, is multiplied by its weight. `twins` may be NULL. */
+typedef struct {
+    const float *const *rows, *const *twins;
+    const float *weights;
+    size_t taps;
+} gr_weighted_rows;
+
+/* A line through interleaved pixels. Pixel i is at x + offsets_x[i], and likewise y. */
 typedef struct {
     const float *origin;
-    int64_t stride, x, y;
+    int64_t stride, rows, x, y;
     const int64_t *offsets_x, *offsets_y;
-    size_t pitch, channels;
+    size_t channels;
     uint32_t kept_bits; /* of a position's fraction */
 } gr_float_walk;
 
 GR_INLINE const float *gr_float_walk_pixel(const gr_float_walk *l, size_t i)
 {
-    return l->origin + ((l->y + l->offsets_y[i]) >> 32) * l->stride +
-           ((l->x + l->offsets_x[i]) >> 32);
+    const int64_t x = (l->x + l->offsets_x[i]) >> 32, y = (l->y + l->offsets_y[i]) >> 32;
+    return l->origin + y * l->stride + x * (int64_t)l->channels;
 }
 
 #endif

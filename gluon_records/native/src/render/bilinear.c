@@ -5,31 +5,41 @@
 
 #define ROWS_AHEAD 3
 
-static int64_t clamp(int64_t value, int64_t last)
-{
-    return value < 0 ? 0 : value > last ? last : value;
-}
-
-/* Halves go to the even side, as with lrintf, which is a call of the C library. */
 static int16_t weight_of(float share)
 {
-    return (int16_t)((int32_t)(share * GR_WEIGHT_ONE + 12582912.f) - 12582912);
+    return (int16_t)gr_rounded(share * GR_WEIGHT_ONE);
 }
 
-static double scale_of(const gr_axis *a)
+/* A position in the window: a pixel, and the share of the next. */
+typedef struct {
+    int64_t below;
+    float beyond;
+} position;
+
+GR_INLINE position between_centres(const gr_axis *a, double scale, int64_t i)
 {
-    return 1.0 / ((double)a->scaled_size / a->extent);
+    const float centre = gr_centre_as_opencv(a, scale, i);
+    const int64_t below = gr_floor(centre);
+    return (position){below, centre - (float)below};
+}
+
+/* For the area filter: the pixel in which a result starts, and how much of it lies past that. */
+GR_INLINE position by_overlap(const gr_axis *a, double scale, int64_t i)
+{
+    const int64_t at = gr_scaled_position(a, i), below = gr_floor((double)at * scale);
+    const double edge = (double)(below + 1) * ((double)a->scaled_size / a->extent);
+    const float past = (float)((double)(at + 1) - edge);
+    return (position){below, past > 0 ? past - (float)gr_floor(past) : 0};
 }
 
 /* Its positions count from the window's start. */
 GR_INLINE gr_tap tap_of(const gr_axis *a, double scale, int64_t i)
 {
-    const float centre =
-        (float)(((double)gr_scaled_position(a, i) + 0.5) * scale - 0.5 + a->origin);
-    const int64_t below = gr_floor(centre), last = a->window_size - 1;
-    const float beyond = centre - (float)below;
-    const int16_t weights[2] = {weight_of(1.f - beyond), weight_of(beyond)};
-    const int64_t first = clamp(below, last), second = weights[1] ? clamp(below + 1, last) : first;
+    const bool is_area = a->filter == GR_AREA;
+    const position p = is_area ? by_overlap(a, scale, i) : between_centres(a, scale, i);
+    const int16_t weights[2] = {weight_of(1.f - p.beyond), weight_of(p.beyond)};
+    const int64_t last = a->window_size - 1, first = gr_clamped(p.below, last);
+    const int64_t second = weights[1] || is_area ? gr_clamped(p.below + 1, last) : first;
     const gr_tap t = {(int32_t)first, (int32_t)second, {weights[0], weights[1]}};
     const gr_tap mirrored = {(int32_t)last - t.second, (int32_t)last - t.first,
                              {weights[1], weights[0]}};
@@ -38,7 +48,7 @@ GR_INLINE gr_tap tap_of(const gr_axis *a, double scale, int64_t i)
 
 void gr_bilinear_reach(const gr_axis *a, int64_t i, int64_t reach[2])
 {
-    const gr_tap t = tap_of(a, scale_of(a), i);
+    const gr_tap t = tap_of(a, gr_scale_of(a), i);
     reach[0] = a->window_start + t.first;
     reach[1] = a->window_start + t.second;
 }
@@ -46,7 +56,7 @@ void gr_bilinear_reach(const gr_axis *a, int64_t i, int64_t reach[2])
 /* Fills `count` taps, whose positions count from `lowest`. */
 static void fill_taps(gr_axis a, int64_t lowest, size_t count, gr_tap *taps)
 {
-    const double scale = scale_of(&a);
+    const double scale = gr_scale_of(&a);
     memset(taps, 0, count * sizeof *taps);
     for (int64_t i = 0; i < a.keep_size; i++) {
         gr_tap t = tap_of(&a, scale, i);
@@ -59,7 +69,7 @@ static void fill_taps(gr_axis a, int64_t lowest, size_t count, gr_tap *taps)
 /* Enough for any half block. Its centres are float32, each within `window_size` / 2^24 of exact. */
 static size_t windows_for(const gr_axis *a, int64_t span)
 {
-    const double centres = (GR_BLOCK / 2 - 1) * scale_of(a) + (double)a->window_size / (1 << 22);
+    const double centres = (GR_BLOCK / 2 - 1) * gr_scale_of(a) + (double)a->window_size / (1 << 22);
     const int64_t reach = (int64_t)centres + 2;
     return (size_t)(reach < span ? reach : span - 1) / GR_BLOCK + 1;
 }

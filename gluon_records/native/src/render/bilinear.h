@@ -1,4 +1,5 @@
-/* Bilinear resampling, with the rounding of OpenCV's 8-bit resize. */
+/* Bilinear resampling, with the rounding of OpenCV's 8-bit resize. OpenCV's area filter is one
+ * too, with other weights, if it enlarges either axis. */
 #ifndef GR_BILINEAR_H
 #define GR_BILINEAR_H
 

@@ -74,46 +74,52 @@ bool gr_blur(const double values[3], const gr_planes *image, gr_scratch *scratch
     return true;
 }
 
-/* Weight k is for both values at distance k. The middle one counts twice. */
+/* Weight k is for the two rows at distance k. The middle one counts twice. */
 typedef struct {
     float weights[GR_MAX_BLUR_RADIUS + 1];
+    const float *before[GR_MAX_BLUR_RADIUS + 1], *after[GR_MAX_BLUR_RADIUS + 1];
     int radius;
-} float_weights;
+} float_taps;
 
-static void fill_float_weights(float_weights *k, double sigma, double radius)
+static gr_weighted_rows fill_float_taps(float_taps *k, double sigma, double radius)
 {
     double tails[GR_MAX_BLUR_RADIUS + 2];
     k->radius = fill_tails(sigma, radius, tails);
     for (int i = 0; i <= k->radius; i++)
         k->weights[i] = (float)(tails[i] / tails[0] / 2 - tails[i + 1] / tails[0] / 2);
+    return (gr_weighted_rows){k->before, k->after, k->weights, (size_t)k->radius + 1};
 }
 
 bool gr_blur_floats(const double values[3], const gr_floats *image, float *spare,
                     gr_scratch *scratch)
 {
-    float_weights across, down;
-    fill_float_weights(&across, values[0], values[1]);
-    fill_float_weights(&down, values[0], values[2]);
     const int64_t width = (int64_t)image->width, height = (int64_t)image->height;
-    const size_t row_size = image->width * sizeof(float);
-    if (!gr_reserve(scratch, row_size + 2 * (size_t)across.radius * sizeof(float)))
+    const size_t sizes[] = {sizeof(float_taps), sizeof(float_taps),
+                            (image->width + 2 * GR_MAX_BLUR_RADIUS) * sizeof(float)};
+    void *parts[3];
+    if (!gr_reserve_parts(scratch, 3, sizes, parts))
         return false;
-    float *sums = (float *)scratch->data + across.radius;
+    float_taps *across = parts[0], *down = parts[1];
+    const gr_weighted_rows columns = fill_float_taps(across, values[0], values[1]);
+    const gr_weighted_rows rows = fill_float_taps(down, values[0], values[2]);
+    float *sums = (float *)parts[2] + GR_MAX_BLUR_RADIUS;
+    for (int i = 0; i <= across->radius; i++) {
+        across->before[i] = sums - i;
+        across->after[i] = sums + i;
+    }
     for (int c = 0; c < image->channels; c++) {
         memcpy(spare, gr_float_row(image, c, 0), image->area * sizeof(float));
         for (int64_t y = 0; y < height; y++) {
-            memset(sums, 0, row_size);
-            for (int i = 0; i <= down.radius; i++)
-                gr_kernels->add_weighted(spare + reflected(y - i, height) * image->width,
-                                         spare + reflected(y + i, height) * image->width,
-                                         down.weights[i], image->width, sums);
-            for (int i = 1; i <= across.radius; i++) {
+            for (int i = 0; i <= down->radius; i++) {
+                down->before[i] = spare + reflected(y - i, height) * image->width;
+                down->after[i] = spare + reflected(y + i, height) * image->width;
+            }
+            gr_kernels->weigh_rows(rows, image->width, sums);
+            for (int i = 1; i <= across->radius; i++) {
                 sums[-i] = sums[reflected(-i, width)];
                 sums[width - 1 + i] = sums[reflected(width - 1 + i, width)];
             }
-            float *out = memset(gr_float_row(image, c, y), 0, row_size);
-            for (int i = 0; i <= across.radius; i++)
-                gr_kernels->add_weighted(sums - i, sums + i, across.weights[i], image->width, out);
+            gr_kernels->weigh_rows(columns, image->width, gr_float_row(image, c, y));
         }
     }
     return true;

@@ -36,15 +36,10 @@ GR_INLINE double centre_of(const outline *o, int64_t i)
     return ((double)gr_scaled_position(&o->axis, i) + 0.5) * o->scale - 0.5 + o->axis.origin;
 }
 
-GR_INLINE int64_t clamped(int64_t position, int64_t last)
-{
-    return position < 0 ? 0 : position > last ? last : position;
-}
-
 /* In the window, counted from the side of any source flip. */
 GR_INLINE int64_t first_of(const outline *o, double centre)
 {
-    return clamped(gr_floor(centre - o->radius) + 1, o->axis.window_size - o->taps);
+    return gr_clamped(gr_floor(centre - o->radius) + 1, o->axis.window_size - o->taps);
 }
 
 void gr_float_filter_reach(const gr_axis *a, int64_t i, int64_t reach[2])
@@ -69,7 +64,7 @@ GR_INLINE void weigh_as_opencv(const outline *o, double centre, int64_t first, f
     for (int64_t n = 0; n < o->taps; n++)
         weights[n] = 0;
     for (int64_t at = below - 1; at <= below + 2; at++)
-        weights[clamped(at - first, o->taps - 1)] +=
+        weights[gr_clamped(at - first, o->taps - 1)] +=
             (float)cubic(fabs((double)at - centre), OPENCV_SLOPE);
 }
 

@@ -40,48 +40,33 @@ static void move(const gr_floats *source, const gr_axis *x, const gr_axis *y,
         }
 }
 
-/* The channels share each position and weight, and their sums do not wait for each other. */
-GR_INLINE void sum_across(const float *sums, size_t sums_pitch, gr_float_filter f, size_t channels,
-                          size_t pitch, float *restrict out)
-{
-    for (ptrdiff_t x = 0; x < f.count; x++) {
-        float totals[3] = {0};
-        for (ptrdiff_t t = 0; t < f.taps; t++) {
-            const float *column = sums + f.firsts[x] + t * f.step;
-            for (size_t c = 0; c < channels; c++)
-                totals[c] += column[c * sums_pitch] * f.weights[x * f.taps + t];
-        }
-        for (size_t c = 0; c < channels; c++)
-            (out + c * pitch)[x] = totals[c];
-    }
-}
-
 static bool resize(const gr_floats *source, const gr_axis *x, const gr_axis *y,
                    const gr_floats *result, gr_scratch *scratch)
 {
     const gr_span columns = gr_span_of(x, gr_float_filter_reach);
-    const size_t width = (size_t)columns.size;
+    const size_t width = (size_t)columns.size, channels = (size_t)source->channels;
+    const size_t row_size = (width * channels + GR_FLOAT_SLACK) * sizeof(float);
     const size_t sizes[] = {gr_float_filter_size(x), gr_float_filter_size(y),
-                            width * (size_t)source->channels * sizeof(float)};
-    void *parts[3];
-    if (!gr_reserve_parts(scratch, 3, sizes, parts))
+                            source->height * sizeof(float *), row_size, row_size};
+    void *parts[5];
+    if (!gr_reserve_parts(scratch, 5, sizes, parts))
         return false;
     const gr_float_filter across = gr_float_filter_of(x, columns.lowest, parts[0]);
     const gr_float_filter down = gr_float_filter_of(y, 0, parts[1]);
-    float *sums = parts[2];
+    const float **rows = parts[2];
+    float *planes = parts[3], *pixels = memset(parts[4], 0, row_size);
     for (ptrdiff_t row = 0; row < down.count; row++) {
-        memset(sums, 0, sizes[2]);
-        for (ptrdiff_t t = 0; t < down.taps; t++)
-            for (int c = 0; c < source->channels; c++) {
-                const float *from = gr_float_row(source, c, down.firsts[row] + t * down.step);
-                gr_kernels->add_weighted(from + columns.lowest, NULL,
-                                         down.weights[row * down.taps + t], width, sums + c * width);
-            }
-        float *out = kept_row(result, x, y, 0, row);
-        if (source->channels == 3)
-            sum_across(sums, width, across, 3, result->area, out);
-        else
-            sum_across(sums, width, across, 1, result->area, out);
+        const gr_weighted_rows weighted = {rows, NULL, down.weights + row * down.taps,
+                                           (size_t)down.taps};
+        for (int c = 0; c < source->channels; c++) {
+            for (ptrdiff_t t = 0; t < down.taps; t++)
+                rows[t] = gr_float_row(source, c, down.firsts[row] + t * down.step) + columns.lowest;
+            gr_kernels->weigh_rows(weighted, width, planes + (size_t)c * width);
+        }
+        gr_kernels->store_values(planes, width, width, (gr_value_format){.channels = channels},
+                                 pixels);
+        gr_kernels->weigh_columns(pixels, channels == 1 ? GR_GREY : GR_RGB, &across, result->area,
+                                  kept_row(result, x, y, 0, row));
     }
     return true;
 }

@@ -44,7 +44,7 @@ static size_t room_for(const gr_planes *first, const gr_float_passes *floats)
         const int64_t area = (plan->size[0] + 2 * GR_BORDER) * (plan->size[1] + 2 * GR_BORDER);
         most = (size_t)area > most ? (size_t)area : most;
     }
-    return most * (size_t)first->channels * sizeof(float);
+    return (most * (size_t)first->channels + GR_FLOAT_SLACK) * sizeof(float);
 }
 
 static bool operate(const gr_operation *op, bool warps_in_32nds, const gr_floats *image,

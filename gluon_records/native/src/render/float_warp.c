@@ -10,15 +10,21 @@
 typedef struct {
     const gr_operation *op;
     int64_t size[2], map[2][3];
-    double unit;        /* OpenCV rounds each term of a position to one over this */
-    int64_t rounding;   /* is added to a position, of whose fraction only `kept_bits` then count */
+    float fill[3];
+    /* OpenCV rounds each term of a position to one over this. */
+    double unit;
+    /* This is added to a position, of whose fraction only `kept_bits` then count. */
+    int64_t rounding;
     uint32_t kept_bits;
-    int64_t lowest, beyond; /* a pixel is the fill unless lowest <= position < size + beyond */
+    /* A pixel is the fill unless lowest <= position < size + beyond. */
+    int64_t lowest, beyond;
 } warp;
 
 static warp warp_of(const gr_operation *op, bool in_32nds, const gr_floats *image)
 {
     warp w = {op, {(int64_t)image->width, (int64_t)image->height}, .kept_bits = UINT32_MAX};
+    for (int c = 0; c < 3; c++)
+        w.fill[c] = (float)op->values[6 + c];
     if (op->kind == GR_WARP) { /* which fades into the border, and so needs no exact edge */
         w.unit = in_32nds ? GR_PHASES : (double)GR_ONE;
         w.rounding = in_32nds ? GR_ONE / 64 : 0;
@@ -57,26 +63,35 @@ static int64_t column_offset(const warp *w, int axis, int64_t x)
     return as_opencv_rounds(w, w->op->values[2 * axis] * (double)x);
 }
 
-/* With a border of the fill if it `fades`, and otherwise of the nearest pixel. */
-static void copy_with_border(const gr_floats *image, const double *fills, bool fades,
-                             const gr_floats *copy)
+static void repeat(const float *pixel, size_t channels, size_t count, float *out)
 {
-    const int64_t height = (int64_t)image->height;
-    const size_t width = image->width;
-    for (int c = 0; c < image->channels; c++)
-        for (int64_t y = -GR_BORDER; y < height + GR_BORDER; y++) {
-            const int64_t nearest = y < 0 ? 0 : y < height ? y : height - 1;
-            const float fill = (float)fills[c], *from = gr_float_row(image, c, nearest);
-            float *row = gr_float_row(copy, c, y + GR_BORDER) + GR_BORDER;
-            if (fades && y != nearest)
-                gr_fill_floats(fill, width, row);
-            else
-                memcpy(row, from, width * sizeof *row);
-            for (size_t i = 0; i < GR_BORDER; i++) {
-                (row - GR_BORDER)[i] = fades ? fill : from[0];
-                row[width + i] = fades ? fill : from[width - 1];
-            }
-        }
+    for (size_t i = 0; i < count; i++)
+        for (size_t c = 0; c < channels; c++)
+            out[i * channels + c] = pixel[c];
+}
+
+/* Interleaves the image, with a border of `fill`, or if that is NULL of the nearest pixel. Returns
+ * a walk that has yet to be given its positions. */
+static gr_float_walk copy_with_border(const gr_floats *image, const float *fill, float *copy)
+{
+    const size_t width = image->width, channels = (size_t)image->channels;
+    const size_t border = GR_BORDER * channels;
+    const int64_t height = (int64_t)image->height, rows = height + 2 * GR_BORDER;
+    const int64_t stride = (int64_t)(width * channels + 2 * border);
+    float *origin = copy + GR_BORDER * stride + border;
+    for (int64_t y = -GR_BORDER; y < height + GR_BORDER; y++) {
+        const int64_t nearest = gr_clamped(y, height - 1);
+        float *row = origin + y * stride, *end = row + width * channels;
+        if (fill && y != nearest)
+            repeat(fill, channels, width, row);
+        else
+            gr_kernels->store_values(gr_float_row(image, 0, nearest), image->area, width,
+                                     (gr_value_format){.channels = channels}, row);
+        repeat(fill ? fill : row, channels, GR_BORDER, row - border);
+        repeat(fill ? fill : end - channels, channels, GR_BORDER, end);
+    }
+    gr_fill_floats(0, GR_FLOAT_SLACK, copy + rows * stride);
+    return (gr_float_walk){.origin = origin, .stride = stride, .rows = rows, .channels = channels};
 }
 
 static void take_nearest(gr_float_walk walk, size_t count, size_t pitch, float *restrict out)
@@ -85,14 +100,13 @@ static void take_nearest(gr_float_walk walk, size_t count, size_t pitch, float *
         const float *pixel = gr_float_walk_pixel(&walk, i);
         out[i] = pixel[0];
         if (walk.channels == 3) {
-            out[pitch + i] = pixel[walk.pitch];
-            out[2 * pitch + i] = pixel[2 * walk.pitch];
+            out[pitch + i] = pixel[1];
+            out[2 * pitch + i] = pixel[2];
         }
     }
 }
 
-static void warp_row(const warp *w, const gr_floats *source, int64_t *const offsets[2], int64_t y,
-                     const gr_floats *image)
+static void warp_row(const warp *w, gr_float_walk walk, int64_t y, const gr_floats *image)
 {
     int64_t at[2], inside[2] = {0, w->size[0]};
     for (int axis = 0; axis < 2; axis++) {
@@ -102,21 +116,13 @@ static void warp_row(const warp *w, const gr_floats *source, int64_t *const offs
     }
     const size_t end = (size_t)inside[1], start = inside[0] < inside[1] ? (size_t)inside[0] : end;
     for (int c = 0; c < image->channels; c++) {
-        const float fill = (float)w->op->values[6 + c];
-        gr_fill_floats(fill, start, gr_float_row(image, c, y));
-        gr_fill_floats(fill, image->width - end, gr_float_row(image, c, y) + end);
+        gr_fill_floats(w->fill[c], start, gr_float_row(image, c, y));
+        gr_fill_floats(w->fill[c], image->width - end, gr_float_row(image, c, y) + end);
     }
-    const gr_float_walk walk = {
-        .origin = gr_float_row(source, 0, GR_BORDER) + GR_BORDER,
-        .stride = (int64_t)source->width,
-        .pitch = source->area,
-        .channels = (size_t)source->channels,
-        .x = at[0] + w->rounding,
-        .y = at[1] + w->rounding,
-        .offsets_x = offsets[0] + start,
-        .offsets_y = offsets[1] + start,
-        .kept_bits = w->kept_bits,
-    };
+    walk.x = at[0] + w->rounding;
+    walk.y = at[1] + w->rounding;
+    walk.offsets_x += start;
+    walk.offsets_y += start;
     float *out = gr_float_row(image, 0, y) + start;
     if (w->op->kind == GR_AFFINE_NEAREST)
         take_nearest(walk, end - start, image->area, out);
@@ -137,7 +143,7 @@ bool gr_warp_floats(const gr_operation *op, bool in_32nds, const gr_floats *imag
     warp w = warp_of(op, in_32nds, image);
     if (!gr_map_of(op, w.size, w.map)) {
         for (int c = 0; c < image->channels; c++)
-            gr_fill_floats((float)op->values[6 + c], image->area, gr_float_row(image, c, 0));
+            gr_fill_floats(w.fill[c], image->area, gr_float_row(image, c, 0));
         return true;
     }
     if (!gr_reserve(scratch, 2 * image->width * sizeof(int64_t)))
@@ -146,10 +152,11 @@ bool gr_warp_floats(const gr_operation *op, bool in_32nds, const gr_floats *imag
     for (int axis = 0; axis < 2; axis++)
         for (int64_t x = 0; x < w.size[0]; x++)
             offsets[axis][x] = column_offset(&w, axis, x);
-    const size_t width = image->width + 2 * GR_BORDER, height = image->height + 2 * GR_BORDER;
-    const gr_floats source = {spare, width, height, width * height, image->channels};
-    copy_with_border(image, op->values + 6, op->kind == GR_WARP, &source);
+    gr_float_walk walk = copy_with_border(image, op->kind == GR_WARP ? w.fill : NULL, spare);
+    walk.offsets_x = offsets[0];
+    walk.offsets_y = offsets[1];
+    walk.kept_bits = w.kept_bits;
     for (int64_t y = 0; y < w.size[1]; y++)
-        warp_row(&w, &source, offsets, y, image);
+        warp_row(&w, walk, y, image);
     return true;
 }

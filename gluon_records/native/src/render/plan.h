@@ -57,6 +57,18 @@ static inline int64_t gr_scaled_position(const gr_axis *a, int64_t i)
     return a->keep_start + (a->flip ? a->keep_size - 1 - i : i);
 }
 
+/* The source pixels in a scaled one, as OpenCV rounds that. */
+static inline double gr_scale_of(const gr_axis *a)
+{
+    return 1.0 / ((double)a->scaled_size / a->extent);
+}
+
+/* Where in the window the middle of the kept pixel number `i` lies. */
+static inline float gr_centre_as_opencv(const gr_axis *a, double scale, int64_t i)
+{
+    return (float)(((double)gr_scaled_position(a, i) + 0.5) * scale - 0.5 + a->origin);
+}
+
 /* Gives the first and the last source position that the kept pixel number `i` is made from. */
 typedef void gr_reach(const gr_axis *a, int64_t i, int64_t reach[2]);
 

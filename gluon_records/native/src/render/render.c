@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../kernels/kernels.h"
+#include "area_lanczos.h"
 #include "bilinear.h"
 #include "blur.h"
 #include "convolve.h"
@@ -24,13 +25,23 @@ static bool is_plain_copy(const gr_view *view, const gr_plan *plan, int reductio
            view->pass_count == 1 && !view->output.table && !view->output.planar;
 }
 
-static gr_reach *reach_of(int64_t filter)
+/* Which resampler does a plan's filter. */
+static gr_filter_kind resampler_of(const gr_plan *p)
 {
-    switch (gr_kind_of_filter(filter)) {
+    const bool enlarges =
+        p->scaled_size[0] > p->source_size[0] || p->scaled_size[1] > p->source_size[1];
+    return p->filter == GR_AREA && enlarges ? GR_FILTER_BILINEAR : gr_kind_of_filter(p->filter);
+}
+
+static gr_reach *reach_of(const gr_plan *plan)
+{
+    switch (resampler_of(plan)) {
     case GR_FILTER_BILINEAR:
         return gr_bilinear_reach;
     case GR_FILTER_WEIGHTED:
         return gr_float_filter_reach;
+    case GR_FILTER_AREA_OR_LANCZOS:
+        return gr_area_or_lanczos_reach;
     default:
         return gr_convolution_reach;
     }
@@ -44,7 +55,7 @@ static void include(const gr_plan *plan, int axis, int reduction, int64_t bounds
     if (gr_only_moves(plan, reduction))
         span = (gr_span){a.window_start + a.keep_start, a.keep_size};
     else if (!gr_has_no_pixel(plan))
-        span = gr_span_of(&a, reach_of(a.filter));
+        span = gr_span_of(&a, reach_of(plan));
     const int64_t highest = span.lowest + span.size - 1;
     bounds[0] = span.lowest < bounds[0] ? span.lowest : bounds[0];
     bounds[1] = highest > bounds[1] ? highest : bounds[1];
@@ -142,11 +153,13 @@ static row_resampler *row_resampler_for(const gr_plan *plan, int reduction)
 {
     if (gr_only_moves(plan, reduction))
         return move;
-    switch (gr_kind_of_filter(plan->filter)) {
+    switch (resampler_of(plan)) {
     case GR_FILTER_BILINEAR:
         return gr_resample_bilinear;
     case GR_FILTER_WEIGHTED:
         return gr_resample_weighted;
+    case GR_FILTER_AREA_OR_LANCZOS:
+        return gr_resample_area_or_lanczos;
     default:
         return NULL;
     }

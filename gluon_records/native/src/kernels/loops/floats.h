@@ -1,8 +1,6 @@
-/* Work on float32 images. Colours have the arithmetic of images/colour.py. */
+/* Changes of each float32 pixel by itself, with the arithmetic of images/colour.py. */
 #ifndef GR_LOOPS_FLOATS_H
 #define GR_LOOPS_FLOATS_H
-
-#include <math.h>
 
 #include "../kernels.h"
 
@@ -75,17 +73,6 @@ GR_INLINE void gr_rescale_loop(float *values, size_t count, gr_rescaling rescali
 {
     for (size_t i = 0; i < count; i++)
         values[i] = (values[i] - rescaling.mean) / rescaling.deviation;
-}
-
-GR_INLINE void gr_add_weighted_loop(const float *row, const float *twin, float weight, size_t count,
-                                    float *restrict sums)
-{
-    if (twin)
-        for (size_t i = 0; i < count; i++)
-            sums[i] += (row[i] + twin[i]) * weight;
-    else
-        for (size_t i = 0; i < count; i++)
-            sums[i] += row[i] * weight;
 }
 
 #endif

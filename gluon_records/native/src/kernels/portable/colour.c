@@ -1,6 +1,8 @@
 /* Changes of colour. */
 #include "portable.h"
 
+#include <math.h>
+
 #include "../loops/colour.h"
 #include "../loops/enhance.h"
 #include "../loops/hls.h"
@@ -29,6 +31,33 @@ static void saturate(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict
     }
 }
 
+/* `angle` is the hue's distance from the channel's own, in sixths of a turn from 0 to 18. */
+GR_INLINE uint8_t gluon_hue_level(float angle, int low, int range)
+{
+    const int rise =
+        (int)((fabsf(angle - (float)(6 * ((int)angle / 6)) - 3.f) - 1.f) * range + GR_NUDGE);
+    return (uint8_t)(low + (rise < 0 ? 0 : rise > range ? range : rise));
+}
+
+static void turn_gluon_hue(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict b,
+                           size_t count, float sixths)
+{
+    for (size_t i = 0; i < count; i++) {
+        const int red = r[i], green = g[i], blue = b[i];
+        int high = red > green ? red : green, low = red < green ? red : green;
+        high = blue > high ? blue : high;
+        low = blue < low ? blue : low;
+        const int range = high - low;
+        const int position = high == red     ? green - blue + 6 * range
+                             : high == green ? blue - red + 2 * range
+                                             : red - green + 4 * range;
+        const float angle = (float)position / (float)(range + !range) + sixths;
+        r[i] = gluon_hue_level(angle, low, range);
+        g[i] = gluon_hue_level(angle + 4.f, low, range);
+        b[i] = gluon_hue_level(angle + 2.f, low, range);
+    }
+}
+
 static void blend_levels(uint8_t *levels, const uint8_t *base, size_t count, float factor)
 {
     for (size_t i = 0; i < count; i++)
@@ -54,6 +83,7 @@ void gr_portable_colour(gr_kernel_table *table)
 {
     table->scale_levels = scale_levels;
     table->saturate = saturate;
+    table->turn_hue = turn_gluon_hue;
     table->blend_levels = blend_levels;
     table->change_colour = change_colour;
     table->enhance = enhance;

@@ -1,5 +1,7 @@
-/* Work on float32 images. */
+/* Changes of each float32 pixel by itself. */
 #include "portable.h"
+
+#include <math.h>
 
 #include "../loops/floats.h"
 
@@ -48,41 +50,9 @@ static void rescale(float *values, size_t count, gr_rescaling rescaling)
     gr_rescale_loop(values, count, rescaling);
 }
 
-static void add_weighted(const float *row, const float *twin, float weight, size_t count,
-                         float *sums)
-{
-    gr_add_weighted_loop(row, twin, weight, count, sums);
-}
-
-GR_INLINE float between(float first, float second, float share)
-{
-    return first + (second - first) * share;
-}
-
-GR_INLINE float fraction_of(int64_t position, uint32_t kept_bits)
-{
-    return (float)(int32_t)(((uint32_t)position & kept_bits) >> 8) * 0x1p-24f;
-}
-
-static void interpolate_floats(gr_float_walk walk, size_t count, size_t pitch, float *out)
-{
-    for (size_t i = 0; i < count; i++) {
-        const float right = fraction_of(walk.x + walk.offsets_x[i], walk.kept_bits);
-        const float down = fraction_of(walk.y + walk.offsets_y[i], walk.kept_bits);
-        for (size_t c = 0; c < walk.channels; c++) {
-            const float *upper = gr_float_walk_pixel(&walk, i) + c * walk.pitch;
-            const float *lower = upper + walk.stride;
-            out[c * pitch + i] = between(between(upper[0], lower[0], down),
-                                         between(upper[1], lower[1], down), right);
-        }
-    }
-}
-
 void gr_portable_floats(gr_kernel_table *table)
 {
     table->change_float_colour = change_float_colour;
     table->turn_float_hue = turn_float_hue;
     table->rescale = rescale;
-    table->add_weighted = add_weighted;
-    table->interpolate_floats = interpolate_floats;
 }
