@@ -9,9 +9,14 @@ import numpy as np
 
 from ..base.types import Array
 
+# The types that the extension can blend.
+BLENDED_TYPES = np.dtype(np.float32), np.dtype(np.float16)
+# NumPy 1 keeps float16 times a float32 number in float16, and the extension follows it.
+ROUNDS_PRODUCTS = (np.ones(1, np.float16) * np.float32(1)).dtype == np.float16
+
 
 def blended(own: Array, other: Array, share: float) -> Array:
-    """`share` of one array and the rest of another, in float32 or more."""
+    """`share` of one array and the rest of another. The shares are float32 or more."""
     kept, rest = np.array([share, 1 - share], np.result_type(own, np.float32))
     return own * kept + other * rest
 
@@ -38,8 +43,8 @@ class Mix(NamedTuple):
         return self.share if self.centre is None else 1 - box[2] * box[3] / (width * height)
 
     def suits(self, dtype: np.dtype[Any]) -> bool:
-        """Whether the extension can mix images of this type. It blends only float32."""
-        return self.centre is not None or dtype == np.float32
+        """Whether the extension can mix images of this type."""
+        return self.centre is not None or dtype in BLENDED_TYPES
 
     def apply(self, images: Array) -> None:
         """Mix a batch of NHWC images in place."""

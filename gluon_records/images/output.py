@@ -20,6 +20,10 @@ class Rescaling(NamedTuple):
 class Conversion(Protocol):
     """Maps each value by itself, so that on 8-bit images it is a table. It never changes."""
 
+    @property
+    def _keeps_levels(self) -> bool:
+        """Whether it takes only 8-bit images, and leaves their values."""
+
     def __hash__(self) -> int: ...
 
     def _convert(self, image: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..base.types import Array
 from ..native.structs import GEOMETRY, OPERATION, PLAN, Filter, Subset
+from .mixing import BLENDED_TYPES, ROUNDS_PRODUCTS
 from .output import OutputLUT, output_lut
 from .plan import Pass, RenderPlan
 from .warp import opencv_warps_in_32nds
@@ -83,7 +84,8 @@ class PackedPlan(NamedTuple):
     operations: Array  # of OPERATION
     erasure: tuple[Array, Array, bool] | None  # the boxes, their values, and whether per pixel
     lut: OutputLUT
-    is_float32: bool
+    can_blend: bool
+    rounds_products: bool = ROUNDS_PRODUCTS
     floats: PackedFloats | None = None
 
     @classmethod
@@ -96,7 +98,7 @@ class PackedPlan(NamedTuple):
         if plan.erasure:
             table = plan.erasure.table(plan.conversions, lut.channels, np.uint8)
             erasure = np.ascontiguousarray(plan.erasure.boxes), table, plan.erasure.per_pixel
-        is_float32 = lut.dtype == np.float32
+        can_blend = lut.dtype in BLENDED_TYPES
         floats = PackedFloats.of(plan, lut.channels) if plan.float_passes else None
         operations = _packed_operations(plan.passes)
-        return cls(len(passes), passes, operations, erasure, lut, is_float32, floats)
+        return cls(len(passes), passes, operations, erasure, lut, can_blend, floats=floats)

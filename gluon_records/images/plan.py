@@ -200,6 +200,11 @@ class RenderPlan(NamedTuple):
         return (self.float_passes or self.passes)[-1].geometry.size
 
     @property
+    def keeps_levels(self) -> bool:
+        """Whether its conversions, if it has any, leave the values as they are."""
+        return all(one._keeps_levels for one in self.conversions)
+
+    @property
     def early_conversions(self) -> tuple[Conversion, ...]:
         """Those before the float passes, if there are any."""
         return self.conversions[: self.early_count]
@@ -247,7 +252,7 @@ class RenderPlan(NamedTuple):
             if makes_pixels and self.late_conversions:
                 raise CannotPlan("work on floats, after they were converted again")
             return self._replace(float_passes=_edited(self.float_passes, edit))
-        if makes_pixels and self.conversions:
+        if makes_pixels and not self.keeps_levels:
             float_passes = _edited((Pass.identity(self.size),), edit)
             return self._replace(float_passes=float_passes, early_count=len(self.conversions))
         return RenderPlan(_edited(self.passes, edit), *self[1:])

@@ -15,7 +15,7 @@ from .program import Program, StepContext, Transform, is_builtin
 
 def edited(plan: RenderPlan, step: Transform, context: StepContext) -> RenderPlan:
     """The plan with one more step. Work on floats joins it only if the extension can do that."""
-    if step._needs_levels and plan.conversions:
+    if step._needs_levels and not plan.keeps_levels:
         raise CannotPlan("work on levels, after they were converted")
     plan = step._edit_plan(plan, context.rng())
     if not has_float_kernels(plan):

@@ -96,7 +96,7 @@ class Resampling(Step):
 
     def _resize(self, plan: RenderPlan, size: Array, rng: CounterRNG) -> RenderPlan:
         varies = len(self._filters) > 1 or self._interpolation == _AUTOMATIC
-        if varies and plan.conversions:  # or a sample's last bits would depend on its batch
+        if varies and not plan.keeps_levels:  # or a sample's last bits would depend on its batch
             raise CannotPlan("filters of which the extension has only some for floats")
         return plan.resize(size, self._filter(plan.size, size, rng))
 

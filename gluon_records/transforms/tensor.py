@@ -23,6 +23,7 @@ class Pointwise(Step):
     """A step that is an `images.output.Conversion`."""
 
     _converts_values = True
+    _keeps_levels = False
 
     def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
         return plan.convert(self)
@@ -59,6 +60,10 @@ class ToTensor(Pointwise):
     @property
     def _scales_levels(self) -> bool:  # type: ignore[override]
         return bool(self._dtype != "uint8")
+
+    @property
+    def _keeps_levels(self) -> bool:  # type: ignore[override]
+        return not self._scales_levels
 
     @property
     def _changes_nothing(self) -> bool:  # type: ignore[override]

@@ -49,6 +49,17 @@ _STEPS = [
 ]
 
 
+# After ToTensor. Those that resize or warp with OpenCV's rounding are in test_float_passes.py.
+_ON_FLOATS = [
+    lambda rng: T.RandomColorJitter(0.4, 2, 2, rng.choice([0, 0.5])),
+    lambda rng: T.RandomResizedCrop(_size(rng), antialias=True),
+    lambda rng: T.RandomCrop(_size(rng), rng.randrange(40)),
+    lambda rng: T.RandomAffine(180, scale=(rng.choice([1e-6, 0.5]), rng.choice([2, 1e6]))),
+    lambda rng: T.GaussianBlur(rng.choice([1, 3, (23, 1)])),
+    lambda rng: rng.choice([T.RandomFlipLeftRight(), T.RandomGrayscale(0.7)]),
+]
+
+
 def recipe(rng, inexact=False):
     """Steps whose images have one size. Only `inexact` ones differ between the backends."""
     steps = [rng.choice(_STEPS)(rng) for _ in range(rng.randint(1, 4))]
@@ -59,10 +70,12 @@ def recipe(rng, inexact=False):
         steps.insert(rng.randrange(5), T.RandomRotation((-180, 180), zoom_out=rng.random() < 0.5))
     value, dtype = rng.choice(["random", 0.5]), rng.choice(["float32", "float32", "float16"])
     erasing = T.RandomErasing(0.9, (0, 1), (0.01, 100), value)
+    on_floats = [rng.choice(_ON_FLOATS)(rng) for _ in range(rng.randint(1, 3))]
     return steps + rng.choice(
         [
             [],
             [T.RandomErasing(value=200)],
             [T.ToTensor(rng.choice(["CHW", "HWC"]), dtype), erasing, T.Normalize(0.4, 0.3)],
+            [T.ToTensor(rng.choice(["CHW", "HWC"])), *on_floats, erasing, T.Cast(dtype)],
         ]
     )

@@ -39,7 +39,7 @@ EXACT = st.one_of(
 CLOSE = st.one_of(
     st.builds(lambda angle, zoom: T.Rotate(angle, **zoom), ANGLES, ZOOMS),
     st.builds(lambda size, how: T.RandomResizedCrop(size, **how), SIZES, FILTERS),
-    st.builds(T.RandomAffine, st.just(180), scale=SCALES, interpolation=st.just("bilinear")),
+    st.builds(T.RandomAffine, st.just(180), scale=SCALES, interpolation=st.sampled_from([2, 3])),
     st.just(TURN),
 )
 STARTS = st.sampled_from([[T.ToTensor()], [T.ToTensor("HWC")], [T.ToTensor(), NORMALIZE]])
@@ -123,6 +123,7 @@ def test_such_images_are_mixed(rec, mix):
         ([T.ToTensor(), TURN, T.Cast("float16"), NORMALIZE], 3),
         ([T.ToTensor(), TURN, T.Cast("uint8")], 2),
         ([T.ToTensor(dtype="float16"), TURN], 1),
+        ([T.ToTensor(dtype="uint8"), TURN, T.RandAugment(), T.Cast(), JITTER], 5),
         ([T.Cast("float64"), TURN], 1),
         ([T.Cast(), T.RandomLighting(0.1)], 1),
         ([T.ToTensor(), T.Resize(9, interpolation="area")], 1),

@@ -29,6 +29,7 @@ ENDINGS = {
     "float32": [T.ToTensor()],
     "float32, HWC": [T.Cast("float32")],
     "float16": [T.ToTensor(), T.Cast("float16")],
+    "float64": [T.ToTensor(), T.Cast("float64")],
 }
 
 
@@ -145,11 +146,11 @@ def test_any_items_give_what_numpy_does_whoever_does_them(images, data, ending):
     left, errors = images.complete(renderer, job, None if taken is None else np.array(taken))
     assert np.array_equal(hwc(found), expected) and not errors and not job.unfinished
     assert len(images.fetched) == len(set(images.fetched))
-    assert not left or taken is not None or ending == "float16"
+    assert not left or taken is not None or ending == "float64"
 
 
 @pytest.mark.parametrize("mix", [Mix(0.3, None), Mix(0.6, (0.4, 0.7))], ids=["Mixup", "CutMix"])
-@pytest.mark.parametrize("ending", ["float32", "float16"])
+@pytest.mark.parametrize("ending", ["float32", "float16", "float64"])
 def test_the_extension_decodes_all_of_a_mixed_batch(images, mix, ending):
     renderer = renderer_of([T.Resize((16, 14)), *ENDINGS[ending]])
     expected = np.stack([images.rendered(renderer.plans[0], image) for image in range(COUNT)])

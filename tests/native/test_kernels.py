@@ -1,5 +1,7 @@
 """The vector kernels give the very bits of the portable ones, and of NumPy's arithmetic."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -54,6 +56,26 @@ def test_a_batch_that_is_stored_past_the_cache(tmp_path, layout, dtype):
         ((batch, _),) = DataLoader(dataset.transform(values), 14)
         assert batch.nbytes > 4 << 20
         assert np.array_equal(batch, [values(image) for image, _ in dataset])
+
+
+@pytest.mark.parametrize("std", [0.2, 3e3, 1e7, 5e-6])  # down to zeros, and up to infinities
+@pytest.mark.filterwarnings("ignore:.* encountered in")
+def test_float16_is_made_and_blended_as_numpy_does(tmp_path, std):
+    rec = write_images(tmp_path / "a.rec", [encode(noise(37, 21, n)) for n in range(4)])
+    steps = T.Compose([T.ToTensor(), T.RandomHue(0.2), T.Normalize(0.5, std), T.Cast("float16")])
+
+    def batch():
+        dataset = ImageRecordDataset(rec).transform(steps)
+        return next(iter(DataLoader(dataset, 4, seed=0, num_workers=0, mix=T.Mixup(4))))[0]
+
+    with mock.patch.object(native, "core", None):
+        expected = batch()
+    assert np.array_equal(batch(), expected, equal_nan=True)
+    try:
+        native.core.use_vectors(False)
+        assert np.array_equal(batch(), expected, equal_nan=True)
+    finally:
+        native.core.use_vectors(True)
 
 
 def test_random_recipes_give_the_same_on_each_backend():

@@ -46,6 +46,7 @@ conversions = st.sampled_from(
     [
         [],
         [T.ToTensor()],
+        [T.ToTensor(dtype="uint8")],
         [T.ToTensor(), T.Normalize((0.4, 0.5, 0.6), (0.2, 0.3, 0.4))],
         [T.ToTensor("HWC"), T.Normalize(0.5), T.Cast("float16")],
         [T.Cast("float64"), T.Normalize(127.5, 128)],

@@ -40,6 +40,7 @@ class Variant(NamedTuple):
     title: str
     steps: list[Any]
     flag: int = 1
+    mixes: bool = False
 
 
 def _identity(image: Any) -> Any:
@@ -72,6 +73,7 @@ _STEPS = {
     "rotation": ("`RandomRotation`", T.RandomRotation((-30, 30))),
     "affine": ("`RandomAffine`", T.RandomAffine(30)),
     "smooth-affine": ("A bilinear `RandomAffine`", T.RandomAffine(30, interpolation="bilinear")),
+    "cubic-affine": ("A bicubic `RandomAffine`", T.RandomAffine(30, interpolation="bicubic")),
     "jitter": ("`RandomColorJitter` without hue", T.RandomColorJitter(JITTER, JITTER, JITTER)),
     "hue": ("`RandomColorJitter` with hue", T.RandomColorJitter(JITTER, JITTER, JITTER, 0.1)),
     "grey": ("`RandomGrayscale(1)`", T.RandomGrayscale(1)),
@@ -96,6 +98,7 @@ VARIANTS = {
     "float-antialias": _cropping_floats("The same with `antialias=True`", antialias=True),
     "erasing": Variant("`RandomErasing` with noise", [*_PLAIN, T.RandomErasing(1, value="random")]),
     "float16": Variant('`Cast("float16")` at the end', [*_PLAIN, T.Cast("float16")]),
+    "mixed-float16": Variant("The same with `Mixup`", [*_PLAIN, T.Cast("float16")], mixes=True),
     "early-float16": _ending('`ToTensor(dtype="float16")`', T.ToTensor("CHW", "f2"), _NORMALIZE),
     "channels-last": _ending('`ToTensor("HWC")`', T.ToTensor("HWC"), _NORMALIZE),
     "uint8": _ending("Batches of NCHW uint8", T.ToTensor(dtype="uint8")),
@@ -108,6 +111,7 @@ def _loader(variant: Variant, job: Job) -> Any:
     dataset = ImageRecordDataset(job.path, variant.flag).transform_first(T.Compose(variant.steps))
     # With a sampler of our own, the loader does not start on the next epoch while another is timed.
     options: dict[str, Any] = {"sampler": range(len(dataset)), "persistent_workers": True}
+    options["mix"] = T.Mixup(len(dataset)) if variant.mixes else None
     return DataLoader(dataset, job.batch_size, num_workers=job.workers, seed=0, **options)
 
 

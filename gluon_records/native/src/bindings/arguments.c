@@ -162,19 +162,19 @@ static bool parse_floats(gr_held *held, PyObject *arguments, size_t count, const
     floats->operation_count = (size_t)operation_count;
     floats->rescaling_count = (size_t)rescaling_count;
     floats->warps_in_32nds = warps_in_32nds;
-    const bool gives_floats = output->item_size == 2 || output->item_size == 4;
-    return (floats->source.item_size == sizeof(float) && gives_floats) || gr_misfit();
+    return (floats->source.item_size == sizeof(float) && gr_may_hold_floats(output)) || gr_misfit();
 }
 
 bool gr_parse_plan(gr_held *held, PyObject *packed, gr_packed_plan *plan)
 {
     PyObject *passes, *operations, *erasure, *table, *formulas, *floats;
     Py_ssize_t count, pass_count = -1, operation_count = -1;
-    int planar, is_float32;
+    int planar, can_blend, rounds_products;
     gr_view *first = &plan->first;
     *plan = (gr_packed_plan){0};
-    if (!PyArg_Parse(packed, "(nOOO(ipOO)pO)", &count, &passes, &operations, &erasure,
-                     &first->output.channels, &planar, &table, &formulas, &is_float32, &floats))
+    if (!PyArg_Parse(packed, "(nOOO(ipOO)ppO)", &count, &passes, &operations, &erasure,
+                     &first->output.channels, &planar, &table, &formulas, &can_blend,
+                     &rounds_products, &floats))
         return false;
     if (count < 1 || count > INT32_MAX)
         return gr_misfit();
@@ -189,7 +189,8 @@ bool gr_parse_plan(gr_held *held, PyObject *packed, gr_packed_plan *plan)
     first->pass_count = (size_t)pass_count;
     first->operation_count = (size_t)operation_count;
     first->output.planar = planar;
-    first->output.is_float32 = is_float32 && first->output.item_size == sizeof(float);
+    first->output.can_blend = can_blend && gr_may_hold_floats(&first->output);
+    first->output.rounds_products = rounds_products;
     return parse_floats(held, floats, plan->count, &first->output, &first->floats) &&
            parse_erasure(held, erasure, count, &first->output, &first->erasure);
 }

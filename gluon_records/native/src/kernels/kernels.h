@@ -26,9 +26,12 @@ typedef struct {
     /* Writes `count` pixels in the output's type. With 3 channels it interleaves their planes. */
     void (*store_values)(const float *planes, size_t pitch, size_t count, gr_value_format format,
                          void *out);
-    /* `share` of `own`, and the rest of `other`. */
+    /* `share` of `own`, and the rest of `other`. `out` may be `own`. */
     void (*blend_values)(const float *own, const float *other, size_t count, double share,
                          bool past_cache, float *out);
+    /* The same of float16 values. */
+    void (*blend_halves)(const uint16_t *own, const uint16_t *other, size_t count, double share,
+                         bool rounds_products, uint16_t *out);
 
     /* Bilinear, rounded as OpenCV's 8-bit resize does. The first blends 1 or 3 planes, `pitch`
      * apart, and may read `columns->windows * GR_BLOCK` levels from any tap on. */

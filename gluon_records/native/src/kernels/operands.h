@@ -161,7 +161,7 @@ typedef struct {
     int64_t stride, rows, x, y;
     const int64_t *offsets_x, *offsets_y;
     size_t channels;
-    uint32_t kept_bits; /* of a position's fraction */
+    uint32_t kept_bits; /* of a position's fraction. With none, a pixel is taken as it is */
 } gr_float_walk;
 
 GR_INLINE const float *gr_float_walk_pixel(const gr_float_walk *l, size_t i)

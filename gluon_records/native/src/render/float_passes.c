@@ -17,6 +17,7 @@ static bool has_kernel(const gr_operation *op)
     case GR_BLUR:
     case GR_AFFINE_NEAREST:
     case GR_AFFINE_BILINEAR:
+    case GR_AFFINE_BICUBIC:
     case GR_WARP:
         return true;
     default:
@@ -47,6 +48,22 @@ static size_t room_for(const gr_planes *first, const gr_float_passes *floats)
     return (most * (size_t)first->channels + GR_FLOAT_SLACK) * sizeof(float);
 }
 
+static bool warp(const gr_operation *op, bool in_32nds, const gr_floats *image, float *spare,
+                 gr_scratch *scratch)
+{
+    const gr_value_format interleaved = {.channels = (size_t)image->channels};
+    gr_float_warp w;
+    if (!gr_start_float_warp(&w, op, in_32nds, image, spare, scratch))
+        return false;
+    for (int64_t y = 0; y < w.size[1]; y++)
+        gr_kernels->store_values(gr_float_row(image, 0, y), image->area, image->width, interleaved,
+                                 gr_warp_source_row(&w, y));
+    gr_close_warp_source(&w);
+    for (int64_t y = 0; y < w.size[1]; y++)
+        gr_warp_float_row(&w, y, image->area, gr_float_row(image, 0, y));
+    return true;
+}
+
 static bool operate(const gr_operation *op, bool warps_in_32nds, const gr_floats *image,
                     float *spare, gr_scratch *rows)
 {
@@ -54,25 +71,63 @@ static bool operate(const gr_operation *op, bool warps_in_32nds, const gr_floats
     case GR_OP_BLUR:
         return gr_blur_floats(op->values, image, spare, rows);
     case GR_OP_WARP:
-        return gr_warp_floats(op, warps_in_32nds, image, spare, rows);
+        return !gr_warps(op) || warp(op, warps_in_32nds, image, spare, rows);
     default:
         gr_kernels->change_float_colour(op, image);
         return true;
     }
 }
 
-/* A stretch at a time, so that the divisions overlap the wait for memory. */
-static void rescale_and_store(const gr_floats *image, const gr_float_passes *floats,
-                              const gr_output *output, uint8_t *out)
+/* Where the pixels of an image of `area` go. */
+typedef struct {
+    const gr_float_passes *floats;
+    const gr_output *output;
+    uint8_t *out;
+    size_t area;
+} destination;
+
+/* `part` holds the pixels from number `first` on. They go a stretch at a time, so that the
+ * divisions overlap the wait for memory. */
+static void rescale_and_store(const gr_floats *part, size_t first, const destination *to)
 {
-    const size_t channels = (size_t)image->channels, area = image->area;
-    for (size_t first = 0; first < area; first += GR_STRETCH) {
-        const size_t count = area - first < GR_STRETCH ? area - first : GR_STRETCH;
-        float *values = image->values + first;
-        for (size_t n = 0; n < floats->rescaling_count * channels; n++)
-            gr_kernels->rescale(values + n % channels * area, count, floats->rescalings[n]);
-        gr_store_values(values, area, area, first, count, output, out);
+    const size_t channels = (size_t)part->channels, pitch = part->area;
+    for (size_t done = 0; done < pitch; done += GR_STRETCH) {
+        const size_t count = pitch - done < GR_STRETCH ? pitch - done : GR_STRETCH;
+        float *values = part->values + done;
+        for (size_t n = 0; n < to->floats->rescaling_count * channels; n++)
+            gr_kernels->rescale(values + n % channels * pitch, count, to->floats->rescalings[n]);
+        gr_store_values(values, pitch, to->area, first + done, count, to->output, to->out);
     }
+}
+
+static bool only_warps(const gr_float_passes *floats, size_t area)
+{
+    const bool has_one_step = floats->pass_count == 1 && floats->passes->operation_count == 1;
+    return has_one_step && gr_changes_nothing(floats->passes, area) && gr_warps(floats->operations);
+}
+
+/* The usual rotation needs no planes of floats, for which the cache has no room beside its source.
+ * `image` lends its memory to one row. */
+static bool warp_levels(const gr_planes *levels, const gr_floats *image, float *spare,
+                        const destination *to, gr_scratch *scratch)
+{
+    const gr_float_passes *floats = to->floats;
+    const size_t width = image->width;
+    const gr_floats row = {image->values, width, 1, width, image->channels};
+    gr_output interleaved = floats->source;
+    interleaved.planar = false;
+    gr_float_warp w;
+    if (!gr_start_float_warp(&w, floats->operations, floats->warps_in_32nds, image, spare, scratch))
+        return false;
+    for (size_t y = 0; y < image->height; y++)
+        gr_store_rows(levels->levels + y * width, levels->area, width, 1, 0, 1, &interleaved,
+                      (uint8_t *)gr_warp_source_row(&w, (int64_t)y));
+    gr_close_warp_source(&w);
+    for (size_t y = 0; y < image->height; y++) {
+        gr_warp_float_row(&w, (int64_t)y, width, row.values);
+        rescale_and_store(&row, y * width, to);
+    }
+    return true;
 }
 
 bool gr_render_floats(const gr_planes *levels, const gr_float_passes *floats,
@@ -84,6 +139,10 @@ bool gr_render_floats(const gr_planes *levels, const gr_float_passes *floats,
         return false;
     gr_floats image = {parts[0], levels->width, levels->height, levels->area, levels->channels};
     float *spare = parts[1];
+    const int64_t *size = floats->passes[floats->pass_count - 1].size;
+    const destination to = {floats, output, out, (size_t)(size[0] * size[1])};
+    if (only_warps(floats, image.area))
+        return warp_levels(levels, &image, spare, &to, rows);
     gr_store_rows(levels->levels, image.area, image.width, image.height, 0, image.height,
                   &floats->source, parts[0]);
     const gr_operation *op = floats->operations;
@@ -100,6 +159,6 @@ bool gr_render_floats(const gr_planes *levels, const gr_float_passes *floats,
             if (!operate(op++, floats->warps_in_32nds, &image, spare, rows))
                 return false;
     }
-    rescale_and_store(&image, floats, output, out);
+    rescale_and_store(&image, 0, &to);
     return true;
 }

@@ -32,16 +32,19 @@ static void swap_box(gr_box box, gr_box band, const gr_output *output, uint8_t *
 bool gr_can_lay_over(const gr_overlay *first)
 {
     for (const gr_overlay *overlay = first; overlay; overlay = overlay->next)
-        if (overlay->blends && !overlay->view->output.is_float32)
+        if (overlay->blends && !overlay->view->output.can_blend)
             return false;
     return true;
 }
 
-static void blend_in_place(float *own, const float *other, size_t count, double share)
+/* `share` of `own`, and the rest of `other`. Each has `size` bytes, and `out` may be `own`. */
+static void blend(const void *own, const void *other, size_t size, double share,
+                  const gr_output *output, void *out)
 {
-    const float kept = (float)share, rest = (float)(1 - share);
-    for (size_t i = 0; i < count; i++)
-        own[i] = own[i] * kept + other[i] * rest;
+    if (output->item_size == sizeof(float))
+        gr_kernels->blend_values(own, other, size / sizeof(float), share, output->past_cache, out);
+    else
+        gr_kernels->blend_halves(own, other, size / 2, share, output->rounds_products, out);
 }
 
 void gr_lay_over(const gr_overlay *overlay)
@@ -60,8 +63,7 @@ void gr_lay_over(const gr_overlay *overlay)
             const uint8_t *source = overlay->view->out + (size_t)source_pixel * step;
             uint8_t *target = overlay->out + (size_t)target_pixel * step;
             if (overlay->blends)
-                blend_in_place((float *)target, (const float *)source, row_size / sizeof(float),
-                               overlay->kept);
+                blend(target, source, row_size, overlay->kept, output, target);
             else
                 memcpy(target, source, row_size);
         }
@@ -154,9 +156,8 @@ bool gr_store_mixed(uint8_t *levels, const gr_overlay *mix, const gr_view *const
             if (swaps)
                 memcpy(out, bands[side] + at, part_size);
             else
-                gr_kernels->blend_values((float *)(bands[side] + at), (float *)(bands[!side] + at),
-                                         part_size / sizeof(float), mix->kept,
-                                         view->output.past_cache, (float *)out);
+                blend(bands[side] + at, bands[!side] + at, part_size, mix->kept, &view->output,
+                      out);
         }
     }
     gr_finish_stores();

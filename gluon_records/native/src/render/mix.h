@@ -16,7 +16,7 @@ typedef struct gr_overlay {
     struct gr_overlay *next;
 } gr_overlay;
 
-/* Whether there is a kernel for `first` and all that follow it. Only float32 can be blended. */
+/* Whether there is a kernel for `first` and all that follow it. Only floats can be blended. */
 bool gr_can_lay_over(const gr_overlay *first);
 
 /* Takes the view's result from its `out`. */

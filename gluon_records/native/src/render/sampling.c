@@ -21,6 +21,11 @@ void gr_prepare_warps(void)
     }
 }
 
+const int16_t *gr_cubic_weights(int64_t position)
+{
+    return cubic[(uint32_t)position >> 22];
+}
+
 void gr_sample_line(gr_line line, int64_t kind, size_t count, uint8_t *out)
 {
     /* OpenCV rounds, and Pillow truncates. */

@@ -13,6 +13,9 @@ typedef struct {
 /* Call this once, before any warp. */
 void gr_prepare_warps(void);
 
+/* The four weights of Pillow's bicubic warp at a position, in 16384ths. */
+const int16_t *gr_cubic_weights(int64_t position);
+
 /* Writes `count` RGBX pixels as the operation `kind` does, and up to 7 more of no meaning. */
 void gr_sample_line(gr_line line, int64_t kind, size_t count, uint8_t *out);
 

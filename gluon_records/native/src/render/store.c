@@ -81,7 +81,7 @@ void gr_adopt_formulas(gr_output *output, const gr_formula *formulas)
     uint8_t levels[256];
     float values[3 * 256];
     output->computed = false;
-    if (output->item_size != 2 && output->item_size != 4)
+    if (!gr_may_hold_floats(output))
         return;
     for (int level = 0; level < 256; level++)
         levels[level] = (uint8_t)level;

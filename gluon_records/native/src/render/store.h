@@ -20,11 +20,18 @@ typedef struct {
     bool planar;          /* CHW, not HWC */
     const uint8_t *table; /* 256 items for each channel, or NULL to store the levels */
     size_t item_size;     /* 1, 2, 4 or 8 */
-    bool is_float32;
+    bool can_blend;       /* the items are float32 or float16 */
+    bool rounds_products; /* of a blend of float16, to that type */
     bool past_cache;      /* the batch is too large to stay in it */
     bool computed;        /* from `factors`, and not looked up */
     gr_factors factors[3];
 } gr_output;
+
+/* Whether its items have the size of a float16 or a float32. */
+static inline bool gr_may_hold_floats(const gr_output *output)
+{
+    return output->item_size == 2 || output->item_size == 4;
+}
 
 /* Keeps `formulas`, which are quicker than the table, only if they give its every bit. */
 void gr_adopt_formulas(gr_output *output, const gr_formula *formulas);

@@ -45,7 +45,8 @@ GR_AVX2 GR_INLINE void across_with(const uint8_t *upper, const uint8_t *lower, s
         const __m256i a = four_across(upper, lower, size, taps.firsts + x, weights, each);
         const __m256i b =
             four_across(upper, lower, size, taps.firsts + x + 4, weights + 4 * each, each);
-        gr_save_eight(a, b, 3, taps.count, out + x, out + 3 * taps.count + x);
+        const size_t channels = gr_channels_of((gr_format)size);
+        gr_save_eight(a, b, channels, taps.count, out + x, out + channels * taps.count + x);
     }
 }
 
@@ -66,11 +67,9 @@ GR_AVX2 GR_INLINE void across_for(const uint8_t *upper, const uint8_t *lower, si
 GR_AVX2 static void convolve_across(const uint8_t *upper, const uint8_t *lower, gr_format format,
                                     const gr_taps *taps, uint8_t *out)
 {
-    if (format == GR_GREY) {
-        gr_portable.convolve_across(upper, lower, format, taps, out);
-        return;
-    }
-    if (format == GR_RGB)
+    if (format == GR_GREY) /* whose neighbours stand in for green and blue, and are dropped */
+        across_for(upper, lower, GR_GREY, taps, out);
+    else if (format == GR_RGB)
         across_for(upper, lower, GR_RGB, taps, out);
     else
         across_for(upper, lower, GR_RGBX, taps, out);

@@ -137,6 +137,8 @@ GR_AVX2 GR_INLINE __m256 two_interpolated(const gr_float_walk *walk, size_t chan
                                           const places *p, size_t i)
 {
     const float *one = walk->origin + p->starts[i], *other = walk->origin + p->starts[i + 4];
+    if (!walk->kept_bits)
+        return two_pixels(one, other);
     const __m256 down = two_shares(p->downs + i);
     __m256 sides[2];
     for (size_t side = 0; side < 2; side++, one += channels, other += channels)

@@ -86,7 +86,7 @@ WITH_F16C static void store_values(const float *planes, size_t pitch, size_t cou
 }
 
 GR_AVX2 static void blend_values(const float *own, const float *other, size_t count, double share,
-                                 bool past_cache, float *restrict out)
+                                 bool past_cache, float *out)
 {
     const float kept = (float)share, rest = (float)(1 - share);
     const bool is_whole_lines = ((uintptr_t)out | count * sizeof *out) % 64 == 0;
@@ -99,12 +99,39 @@ GR_AVX2 static void blend_values(const float *own, const float *other, size_t co
                                                 gr_times(_mm256_loadu_ps(other + i), rest)));
 }
 
+WITH_F16C GR_INLINE __m256 rounded_if(bool rounds, __m256 values)
+{
+    return rounds ? _mm256_cvtph_ps(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)) : values;
+}
+
+WITH_F16C GR_INLINE __m256 weighed(const uint16_t *halves, __m256 weight, bool rounds)
+{
+    const __m256 values = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)halves));
+    return rounded_if(rounds, _mm256_mul_ps(values, weight));
+}
+
+WITH_F16C static void blend_halves(const uint16_t *own, const uint16_t *other, size_t count,
+                                   double share, bool rounds, uint16_t *out)
+{
+    const __m256 kept = rounded_if(rounds, _mm256_set1_ps((float)share));
+    const __m256 rest = rounded_if(rounds, _mm256_set1_ps((float)(1 - share)));
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        const __m256 sums =
+            _mm256_add_ps(weighed(own + i, kept, rounds), weighed(other + i, rest, rounds));
+        store_eight(sums, true, false, (uint8_t *)(out + i));
+    }
+    gr_portable.blend_halves(own + i, other + i, count - i, share, rounds, out + i);
+}
+
 void gr_avx2_values(gr_kernel_table *table)
 {
     table->compute_values = compute_values;
-    if (gr_has_f16c())
-        table->store_values = store_values;
     table->blend_values = blend_values;
+    if (gr_has_f16c()) {
+        table->store_values = store_values;
+        table->blend_halves = blend_halves;
+    }
 }
 
 #endif

@@ -42,8 +42,19 @@ GR_INLINE float fraction_of(int64_t position, uint32_t kept_bits)
     return (float)(int32_t)(((uint32_t)position & kept_bits) >> 8) * 0x1p-24f;
 }
 
+static void take_nearest(gr_float_walk walk, size_t count, size_t pitch, float *restrict out)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t c = 0; c < walk.channels; c++)
+            out[c * pitch + i] = gr_float_walk_pixel(&walk, i)[c];
+}
+
 static void interpolate_floats(gr_float_walk walk, size_t count, size_t pitch, float *restrict out)
 {
+    if (!walk.kept_bits) {
+        take_nearest(walk, count, pitch, out);
+        return;
+    }
     const size_t next = walk.channels;
     for (size_t i = 0; i < count; i++) {
         const float right = fraction_of(walk.x + walk.offsets_x[i], walk.kept_bits);

@@ -28,6 +28,17 @@ static uint16_t half_of(float value)
     return (uint16_t)(sign | (bits & 0x7FF));
 }
 
+static float float_of(uint16_t half)
+{
+    const uint32_t size = half & 0x7FFF, infinity = 0x7C00;
+    const uint32_t bits = (size << 13) + ((size >= infinity ? 255u - 31 : 127u - 15) << 23);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    if (size < 0x400) /* too small to have a leading one */
+        value = (float)size * 0x1p-24f;
+    return half & 0x8000 ? -value : value;
+}
+
 static void store_values(const float *planes, size_t pitch, size_t count, gr_value_format format,
                          void *out)
 {
@@ -44,7 +55,7 @@ static void store_values(const float *planes, size_t pitch, size_t count, gr_val
 }
 
 static void blend_values(const float *own, const float *other, size_t count, double share,
-                         bool past_cache, float *restrict out)
+                         bool past_cache, float *out)
 {
     const float kept = (float)share, rest = (float)(1 - share);
     (void)past_cache;
@@ -52,9 +63,25 @@ static void blend_values(const float *own, const float *other, size_t count, dou
         out[i] = own[i] * kept + other[i] * rest;
 }
 
+static float rounded_if(bool rounds, float value)
+{
+    return rounds ? float_of(half_of(value)) : value;
+}
+
+static void blend_halves(const uint16_t *own, const uint16_t *other, size_t count, double share,
+                         bool rounds, uint16_t *out)
+{
+    const float kept = rounded_if(rounds, (float)share);
+    const float rest = rounded_if(rounds, (float)(1 - share));
+    for (size_t i = 0; i < count; i++)
+        out[i] = half_of(rounded_if(rounds, float_of(own[i]) * kept) +
+                         rounded_if(rounds, float_of(other[i]) * rest));
+}
+
 void gr_portable_values(gr_kernel_table *table)
 {
     table->compute_values = compute_values;
     table->store_values = store_values;
     table->blend_values = blend_values;
+    table->blend_halves = blend_halves;
 }
