@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,14 @@ from .plan import Pass, RenderPlan
 _SINGLE, _HALF = np.dtype(np.float32), np.dtype(np.float16)
 
 
-def _type_after(dtype: np.dtype[Any] | None, conversion: Conversion) -> np.dtype[Any] | None:
-    return None if dtype is None else conversion._type_after(dtype)
+def _types(conversions: tuple[Conversion, ...]) -> list[np.dtype[Any]] | None:
+    """The type of 8-bit levels, and that after each conversion. None if one is unknown."""
+    types: list[np.dtype[Any]] = [np.dtype(np.uint8)]
+    for conversion in conversions:
+        if (after := conversion._type_after(types[-1])) is None:
+            return None
+        types.append(after)
+    return types
 
 
 def _has_kernels(one: Pass) -> bool:
@@ -33,10 +38,9 @@ def has_float_kernels(plan: RenderPlan) -> bool:
     """
     if not plan.float_passes:
         return True
-    levels: np.dtype[Any] | None = np.dtype(np.uint8)
-    types = list(accumulate(plan.conversions, _type_after, initial=levels))[plan.early_count :]
-    if any(dtype is None for dtype in types):
+    if (types := _types(plan.conversions)) is None:
         return False
+    types = types[plan.early_count :]
     ends_in_halves = len(types) > 1 and types[-1] == _HALF
     singles = types[:-1] if ends_in_halves else types
     return all(dtype == _SINGLE for dtype in singles) and all(map(_has_kernels, plan.float_passes))

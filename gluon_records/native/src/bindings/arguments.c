@@ -148,14 +148,14 @@ static bool parse_floats(gr_held *held, PyObject *arguments, size_t count, const
     int warps_in_32nds;
     if (arguments == Py_None)
         return true;
-    const size_t rescaling_size = (size_t)output->channels * sizeof(gr_rescaling);
+    const size_t each_size = (size_t)output->channels * sizeof(gr_rescaling);
     floats->source = (gr_output){.channels = output->channels, .planar = true};
     if (!PyArg_Parse(arguments, "(OOOOOp)", &passes, &operations, &table, &formulas, &rescalings,
                      &warps_in_32nds) ||
         !(floats->passes = gr_hold(held, passes, false, count * sizeof(gr_plan), &pass_count)) ||
         !(floats->operations =
               gr_hold(held, operations, false, count * sizeof(gr_operation), &operation_count)) ||
-        !(floats->rescalings = gr_hold(held, rescalings, false, rescaling_size, &rescaling_count)) ||
+        !(floats->rescalings = gr_hold(held, rescalings, false, each_size, &rescaling_count)) ||
         !parse_output(held, table, formulas, &floats->source))
         return false;
     floats->pass_count = (size_t)pass_count;

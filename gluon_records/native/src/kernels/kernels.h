@@ -40,7 +40,7 @@ typedef struct {
     void (*blend_rows)(const int16_t *upper, const int16_t *lower, const int16_t weights[2],
                        size_t count, uint8_t *levels);
 
-    /* Float32 weights, for two rows of the result at once. Each float32 product and sum is rounded by
+    /* Float32 weights, for two rows of the result at once. Each product and sum is rounded by
      * itself, in the order of the taps, as in images/resampling.py. The first may sum up to 3
      * columns too many. The second rounds to levels, in planes that are `area` apart. */
     void (*sum_down)(const gr_row_pair *pair, float *sums);

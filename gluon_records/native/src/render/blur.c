@@ -5,7 +5,7 @@
 
 #include "../kernels/kernels.h"
 
-/* Returns the radius. Tail k is the sum of the heights from distance k on, with half the middle's. */
+/* Returns the radius. Tail k sums the heights from distance k on, with half the middle's. */
 static int fill_tails(double sigma, double radius, double tails[GR_MAX_BLUR_RADIUS + 2])
 {
     const bool blurs = sigma > 0 && radius > 0;

@@ -27,10 +27,10 @@ static void move(const gr_floats *source, const gr_axis *x, const gr_axis *y,
                  const gr_floats *result)
 {
     const bool is_reversed = !x->flip != !x->source_flip;
-    const int64_t width = x->keep_size;
+    const int64_t width = x->keep_size, left = source_of(x, 0);
     for (int c = 0; c < source->channels; c++)
         for (int64_t row = 0; row < y->keep_size; row++) {
-            const float *restrict from = gr_float_row(source, c, source_of(y, row)) + source_of(x, 0);
+            const float *restrict from = gr_float_row(source, c, source_of(y, row)) + left;
             float *restrict to = kept_row(result, x, y, c, row);
             if (is_reversed)
                 for (int64_t i = 0; i < width; i++)
@@ -56,11 +56,12 @@ static bool resize(const gr_floats *source, const gr_axis *x, const gr_axis *y,
     const float **rows = parts[2];
     float *planes = parts[3], *pixels = memset(parts[4], 0, row_size);
     for (ptrdiff_t row = 0; row < down.count; row++) {
+        const int64_t top = down.firsts[row];
         const gr_weighted_rows weighted = {rows, NULL, down.weights + row * down.taps,
                                            (size_t)down.taps};
         for (int c = 0; c < source->channels; c++) {
             for (ptrdiff_t t = 0; t < down.taps; t++)
-                rows[t] = gr_float_row(source, c, down.firsts[row] + t * down.step) + columns.lowest;
+                rows[t] = gr_float_row(source, c, top + t * down.step) + columns.lowest;
             gr_kernels->weigh_rows(weighted, width, planes + (size_t)c * width);
         }
         gr_kernels->store_values(planes, width, width, (gr_value_format){.channels = channels},

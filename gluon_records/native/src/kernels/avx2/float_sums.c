@@ -42,6 +42,12 @@ GR_AVX2 GR_INLINE __m256 two_pixels(const float *low, const float *high)
     return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(low)), _mm_loadu_ps(high), 1);
 }
 
+/* A number for each of two such pixels. */
+GR_AVX2 GR_INLINE __m256 two_shares(const float *first, ptrdiff_t apart)
+{
+    return _mm256_blend_ps(_mm256_set1_ps(first[0]), _mm256_set1_ps(first[apart]), 0xF0);
+}
+
 /* Vector k holds pixels k and k + 4. */
 GR_AVX2 GR_INLINE void save_planes(const __m256 v[4], size_t channels, size_t pitch, float *out)
 {
@@ -64,8 +70,7 @@ GR_AVX2 GR_INLINE void weigh_eight(const float *row, ptrdiff_t size, gr_float_fi
         sums[k] = _mm256_setzero_ps();
     for (ptrdiff_t t = 0, at = 0; t < f.taps; t++, at += f.step * size)
         for (ptrdiff_t k = 0; k < 4; k++) {
-            const __m256 both = _mm256_blend_ps(_mm256_set1_ps(weights[k * f.taps + t]),
-                                                _mm256_set1_ps(weights[(k + 4) * f.taps + t]), 0xF0);
+            const __m256 both = two_shares(weights + k * f.taps + t, 4 * f.taps);
             const __m256 values = two_pixels(pixels[k] + at, pixels[k + 4] + at);
             sums[k] = _mm256_add_ps(sums[k], _mm256_mul_ps(values, both));
         }
@@ -127,11 +132,6 @@ GR_AVX2 GR_INLINE __m256 between(__m256 first, __m256 second, __m256 share)
     return _mm256_add_ps(first, _mm256_mul_ps(_mm256_sub_ps(second, first), share));
 }
 
-GR_AVX2 GR_INLINE __m256 two_shares(const float *shares)
-{
-    return _mm256_blend_ps(_mm256_set1_ps(shares[0]), _mm256_set1_ps(shares[4]), 0xF0);
-}
-
 /* Pixels i and i + 4. */
 GR_AVX2 GR_INLINE __m256 two_interpolated(const gr_float_walk *walk, size_t channels,
                                           const places *p, size_t i)
@@ -139,27 +139,29 @@ GR_AVX2 GR_INLINE __m256 two_interpolated(const gr_float_walk *walk, size_t chan
     const float *one = walk->origin + p->starts[i], *other = walk->origin + p->starts[i + 4];
     if (!walk->kept_bits)
         return two_pixels(one, other);
-    const __m256 down = two_shares(p->downs + i);
+    const __m256 down = two_shares(p->downs + i, 4);
     __m256 sides[2];
     for (size_t side = 0; side < 2; side++, one += channels, other += channels)
         sides[side] = between(two_pixels(one, other),
                               two_pixels(one + walk->stride, other + walk->stride), down);
-    return between(sides[0], sides[1], two_shares(p->rights + i));
+    return between(sides[0], sides[1], two_shares(p->rights + i, 4));
 }
 
 GR_AVX2 GR_INLINE void interpolate_with(gr_float_walk walk, size_t channels, size_t count,
                                         size_t pitch, float *out)
 {
-    const __m256i steps[2] = {_mm256_set1_epi32((int)channels), _mm256_set1_epi32((int)walk.stride)};
+    const __m256i across = _mm256_set1_epi32((int)channels);
+    const __m256i down = _mm256_set1_epi32((int)walk.stride);
+    const uint32_t kept = walk.kept_bits;
     places p;
     for (size_t first = 0; first < count; first += PLACES) {
         const size_t here = count - first < PLACES ? count - first : PLACES;
         for (size_t i = 0; i < here; i += 8) {
             const size_t at = first + i + 8 < count ? first + i : count - 8;
-            const __m256i x = split_eight(walk.x, walk.offsets_x + at, walk.kept_bits, p.rights + i);
-            const __m256i y = split_eight(walk.y, walk.offsets_y + at, walk.kept_bits, p.downs + i);
-            gr_save(p.starts + i, _mm256_add_epi32(_mm256_mullo_epi32(x, steps[0]),
-                                                   _mm256_mullo_epi32(y, steps[1])));
+            const __m256i x = split_eight(walk.x, walk.offsets_x + at, kept, p.rights + i);
+            const __m256i y = split_eight(walk.y, walk.offsets_y + at, kept, p.downs + i);
+            gr_save(p.starts + i, _mm256_add_epi32(_mm256_mullo_epi32(x, across),
+                                                   _mm256_mullo_epi32(y, down)));
         }
         for (size_t i = 0; i < here; i += 8) {
             const size_t at = first + i + 8 < count ? first + i : count - 8;
