@@ -14,6 +14,7 @@ from gluon_records.images.output import OutputLUT, output_lut
 from gluon_records.images.packed_plan import PackedPlan
 from gluon_records.native.structs import Filter, Op
 
+from .. import kernels
 from ..support import encode, noise, write_images
 from ..transforms.planning import planned
 
@@ -69,11 +70,8 @@ def on_each_backend(rec, steps, flag):
     count, plan = planned(steps, [[61, 40], [9, 33]])
     assert count == len(steps) and backend.supports(plan).all()
     found = images_of(rec, steps, flag)
-    try:
-        native.core.use_vectors(False)
+    with kernels.using("portable"):
         portable = images_of(rec, steps, flag)
-    finally:
-        native.core.use_vectors(True)
     assert [one.tobytes() for one in found] == [one.tobytes() for one in portable]
     with mock.patch.object(native, "core", None):
         expected = images_of(rec, steps, flag)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gluon_records import DataLoader, ImageRecordDataset
+from gluon_records import DataLoader, ImageRecordDataset, native
 from gluon_records import transforms as T
 
 from .. import kernels
@@ -71,11 +71,8 @@ def test_float16_is_made_and_blended_as_numpy_does(tmp_path, std):
     with mock.patch.object(native, "core", None):
         expected = batch()
     assert np.array_equal(batch(), expected, equal_nan=True)
-    try:
-        native.core.use_vectors(False)
+    with kernels.using("portable"):
         assert np.array_equal(batch(), expected, equal_nan=True)
-    finally:
-        native.core.use_vectors(True)
 
 
 def test_random_recipes_give_the_same_on_each_backend():
