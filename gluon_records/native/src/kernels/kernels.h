@@ -20,9 +20,11 @@ typedef struct {
     void (*join_row)(const uint8_t *planes, size_t pitch, size_t count, uint8_t *row);
     void (*interleave)(const uint8_t *planes, size_t pitch, size_t count, uint8_t *out);
 
-    /* Returns how many of the values it has computed. The others are to be looked up. */
+    /* Each returns how many of the values it has computed. The others are to be looked up. */
     size_t (*compute_values)(const uint8_t *levels, size_t count, const gr_factors *factors,
                              bool past_cache, float *out);
+    size_t (*compute_halves)(const uint8_t *levels, size_t count, const gr_factors *factors,
+                             bool past_cache, uint16_t *out);
     /* Writes `count` pixels in the output's type. With 3 channels it interleaves their planes. */
     void (*store_values)(const float *planes, size_t pitch, size_t count, gr_value_format format,
                          void *out);

@@ -51,27 +51,35 @@ void gr_store_values(const float *values, size_t pitch, size_t area, size_t firs
                                  out + (plane * area + first) * step * output->item_size);
 }
 
-/* Computes and stores as many of `count` pixels as the kernels take, and returns that number. */
-static size_t store_computed(const uint8_t *levels, size_t pitch, size_t area, size_t first,
-                             size_t count, const gr_output *output, uint8_t *out)
+/* These two compute and store as many of `count` pixels as the kernels take, and return that
+ * number. `out` is where the first one goes. */
+static size_t compute_planes(const uint8_t *levels, size_t pitch, size_t area, size_t count,
+                             const gr_output *output, void *out)
 {
-    const size_t channels = (size_t)output->channels;
     size_t done = 0;
-    if (!is_interleaved(output) && output->item_size == sizeof(float)) {
-        for (size_t c = 0; c < channels; c++)
-            done = gr_kernels->compute_values(levels + c * pitch, count, output->factors + c,
-                                              output->past_cache, (float *)out + c * area + first);
-        return done;
-    }
+    for (size_t c = 0; c < (size_t)output->channels; c++, levels += pitch)
+        if (output->item_size == sizeof(float))
+            done = gr_kernels->compute_values(levels, count, output->factors + c,
+                                              output->past_cache, (float *)out + c * area);
+        else
+            done = gr_kernels->compute_halves(levels, count, output->factors + c,
+                                              output->past_cache, (uint16_t *)out + c * area);
+    return done;
+}
+
+static size_t compute_interleaved(const uint8_t *levels, size_t pitch, size_t count,
+                                  const gr_output *output, uint8_t *out)
+{
+    size_t done = 0;
     if (gr_kernels->store_values == gr_portable.store_values) /* which is slower than the table */
         return 0;
     float values[3 * GR_STRETCH];
     for (size_t taken = GR_STRETCH; done < count && taken == GR_STRETCH; done += taken) {
         const size_t wanted = count - done < GR_STRETCH ? count - done : GR_STRETCH;
-        for (size_t c = 0; c < channels; c++)
+        for (size_t c = 0; c < 3; c++)
             taken = gr_kernels->compute_values(levels + c * pitch + done, wanted,
                                                output->factors + c, false, values + c * GR_STRETCH);
-        gr_store_values(values, GR_STRETCH, area, first + done, taken, output, out);
+        gr_store_values(values, GR_STRETCH, count, done, taken, output, out);
     }
     return done;
 }
@@ -92,10 +100,9 @@ void gr_adopt_formulas(gr_output *output, const gr_formula *formulas)
         factors->mean = formulas[c].mean;
     }
     gr_output as_table = *output;
-    as_table.planar = true;
     as_table.past_cache = false;
     const size_t size = 256 * (size_t)output->channels * output->item_size;
-    output->computed = store_computed(levels, 0, 256, 0, 256, &as_table, (uint8_t *)values) &&
+    output->computed = compute_planes(levels, 0, 256, 256, &as_table, values) &&
                        !memcmp(values, output->table, size);
 }
 
@@ -109,8 +116,10 @@ void gr_store_rows(const uint8_t *levels, size_t pitch, size_t width, size_t hei
         return;
     }
     size_t done = 0;
+    uint8_t *start = out + y * width * step * item_size;
     if (output->computed)
-        done = store_computed(levels, pitch, area, y * width, count, output, out);
+        done = step == 1 ? compute_planes(levels, pitch, area, count, output, start)
+                         : compute_interleaved(levels, pitch, count, output, start);
     for (size_t c = 0; c < channels && done < count; c++, levels += pitch) {
         const size_t first = (y * width + done) * step + (output->planar ? c * area : c);
         if (output->table)

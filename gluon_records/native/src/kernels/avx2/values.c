@@ -34,6 +34,26 @@ GR_AVX2 static size_t compute_values(const uint8_t *levels, size_t count, const 
     return i;
 }
 
+WITH_F16C GR_INLINE __m128i halves_of(__m256 values)
+{
+    return _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT);
+}
+
+WITH_F16C static size_t compute_halves(const uint8_t *levels, size_t count,
+                                       const gr_factors *shared, bool past_cache, uint16_t *out)
+{
+    const gr_factors factors = *shared;
+    size_t i = 0;
+    if (past_cache && ((uintptr_t)out | count * sizeof *out) % 64 == 0)
+        for (; i < count; i += 32)
+            for (size_t k = 0; k < 32; k += 8)
+                _mm_stream_si128((__m128i *)(out + i + k),
+                                 halves_of(computed(levels + i + k, &factors)));
+    for (; i + 8 <= count; i += 8)
+        _mm_storeu_si128((__m128i *)(out + i), halves_of(computed(levels + i, &factors)));
+    return i;
+}
+
 /* From eight values of each plane to their eight pixels. Each value first moves to the place that
  * it will have in one of the three vectors. */
 GR_AVX2 GR_INLINE void interleave(__m256 v[3])
@@ -50,7 +70,7 @@ GR_AVX2 GR_INLINE void interleave(__m256 v[3])
 WITH_F16C GR_INLINE uint8_t *store_eight(__m256 values, bool is_half, bool streams, uint8_t *out)
 {
     if (is_half) {
-        const __m128i halves = _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT);
+        const __m128i halves = halves_of(values);
         if (streams)
             _mm_stream_si128((__m128i *)out, halves);
         else
@@ -101,7 +121,7 @@ GR_AVX2 static void blend_values(const float *own, const float *other, size_t co
 
 WITH_F16C GR_INLINE __m256 rounded_if(bool rounds, __m256 values)
 {
-    return rounds ? _mm256_cvtph_ps(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)) : values;
+    return rounds ? _mm256_cvtph_ps(halves_of(values)) : values;
 }
 
 WITH_F16C GR_INLINE __m256 weighed(const uint16_t *halves, __m256 weight, bool rounds)
@@ -129,6 +149,7 @@ void gr_avx2_values(gr_kernel_table *table)
     table->compute_values = compute_values;
     table->blend_values = blend_values;
     if (gr_has_f16c()) {
+        table->compute_halves = compute_halves;
         table->store_values = store_values;
         table->blend_halves = blend_halves;
     }

@@ -9,6 +9,13 @@ static size_t compute_values(const uint8_t *levels, size_t count, const gr_facto
     return 0;
 }
 
+static size_t compute_halves(const uint8_t *levels, size_t count, const gr_factors *factors,
+                             bool past_cache, uint16_t *out)
+{
+    (void)levels, (void)count, (void)factors, (void)past_cache, (void)out;
+    return 0;
+}
+
 /* The bits of the nearest float16. Ties go to the even one. */
 static uint16_t half_of(float value)
 {
@@ -81,6 +88,7 @@ static void blend_halves(const uint16_t *own, const uint16_t *other, size_t coun
 void gr_portable_values(gr_kernel_table *table)
 {
     table->compute_values = compute_values;
+    table->compute_halves = compute_halves;
     table->store_values = store_values;
     table->blend_values = blend_values;
     table->blend_halves = blend_halves;
