@@ -6,7 +6,9 @@
 #include "../platform/clock.h"
 #include "../platform/threads.h"
 
-/* An idle thread keeps no more scratch memory than this. */
+/* A thread that has been idle for so long keeps no more scratch memory than this. The pause between
+ * two batches is shorter, and new pages for each would cost large images a tenth of their time. */
+#define IDLE_SECONDS 2.0
 #define MOST_KEPT ((size_t)8 << 20)
 /* Each thread wakes others, so that adding a job, under the GIL, need wake only one. */
 #define WOKEN_BY_EACH 2
@@ -71,6 +73,23 @@ static void work(gr_thread_pool *pool, gr_workspace *workspace, wake_ups *due)
     due->waiters = queued->waiters && has_ended(queued);
 }
 
+/* The lock is held before and after. */
+static void wait_for_work(gr_thread_pool *pool, gr_workspace *workspace)
+{
+    bool was_woken = true;
+    pool->idle++;
+    if (gr_workspace_size(workspace) > MOST_KEPT)
+        was_woken = gr_condition_wait_until(&pool->work_came, &pool->lock, gr_now() + IDLE_SECONDS);
+    else
+        gr_condition_wait(&pool->work_came, &pool->lock);
+    pool->idle--;
+    if (was_woken || pool->first)
+        return;
+    gr_mutex_unlock(&pool->lock);
+    gr_release_workspace(workspace);
+    gr_mutex_lock(&pool->lock);
+}
+
 static void serve(void *argument)
 {
     gr_thread_pool *pool = argument;
@@ -83,15 +102,8 @@ static void serve(void *argument)
         else if (due.waiters) {
             unlock_and_wake(pool, &due);
             gr_mutex_lock(&pool->lock);
-        } else if (gr_workspace_size(&workspace) > MOST_KEPT) {
-            gr_mutex_unlock(&pool->lock);
-            gr_release_workspace(&workspace);
-            gr_mutex_lock(&pool->lock);
-        } else {
-            pool->idle++;
-            gr_condition_wait(&pool->work_came, &pool->lock);
-            pool->idle--;
-        }
+        } else
+            wait_for_work(pool, &workspace);
     }
     pool->ended++;
     due.waiters = true;
