@@ -59,7 +59,11 @@ def _plan_fields(batch: Batch) -> None:
     others = {number: one for number, one in enumerate(pipeline.fields) if number not in images}
     images_stack = all(one.is_fully_fused and one.uniform for one in images.values())
     others_stack = all(field.is_stackable(columns[number]) for number, field in others.items())
-    batch.is_stackable = images_stack and others_stack
+    may_be_refused = any(
+        field.may_refuse(pipeline.steps_by_field[number], images[number].plan)
+        for number, field in pipeline.image_fields.items()
+    )
+    batch.is_stackable = images_stack and others_stack and not may_be_refused
     if batch.is_stackable:
         batch.moved = {
             number: field.moved(columns[number], _movement(batch, number))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Callable
@@ -13,8 +14,10 @@ from ..base.types import Allocator, Views
 from ..base.workers import CALLER, Workers
 from ..errors import BadRecordError
 from ..images.backends import native
+from ..images.fills import fills_with_levels
 from ..images.formats import ImageError
 from ..images.mixing import Mix
+from ..images.plan import RenderPlan
 from ..images.renderer import Renderer, Undecoded, render_array, suits_a_device, suits_any_decoder
 from ..native.structs import Filter
 from ..sources.image_column import ImageColumn
@@ -24,13 +27,25 @@ from ..transforms.program import Program
 Errors = dict[int, BadRecordError]
 
 
+def _renderer_for(column: ImageColumn, plans: Sequence[RenderPlan]) -> Renderer | None:
+    if column.decoding.flag >= 0:
+        return Renderer(plans, column.decoding)
+    # Steps that do not fit such images are left to the first sample, which the error then names.
+    channels = column.common_channels()
+    if channels and all(map(fills_with_levels, plans)):
+        with contextlib.suppress(ValueError):
+            return Renderer(plans, column.decoding, channels)
+    return None
+
+
 class PlannedImages:
     """A column of images, with as many of the first `stop` steps as fit into a plan.
 
     Attributes:
         fused: How many steps that is.
         plans: One for each view, or else one.
-        renderer: None with flag=-1, where the type of the pixels is unknown until they are decoded.
+        renderer: None with flag=-1, unless the headers show that all the images have 8 bits, and
+            all have one channel or all have three.
     """
 
     def __init__(self, column: ImageColumn, program: Program, stop: int, clock: Clock) -> None:
@@ -38,8 +53,7 @@ class PlannedImages:
         self.fused, self.plans, self.has_views = fuse(program, stop)
         self.is_fully_fused = self.fused == len(program.steps)
         self.plan = self.plans[0]
-        has_known_type = column.decoding.flag >= 0
-        self.renderer = Renderer(self.plans, column.decoding) if has_known_type else None
+        self.renderer = _renderer_for(column, self.plans)
         column.prepare(self.renderer, clock)
 
     @property

@@ -116,7 +116,8 @@ def _together(batch: Batch, empty: Allocator, workers: Workers) -> Samples:
     images: dict[int, Any] = {}
     errors: Errors = {}
     for number, rendering in batch.renderings.items():
-        images[number], its_errors = rendering.finish()
+        pixels, its_errors = rendering.finish()
+        images[number] = batch.pipeline.image_fields[number].after_decoding(pixels)
         errors = {**its_errors, **errors}
     are_mixed = batch.renderings[0].is_mixed
     if errors and are_mixed:  # they can be mixed only once the bad ones have been replaced

@@ -10,6 +10,8 @@ import numpy as np
 from ..base.frameworks import Framework
 from ..base.types import Array, Views
 from ..images.encoded import Decoding
+from ..images.fills import fills_of
+from ..images.plan import RenderPlan
 from ..transforms.arrays import ImageInProgress, run_builtins
 from ..transforms.foreign.forms import Form, is_pillow
 from ..transforms.foreign.handover import as_tv_tensor
@@ -41,8 +43,12 @@ class ImageField(Field):
     def check_movement(self, movement: Movement) -> None:
         """Raise if one sample cannot follow these steps."""
 
+    def may_refuse(self, steps: Steps, plan: RenderPlan) -> bool:
+        """Whether `check_movement` has to see each sample, if `plan` has all its own `steps`."""
+        return False
+
     def after_decoding(self, pixels: Array) -> Array:
-        """Return what becomes of the HWC array that decoding and the first steps have made."""
+        """Return what becomes of the HWC or NHWC array that decoding and the first steps made."""
         return pixels
 
     def handed_over(self, own: ImageInProgress, image: ImageInProgress) -> Any:
@@ -131,8 +137,12 @@ class MaskField(ImageField):
                 "loss, which is often 255."
             )
 
+    def may_refuse(self, steps: Steps, plan: RenderPlan) -> bool:
+        """A step that lacks a fill has 0 in its place."""
+        return bool(lacking_fill(steps)) and 0 in fills_of(plan)
+
     def after_decoding(self, pixels: Array) -> Array:
-        return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+        return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
 
     def handed_over(self, own: ImageInProgress, image: ImageInProgress) -> Any:
         """Beside an image in torchvision's form, any channels come first."""

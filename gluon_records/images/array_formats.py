@@ -86,7 +86,12 @@ def decode_mask(data: bytes, description: Description) -> Array:
         levels = codecs.decode(data, description, -1)
         stretched = 0 < description.bits < 8
         return levels // np.uint8(255 // (2**description.bits - 1)) if stretched else levels
-    pillow: Any = import_extra("PIL.Image", "Pillow", "masks", "Reading a mask with a palette")
+    try:
+        pillow: Any = import_extra("PIL.Image", "Pillow", "masks", "Reading a mask with a palette")
+    except ImportError:
+        if description.format == "PNG":  # the extension may have declined it for its damage
+            codecs.decode(data, description, 1)
+        raise
     try:
         opened = pillow.open(io.BytesIO(codecs.unturned(data, description)))
         has_its_size = opened.size == (description.width, description.height)

@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Callable, NamedTuple, TypeVar
 
+import numpy as np
+
 from .. import native
 from ..base.types import Array
+from ..native.structs import PNGS, ImageKind
 from . import array_formats, codecs
 from .array_formats import InMemory, Stored
-from .backends.native import View, decode_jpeg, render_jpeg
+from .backends.native import View, decode_jpeg, decode_png, render_jpeg
 from .backends.opencv import Window, upright
 from .bombs import check_before_decoding
 from .formats import (
@@ -32,6 +35,15 @@ MAX_PIXELS = 1 << 28
 _HEAD_SIZE = 1 << 12
 _ALL = slice(None), slice(None)
 _Result = TypeVar("_Result")
+# The channels that flag=-1 gives, of the kinds that then have one or three of 8 bits.
+_STORED_CHANNELS = {
+    **{ImageKind.GREY_JPEG: 1, ImageKind.COLOUR_JPEG: 3},
+    **{ImageKind.GREY_PNG: 1, ImageKind.COLOUR_PNG: 3, ImageKind.PALETTE_PNG: 3},
+}
+_MASK_CHANNELS = {
+    **_STORED_CHANNELS,
+    **{ImageKind.PALETTE_PNG: 1, ImageKind.TRANSPARENT_PALETTE_PNG: 1},
+}
 
 # Is told of the damage in an image that is delivered all the same.
 OnWarning = Callable[[JpegWarning], None]
@@ -47,13 +59,25 @@ class Decoding(NamedTuple):
     flag_is_default: bool = False  # so nobody has chosen to lose the lower 8 bits of 16
 
     @property
-    def jpeg_turning(self) -> int:
-        """The rule as far as it concerns JPEGs, which is all that the extension knows."""
+    def native_turning(self) -> int:
+        """The rule as far as it concerns JPEGs and PNGs, which are all that the extension knows."""
         return Turning.NONE if self.exif == Turning.AS_PILLOW else self.exif
 
     @property
     def channels(self) -> int:
         return 3 if self.flag else 1
+
+    @property
+    def is_reduced(self) -> bool:
+        """Whether a JPEG that is to be shrunk is decoded at a smaller size."""
+        return self.method == "scaled" and self.flag >= 0
+
+    def channels_of(self, kind: int) -> int:
+        """The channels of 8-bit levels that an `ImageKind` gives, or 0 if only decoding tells."""
+        if self.flag >= 0:
+            return self.channels
+        known = _MASK_CHANNELS if self.mask else _STORED_CHANNELS
+        return known.get(ImageKind(kind), 0) if native.core else 0
 
 
 class DecodedImage(NamedTuple):
@@ -126,6 +150,10 @@ class EncodedImage:
         return self._layout is not None
 
     @property
+    def kind(self) -> ImageKind:
+        return self.description.native_kind if self.description else ImageKind.UNPROBED
+
+    @property
     def is_jpeg(self) -> bool:
         """Whether it is a JPEG of a kind that the extension decodes."""
         description = self.description
@@ -163,16 +191,34 @@ class EncodedImage:
             assert self._decoded is not None
             image = self._decoded
         elif self.is_jpeg and native.core:
-            grey = flag == 0 or (flag < 0 and description.kind == "grey")
             size = description.width, description.height
-            image = self._tolerating(partial(decode_jpeg, self.data, size, 1 if grey else 3))
+            channels = self._decoding.channels_of(self.kind)
+            image = self._tolerating(partial(decode_jpeg, self.data, size, channels))
+        elif self.kind in PNGS:
+            image = self._decode_png(description)
         elif description.format == "EXR":
             image = codecs.with_flag(array_formats.decode_exr(self.data, description), flag)
-        elif self._decoding.mask and description.format != "JPEG":
-            image = array_formats.decode_mask(self.data, description)
         else:
-            image = self._tolerating(partial(codecs.decode, self.data, description, flag))
+            image = self._decode_by_library(description)
         return (upright(image, self._orientation) if self._orientation != 1 else image)[window]
+
+    def _decode_by_library(self, description: Description) -> Array:
+        if self._decoding.mask and description.format != "JPEG":
+            return array_formats.decode_mask(self.data, description)
+        return self._tolerating(partial(codecs.decode, self.data, description, self._decoding.flag))
+
+    def _decode_png(self, description: Description) -> Array:
+        """By the extension, unless it is rare or irregular. The libraries judge those."""
+        channels = self._decoding.channels_of(self.kind)
+        if not (channels and native.core):
+            return self._decode_by_library(description)
+        size = description.width, description.height
+        image = decode_png(self.data, size, channels, is_mask=self._decoding.mask)
+        if image is None:
+            image = self._decode_by_library(description)
+        if (image.dtype, image.shape[2]) != (np.uint8, channels):  # for which a batch may be made
+            raise ImageError("holds a PNG whose header contradicts its pixels")
+        return image
 
     def decode_strictly(self) -> Array:
         """All of it. Damage is an error, whatever `strict` says."""

@@ -7,15 +7,22 @@ import re
 import struct
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from ..native.structs import ImageKind
 
 NPY_MAGIC, EXR_MAGIC = b"\x93NUMPY", b"v/1\x01"
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xff]")
 _JPEG_LS = 0xF7
 _JPEG_FRAMES = {*range(0xC0, 0xD0), _JPEG_LS} - {0xC4, 0xC8, 0xCC}
 _JPEG_BARE = {0x01, *range(0xD0, 0xDA)}
+_PNG_PALETTE = 3  # a colour type, as the next keys are
+_OPAQUE_PNGS = {0: ImageKind.GREY_PNG, 2: ImageKind.COLOUR_PNG}
+_LONGEST_PNG_EDGE = 1_000_000  # that libpng and the extension decode
+_ANIMATION_CHUNKS = {b"acTL", b"fcTL", b"fdAT"}
 _EXR_ATTRIBUTE = re.compile(rb"([^\0]{1,255})\0[^\0]{1,255}\0(....)", re.DOTALL)
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TIFF_INTEGERS = {3: "H", 4: "I", 16: "Q"}
@@ -87,6 +94,7 @@ class Description(NamedTuple):
     bits: int = 8  # fewer, if grey levels are stored in fewer
     rarity: str = ""  # what few decoders read, in words that follow the format's name
     deep_planes: bool = False  # a TIFF of over 8 bits that stores its channels one after another
+    native_kind: ImageKind = ImageKind.UNPROBED  # as the extension's probes would find it
 
 
 class ArrayLayout(NamedTuple):
@@ -168,7 +176,10 @@ def _jpeg(data: bytes) -> Description:
             if not size[0] and b"\xff\xdc\0\4" in data[at:]:
                 raise Unsupported("holds a JPEG whose height follows its pixels, in a DNL marker")
             width, height = size[1], size[0]
-            return Description("JPEG", width, height, orientation or 1, complete, kind, 8, rarity)
+            usual = ImageKind.GREY_JPEG if kind == "grey" else ImageKind.COLOUR_JPEG
+            traits = orientation or 1, complete, kind, 8, rarity
+            native_kind = ImageKind.OTHER_JPEG if rarity else usual
+            return Description("JPEG", width, height, *traits, native_kind=native_kind)
         (length,) = struct.unpack_from(">H", data, at)
         if marker in _JPEG_FRAMES and not size:
             size = struct.unpack_from(">HHB", data, at + 3)
@@ -203,13 +214,29 @@ def without_png_text(data: bytes) -> bytes:
     return b"".join([data[:8], *(data[start:end] for start, end in kept)])
 
 
+def _png_kind(header: tuple[int, ...], chunks: list[bytes]) -> ImageKind:
+    """`chunks` are the names of all its chunks, in their order."""
+    width, height, bits, colours = header
+    leading = set(takewhile(b"IDAT".__ne__, chunks))
+    if leading & _ANIMATION_CHUNKS or max(width, height) > _LONGEST_PNG_EDGE:
+        return ImageKind.UNPROBED
+    has_transparency = b"tRNS" in leading
+    if colours == _PNG_PALETTE:
+        return ImageKind.TRANSPARENT_PALETTE_PNG if has_transparency else ImageKind.PALETTE_PNG
+    if has_transparency or bits > 8:
+        return ImageKind.OTHER_PNG
+    return _OPAQUE_PNGS.get(colours, ImageKind.OTHER_PNG)
+
+
 def _png(data: bytes) -> Description:
-    orientation = 1
-    for kind, start, end in png_chunks(data):
-        if kind == b"eXIf":
+    orientation, names = 1, []
+    for name, start, end in png_chunks(data):
+        names.append(name)
+        if name == b"eXIf":
             orientation = _orientation(data[start + 8 : end - 4])
-    width, height, bits, colours = struct.unpack_from(">IIBB", data, 16)
-    return Description("PNG", width, height, orientation, True, "palette" * (colours == 3), bits)
+    width, height, bits, colours = header = struct.unpack_from(">IIBB", data, 16)
+    kind, native_kind = "palette" * (colours == _PNG_PALETTE), _png_kind(header, names)
+    return Description("PNG", width, height, orientation, True, kind, bits, native_kind=native_kind)
 
 
 def _tiff(data: bytes) -> Description:

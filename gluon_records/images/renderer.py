@@ -46,15 +46,18 @@ class Renderer:
     """Makes the jobs for some planned images, and does what the extension leaves of them.
 
     `plans` has a plan for each view. `native` says for each image whether the extension can execute
-    them all, and `uniform` whether all the images of each view have one size.
+    them all, and `uniform` whether all the images of each view have one size. `channels` are
+    those of the decoded images, and have to be given with flag=-1.
     """
 
-    def __init__(self, plans: Sequence[RenderPlan], decoding: Decoding) -> None:
-        self.plans = plans
-        self.luts = [output_lut(one.conversions, decoding.channels, one.planar) for one in plans]
+    def __init__(
+        self, plans: Sequence[RenderPlan], decoding: Decoding, channels: int | None = None
+    ) -> None:
+        self.plans, self.channels = plans, channels or decoding.channels
+        self.luts = [output_lut(one.conversions, self.channels, one.planar) for one in plans]
         self.native = np.logical_and.reduce(list(map(native.supports, plans)))
         self._are_all_native = bool(self.native.all())
-        reduced = decoding.method == "scaled"
+        reduced = decoding.is_reduced
         self._packed = tuple(
             PackedPlan.of(plan, lut, reduced=reduced) for plan, lut in zip(plans, self.luts)
         )

@@ -62,9 +62,9 @@ def read_records(
     """As gr_read_record for each, back to back, and fill `refs`. Returns the slots not read."""
 
 def probe_images(
-    lent: _Files, files: _Array, offsets: _Array, lengths: _Array, sizes: _Array, exif: int, /
+    lent: _Files, files: _Array, offsets: _Array, lengths: _Array, found: _Array, exif: int, /
 ) -> list[int]:
-    """Fill `sizes` with each plain image's width and height. Returns the slots of the others."""
+    """Fill `found` with each plain image's width, height and kind. Returns the others' slots."""
 
 def crc32_blocks(data: bytes | memoryview | _Array, block_size: int, sums: _Array, /) -> None:
     """Fill `sums`, of uint32, with the CRC-32 of each block. The last one may be short."""
@@ -79,6 +79,7 @@ def render(
     height: int,
     views: _Views,
     lenient: bool = False,
+    is_mask: bool = False,
     /,
 ) -> tuple[str, bool] | None:
     """Render one encoded image, or HWC levels, into every view.

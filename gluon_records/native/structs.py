@@ -16,15 +16,15 @@ def _integers(*names: str) -> list[tuple[str, str]]:
     return [(name, "i8") for name in names]
 
 
-# A record: where its frame lies, and its payload's length and CRC-32, or -1. `is_probed` is 1 if it
-# is in one part and holds a plain JPEG, whose width and height were found.
-RECORD_REF = np.dtype(
-    _integers("file", "offset", "length", "width", "height", "checksum", "is_probed")
-)
+# A record: where its frame lies, and its payload's length and CRC-32, or -1. If it is in one part
+# and holds a plain image, it has that image's `ImageKind`, width and height.
+RECORD_REF = np.dtype(_integers("file", "offset", "length", "width", "height", "checksum", "kind"))
 # Some bytes of a file, whose CRC-32 is `checksum` unless that is -1. An encoded image of `width`
-# and `height` begins `image_start` bytes into them, and ends with them.
+# and `height` begins `image_start` bytes into them, and ends with them. `kind` is its
+# `ImageKind`. If it `is_mask`, it is decoded to its stored numbers, and not to their colours.
 IMAGE_RANGE = np.dtype(
     _integers("file", "offset", "length", "image_start", "checksum", "width", "height")
+    + _integers("kind", "is_mask")
 )
 # `Item` in images/job.py says what these mean.
 ITEM = np.dtype(
@@ -42,6 +42,21 @@ PLAN = np.dtype(
 )
 OPERATION = np.dtype([("kind", "i8"), ("values", "f8", 9)])
 ERASED_BOX = np.dtype([(name, "i8") for name in ("x", "y", "width", "height", "seed")])
+
+
+class ImageKind(IntEnum):
+    """The format of an image that the extension may decode, and how its pixels are stored."""
+
+    UNPROBED = 0  # or of no such format
+    GREY_JPEG = 1
+    COLOUR_JPEG = 2
+    OTHER_JPEG = 3  # of another depth, or an unusual number of channels
+    # These three have at most 8 bits, and no transparency.
+    GREY_PNG = 4
+    COLOUR_PNG = 5
+    PALETTE_PNG = 6
+    TRANSPARENT_PALETTE_PNG = 7
+    OTHER_PNG = 8
 
 
 class Placement(IntEnum):
@@ -149,7 +164,7 @@ class Op(IntEnum):
 
 
 class Subset:
-    """Some of the filters, or of the operations. `in` asks about one number."""
+    """Some of the filters, operations or kinds of image. `in` asks about one number."""
 
     def __init__(self, members: Iterable[int]) -> None:
         self._numbers = frozenset(map(int, members))
@@ -168,6 +183,8 @@ def operations_of_kind(*kinds: OpKind) -> Subset:
     return Subset(op for op in Op if op.kind in kinds)
 
 
+JPEGS = Subset(kind for kind in ImageKind if kind.name.endswith("JPEG"))
+PNGS = Subset(kind for kind in ImageKind if kind.name.endswith("PNG"))
 WARPS = operations_of_kind(OpKind.WARP, OpKind.OPENCV_ONLY_WARP)
 NATIVE_OPERATIONS = Subset(op for op in Op if op.kind != OpKind.OPENCV_ONLY_WARP)
 # Those that the extension has for floats too. It has PILLOW_SATURATION only with a factor of 0.
@@ -203,7 +220,7 @@ def _layout() -> Iterator[tuple[str, int]]:
 
 
 def _constants() -> Iterator[tuple[str, int]]:
-    for constant in (*Placement, *Progress):
+    for constant in (*ImageKind, *Placement, *Progress):
         yield constant.name, int(constant)
     members: list[Filter | Op] = [*Filter, *Op]
     for member in members:

@@ -332,7 +332,7 @@ class Catalog:
         room = following - refs["offset"]
         overlaps = (room > 0) & (room < FRAME_SIZE + refs["length"])
         if overlaps.any():
-            for name in ("is_probed", "width", "height"):
+            for name in ("kind", "width", "height"):
                 refs[name][overlaps] = 0
 
     def _distances(self, rows: Array) -> Array:

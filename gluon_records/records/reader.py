@@ -49,7 +49,7 @@ class RecordBatch(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """Has the sizes of plain JPEGs found out as their records are read."""
+    """Has the sizes of plain images found out as their records are read."""
 
     exif: int  # the `Turning` by which a turned one is not plain
 

@@ -14,7 +14,7 @@ from ..images.backends.native import NativeImages
 from ..images.encoded import DecodedImage, Decoding, EncodedImage
 from ..images.formats import ImageError
 from ..images.renderer import Renderer
-from ..native.structs import IMAGE_RANGE
+from ..native.structs import IMAGE_RANGE, JPEGS, ImageKind
 from ..storage.interface import Storage
 from .cache import ENTRY, UNIT, ImageCache, runs
 from .damage_log import DamageLog
@@ -23,12 +23,13 @@ from .stored_images import StoredImages
 
 HITS, LOOKUPS = "cache hits", "cache look-ups"  # a `Clock` adds them up, as it does seconds
 _REDUCTIONS = np.array([1, 2, 4, 8])
+_LEVELS = np.dtype(np.uint8).str.encode()
 _PIXEL = slice(0, 1), slice(0, 1)
 
 
 def keys_a_row(decoding: Decoding) -> int:
     """A JPEG that is decoded at a size which depends on the plan has one more key for each size."""
-    return 1 + len(_REDUCTIONS) * (decoding.method == "scaled" and decoding.flag >= 0)
+    return 1 + len(_REDUCTIONS) * decoding.is_reduced
 
 
 class Found(NamedTuple):
@@ -48,6 +49,7 @@ class Found(NamedTuple):
         _check_unchanged(storage, entries["file"][hits])
         ranges, lengths = np.full(len(hits), -1, IMAGE_RANGE), entries["head_size"] * hits
         ranges["length"] = ranges["image_start"] = lengths  # each ends before its image
+        ranges["kind"] = int(ImageKind.UNPROBED)
         for name in ("file", "width", "height"):
             ranges[name] = entries[name]
         words = self.cache.heads(self.numbers[hits], entries[hits])
@@ -94,6 +96,12 @@ class CachedImages(StoredImages):
         super().__init__(files, rows, heads, decoding, damage)
         self._found, self._cache, self._keys, self._heads = found, found.cache, found.keys, heads
 
+    def _channels(self) -> Array:
+        entries = self._found.entries
+        has_levels = (entries["type"] == _LEVELS) & np.isin(entries["channels"], (1, 3))
+        kept = entries["channels"] * (has_levels & ~entries["is_array"])
+        return np.where(self._found.hits, kept, super()._channels())
+
     def _reserve(
         self, slots: Array, keys: Array, shapes: Array, sample: Array, *, is_array: bool
     ) -> None:
@@ -108,22 +116,22 @@ class CachedImages(StoredImages):
         self._cache.reserve(entries, self._heads.block.view(np.uint32)[words])
 
     def prepare(self, renderer: Renderer | None, clock: Clock) -> None:
-        """Makes room for the JPEGs that the extension will decode."""
+        """Makes room for the images that the extension will decode."""
         self._clock = clock
         self._is_native = renderer.native.copy() if renderer else np.zeros(len(self._rows), bool)
         self._is_native[list(self.errors)] = False
         self._reductions = np.ones(len(self._rows), np.int64)
-        jpegs = np.flatnonzero(self._is_native & self.is_plain & ~self._found.hits)
-        self._decodes = np.zeros(len(self._rows), bool)
-        self._decodes[jpegs] = True
-        if renderer and len(jpegs):
-            if keys_a_row(self.decoding) > 1:
+        self._decodes = self._is_native & self.is_plain & ~self._found.hits
+        slots = np.flatnonzero(self._decodes)
+        if renderer and len(slots):
+            if self.decoding.is_reduced:
+                jpegs = slots[JPEGS.holds(self.kinds[slots])]
                 self._reductions[jpegs] = renderer.reductions[jpegs]
                 self._keys = self._keys.copy()
                 self._keys[jpegs] += 1 + _REDUCTIONS.searchsorted(self._reductions[jpegs])
-            shapes = -(self.sizes[jpegs] // -self._reductions[jpegs, None])
-            sample = np.empty((0, 0, self.decoding.channels), np.uint8)
-            self._reserve(jpegs, self._keys[jpegs], shapes, sample, is_array=False)
+            shapes = -(self.sizes[slots] // -self._reductions[slots, None])
+            sample = np.empty((0, 0, renderer.channels), np.uint8)
+            self._reserve(slots, self._keys[slots], shapes, sample, is_array=False)
 
     def for_extension(self, slots: slice) -> NativeImages:
         # Batches are planned far ahead, so much may have been filled since.
@@ -150,14 +158,16 @@ class CachedImages(StoredImages):
             raise self.errors[slot]
         if self._decodes[slot]:  # the extension has failed, perhaps only to read it
             image, (entry,) = self.encoded(slot), self._cache.find(self._keys[slot : slot + 1])[1]
-            if entry["damaged"] or entry["ready"] or self._reductions[slot] > 1:
+            # The extension gives that mark to every PNG that it declines, such as a rare one.
+            is_damaged = entry["damaged"] and image.kind in JPEGS
+            if is_damaged or entry["ready"] or self._reductions[slot] > 1:
                 return image
             return self._keep(slot, int(self._keys[slot]), image)
         self._clock.add(LOOKUPS, 1)
         if kept := self._kept(key := int(self._found.keys[slot])):
             return kept
         image = self.encoded(slot)
-        if keys_a_row(self.decoding) > 1 and image.is_upright_jpeg:
+        if self.decoding.is_reduced and image.is_upright_jpeg:
             if self._is_native[slot]:
                 return image
             if kept := self._kept(key := key + 1):

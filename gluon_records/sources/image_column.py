@@ -14,7 +14,7 @@ from ..images.backends.native import NativeImages
 from ..images.encoded import DecodedImage, Decoding, EncodedImage
 from ..images.formats import ImageError, JpegWarning, NeedsDepth, TooLarge, Unsupported
 from ..images.renderer import Renderer
-from ..native.structs import IMAGE_RANGE
+from ..native.structs import IMAGE_RANGE, ImageKind
 
 _REMEDIES = {
     JpegWarning: f"{LEAVE_OUT} A dataset with strict=False takes what libjpeg makes of it.",
@@ -28,10 +28,11 @@ _REMEDIES = {
 class ImageColumn:
     """The column of an image field. Threads may share one.
 
-    This base holds images that Python has opened. `StoredImages` leaves JPEGs in their files.
+    This base holds images that Python has opened. `StoredImages` leaves plain ones in their files.
 
     Attributes:
         sizes: Each image's (width, height). A bad one has the size of a good one, or 1 x 1.
+        kinds: Each image's `ImageKind`.
         errors: The bad samples, by slot.
         held_bytes: The memory that the opened images take.
         stored_bytes: The size of all the images in their files.
@@ -44,6 +45,7 @@ class ImageColumn:
     def __init__(self, count: int, decoding: Decoding, place: Callable[[int], Place]) -> None:
         self.decoding, self.place = decoding, place
         self.sizes = np.ones((count, 2), np.int64)
+        self.kinds = np.zeros(count, np.int64)
         self.errors: dict[int, BadRecordError] = {}
         self._opened: dict[int, EncodedImage] = {}
 
@@ -64,6 +66,7 @@ class ImageColumn:
     def _keep_open(self, slot: int, image: EncodedImage) -> None:
         self._opened[slot] = image
         self.sizes[slot] = image.size
+        self.kinds[slot] = image.kind
         self.held_bytes += image.decoded_size
 
     def _give_bad_ones_a_size(self) -> None:
@@ -71,6 +74,16 @@ class ImageColumn:
         if self.errors:
             good = next((slot for slot in range(len(self.sizes)) if slot not in self.errors), None)
             self.sizes[list(self.errors)] = 1 if good is None else self.sizes[good]
+
+    def _channels(self) -> Array:
+        """For each image, the channels of 8-bit levels that it gives, or 0 if that is unknown."""
+        return np.array([self.decoding.channels_of(kind) for kind in ImageKind])[self.kinds]
+
+    def common_channels(self) -> int:
+        """Return the channels of 8-bit levels, 1 or 3, that all good images will give; or 0."""
+        channels = np.delete(self._channels(), list(self.errors))
+        are_alike = len(channels) and channels.min() == channels.max()
+        return int(channels[0]) if are_alike else 0
 
     def reject(self, slot: int, error: BadRecordError) -> None:
         """Make a sample bad for a reason outside its image, unless it is bad already."""

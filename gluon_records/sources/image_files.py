@@ -21,7 +21,7 @@ class Heads(NamedTuple):
 
     Attributes:
         ranges: An `IMAGE_RANGE` for each.
-        is_plain: For each, whether it is a JPEG that the extension has probed, and can read.
+        is_plain: For each, whether it is an image that the extension has probed, and can read.
         block: Range i begins at `block[starts[i]]`, a multiple of 4. It has all the bytes before
             the image, and unless the image is plain, `SIGNATURE_SIZE` more.
         errors: The rows that could not be read, by slot.
@@ -73,7 +73,7 @@ class ImageFiles(Protocol):
         """
 
     def heads(self, rows: Array, turning: int | None, is_ahead: bool = False) -> Heads:
-        """Find the images. With the EXIF rule `turning`, plain JPEGs are probed for their size."""
+        """Find the images. With the EXIF rule `turning`, the plain ones are probed."""
 
     def sampled_heads(self) -> Heads:
         """Return those of a few rows from all over the files, unprobed."""

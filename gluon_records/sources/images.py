@@ -66,7 +66,7 @@ class ImageSource(StoredSource):
             limit = None if is_read_whole else _ARRAY_HEAD
             files = files.holding(missing, limit, divisible=reading.most_held < math.inf)
             is_ahead = reading.is_ahead and is_read_whole and files is self.files
-            heads = files.heads(missing, self.decoding.jpeg_turning, is_ahead=is_ahead)
+            heads = files.heads(missing, self.decoding.native_turning, is_ahead=is_ahead)
         images: StoredImages
         if found:
             heads = found.heads(heads, self.container.storage)

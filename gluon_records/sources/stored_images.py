@@ -13,6 +13,7 @@ from ..images.array_formats import Stored
 from ..images.backends.native import NativeImages
 from ..images.encoded import Decoding, EncodedImage
 from ..images.formats import ImageError
+from ..native.structs import PNGS
 from ..records.catalog import TooMuchToHold
 from ..storage.held import HeldStorage
 from ..storage.interface import LentFiles
@@ -26,12 +27,12 @@ def _place_of(files: ImageFiles, rows: Array, slot: int) -> Place:
 
 
 class StoredImages(ImageColumn):
-    """A plain JPEG stays in its file, for the extension to read when it renders it.
+    """A plain JPEG or PNG stays in its file, for the extension to read when it renders it.
 
     Any other image is read and probed by `open_others`, and then kept.
 
     Attributes:
-        is_plain: For each slot, whether it has a plain JPEG, in a sample that is not bad.
+        is_plain: For each slot, whether it has a plain image, in a sample that is not bad.
         seek_index: The block of the source's `SeekIndex`, if it has one.
     """
 
@@ -49,6 +50,8 @@ class StoredImages(ImageColumn):
         self._files, self._rows, self._ranges, self._damage = files, rows, heads.ranges, damage
         self.errors.update(heads.errors)
         self.sizes[:, 0], self.sizes[:, 1] = heads.ranges["width"], heads.ranges["height"]
+        self.kinds[:] = heads.ranges["kind"]
+        self._ranges["is_mask"] = decoding.mask
         is_allowed = self.sizes[:, 0] * self.sizes[:, 1] <= decoding.max_pixels
         self.is_plain = heads.is_plain & is_allowed
         self.is_plain[list(self.errors)] = False
@@ -125,5 +128,6 @@ class StoredImages(ImageColumn):
             raise data
         image = self._as_image(slot, data)
         if list(image.size) != self.sizes[slot].tolist():
-            raise ImageError("holds a damaged JPEG: its header gives two sizes")
+            name = "PNG" if image.kind in PNGS else "JPEG"
+            raise ImageError(f"holds a damaged {name}: its header gives two sizes")
         return image

@@ -124,7 +124,7 @@ def test_a_mask_keeps_its_numbers_through_colour_steps(tmp_path, kind):
 
 
 def test_a_palette_without_pillow_is_no_bad_record(tmp_path, monkeypatch):
-    rec = write_images(tmp_path / "y.rec", [MASKS["PNG"][0]])
+    rec = write_images(tmp_path / "y.rec", [MASKS["TIFF"][0]])
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     with pytest.raises(ModuleNotFoundError, match="pip install Pillow"):
         list(DataLoader(PairedRecordDataset(rec, rec), 1, on_error="skip"))

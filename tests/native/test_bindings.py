@@ -106,7 +106,7 @@ def test_the_native_probe_agrees_with_pythons_wherever_it_answers(tmp_path, rng,
     catalog = Catalog(write_images(tmp_path / "a.rec", images))
     for turns in (False, True):
         refs = catalog.read(np.arange(100), 32, Probe(turns)).refs
-        assert (refs["is_probed"][0] == 1) == (orientation == 1 or not turns)
+        assert bool(refs["kind"][0]) == (orientation == 1 or not turns)
         for image, width, height in zip(images, refs["width"], refs["height"]):
             try:
                 found = describe(image)

@@ -16,7 +16,7 @@ from gluon_records.images.formats import ImageError
 from gluon_records.images.job import Item
 from gluon_records.images.mixing import Mix
 from gluon_records.images.renderer import Renderer
-from gluon_records.native.structs import IMAGE_RANGE, ITEM, Placement
+from gluon_records.native.structs import IMAGE_RANGE, ITEM, ImageKind, Placement
 from gluon_records.storage.local import LocalStorage
 
 from ..support import decode, encode, picture
@@ -74,11 +74,14 @@ def renderer_of(*recipes):
     return Renderer([planned(steps, SIZES)[1] for steps in recipes], Decoding())
 
 
-def test_probing_finds_the_sizes_of_the_jpegs_alone(tmp_path):
+def test_probing_finds_the_sizes_of_the_jpegs_and_pngs_alone(tmp_path):
     whole = jpegs()[0]
-    images = Images(tmp_path / "images", [whole, encode(picture(9, 9), ".png"), b"", whole[:30]])
-    assert images.plain.tolist() == [True, False, False, False]
-    assert images.ranges[["width", "height"]].tolist() == [(40, 30), (0, 0), (0, 0), (0, 0)]
+    png, bmp = (encode(picture(9, 8), extension) for extension in (".png", ".bmp"))
+    images = Images(tmp_path / "images", [whole, png, bmp, b"", whole[:30], png[:35]])
+    assert images.plain.tolist() == [True, True, False, False, False, False]
+    found = images.ranges[["width", "height", "kind"]].tolist()
+    assert found[:2] == [(40, 30, ImageKind.COLOUR_JPEG), (9, 8, ImageKind.COLOUR_PNG)]
+    assert found[2:] == [(0, 0, ImageKind.UNPROBED)] * 4
     assert not probe(None, images.ranges, 0).any()
 
 

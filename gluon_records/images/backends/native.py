@@ -51,20 +51,20 @@ def supports(plan: RenderPlan) -> Array:
 
 
 def probe(lent: LentFiles | None, ranges: Array, turning: int) -> Array:
-    """Fill in the width and height of the plain JPEGs among IMAGE_RANGEs, and say which they are.
+    """Fill in the size and kind of the plain images among IMAGE_RANGEs, and say which they are.
 
-    A JPEG that is to be turned, by the `Turning` given, is not plain.
+    Those are the usual JPEGs and PNGs, unless they are to be turned by the `Turning` given.
     """
     if lent is None or not native.core:
         return np.zeros(len(ranges), bool)
     files = ranges["file"].copy()
     offsets = ranges["offset"] + ranges["image_start"]
     lengths = np.maximum(ranges["length"] - ranges["image_start"], 0)
-    sizes = np.empty((len(ranges), 2), np.int64)
+    found = np.empty((len(ranges), 3), np.int64)
     is_plain = np.ones(len(ranges), bool)
-    is_plain[native.core.probe_images(lent, files, offsets, lengths, sizes, turning)] = False
-    np.copyto(ranges["width"], sizes[:, 0], where=is_plain)
-    np.copyto(ranges["height"], sizes[:, 1], where=is_plain)
+    is_plain[native.core.probe_images(lent, files, offsets, lengths, found, turning)] = False
+    for name, column in zip(("width", "height", "kind"), found.T):
+        np.copyto(ranges[name], column, where=is_plain)
     return is_plain
 
 
@@ -158,6 +158,13 @@ def decode_jpeg(
     out = np.empty(lut.shape(size[0] - corner[0], size[1] - corner[1]), np.uint8)
     render_jpeg(data, size, [(_copying(size, corner, channels), 0, out)], lenient)
     return out
+
+
+def decode_png(data: bytes, size: tuple[int, int], channels: int, *, is_mask: bool) -> Array | None:
+    """HWC, or None for a PNG that is damaged, irregular or of a rare kind."""
+    out = np.empty(OutputLUT(channels).shape(*size), np.uint8)
+    views = ((_copying(size, (0, 0), channels), 0, out),)
+    return None if native.core.render(data, True, *size, views, False, is_mask) else out
 
 
 def _takes(image: Array) -> bool:

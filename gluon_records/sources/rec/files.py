@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.types import Array
 from ...errors import BadRecordError
-from ...native.structs import IMAGE_RANGE
+from ...native.structs import IMAGE_RANGE, ImageKind
 from ...records.catalog import Catalog
 from ...records.checks import spread
 from ...records.framing import FRAME_SIZE
@@ -75,15 +75,15 @@ class RecordImageFiles:
         return records, headers
 
     def _heads(self, rows: Array, records: RecordBatch, headers: Headers) -> Heads:
-        refs, ranges = records.refs, np.empty(len(rows), IMAGE_RANGE)
-        for name in ("file", "length", "checksum", "width", "height"):
+        refs, ranges = records.refs, np.zeros(len(rows), IMAGE_RANGE)
+        for name in ("file", "length", "checksum", "width", "height", "kind"):
             ranges[name] = refs[name]
         ranges["offset"] = refs["offset"] + FRAME_SIZE
         ranges["image_start"] = headers.image_starts
         errors = dict(records.errors)
         for slot, why in headers.problems.items():
             errors.setdefault(slot, self.container.place(rows[slot]).error(*why))
-        is_plain = refs["is_probed"] != 0
+        is_plain = refs["kind"] != int(ImageKind.UNPROBED)
         return Heads(ranges, is_plain, records.block, records.starts, errors, headers)
 
     def heads(self, rows: Array, turning: int | None, is_ahead: bool = False) -> Heads:

@@ -66,9 +66,9 @@ GR_BINDING(render)
 {
     PyObject *bytes, *tuple, *result = NULL;
     long long width, height;
-    int is_encoded, lenient = false;
-    if (!PyArg_ParseTuple(args, "OpLLO!|p", &bytes, &is_encoded, &width, &height, &PyTuple_Type,
-                          &tuple, &lenient))
+    int is_encoded, lenient = false, is_mask = false;
+    if (!PyArg_ParseTuple(args, "OpLLO!|pp", &bytes, &is_encoded, &width, &height, &PyTuple_Type,
+                          &tuple, &lenient, &is_mask))
         return NULL;
     gr_held held = {0};
     Py_ssize_t size = -1;
@@ -76,7 +76,7 @@ GR_BINDING(render)
     const uint8_t *data = gr_hold(&held, bytes, false, 1, &size);
     const gr_view *views = data ? parse_views(&held, tuple, count) : NULL;
     if (views) {
-        const gr_encoded image = {data, (size_t)size, width, height, lenient, NULL};
+        const gr_encoded image = {data, (size_t)size, width, height, lenient, .is_mask = is_mask};
         result = render(&image, is_encoded, views, count);
     }
     gr_let_go(&held);

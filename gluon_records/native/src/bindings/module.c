@@ -28,11 +28,12 @@ static const struct {
 
     SIZE(gr_record_ref), FIELD(gr_record_ref, file), FIELD(gr_record_ref, offset),
     FIELD(gr_record_ref, length), FIELD(gr_record_ref, width), FIELD(gr_record_ref, height),
-    FIELD(gr_record_ref, checksum), FIELD(gr_record_ref, is_probed),
+    FIELD(gr_record_ref, checksum), FIELD(gr_record_ref, kind),
 
     SIZE(gr_image_range), FIELD(gr_image_range, file), FIELD(gr_image_range, offset),
     FIELD(gr_image_range, length), FIELD(gr_image_range, image_start),
     FIELD(gr_image_range, checksum), FIELD(gr_image_range, width), FIELD(gr_image_range, height),
+    FIELD(gr_image_range, kind), FIELD(gr_image_range, is_mask),
 
     SIZE(gr_item), FIELD(gr_item, image), FIELD(gr_item, plan), FIELD(gr_item, output),
     FIELD(gr_item, row), FIELD(gr_item, placement), FIELD(gr_item, x), FIELD(gr_item, y),
@@ -50,7 +51,7 @@ static const struct {
     SIZE(gr_erased_box), FIELD(gr_erased_box, x), FIELD(gr_erased_box, y),
     FIELD(gr_erased_box, width), FIELD(gr_erased_box, height), FIELD(gr_erased_box, seed),
 
-    GR_PLACEMENTS(CONSTANT) GR_PROGRESS(CONSTANT)
+    GR_PLACEMENTS(CONSTANT) GR_PROGRESS(CONSTANT) GR_IMAGE_KINDS(CONSTANT)
     GR_FILTERS(FILTER) GR_OPERATIONS(OPERATION)
 };
 

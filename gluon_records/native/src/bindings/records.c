@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     uint8_t *block;
     gr_record_ref *records;
-    int64_t (*sizes)[2]; /* for the width and height of each image that is probed */
+    gr_probed *probed; /* for each image that is probed by itself */
     bool probe;
     int exif;
     int in_flight; /* how many reads at once, if more than one */
@@ -58,7 +58,7 @@ static void serve(const work *w, Py_ssize_t from, Py_ssize_t to)
             continue;
         for (Py_ssize_t i = first; i < end; i++)
             w->met[requests[i].slot] = w->act(&reader, requests + i, w->t);
-        const bool has_read = w->t->block || w->t->sizes;
+        const bool has_read = w->t->block || w->t->probed;
         if (has_read && !gr_is_unchanged(&reader, true))
             for (Py_ssize_t i = first; i < end; i++)
                 w->met[requests[i].slot] = false;
@@ -178,21 +178,19 @@ static bool read_record(gr_reader *reader, const request *r, const target *t)
     const int64_t image =
         t->probe && r->size >= 4 ? gr_image_start(frame + GR_FRAME_SIZE, length) : -1;
     const int64_t payload = r->offset + GR_FRAME_SIZE;
-    int64_t width = 0, height = 0;
-    const bool is_probed = image >= 0 && gr_probe(reader, payload + image, payload + length,
-                                                  t->exif, &width, &height);
-    if (!is_probed)
-        width = height = 0;
-    t->records[r->slot] = (gr_record_ref){r->file, r->offset, length, width, height, -1, is_probed};
+    gr_probed found;
+    if (image < 0 || !gr_probe(reader, payload + image, payload + length, t->exif, &found))
+        found = (gr_probed){.kind = GR_UNPROBED};
+    t->records[r->slot] =
+        (gr_record_ref){r->file, r->offset, length, found.width, found.height, -1, found.kind};
     return length >= 0;
 }
 
 static bool probe_image(gr_reader *reader, const request *r, const target *t)
 {
-    int64_t *size = t->sizes[r->slot];
     const bool is_inside = r->offset >= 0 && r->size <= reader->file->size - r->offset;
     return is_inside &&
-           gr_probe(reader, r->offset, r->offset + r->size, t->exif, size, size + 1);
+           gr_probe(reader, r->offset, r->offset + r->size, t->exif, t->probed + r->slot);
 }
 
 static PyObject *run_ranges(PyObject *args, const char *format, action *act)
@@ -237,15 +235,15 @@ GR_BINDING(read_records)
 
 GR_BINDING(probe_images)
 {
-    PyObject *lent, *columns[3], *sizes, *unmet = NULL;
+    PyObject *lent, *columns[3], *probed, *unmet = NULL;
     target t = {0};
-    if (!PyArg_ParseTuple(args, "OOOOOi", &lent, columns, columns + 1, columns + 2, &sizes,
+    if (!PyArg_ParseTuple(args, "OOOOOi", &lent, columns, columns + 1, columns + 2, &probed,
                           &t.exif))
         return NULL;
     gr_held held = {0};
     Py_ssize_t count = -1;
-    t.sizes = gr_hold(&held, sizes, true, sizeof *t.sizes, &count);
-    if (t.sizes)
+    t.probed = gr_hold(&held, probed, true, sizeof *t.probed, &count);
+    if (t.probed)
         unmet = run(lent, columns, NULL, probe_image, &t, &held, count);
     gr_let_go(&held);
     return unmet;

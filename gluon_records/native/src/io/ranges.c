@@ -39,7 +39,8 @@ bool gr_read_image(const gr_files *files, const gr_image_range *range, gr_scratc
         *image = (gr_encoded){.data = bytes + range->image_start,
                            .size = (size_t)(range->length - range->image_start),
                            .width = range->width,
-                           .height = range->height};
+                           .height = range->height,
+                           .is_mask = range->is_mask};
     *seconds += gr_now() - began;
     return bytes != NULL;
 }

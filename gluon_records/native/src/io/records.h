@@ -10,9 +10,9 @@
 typedef struct {
     int64_t file, offset;  /* of the frame */
     int64_t length;        /* of the payload, or -1 if the record was not read */
-    int64_t width, height; /* of its image, if `is_probed` */
+    int64_t width, height; /* of its image, if that has a `kind` */
     int64_t checksum;      /* the CRC-32 that its payload must have, or -1 */
-    int64_t is_probed;     /* whether it is in one part, and its image is plain */
+    int64_t kind;          /* GR_UNPROBED, unless it is in one part and its image is plain */
 } gr_record_ref;
 
 /* For a frame, `limit` bytes of payload with their padding, and the next record's magic word. */

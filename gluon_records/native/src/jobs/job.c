@@ -43,7 +43,7 @@ static bool render_views(const gr_pixels *pixels, const gr_view *views, size_t v
 bool gr_render_encoded(const gr_encoded *encoded, const gr_view *views, size_t view_count,
                        gr_workspace *workspace, char *message)
 {
-    gr_pixels pixels = gr_pixels_needed(views, view_count, 8);
+    gr_pixels pixels = gr_pixels_needed(views, view_count, gr_most_reduction(encoded));
     gr_ease_decoding(views, view_count, &pixels, &workspace->renderer);
     return gr_decode_box(encoded, &pixels, &workspace->decoder, message) &&
            render_views(&pixels, views, view_count, workspace, message);
@@ -88,7 +88,7 @@ static bool render_patch(const gr_job *job, const gr_image_range *range, const g
                          size_t view_count, gr_workspace *workspace)
 {
     char message[GR_MESSAGE_SIZE];
-    if (!job->seek_index.block)
+    if (!job->seek_index.block || !gr_is_jpeg(range->kind))
         return false;
     gr_pixels pixels = gr_pixels_needed(views, view_count, 8);
     gr_encoded patch;

@@ -1,6 +1,7 @@
 #include "choice.h"
 
 #include "../codecs/jpeg/variants.h"
+#include "../codecs/png/unfilter.h"
 #include "avx2/avx2.h"
 #include "neon/neon.h"
 #include "portable/portable.h"
@@ -36,6 +37,7 @@ static void fill_portable(void)
     gr_portable_values(&gr_portable);
     gr_portable_warp(&gr_portable);
     gr_portable.jpeg = &gr_portable_jpeg;
+    gr_portable.png = &gr_portable_png;
 }
 
 static void fill_vectors(void)
@@ -54,6 +56,7 @@ static void fill_vectors(void)
     gr_avx2_values(&vectors);
     gr_avx2_warp(&vectors);
     vectors.jpeg = &gr_avx2_jpeg;
+    vectors.png = &gr_avx2_png;
     if (gr_has_avx2())
         offer("avx2", &vectors);
     static gr_kernel_table wide;

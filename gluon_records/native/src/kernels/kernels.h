@@ -96,6 +96,7 @@ typedef struct {
 
     /* These need libjpeg's types, and so lie with the codec. */
     const struct gr_jpeg_kernels *jpeg;
+    const struct gr_png_kernels *png; /* these lie with their codec too */
 } gr_kernel_table;
 
 extern const gr_kernel_table *gr_kernels; /* the table in use */

@@ -35,14 +35,19 @@ static bool is_upright(gr_reader *reader, int64_t start, int64_t end)
     return true;
 }
 
-bool gr_jpeg_probe(gr_reader *reader, int64_t start, int64_t end, int exif, int64_t *width,
-                   int64_t *height)
+static gr_image_kind kind_of(int bits, int components)
+{
+    const bool is_usual = bits == 8 && (components == 1 || components == 3 || components == 4);
+    return !is_usual ? GR_OTHER_JPEG : components == 1 ? GR_GREY_JPEG : GR_COLOUR_JPEG;
+}
+
+bool gr_jpeg_probe(gr_reader *reader, int64_t start, int64_t end, int exif, gr_probed *probed)
 {
     const uint8_t *b;
     bool found = false;
     /* Only segments that libjpeg passes in the same way, so that both come to one frame header. */
-    for (int64_t at = start + 2, i = 0; i < MOST_SEGMENTS && at + 9 <= end; i++) {
-        if (!(b = gr_peek(reader, at, 9)) || b[0] != 0xFF)
+    for (int64_t at = start + 2, i = 0; i < MOST_SEGMENTS && at + 10 <= end; i++) {
+        if (!(b = gr_peek(reader, at, 10)) || b[0] != 0xFF)
             return false;
         const int marker = b[1];
         const int64_t after = at + 2 + number_at(b + 2, 2, false);
@@ -51,9 +56,10 @@ bool gr_jpeg_probe(gr_reader *reader, int64_t start, int64_t end, int exif, int6
         if (marker == 0xDA || after < at + 4)
             return found && marker == 0xDA;
         if (marker >= 0xC0 && marker <= 0xC2 && !found) {
-            *height = number_at(b + 5, 2, false);
-            *width = number_at(b + 7, 2, false);
-            found = *width && *height;
+            probed->height = number_at(b + 5, 2, false);
+            probed->width = number_at(b + 7, 2, false);
+            probed->kind = kind_of(b[4], b[9]);
+            found = probed->width && probed->height;
             if (!exif || !found)
                 return found;
         } else if (marker == 0xE1 && exif && !memcmp(b + 4, "Exif", 5)) {
