@@ -1,7 +1,7 @@
 """Feeds mutated images, records and indexes to the loader: python -m tests.fuzz COUNT [SEED].
 
 Each has to give a RecordError, or pixels that depend on nothing but its own bytes: not on its
-neighbours, on a cache or on seek points.
+neighbours, on a cache or on seek points. A PNG has to give what OpenCV or Pillow makes of it.
 `make sanitize` runs this under AddressSanitizer and UBSan.
 """
 
@@ -11,6 +11,7 @@ import random
 import sys
 import tempfile
 import warnings
+import zlib
 from collections import Counter
 from pathlib import Path
 from unittest import mock
@@ -22,9 +23,12 @@ from gluon_records import transforms as T
 from gluon_records.records.framing import frame
 from gluon_records.sources import seek_index
 
+from .images import png_writer
 from .images.test_decoding import KINDS, jpeg, many_formats
+from .images.test_png import COLOUR_SPACES, MIXED, TEXTS, check_as_libraries
 from .images.test_webcam import padded
-from .support import MAGIC, banded, by_pillow, noise, npy, picture, write_images
+from .native.test_inflate import check_as_zlib, random_stream
+from .support import MAGIC, banded, by_pillow, encode, noise, npy, picture, write_images
 
 ROUND, ROUNDS_BETWEEN_PATCHES = 40, 10
 WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xd9", b"\xff\xda", b"\xff\xd0", b"\0\1", MAGIC]
@@ -58,6 +62,16 @@ def originals():
     return jpegs + list(many_formats().values()) + arrays * 2
 
 
+def original_pngs():
+    pngs = [by_pillow(banded(70, 96), "PNG"), encode(banded(70, 96), ".png")] * 4  # for lanes
+    for colours, depth in png_writer.TYPES:
+        extras = [*COLOUR_SPACES[:1], *png_writer.transparency(colours), *TEXTS[:2]]
+        for patch, options in [(1, {}), (30, {"before": extras}), (2, {"interlaced": True})]:
+            samples = png_writer.random_samples(colours, depth, 50, 41, patch=patch)
+            pngs.append(png_writer.png(samples, colours, depth, MIXED, **options))
+    return pngs
+
+
 def large_originals():
     """Just large enough for seek points, with rows of MCUs that are long enough for lanes."""
     image = banded(2100, 500)
@@ -89,6 +103,39 @@ def mutated(data, rng):
     return bytes(result)
 
 
+def mutated_png(png, rng):
+    """With the right CRCs, or nearly every mutation would end at those."""
+    chunks = png_writer.chunks_of(png)
+    at, other = rng.randrange(len(chunks)), rng.randrange(len(chunks))
+    name, data = chunks[at]
+    way = rng.choice(["bytes", "bytes", "header", "rows", "rows", "order"])
+    if way == "rows":
+        data = zlib.decompress(b"".join(data for name, data in chunks if name == b"IDAT"))
+        rows = mutated(data, rng).ljust(len(data), b"\0")[: len(data)]
+        leading = [chunk for chunk in chunks[:-1] if chunk[0] != b"IDAT"]
+        chunks = [*leading, (b"IDAT", zlib.compress(rows)), chunks[-1]]
+    elif way == "header":
+        header = bytearray(chunks[0][1])
+        header[rng.choice([3, 7, 8, 9, 12])] = rng.choice([0, 1, 2, 3, 4, 6, 8, 16, 25, 49, 100])
+        chunks[0] = b"IHDR", bytes(header)
+    elif way == "order":
+        chunks.insert(other, chunks.pop(at) if rng.random() < 0.5 else chunks[at])
+    else:
+        chunks[at] = name, mutated(data, rng)
+    return png_writer.joined(chunks)
+
+
+def png_round(pngs, rng):
+    """Returns the mutated PNGs, each of which has given what the libraries make of it."""
+    changed = [mutated_png(png, rng) for png in rng.sample(pngs, ROUND // 4)]
+    for png in changed:
+        check_as_libraries(png, max_pixels=1 << 20)
+    data, stream = random_stream(np.random.default_rng(rng.getrandbits(32)), 20_000)
+    for _ in range(ROUND // 4):
+        check_as_zlib(mutated(stream, rng).ljust(6), len(data) - 1)
+    return changed
+
+
 def epoch(dataset, batch_size, workers):
     """The images, and how many were refused."""
     loader = DataLoader(
@@ -108,11 +155,14 @@ def patch_round(path, images, rng):
     assert np.array_equal(*runs), "seek points change a sample"
 
 
-def one_round(path, images, rng, tally):
+def one_round(path, images, rng, tally, ready=()):
+    """`ready` are images that have been mutated already."""
     frames = []
     for key in range(ROUND):
         image, header = rng.choice(images), (0, [key] * rng.randrange(3) or key, key, 0)
-        if rng.random() < 0.85:
+        if key < len(ready):
+            frames.append(frame(recordio.pack(header, ready[key])))
+        elif rng.random() < 0.85:
             frames.append(frame(recordio.pack(header, mutated(image, rng))))
         else:
             record = mutated(frame(recordio.pack(header, image)), rng)
@@ -152,10 +202,13 @@ def one_round(path, images, rng, tally):
 def fuzz(count, seed=0):
     rng, images, tally = random.Random(seed), originals(), Counter()
     large = large_originals() if native.core else None
+    pngs = original_pngs()
+    images += pngs[::4]
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* stops before the end")
         while tally["refused"] + tally["decoded"] < count:
-            one_round(Path(folder, "fuzz.rec"), images, rng, tally)
+            ready = png_round(pngs, rng) if native.core else ()
+            one_round(Path(folder, "fuzz.rec"), images, rng, tally, ready)
             if large and rng.randrange(ROUNDS_BETWEEN_PATCHES) == 0:
                 patch_round(Path(folder, "patches.rec"), large, rng)
     return tally

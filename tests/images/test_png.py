@@ -50,8 +50,8 @@ def outcome(data, decoding):
     return pixels.dtype, pixels.shape, pixels.tobytes()
 
 
-def check_as_libraries(data):
-    for decoding in DECODINGS:
+def check_as_libraries(data, **options):
+    for decoding in (one._replace(**options) for one in DECODINGS):
         with mock.patch.object(native, "core", None):
             expected = outcome(data, decoding)
         assert outcome(data, decoding) == expected, decoding
@@ -222,7 +222,7 @@ def images_of(dataset, workers=2, **options):
 def test_a_crop_of_the_first_pixel_finds_damage_anywhere(change, tmp_path):
     write_images(tmp_path / "a.rec", [PHOTO, DAMAGED[change](PHOTO), PHOTO, PHOTO])
     dataset = ImageRecordDataset(tmp_path / "a.rec")
-    corner = T.CropAround(1, dict.fromkeys(range(4), [(0, 0)]))
+    corner = T.CropAround(1, {key: [(0, 0)] for key in range(4)})
     for source in (dataset, dataset.cache(1 << 20)):
         with pytest.raises(BadRecordError, match="damaged or cut short") as caught:
             images_of(source.transform(corner))

@@ -7,7 +7,7 @@
 #include "../pixels.h"
 
 typedef struct {
-    gr_scratch deflated, filtered, strip;
+    gr_scratch deflated, inflater, filtered, strip;
 } gr_png_memory;
 
 /* What a thread's decoders keep from one image to the next. It starts as zeros. */

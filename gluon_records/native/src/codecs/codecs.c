@@ -51,7 +51,8 @@ bool gr_decode_box(const gr_encoded *image, gr_pixels *pixels, gr_decoder_memory
 size_t gr_decoder_memory_size(const gr_decoder_memory *memory)
 {
     const gr_png_memory *png = &memory->png;
-    const size_t for_pngs = png->deflated.size + png->filtered.size + png->strip.size;
+    const size_t for_pngs =
+        png->deflated.size + png->inflater.size + png->filtered.size + png->strip.size;
     return memory->pixels.size + for_pngs + (memory->reader ? memory->reader->scan.plain.size : 0);
 }
 
@@ -60,6 +61,7 @@ void gr_release_decoder_memory(gr_decoder_memory *memory)
     gr_free_window_reader(memory->reader);
     free(memory->pixels.data);
     free(memory->png.deflated.data);
+    free(memory->png.inflater.data);
     free(memory->png.filtered.data);
     free(memory->png.strip.data);
 }

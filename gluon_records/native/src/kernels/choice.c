@@ -1,7 +1,7 @@
 #include "choice.h"
 
 #include "../codecs/jpeg/variants.h"
-#include "../codecs/png/unfilter.h"
+#include "../codecs/png/variants.h"
 #include "avx2/avx2.h"
 #include "neon/neon.h"
 #include "portable/portable.h"

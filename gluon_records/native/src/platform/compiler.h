@@ -31,4 +31,23 @@ GR_INLINE uint64_t gr_load_big_endian(const uint8_t *bytes)
 #endif
 }
 
+GR_INLINE uint64_t gr_load_little_endian(const uint8_t *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+#if defined(__GNUC__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+    return __builtin_bswap64(word);
+#else
+    return word;
+#endif
+}
+
+GR_INLINE void gr_store_little_endian(uint8_t *bytes, uint16_t word)
+{
+#if defined(__GNUC__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+    word = __builtin_bswap16(word);
+#endif
+    memcpy(bytes, &word, sizeof word);
+}
+
 #endif

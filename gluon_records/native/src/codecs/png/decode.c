@@ -3,14 +3,15 @@
 
 #include "../../kernels/kernels.h"
 #include "colours.h"
-#include "inflate.h"
-#include "unfilter.h"
+#include "variants.h"
 
 #define IRREGULAR "it is damaged, or of a rare kind"
 #define BEST_RATIO 1032      /* of any deflated data */
 #define FLAT_RATIO 16        /* from which on an image has long runs */
 #define DATA_SLACK (1 << 16) /* as in images/bombs.py */
 #define STRIP 32             /* rows that are unfiltered at once, unless they are the result */
+
+_Static_assert(GR_PNG_MARGIN >= GR_INFLATE_SLACK, "one margin serves inflating and unfiltering");
 
 /* The pixels of one pass: each that lies a multiple of `spacing` from `start`, across and down. */
 typedef struct {
@@ -94,14 +95,17 @@ static bool has_known_filters(const decoder *d)
 
 static bool inflate_data(decoder *d, gr_png_memory *memory, char *message)
 {
-    if (!gr_reserve(&memory->deflated, d->png.data_size) ||
-        !gr_reserve(&memory->filtered, d->filtered_size + 2 * GR_PNG_MARGIN))
+    const size_t size = d->png.data_size, margins = 2 * GR_PNG_MARGIN;
+    if (!gr_reserve(&memory->deflated, size + GR_INFLATE_SLACK) ||
+        !gr_reserve(&memory->filtered, d->filtered_size + margins) ||
+        !gr_reserve(&memory->inflater, gr_inflater_size))
         return gr_fail(message, GR_NO_MEMORY);
     uint8_t *filtered = memory->filtered.data + GR_PNG_MARGIN;
     d->filtered = filtered;
     gr_png_join_data(&d->png, memory->deflated.data);
-    const bool is_intact =
-        gr_inflate(memory->deflated.data, d->png.data_size, filtered, d->filtered_size);
+    memset(memory->deflated.data + size, 0, GR_INFLATE_SLACK);
+    const bool is_intact = gr_kernels->png->inflate(memory->deflated.data, size, filtered,
+                                                    d->filtered_size, memory->inflater.data);
     return (is_intact && has_known_filters(d)) || gr_fail(message, IRREGULAR);
 }
 

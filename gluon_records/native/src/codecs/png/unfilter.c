@@ -105,10 +105,8 @@ void gr_png_unfilter_row(const gr_png_rows *rows, size_t row)
         undo_row(rows, row, 8);
 }
 
-static void unfilter(const gr_png_rows *rows)
+void gr_png_unfilter(const gr_png_rows *rows)
 {
     for (size_t row = 0; row < rows->count; row++)
         gr_png_unfilter_row(rows, row);
 }
-
-const struct gr_png_kernels gr_portable_png = {unfilter};

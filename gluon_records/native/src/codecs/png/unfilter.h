@@ -1,4 +1,4 @@
-/* Undoing the filters of a PNG's rows: the codec's entry in the table of kernels. */
+/* Undoing the filters of a PNG's rows. */
 #ifndef GR_PNG_UNFILTER_H
 #define GR_PNG_UNFILTER_H
 
@@ -26,11 +26,8 @@ static inline size_t gr_png_step(size_t unit_size)
     return unit_size == 3 ? 4 : unit_size;
 }
 
-struct gr_png_kernels {
-    void (*unfilter)(const gr_png_rows *rows);
-};
-
-extern const struct gr_png_kernels gr_portable_png, gr_avx2_png;
+typedef void gr_png_unfilterer(const gr_png_rows *rows);
+gr_png_unfilterer gr_png_unfilter, gr_png_unfilter_avx2;
 
 /* The portable kernel for one of the rows. */
 void gr_png_unfilter_row(const gr_png_rows *rows, size_t row);

@@ -194,7 +194,7 @@ GR_AVX2 GR_INLINE void undo_rows(const gr_png_rows *rows, size_t size)
     }
 }
 
-GR_AVX2 static void unfilter(const gr_png_rows *rows)
+GR_AVX2 void gr_png_unfilter_avx2(const gr_png_rows *rows)
 {
     if (rows->unit_size == 1)
         undo_rows(rows, 1);
@@ -205,9 +205,7 @@ GR_AVX2 static void unfilter(const gr_png_rows *rows)
     else if (rows->unit_size == 4)
         undo_rows(rows, 4);
     else
-        gr_portable_png.unfilter(rows);
+        gr_png_unfilter(rows);
 }
-
-const struct gr_png_kernels gr_avx2_png = {unfilter};
 
 #endif
