@@ -109,6 +109,13 @@ def test_the_benchmark_of_restarts(tmp_path):
     assert "ms a restart" in figures
 
 
+def test_the_benchmark_of_masks(tmp_path):
+    names = "gluon_records, palette", "Pillow, palette"
+    works, out = benchmark(tmp_path, "--work", "masks", "--only", *names)
+    assert all(runs[0]["CPU us/image"] > 0 for runs in works["masks"]["runs"].values())
+    assert re.search(r"palette: Pillow takes [\d.]+ times", out)
+
+
 def test_the_benchmarks_of_our_loader_alone(tmp_path):
     (tmp_path / "a.jpg").write_bytes(numbered_image(0))
     names = "faces, workers=1", "gluon_records", "faces, busy thread", "2 epochs", "scaled, crop"

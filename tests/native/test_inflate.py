@@ -67,7 +67,7 @@ def random_stream(rng, most):
 
 
 def check_as_zlib(stream, size):
-    """Whether a damaged stream is valid. It gets the sum of what it holds, which hides the damage."""
+    """Whether a damaged stream is valid, once it has the Adler sum of what it now holds."""
     try:
         data = zlib.decompressobj(-15).decompress(stream[2:])
         stream, size = stream[:-4] + struct.pack(">I", zlib.adler32(data)), len(data) - 1
