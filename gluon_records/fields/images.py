@@ -43,7 +43,7 @@ class ImageField(Field):
     def check_movement(self, movement: Movement) -> None:
         """Raise if one sample cannot follow these steps."""
 
-    def may_refuse(self, steps: Steps, plan: RenderPlan) -> bool:
+    def may_refuse(self, steps: Sequence[Any], plan: RenderPlan) -> bool:
         """Whether `check_movement` has to see each sample, if `plan` has all its own `steps`."""
         return False
 
@@ -137,7 +137,7 @@ class MaskField(ImageField):
                 "loss, which is often 255."
             )
 
-    def may_refuse(self, steps: Steps, plan: RenderPlan) -> bool:
+    def may_refuse(self, steps: Sequence[Any], plan: RenderPlan) -> bool:
         """A step that lacks a fill has 0 in its place."""
         return bool(lacking_fill(steps)) and 0 in fills_of(plan)
 

@@ -216,7 +216,8 @@ class EncodedImage:
         image = decode_png(self.data, size, channels, is_mask=self._decoding.mask)
         if image is None:
             image = self._decode_by_library(description)
-        if (image.dtype, image.shape[2]) != (np.uint8, channels):  # for which a batch may be made
+        # A batch may have been made for what the header says.
+        if image.dtype != np.uint8 or image.shape[2] != channels:
             raise ImageError("holds a PNG whose header contradicts its pixels")
         return image
 

@@ -84,7 +84,8 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
         raise BenchmarkError("--work masks needs Pillow, of the benchmark extra")
     rng, count = np.random.default_rng(0), options.records or _RECORDS
     masks = [_drawn(rng) for _ in range(min(count, _DISTINCT))]
-    contenders, sizes = [], []
+    contenders: list[Contender] = []
+    sizes: list[int] = []
     for kind in _KINDS:
         files = [_encoded(mask, kind) for mask in masks]
         write_rec(folder / f"{kind}-masks.rec", (files[n % len(files)] for n in range(count)))

@@ -1,4 +1,4 @@
-/* All the data is inflated, so that damage anywhere is found. Only what a box needs is unfiltered. */
+/* All the data is inflated, so that any damage is found. Only what a box needs is unfiltered. */
 #include "decode.h"
 
 #include "../../kernels/kernels.h"
@@ -232,6 +232,7 @@ bool gr_png_decode(const gr_encoded *image, gr_pixels *pixels, gr_decoder_memory
     if (!inflate_data(&d, &memory->png, message))
         return false;
     const bool is_direct = d.conversion.changes_nothing && !header->is_interlaced;
-    const bool done = is_direct ? unfilter_box(&d, pixels, memory) : convert_box(&d, pixels, memory);
+    const bool done =
+        is_direct ? unfilter_box(&d, pixels, memory) : convert_box(&d, pixels, memory);
     return done || gr_fail(message, GR_NO_MEMORY);
 }

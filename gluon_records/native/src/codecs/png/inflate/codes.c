@@ -73,11 +73,14 @@ static bool define_code(const uint8_t *lengths, size_t count, unsigned literal_e
     return share == ALL_CODES || !share || (share == ALL_CODES / 2 && code->counts[1]);
 }
 
+_Static_assert(GR_LITERAL_BITS <= 12, "`reversed` takes the codes of a table");
+
 /* A code's highest bit comes first in the stream, and so is the lowest of a look-up. */
 static unsigned reversed(unsigned word, unsigned length)
 {
     static const uint8_t nibbles[] = {0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15};
-    const unsigned twelve = nibbles[word & 15] << 8 | nibbles[word >> 4 & 15] << 4 | nibbles[word >> 8];
+    const unsigned twelve =
+        nibbles[word & 15] << 8 | nibbles[word >> 4 & 15] << 4 | nibbles[word >> 8];
     return twelve >> (12 - length);
 }
 
@@ -177,7 +180,8 @@ static unsigned take(header_reader *reader, unsigned count)
 
 static bool read_length_code(header_reader *reader, gr_entry *table)
 {
-    static const uint8_t order[] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15};
+    static const uint8_t order[] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5,
+                                    11, 4, 12, 3, 13, 2, 14, 1, 15};
     uint8_t lengths[LENGTH_CODE_SYMBOLS] = {0};
     gr_code code;
     const size_t count = 4 + take(reader, 4);

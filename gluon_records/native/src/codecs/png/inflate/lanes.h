@@ -2,8 +2,9 @@
  *
  * Each look-up needs the result of the one before, so a single reader mostly waits. Four lanes
  * therefore start at even distances, each guessing that a token begins there, and note what they
- * read. A wrong guess falls into step within a few tokens. A lane's notes are used only from a token
- * that begins at the very bit which the stream has reached, after which the two cannot differ. */
+ * read. A wrong guess falls into step within a few tokens. A lane's notes are used only from a
+ * token that begins at the very bit which the stream has reached. After that the two cannot differ.
+ */
 #ifndef GR_INFLATE_LANES_H
 #define GR_INFLATE_LANES_H
 
