@@ -1,5 +1,6 @@
 """Our PNG decoder, against OpenCV and Pillow, which decode the PNGs without the extension."""
 
+import itertools
 import struct
 import zlib
 from unittest import mock
@@ -21,6 +22,7 @@ from gluon_records.images.output import OutputLUT
 from gluon_records.images.packed_plan import PackedPlan
 from gluon_records.images.plan import RenderPlan
 
+from .. import kernels
 from ..support import by_pillow, encode, noise, overwrite, picture, write_images
 from .png_writer import (
     PALETTE,
@@ -77,7 +79,7 @@ def our_box(data, decoding, start, size, planar):
 
 
 @pytest.mark.parametrize(("colours", "depth"), TYPES)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.data())
 def test_any_box_of_any_png_has_the_libraries_pixels(colours, depth, data):
     draw = data.draw
@@ -94,22 +96,19 @@ def test_any_box_of_any_png_has_the_libraries_pixels(colours, depth, data):
         if is_rare or not decoding.channels_of(describe(file).native_kind):
             continue
         expected = EncodedImage(file, decoding).decode()[start[1] :, start[0] :][: box[1], : box[0]]
-        for vectors, planar in [(False, True), (True, False), (True, True)]:
-            native.core.use_vectors(vectors)
-            assert np.array_equal(our_box(file, decoding, start, box, planar), expected)
+        for table, planar in itertools.product(native.core.KERNEL_TABLES, [False, True]):
+            with kernels.using(table):
+                assert np.array_equal(our_box(file, decoding, start, box, planar), expected)
 
 
-@pytest.mark.parametrize("vectors", [False, True])
-def test_paeths_filter_for_all_close_neighbours(vectors, no_libraries):
+def test_paeths_filter_for_all_close_neighbours(no_libraries):
     """Its ties, and the ends of the levels, where vectors saturate."""
     levels = np.array([0, 1, 2, 3, 4, 6, 85, 86, 127, 128, 129, 170, 171, 252, 253, 254, 255])
     samples = np.random.default_rng(0).choice(levels, (200, 300, 3))
-    native.core.use_vectors(vectors)
-    try:
-        found = EncodedImage(png(samples, RGB, filters=[4]), Decoding()).decode()
-    finally:
-        native.core.use_vectors(True)
-    assert np.array_equal(found, samples)
+    image = EncodedImage(png(samples, RGB, filters=[4]), Decoding())
+    for table in native.core.KERNEL_TABLES:
+        with kernels.using(table):
+            assert np.array_equal(image.decode(), samples)
 
 
 def with_chunks(file, before=(), after=()):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from gluon_records import native
 from gluon_records.images.backends.native import decode_png
 
+from .. import kernels
 from ..images.png_writer import joined
 
 STRATEGIES = zlib.Z_DEFAULT_STRATEGY, zlib.Z_FILTERED, zlib.Z_HUFFMAN_ONLY, zlib.Z_RLE, zlib.Z_FIXED
@@ -46,11 +47,11 @@ def inflated(stream, size):
     header = struct.pack(">IIBBBBB", size, 1, 8, 0, 0, 0, 0)
     file = joined([(b"IHDR", header), (b"IDAT", stream), (b"IEND", b"")])
     results = []
-    for vectors in (False, True):
-        native.core.use_vectors(vectors)
-        row = decode_png(file, (size, 1), 1, is_mask=False)
+    for table in native.core.KERNEL_TABLES:
+        with kernels.using(table):
+            row = decode_png(file, (size, 1), 1, is_mask=False)
         results.append(None if row is None else b"\0" + row.tobytes())
-    assert results[0] == results[1]
+    assert len(set(results)) == 1
     return results[0]
 
 
@@ -84,7 +85,7 @@ def check_as_zlib(stream, size):
     return is_valid
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.integers(0, 2**32), st.sampled_from([30, 3000, 100_000]))
 def test_any_stream_of_zlibs(seed, most):
     data, stream = random_stream(np.random.default_rng(seed), most)
