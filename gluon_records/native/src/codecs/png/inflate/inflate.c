@@ -7,8 +7,10 @@
 
 #define HEADER_SIZE 2
 #define TRAILER_SIZE 4
-#define SHORTEST_LANE 512    /* in bits, as the next is */
+#define SHORTEST_LANE 512 /* in bits, as the next is */
 #define USUAL_BLOCK (1 << 16)
+
+_Static_assert(GR_PIECE <= GR_INFLATE_SLACK, "a copy may go a piece too far");
 
 enum { STORED, FIXED_CODES, OWN_CODES };
 

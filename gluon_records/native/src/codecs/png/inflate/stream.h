@@ -3,9 +3,8 @@
 #define GR_INFLATE_STREAM_H
 
 #include "codes.h"
-#include "inflate.h"
 
-#define GR_PIECE GR_INFLATE_SLACK /* bytes that are copied at once */
+#define GR_PIECE 32 /* bytes that are copied at once */
 
 typedef struct {
     const uint8_t *data;
