@@ -192,6 +192,9 @@ IRREGULAR = {
     "a row too many": with_scanlines(lambda rows: rows + rows[: len(rows) // 23]),
     "a text's CRC": lambda file: flipped(with_chunks(file, TEXTS), 45),
     "a short background": lambda file: with_chunks(file, [(b"bKGD", b"\0\0\0")]),
+    "an empty gamma": lambda file: with_chunks(file, [(b"gAMA", b"")]),
+    "a short resolution": lambda file: with_chunks(file, [(b"pHYs", b"\0")]),
+    "an unknown compression": lambda file: with_chunks(file, [(b"zTXt", b"a\0\1b")]),
     "two palettes": lambda file: with_chunks(file, [(b"PLTE", bytes(6))] * 2),
 }
 

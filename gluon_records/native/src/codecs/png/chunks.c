@@ -6,6 +6,11 @@
 #define LONGEST_EDGE 1000000 /* as in libpng */
 #define MOST_COLOURS 256
 
+static const struct {
+    const char *name;
+    size_t length;
+} fixed_lengths[] = {{"gAMA", 4}, {"cHRM", 32}, {"sRGB", 1}, {"pHYs", 9}};
+
 static bool is_intact(const uint8_t *chunk, size_t length)
 {
     return gr_crc32(chunk + 4, 4 + length) == gr_png_number(chunk + GR_PNG_CHUNK_HEAD + length);
@@ -100,8 +105,15 @@ static bool take_palette(const uint8_t *chunk, size_t length, gr_png *png)
     return is_expected && length && length % 3 == 0 && png->palette_size <= MOST_COLOURS;
 }
 
-/* Of the chunks that change no pixel here, but over which OpenCV or Pillow would stumble. */
-static bool has_its_length(const uint8_t *chunk, size_t length, const gr_png *png)
+/* Whether a keyword is followed by the only method of compression that there is. */
+static bool is_deflated(const uint8_t *data, size_t length)
+{
+    const uint8_t *keyword_end = memchr(data, 0, length);
+    return keyword_end && keyword_end + 1 < data + length && !keyword_end[1];
+}
+
+/* For the chunks that change no pixel here, but whose damage OpenCV or Pillow would report. */
+static bool has_its_form(const uint8_t *chunk, size_t length, const gr_png *png)
 {
     const bool is_indexed = png->header.colours == GR_PNG_INDEXED;
     const size_t colour_size = has_colours(&png->header) ? 6 : 2;
@@ -109,6 +121,11 @@ static bool has_its_length(const uint8_t *chunk, size_t length, const gr_png *pn
         return length == (is_indexed ? 1 : colour_size);
     if (gr_png_chunk_is(chunk, "tRNS"))
         return is_indexed ? length <= MOST_COLOURS : length == colour_size;
+    if (is_one_of(chunk, "zTXt" "iCCP"))
+        return is_deflated(chunk + GR_PNG_CHUNK_HEAD, length);
+    for (size_t n = 0; n < sizeof fixed_lengths / sizeof *fixed_lengths; n++)
+        if (gr_png_chunk_is(chunk, fixed_lengths[n].name))
+            return length == fixed_lengths[n].length;
     return true;
 }
 
@@ -125,7 +142,7 @@ static bool take_chunk(const uint8_t *chunk, size_t length, bool follows_data, g
     if (gr_png_chunk_is(chunk, "PLTE"))
         return take_palette(chunk, length, png);
     png->has_colour_space |= is_one_of(chunk, "gAMA" "sRGB" "iCCP" "cHRM" "cICP");
-    return has_its_length(chunk, length, png);
+    return has_its_form(chunk, length, png);
 }
 
 bool gr_png_read_chunks(const gr_encoded *image, gr_png *png)
