@@ -56,6 +56,19 @@ bool gr_png_choose_conversion(const gr_png *png, gr_format format, bool is_mask,
     return true;
 }
 
+#define GROUP 8 /* pixels, for which the compiler writes the loop out */
+
+/* Neighbouring pixels of one byte each. Returns how many it has converted. */
+GR_INLINE size_t look_up_groups(gr_format format, const gr_png_conversion *conversion,
+                                const uint8_t *numbers, size_t count, uint8_t *out)
+{
+    size_t done = 0;
+    for (; done + GROUP <= count; done += GROUP)
+        for (size_t n = 0; n < GROUP; n++)
+            memcpy(out + (done + n) * format, conversion->table[numbers[done + n]], format);
+    return done;
+}
+
 /* Of a sample of 16 bits, only the upper 8 are kept. They come first. */
 GR_INLINE void convert_as(gr_format format, const gr_png_conversion *conversion,
                           const uint8_t *row, size_t first, size_t count, uint8_t *out,
@@ -63,6 +76,11 @@ GR_INLINE void convert_as(gr_format format, const gr_png_conversion *conversion,
 {
     const size_t depth = conversion->header.depth, end = first + count;
     const size_t step = gr_png_step(conversion->header.pixel_bits / 8), sample = depth / 8;
+    if (conversion->header.pixel_bits == 8 && spacing == format) {
+        const size_t done = look_up_groups(format, conversion, row + first, count, out);
+        first += done;
+        out += done * format;
+    }
     if (depth < 8)
         for (size_t x = first; x < end; x++, out += spacing) {
             const size_t bit = x * depth, shift = 8 - depth - bit % 8;
