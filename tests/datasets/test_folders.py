@@ -71,12 +71,12 @@ def test_it_gives_the_batches_of_the_same_images_packed(root, tmp_path, executor
     assert same_batches(*(DataLoader(d.transform_first(STEPS), 4, True, seed=1) for d in datasets))
 
 
-def test_jpegs_stay_on_the_native_threads(root, monkeypatch):
+def test_jpegs_and_pngs_stay_on_the_native_threads(root, monkeypatch):
     alone, real = [], Rendering._fetch
     monkeypatch.setattr(Rendering, "_fetch", lambda *given: alone.append(1) or real(*given))
     dataset = ImageFolderDataset(root).transform_first(STEPS)
     assert len(list(DataLoader(dataset, 4, num_workers=0))) == 4
-    assert len(alone) == 1  # the PNG
+    assert not alone
 
 
 def test_workers_pickles_and_states(root, start_method):

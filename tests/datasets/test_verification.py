@@ -81,9 +81,9 @@ def test_batches_are_fused_and_in_order(path, executor):
     assert dataset.classes is None and dataset.targets[::2].tolist() == [1, 0, 0, 1]
 
 
-def test_the_extension_reads_and_probes_the_jpegs(path):
+def test_the_extension_reads_and_probes_the_images(path):
     images, _ = VerificationDataset(path)._pipeline.source.read(np.arange(8), Reading())
-    assert images.is_plain.tolist() == [True] * 7 + [False]
+    assert images.is_plain.tolist() == [True] * 8
 
 
 def test_worker_processes_do_not_need_the_file(path, start_method):

@@ -45,23 +45,23 @@ def alone(monkeypatch):
 
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
-    """Record 41 is a PNG, 122 is cut, and 163 is damaged where only decoding can tell."""
+    """Record 41 is a BMP, 122 is cut, and 163 is damaged where only decoding can tell."""
     images = [numbered_image(n) for n in range(200)]
-    images[41] = encode(decode(images[41]), ".png")
+    images[41] = encode(decode(images[41]), ".bmp")
     images[122] = images[122][:100]
     images[163] = images[163][:-30] + images[163][-2:]
     return write_images(tmp_path_factory.mktemp("odd") / "odd.rec", images)
 
 
 @pytest.mark.parametrize("pool", [{"num_workers": 0}, {}], ids=str)
-@pytest.mark.parametrize(("seed", "pngs"), [(0, 1), (53, 2)], ids=["jpeg", "png"])
-def test_only_the_unusual_records_are_done_alone(odd, alone, pool, seed, pngs):
-    """The seed decides which record replaces a bad one, and that may be the PNG."""
+@pytest.mark.parametrize(("seed", "bmps"), [(0, 1), (53, 2)], ids=["jpeg", "bmp"])
+def test_only_the_unusual_records_are_done_alone(odd, alone, pool, seed, bmps):
+    """The seed decides which record replaces a bad one, and that may be the BMP."""
     options = {"on_error": "skip", "sampler": range(200), "seed": seed, **pool}
     loader = DataLoader(ImageRecordDataset(odd), 10, **options)
     labels = checked_labels(loader)
-    assert (len(labels), labels.count(41)) == (200, pngs)
-    assert sorted(alone) == [False] * pngs + [True]
+    assert (len(labels), labels.count(41)) == (200, bmps)
+    assert sorted(alone) == [False] * bmps + [True]
     assert [error.key for error in loader.skipped] == [122, 163]
 
 
