@@ -121,7 +121,7 @@ def test_another_copy_starts_empty(rec):
 @pytest.mark.parametrize("moment", ["reserving", "filling"])
 def test_a_worker_that_is_killed_costs_no_entry(tmp_path, moment):
     images = [noise(40, 30, n) for n in range(4)]
-    path = write_images(tmp_path / "png.rec", [encode(image, ".png") for image in images])
+    path = write_images(tmp_path / "bmp.rec", [encode(image, ".bmp") for image in images])
     dataset = ImageRecordDataset(path).cache(ROOMY)
 
     def die(cache, number, *_):
