@@ -12,7 +12,7 @@ from .plan import RenderPlan
 def fills_of(plan: RenderPlan) -> Array:
     """Those of its padding, and those of its warps, which may yet stay inside the images."""
     fills = []
-    for one in plan.passes:
+    for one in (*plan.passes, *plan.float_passes):
         is_padded = (one.geometry.keep_size != one.geometry.size).any(axis=1)
         fills.append(one.fills[is_padded])
         fills += [values[WARPS.holds(kinds), 6:9].ravel() for kinds, values in one.operations]

@@ -170,3 +170,9 @@ def test_worker_processes_deliver_masks_without_their_last_axis(tmp_path):
     found = batches(pairs, RECIPES["crop"], thread_pool=False)
     assert found == batches(pairs, RECIPES["crop"])
     assert found[0][1][:2] == (np.uint8, (4, 30, 40))
+
+
+def test_a_mask_lacks_a_fill_also_after_it_has_become_floats(tmp_path):
+    to_floats = T.Cast("float32")._with(_type_for_masks=np.dtype("float32"))  # as v2's ToDtype
+    with pytest.raises(ValueError, match="mask_fill="):
+        batches(pairs_of(tmp_path, ["palette"]), [to_floats, T.RandomCrop(50)])
