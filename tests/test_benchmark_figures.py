@@ -184,7 +184,8 @@ def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, hea
     def read(root):
         return "".join((root / page).read_text(encoding="utf-8") for page in pages)
 
-    reports = {"headline": headline, "costs": harness.Report("", {}, blocks=[("costs", r"\1")])}
+    others = dict.fromkeys(["costs", "cliffs", "remote", "cores"], r"\1")
+    reports = {"headline": headline, "costs": harness.Report("", {}, blocks=[*others.items()])}
     results.write(reports, "a machine", tmp_path)
     with pytest.raises(harness.BenchmarkError, match="benchmark: other"):
         other = harness.Report("", {}, blocks=[("other", "")])
@@ -192,6 +193,6 @@ def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, hea
     assert read(tmp_path) == read(ROOT)
     results.update_docs(reports, tmp_path, tmp_path)
     block = re.compile(r"<!-- benchmark: (\S+) -->\s*(.*?)\s*<!-- end -->", re.DOTALL)
-    assert dict(block.findall(read(tmp_path))) == {**dict(headline.blocks), "costs": r"\1"}
+    assert dict(block.findall(read(tmp_path))) == {**dict(headline.blocks), **others}
     assert block.sub("", read(tmp_path)) == block.sub("", read(ROOT))
     assert (tmp_path / "docs" / "benchmark.png").read_bytes().startswith(b"\x89PNG")

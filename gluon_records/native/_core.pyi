@@ -18,13 +18,7 @@ KERNEL_TABLES: list[str]  # that this processor can run, from "portable" to the 
 OWN_HUFFMAN: bool  # False if another library stands in for that one
 
 def read_ranges(
-    lent: _Files,
-    files: _Array,
-    offsets: _Array,
-    sizes: _Array,
-    block: _Array,
-    in_flight: int = 1,
-    /,
+    lent: _Files, files: _Array, offsets: _Array, sizes: _Array, block: _Array, /
 ) -> list[int]:
     """Read the ranges into `block`, back to back. Returns the slots that were not read."""
 

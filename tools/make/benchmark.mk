@@ -8,8 +8,8 @@ bench: extension-mxnet extension-torchvision $(PEERS)
 	$(MXNET)/python tools/benchmark.py $(ARGS) $(if $(AGAINST),--against '$(AGAINST)')
 
 # Rewrites the figures in README.md and docs/performance.md, and docs/benchmark.png.
-bench-readme:
-	$(MAKE) bench ARGS="$(PHOTOS) --work costs cliffs headline --seconds 1.2 --update-docs $(ARGS)"
+bench-readme: servers
+	$(MAKE) bench ARGS="$(PHOTOS) --work costs cliffs cores remote headline --seconds 1.2 --update-docs $(ARGS)"
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready

@@ -3,11 +3,6 @@
 
 #include "../codecs/codecs.h"
 #include "../io/records.h"
-#include "../platform/atomics.h"
-#include "../platform/threads.h"
-
-#define MOST_READERS 64
-#define READER_STACK (1 << 20)
 
 /* A range of a file, and its place in the caller's block. */
 typedef struct {
@@ -21,7 +16,6 @@ typedef struct {
     gr_probed *probed; /* for each image that is probed by itself */
     bool probe;
     int exif;
-    int in_flight; /* how many reads at once, if more than one */
 } target;
 
 /* Returns whether the request was met. */
@@ -35,7 +29,7 @@ static int by_position(const void *first, const void *second)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* Requests in the order of the disk. Each thread takes the next that nobody has begun. */
+/* Requests in the order of the disk. */
 typedef struct {
     const gr_files *files;
     const request *requests;
@@ -43,16 +37,15 @@ typedef struct {
     action *act;
     const target *t;
     bool *met;
-    int64_t next;
 } work;
 
 /* Opens each file once. Clears `met` where a file has changed. */
-static void serve(const work *w, Py_ssize_t from, Py_ssize_t to)
+static void serve(const work *w)
 {
     const request *requests = w->requests;
-    for (Py_ssize_t first = from, end = from; first < to; first = end) {
+    for (Py_ssize_t first = 0, end = 0; first < w->count; first = end) {
         gr_reader reader;
-        while (end < to && requests[end].file == requests[first].file)
+        while (end < w->count && requests[end].file == requests[first].file)
             end++;
         if (!gr_open(&reader, w->files, requests[first].file))
             continue;
@@ -64,29 +57,6 @@ static void serve(const work *w, Py_ssize_t from, Py_ssize_t to)
                 w->met[requests[i].slot] = false;
         gr_close(&reader);
     }
-}
-
-static void serve_in_turn(void *argument)
-{
-    work *w = argument;
-    for (Py_ssize_t i; (i = (Py_ssize_t)gr_atomic_add(&w->next, 1)) < w->count;)
-        serve(w, i, i + 1);
-}
-
-/* With as many threads as can be started. They only wait for the disk, and need little stack. */
-static void serve_together(work *w, int wanted)
-{
-    gr_thread threads[MOST_READERS];
-    int started = 0;
-    for (; started < MOST_READERS && started + 1 < wanted && started + 1 < w->count; started++) {
-        threads[started] =
-            (gr_thread){.run = serve_in_turn, .argument = w, .stack_size = READER_STACK};
-        if (gr_thread_start(threads + started))
-            break;
-    }
-    serve_in_turn(w);
-    while (started)
-        gr_thread_join(threads + --started);
 }
 
 static action prefetch_range;
@@ -116,10 +86,7 @@ static void serve_all(work *w, request *requests)
         return;
     }
     qsort(requests, (size_t)w->count, sizeof *requests, by_position);
-    if (w->t->in_flight > 1)
-        serve_together(w, w->t->in_flight);
-    else
-        serve(w, 0, w->count);
+    serve(w);
 }
 
 /* The slots of the requests that were not met. `block` gets the ranges back to back. */
@@ -150,7 +117,7 @@ static PyObject *run(PyObject *lent, PyObject *columns[3], PyObject *block, acti
     PyObject *unmet = NULL;
     if (fits || gr_misfit()) {
         Py_BEGIN_ALLOW_THREADS
-        work w = {&files, requests, count, act, t, met, 0};
+        work w = {&files, requests, count, act, t, met};
         serve_all(&w, requests);
         Py_END_ALLOW_THREADS
         unmet = gr_false_slots(met, count);
@@ -197,8 +164,7 @@ static PyObject *run_ranges(PyObject *args, const char *format, action *act)
 {
     PyObject *lent, *columns[3], *block = NULL;
     target t = {0};
-    if (!PyArg_ParseTuple(args, format, &lent, columns, columns + 1, columns + 2, &block,
-                          &t.in_flight))
+    if (!PyArg_ParseTuple(args, format, &lent, columns, columns + 1, columns + 2, &block))
         return NULL;
     gr_held held = {0};
     PyObject *unmet = run(lent, columns, block, act, &t, &held, -1);
@@ -208,7 +174,7 @@ static PyObject *run_ranges(PyObject *args, const char *format, action *act)
 
 GR_BINDING(read_ranges)
 {
-    return run_ranges(args, "OOOOO|i", read_range);
+    return run_ranges(args, "OOOOO", read_range);
 }
 
 GR_BINDING(prefetch)
