@@ -18,7 +18,7 @@ GR_AVX2 GR_INLINE __m256 channel_at(__m256 angle, __m256 low, __m256 range, bool
     const __m256 distance = _mm256_andnot_ps(_mm256_set1_ps(-0.f), centred);
     __m256 rise = _mm256_mul_ps(gr_plus(distance, -1.f), range);
     if (is_whole)
-        rise = _mm256_floor_ps(gr_plus(rise, GR_NUDGE));
+        rise = _mm256_round_ps(gr_plus(rise, GR_NUDGE), _MM_FROUND_FLOOR);
     return _mm256_add_ps(low, _mm256_min_ps(_mm256_max_ps(rise, _mm256_setzero_ps()), range));
 }
 
