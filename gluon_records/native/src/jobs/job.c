@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "../render/needs.h"
+
 size_t gr_workspace_size(const gr_workspace *w)
 {
     return w->encoded.size + w->staged.size + gr_decoder_memory_size(&w->decoder) +
@@ -91,9 +93,11 @@ static bool render_patch(const gr_job *job, const gr_image_range *range, const g
     if (!job->seek_index.block || !gr_is_jpeg(range->kind))
         return false;
     gr_pixels pixels = gr_pixels_needed(views, view_count, 8);
+    if (!gr_is_patch(range, &pixels))
+        return false;
+    gr_ease_decoding(views, view_count, &pixels, &workspace->renderer);
     gr_encoded patch;
-    return gr_is_patch(range, &pixels) &&
-           gr_read_patch(&job->seek_index, &job->files, range, &pixels, &workspace->encoded,
+    return gr_read_patch(&job->seek_index, &job->files, range, &pixels, &workspace->encoded,
                          &workspace->decoder, &patch, &workspace->reading_seconds) &&
            gr_decode_box(&patch, &pixels, &workspace->decoder, message) &&
            render_views(&pixels, views, view_count, workspace, message);

@@ -59,11 +59,6 @@ static void fill_vectors(void)
     vectors.png = &gr_avx2_png;
     if (gr_has_avx2())
         offer("avx2", &vectors);
-    static gr_kernel_table wide;
-    wide = vectors;
-    wide.jpeg = &gr_avx512_jpeg;
-    if (gr_has_avx512())
-        offer("avx512", &wide);
 #elif defined(GR_NEON)
     gr_neon_antialias(&vectors);
     gr_neon_bilinear(&vectors);
@@ -71,6 +66,13 @@ static void fill_vectors(void)
     gr_neon_rows(&vectors);
     gr_neon_values(&vectors);
     offer("neon", &vectors);
+#endif
+#ifdef GR_AVX512
+    static gr_kernel_table wide;
+    wide = vectors;
+    wide.jpeg = &gr_avx512_jpeg;
+    if (gr_has_avx512())
+        offer("avx512", &wide);
 #endif
 }
 

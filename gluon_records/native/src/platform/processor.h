@@ -30,6 +30,9 @@ static inline bool gr_has_avx2(void)
 #endif
 }
 
+#if !defined(__GNUC__) || defined(__clang__) || __GNUC__ >= 8 /* the first GCC to know VBMI2 */
+#define GR_AVX512 1
+
 /* Whether AVX-512 F, BW, VBMI and VBMI2 can be used too. Processors before Ice Lake lack the last,
  * and slow their clocks for wide vectors. */
 static inline bool gr_has_avx512(void)
@@ -47,6 +50,7 @@ static inline bool gr_has_avx512(void)
            (_xgetbv(0) & saved_registers) == saved_registers;
 #endif
 }
+#endif
 #elif defined(__AARCH64EL__) || defined(_M_ARM64)
 #define GR_NEON 1
 #include <arm_neon.h>

@@ -2,7 +2,7 @@
 #include "../../kernels/avx2/avx2.h"
 #include "variants.h"
 
-#ifdef GR_X86_64
+#ifdef GR_AVX512
 
 typedef __m512i vector;
 #define TARGET GR_TARGET("avx2,fma,bmi,bmi2,popcnt,avx512f,avx512bw,avx512vbmi,avx512vbmi2")

@@ -76,7 +76,7 @@ GR_INLINE void convert_as(gr_format format, const gr_png_conversion *conversion,
 {
     const size_t depth = conversion->header.depth, end = first + count;
     const size_t step = gr_png_step(conversion->header.pixel_bits / 8), sample = depth / 8;
-    if (conversion->header.pixel_bits == 8 && spacing == format) {
+    if (conversion->header.pixel_bits == 8 && spacing == (size_t)format) {
         const size_t done = look_up_groups(format, conversion, row + first, count, out);
         first += done;
         out += done * format;
