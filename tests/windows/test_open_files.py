@@ -40,7 +40,7 @@ def packed(cli, tmp_path):
 @pytest.mark.parametrize("how", ["replaced", "renamed", "deleted", "overwritten"])
 def test_a_loader_never_delivers_the_new_files_records(tmp_path, monkeypatch, executor, how, kept):
     if not kept:
-        monkeypatch.setattr(descriptors, "_capacity", lambda: 0)
+        monkeypatch.setattr(descriptors, "capacity", lambda: 0)
     # Twins of one size and time, whose records lie at the same offsets.
     path, twin = numbered_rec(tmp_path / "a.rec", 40), tmp_path / "twin"
     image, other = numbered_image(39), numbered_image(100)[:-2]

@@ -30,7 +30,7 @@ def test_the_extension_reads_files_with_spaces_and_any_letters(
     tmp_path, monkeypatch, storage_log, kept
 ):
     if not kept:
-        monkeypatch.setattr(descriptors, "_capacity", lambda: 0)
+        monkeypatch.setattr(descriptors, "capacity", lambda: 0)
     (tmp_path / ODD).mkdir()
     paths = [numbered_rec(tmp_path / ODD / f"{ODD} {n}.rec", 8, 8 * n) for n in range(2)]
     dataset = ImageRecordDataset(paths).transform(T.ToTensor())
