@@ -344,3 +344,10 @@ def test_a_disagreement_stops_the_benchmark(parts, monkeypatch, tmp_path):
     assert "second 0.00" in parts.agreement.check_pipeline(contenders[:2], job, tmp_path)[1]
     with pytest.raises(harness.BenchmarkError, match=r"bilinear's output differs .* aliasing"):
         parts.agreement.check_pipeline(contenders, job, tmp_path)
+
+
+def test_the_benchmark_of_twins(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(numbered_image(0))
+    works, out = benchmark(tmp_path, tmp_path, "--work", "progressive")
+    twins, originals = (runs[0]["CPU us/image"] for runs in works["progressive"]["runs"].values())
+    assert f"takes {originals / twins:.1f} times the CPU time of its twin" in out

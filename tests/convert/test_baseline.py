@@ -25,7 +25,6 @@ from gluon_records.images.progressive import header_segments, is_progressive
 from ..fuzz import mutated
 from ..images.test_decoding import KINDS, jpeg
 from ..support import banded, by_pillow, decode, encode, noise, picture, write_images
-from ..test_tools import benchmark
 from .conftest import put
 
 PROGRESSIVE = jpeg(noise(96, 64), "420", progressive=True)
@@ -187,10 +186,3 @@ def test_a_rec_file_is_transcoded_by_way_of_extract(cli, tmp_path):
     assert new.keys.tolist() == old.keys.tolist() and new.labels.tolist() == old.labels.tolist()
     assert np.array_equal(*(next(iter(DataLoader(one, 2)))[0] for one in (old, new)))
     assert "--baseline" not in cli("info", "new.rec").out
-
-
-def test_the_benchmark_of_twins(tmp_path):
-    put(tmp_path / "a.jpg", PLAIN)
-    works, out = benchmark(tmp_path, tmp_path, "--work", "progressive")
-    twins, originals = (runs[0]["CPU us/image"] for runs in works["progressive"]["runs"].values())
-    assert f"takes {originals / twins:.1f} times the CPU time of its twin" in out
