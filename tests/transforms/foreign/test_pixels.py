@@ -87,11 +87,12 @@ def test_timms_validation_pipeline(timm, photos, executor, interpolation, crop_m
         assert gaps.mean() < 0.05 and gaps.max() < 2.1
 
 
-def test_a_pretrained_model_makes_the_same_predictions(timm, tmp_path):
+def test_a_pretrained_model_makes_the_same_predictions(timm, tmp_path, monkeypatch):
     import torch
     from PIL import Image
 
     paths = outside_files("photos/*")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)  # for this test alone
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     steps = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     ours = loaded(write_images(tmp_path / "a.rec", [path.read_bytes() for path in paths]), steps)
