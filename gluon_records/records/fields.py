@@ -1,0 +1,88 @@
+"""A record's stored fields: named values that follow its image.
+
+They lie inside the record, so its checksum covers them. The header's `id2` says how many bytes they
+take. MXNet ignores both that number and the bytes after an image.
+"""
+
+from __future__ import annotations
+
+import json
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..base.types import Array
+from .annotation import Annotation
+
+VERSION = 1
+MOST_BYTES = 2**29 - 1  # a record can be no longer
+
+_MAGIC = b"GRFD"
+_MARK = int.from_bytes(_MAGIC, "little")  # the upper half of `id2`; the lower is the size
+_HEAD = struct.Struct("<4sHH")  # the magic word, the version and the number of fields
+_ENTRY = struct.Struct("<BBI")  # a field's kind, and the sizes of its name and of its value
+_JSON, _ANNOTATION = 0, 1
+
+
+class FieldsError(ValueError):
+    """The message completes a sentence that starts with the record."""
+
+
+def id2_for(encoded: bytes) -> int:
+    """Return the `id2` of a record that ends with these encoded fields."""
+    return _MARK << 32 | len(encoded)
+
+
+def size_of_fields(id2: int) -> int:
+    """Return how many of a record's last bytes are fields. That is 0 if it has none."""
+    return id2 & 0xFFFFFFFF if id2 >> 32 == _MARK else 0
+
+
+def sizes_of_fields(id2s: Array) -> Array:
+    """Return `size_of_fields` for each of some uint64s, as int64."""
+    halves = np.ascontiguousarray(id2s, "<u8").view("<u4").reshape(-1, 2)
+    return np.where(halves[:, 1] == _MARK, halves[:, 0], 0).astype(np.int64)
+
+
+def encode_fields(fields: Mapping[str, Any]) -> bytes:
+    """Return the bytes to put after the image. A value is an `Annotation`, or what JSON holds."""
+    parts = [_HEAD.pack(_MAGIC, VERSION, len(fields))]
+    for name, value in fields.items():
+        if isinstance(value, Annotation):
+            kind, data = _ANNOTATION, value.encoded()
+        else:
+            kind, data = _JSON, json.dumps(value, separators=(",", ":")).encode()
+        encoded_name = name.encode()
+        parts += [_ENTRY.pack(kind, len(encoded_name), len(data)), encoded_name, data]
+    return b"".join(parts)
+
+
+def decode_fields(encoded: bytes) -> dict[str, Any]:
+    """Return the fields by name, or raise `FieldsError`."""
+    if len(encoded) < _HEAD.size or not encoded.startswith(_MAGIC):
+        raise FieldsError("has no stored fields where its header says that they are")
+    _, version, count = _HEAD.unpack_from(encoded)
+    if version != VERSION:
+        raise FieldsError(f"has stored fields of version {version}, which need a newer release")
+    try:
+        return _entries(encoded, count)
+    except (ValueError, struct.error, RecursionError) as error:
+        raise FieldsError(f"has damaged stored fields: {error}") from None
+
+
+def _entries(encoded: bytes, count: int) -> dict[str, Any]:
+    fields, position = {}, _HEAD.size
+    for _ in range(count):
+        kind, name_size, value_size = _ENTRY.unpack_from(encoded, position)
+        name_start = position + _ENTRY.size
+        value_start = name_start + name_size
+        position = value_start + value_size
+        name, data = encoded[name_start:value_start].decode(), encoded[value_start:position]
+        if kind not in (_JSON, _ANNOTATION):
+            raise ValueError(f"{name!r} is of an unknown kind")
+        fields[name] = json.loads(data) if kind == _JSON else Annotation.decoded(data)
+    if position != len(encoded) or len(fields) != count:
+        raise ValueError("they do not fill their place")
+    return fields
