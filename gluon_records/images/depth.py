@@ -29,10 +29,13 @@ def as_type(values: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def fill_value(fill: Any, dtype: np.dtype[Any]) -> Array:
-    value = as_type(np.array(fill, float), dtype)
-    if (np.abs(value - np.array(fill, float)) >= 1).any() and dtype.kind != "f":
+    """A level, or one for each channel, in the type of an image that must be able to hold it."""
+    wanted = np.array(fill, float)
+    value = as_type(wanted, dtype)
+    is_clipped = np.abs(value - wanted) >= 1
+    if is_clipped.any() and dtype.kind != "f":
         raise ValueError(
-            f"The fill {np.ravel(fill)[0]:g} does not fit an image or mask of {dtype}. Choose a "
-            "fill or mask_fill that does, such as 255."
+            f"The fill {wanted[is_clipped][0]:g} does not fit an image or mask of {dtype}. Choose "
+            "a fill or mask_fill that does, such as 255."
         )
     return value

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.types import Array
 from ..native.structs import WARPS
+from .padding import unpacked_fills
 from .plan import RenderPlan
 
 
@@ -14,7 +15,7 @@ def fills_of(plan: RenderPlan) -> Array:
     fills = []
     for one in (*plan.passes, *plan.float_passes):
         is_padded = (one.geometry.keep_size != one.geometry.size).any(axis=1)
-        fills.append(one.fills[is_padded])
+        fills.append(unpacked_fills(one.fills[is_padded]).ravel())
         fills += [values[WARPS.holds(kinds), 6:9].ravel() for kinds, values in one.operations]
     return np.concatenate(fills)
 

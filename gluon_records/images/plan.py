@@ -12,6 +12,7 @@ from ..base.types import Array
 from ..native.structs import NEAREST_FILTERS, WARPS, Filter, Op
 from .erasure import Erasure
 from .output import Conversion
+from .padding import Fill, packed_fill
 
 
 class CannotPlan(ValueError):
@@ -78,7 +79,7 @@ class Pass(NamedTuple):
 
     geometry: Geometry
     filters: Array  # a `Filter` for each image
-    fills: Array  # the level of each image's padding
+    fills: Array  # each image's padding, as `packed_fill` gives it
     operations: tuple[Operation, ...] = ()
 
     @classmethod
@@ -107,7 +108,7 @@ class Pass(NamedTuple):
         return Pass(geometry, filters, fills, operations)
 
     def crop(self, start: Array, size: Array, fill: int | None) -> Pass | None:
-        """`fill` is None if the box lies inside every image."""
+        """`fill` is packed, or None if the box lies inside every image."""
         old, end, fills = self.geometry, start + size, self.fills
         if self.operations:  # which may depend on all pixels
             return self if fill is None and (size == old.size).all() else None
@@ -257,10 +258,14 @@ class RenderPlan(NamedTuple):
             return self._replace(float_passes=float_passes, early_count=len(self.conversions))
         return RenderPlan(_edited(self.passes, edit), *self[1:])
 
-    def crop(self, start: Array, size: Array, fill: int = 0) -> RenderPlan:
-        """What lies outside the image becomes padding."""
+    def crop(self, start: Array, size: Array, fill: Fill = 0) -> RenderPlan:
+        """What lies outside the image becomes padding, of one level or of a colour.
+
+        An image that has not three channels takes a colour's first value.
+        """
         pads = bool(((start < 0) | (start + size > self.size)).any())
-        return self._edited(lambda last: last.crop(start, size, fill if pads else None), pads)
+        packed = packed_fill(fill) if pads else None
+        return self._edited(lambda last: last.crop(start, size, packed), pads)
 
     def mirror(self, chosen: Array) -> RenderPlan:
         """`chosen` is a boolean for each image and axis."""

@@ -12,6 +12,7 @@ from ..images.backends.device import supports
 from ..images.backends.opencv import window
 from ..images.colour import GREY, NUDGE
 from ..images.output import Conversion, OutputLUT
+from ..images.padding import fill_levels
 from ..images.plan import Pass, RenderPlan
 from ..native.structs import Filter, Op
 
@@ -69,7 +70,9 @@ def _moved(image: Any, own: Pass, slot: int) -> Any:
     image = _window(image, keep_start, keep, flip)
     if keep == full:
         return image
-    padded = image.new_full((*image.shape[:-2], full[1], full[0]), int(own.fills[slot]))
+    padded = image.new_empty((*image.shape[:-2], full[1], full[0]))
+    for channel, level in enumerate(fill_levels(own.fills[slot], image.shape[-3])):
+        padded[..., channel, :, :] = level
     _window(padded, margin, keep, [])[...] = image
     return padded
 

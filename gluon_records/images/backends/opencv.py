@@ -17,6 +17,7 @@ from ..depth import OPENCV_TYPES, fill_value
 from ..enhance import enhance
 from ..hls import shift_hls
 from ..output import OutputLUT, converted, output_lut
+from ..padding import fill_levels
 from ..plan import Pass, RenderPlan
 from ..resampling import resized
 from ..warp import warp
@@ -88,8 +89,9 @@ def _execute_pass(cut: Callable[[Window], Array], one: Pass, slot: int, kernels:
         image = image[window(own.keep_start, own.keep_size)]
     image = flipped(image, *own.flip)
     if own.keep_size != own.size:
-        fill = fill_value(one.fills[slot], image.dtype)
-        padded = np.full((own.size[1], own.size[0], image.shape[2]), fill, image.dtype)
+        fill = fill_value(fill_levels(one.fills[slot], image.shape[2]), image.dtype)
+        padded = np.empty((own.size[1], own.size[0], image.shape[2]), image.dtype)
+        padded[...] = np.tile(fill, (own.size[0], 1))  # whole rows, which NumPy copies quickly
         padded[window(own.margin, own.keep_size)] = image
         image = padded
     return kernels.operated(image, one.operations_of(slot))

@@ -77,7 +77,8 @@ bool gr_resample_floats(const gr_floats *source, const gr_plan *plan, const gr_f
 {
     const gr_axis x = gr_axis_of(plan, 0, 1), y = gr_axis_of(plan, 1, 1);
     if (gr_is_padded(plan))
-        gr_fill_floats((float)plan->fill, result->area * (size_t)result->channels, result->values);
+        for (int c = 0; c < result->channels; c++)
+            gr_fill_floats((float)gr_fill_of(plan, c), result->area, gr_float_row(result, c, 0));
     if (gr_has_no_pixel(plan))
         return true;
     if (x.scaled_size != x.window_size || y.scaled_size != y.window_size)

@@ -13,6 +13,13 @@ typedef struct {
     int64_t reduction; /* the image may be decoded at 1 / reduction of its size */
 } gr_plan;
 
+/* The padding's level in one channel. images/padding.py says how a colour is packed. */
+static inline int64_t gr_fill_of(const gr_plan *p, int channel)
+{
+    const bool is_colour = p->fill >= (int64_t)1 << 62;
+    return is_colour ? (p->fill >> 16 * channel) & 0xFFFF : p->fill;
+}
+
 static inline bool gr_has_no_pixel(const gr_plan *p)
 {
     return !p->keep_size[0] || !p->keep_size[1];

@@ -66,10 +66,11 @@ static row_resampler *row_resampler_for(const gr_plan *plan, int reduction)
     }
 }
 
-static void fill_padding(const gr_axis *x, const gr_axis *y, int channels, uint8_t fill,
+static void fill_padding(const gr_axis *x, const gr_axis *y, int channels, const gr_plan *plan,
                          uint8_t *planes)
 {
     for (int64_t row = 0; row < channels * y->size; row++, planes += x->size) {
+        const uint8_t fill = (uint8_t)gr_fill_of(plan, (int)(row / y->size));
         const int64_t down = row % y->size - y->margin;
         const int64_t kept = down >= 0 && down < y->keep_size ? x->keep_size : 0;
         memset(planes, fill, (size_t)x->margin);
@@ -94,7 +95,7 @@ static bool resample(const gr_pixels *source, const gr_plan *plan, gr_planes *im
                       : by_rows             ? by_rows(source, &x, &y, &levels, planes, rows)
                                             : gr_resample_convolved(source, &x, &y, planes, rows);
     if (gr_is_padded(plan))
-        fill_padding(&x, &y, image->channels, (uint8_t)plan->fill, planes);
+        fill_padding(&x, &y, image->channels, plan, planes);
     return done;
 }
 
