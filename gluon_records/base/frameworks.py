@@ -30,6 +30,13 @@ class Destination(Protocol):
         """Finish `Undecoded` images there, or return None if one of them cannot be decoded."""
 
 
+class Undelivered:
+    """A part of a batch that decides by itself what it becomes for the framework."""
+
+    def delivered(self, framework: Framework) -> Any:
+        raise NotImplementedError
+
+
 class Framework:
     """The behaviour for NumPy. An adapter derives from it, and names its instance `_FRAMEWORK`."""
 
@@ -39,6 +46,15 @@ class Framework:
     def wrap(self, array: Array) -> Any:
         """Make the framework's array. It may share `array`'s memory, which the caller gives up."""
         return array
+
+    def wrap_objects(
+        self, target: Mapping[str, Any], size: Sequence[int] | None, box_format: str = "XYXY"
+    ) -> Any:
+        """Return one image's dict of objects. Given its `size`, their places may get special types.
+
+        They stay NumPy's in Gluon too, since an image may have none, and MXNet has no empty arrays.
+        """
+        return target
 
     def unwrap(self, value: Any) -> Array:
         return value

@@ -25,6 +25,8 @@ _FIXED_ARGUMENTS = {
 class OnLabel:
     """A `target_transform`, as a function of the whole sample."""
 
+    leaves_the_image = True
+
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self._function = function
         self.__name__ = step_name(function)

@@ -110,7 +110,7 @@ class Batch:
         for rendering in self.renderings.values():
             if rendering.needs_python:
                 return True
-        return not self.renderings
+        return not self.renderings or self.pipeline.is_slow_to_stack
 
     def wait(self, seconds: float) -> bool:
         """Whether the extension's threads end their part, within that time for each field."""

@@ -43,6 +43,8 @@ class Collator:
     def __call__(self, samples: Sequence[Any], item: int = 0) -> Any:
         """Return the batch. `item` is the place that `samples` have in the tuples around them."""
         first = samples[0]
+        if listed := self._field(item).listed(samples, self.empty):
+            return listed
         if isinstance(first, Views):
             return [self(view, item) for view in zip(*samples)]
         if isinstance(first, list) and len({np.shape(part) for part in _as_numpy(first)}) > 1:
@@ -93,6 +95,8 @@ class TorchCollator(Collator):
 
     def __call__(self, samples: Sequence[Any], item: int = 0) -> Any:
         first = samples[0]
+        if listed := self._field(item).listed(samples, self.empty):
+            return listed
         if isinstance(first, (str, bytes)):
             return samples
         if isinstance(first, Mapping):

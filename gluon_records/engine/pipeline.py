@@ -23,6 +23,7 @@ from ..sources.source import Source
 from ..sources.stored import StoredSource
 from ..sources.user_dataset import UserDataset
 from ..transforms.alignment import movers
+from ..transforms.box_steps import refuse_box_steps
 from ..transforms.foreign.forms import Form
 from ..transforms.foreign.translation import Setting, Translation, in_sequence
 from ..transforms.program import for_deep_images, frozen, leaves, traits
@@ -95,6 +96,10 @@ class Pipeline:
         numbered = enumerate(self.fields)
         return {number: one for number, one in numbered if isinstance(one, ImageField)}
 
+    @cached_property
+    def is_slow_to_stack(self) -> bool:
+        return any(field.is_slow_to_stack for field in self.fields)
+
     @property
     def reads_images(self) -> bool:
         """Whether the engine decodes its images, and does not get finished samples."""
@@ -150,6 +155,13 @@ class Pipeline:
         return _needs_keys(self.steps)
 
     @cached_property
+    def boxes_field(self) -> int | None:
+        """The number of the field whose boxes the steps look at, if any of them does."""
+        if not any(traits(step)._needs_boxes for step in leaves(self.steps)):
+            return None
+        return next((number for number, one in self.followers.items() if one.has_boxes), None)
+
+    @cached_property
     def parts(self) -> list[Pipeline]:
         """The pipelines that it concatenates. It is empty if there are none."""
         if not isinstance(self.source, Concatenation):
@@ -202,6 +214,7 @@ class Pipeline:
         if whole and self.followers:
             return self._followed_stage(self._for_its_depth(tuple(in_sequence([function]))))
         steps = self._for_its_depth(flatten(function))
+        refuse_box_steps(steps)
         # After the user's function of a sample, only its run can show whether a field is left.
         for field in self.fields[1:] if self.has_stored_samples else ():
             steps = field.guarded(steps, self.source.has_detection_labels)
@@ -225,6 +238,8 @@ class Pipeline:
                 "transform_first has moved the image without its target, so they cannot be "
                 "moved together after it. Give all geometric steps to transform."
             )
+        if not any(field.has_boxes for field in self.followers.values()):
+            refuse_box_steps(steps)
         steps = followable(steps)
         twins = {number: field.steps_beside(steps) for number, field in self.followers.items()}
         return Stage(steps, twins)

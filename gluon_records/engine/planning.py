@@ -7,7 +7,7 @@ from ..base.types import Array
 from ..fields.field import Movement
 from ..sources.concatenation import Concatenation
 from ..sources.source import Reading
-from ..transforms.program import Program
+from ..transforms.program import KnownBoxes, Program
 from .batch import Batch, Part
 from .pipeline import Pipeline
 from .rendering import PlannedImages
@@ -48,7 +48,11 @@ def plan(batch: Batch) -> None:
 
 def _plan_fields(batch: Batch) -> None:
     pipeline, columns = batch.pipeline, batch.columns
-    batch.program = program = batch.program._replace(sizes=columns[0].sizes)
+    program = batch.program._replace(sizes=columns[0].sizes)
+    if (number := pipeline.boxes_field) is not None:
+        tracks = pipeline.fields[number].tracks(columns[number], columns[0].sizes)
+        program = program._replace(boxes=KnownBoxes(tracks, 0, {}))
+    batch.program = program
     stop = len(pipeline.stages_from_source[0].steps)  # the user's code may come after that stage
     images = {}
     for number in pipeline.image_fields:

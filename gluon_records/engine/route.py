@@ -74,7 +74,7 @@ class Route(NamedTuple):
         samples = make_samples(batch, empty, workers, for_user=self.batchify is not None)
         indices = task.indices.copy()
         skipped = self._replace_bad(samples, task, indices) if samples.errors else ()
-        value = samples.stacked
+        value = samples.stacked(empty)
         if value is None:
             value = batch.clock.timed("collation", self._collate, samples, indices, empty)
         if self.mixup:

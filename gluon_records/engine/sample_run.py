@@ -12,10 +12,10 @@ from ..base.frameworks import Framework
 from ..base.types import Array
 from ..fields.field import Field, Movement
 from ..fields.images import ImageField
-from ..transforms.alignment import image_size, is_target_of, left_behind, movers
+from ..transforms.alignment import image_size, left_behind, movers
 from ..transforms.arrays import ImageInProgress
 from ..transforms.foreign.handover import handover_after
-from ..transforms.program import STAY, Program
+from ..transforms.program import STAY, KnownBoxes, Program
 from .pipeline import Pipeline
 from .rendering import PlannedImages
 from .stages import Stage
@@ -42,7 +42,7 @@ class SampleRun:
                 sample = tuple(sample)
             values = list(sample) if isinstance(sample, tuple) else [sample]
             if stage.whole:
-                sample = stage.steps[0](*values)
+                sample = self._call(self._program.bound(start), values)
             else:
                 self._run_stage(position, stage, values, start)
                 is_last = position == len(stages) - 1
@@ -54,14 +54,31 @@ class SampleRun:
             self._just_rendered = {}  # only the first stage has fused steps
         return sample
 
+    def _call(self, function: Callable[..., Any], values: list[Any]) -> Any:
+        """Return what the user's function makes of the whole sample."""
+        framework, followers = self._pipeline.framework, self._pipeline.followers
+        with_boxes = {n: one for n, one in followers.items() if one.has_boxes and n < len(values)}
+        if not with_boxes or getattr(function, "leaves_the_image", False):
+            return function(*values)
+        for number, field in with_boxes.items():
+            values[number] = field.for_function(values[number], framework, values[0])
+        result = function(*values)
+        if type(result) not in (tuple, list):
+            return result
+        return type(result)(
+            with_boxes[number].after_function(value, result[0]) if number in with_boxes else value
+            for number, value in enumerate(result)
+        )
+
     def _run_stage(self, position: int, stage: Stage, values: list[Any], start: int) -> None:
         """Replace the image in `values`, and each field that follows it."""
         stop = start + len(stage.steps)
+        self._program = self._program._replace(boxes=self._known_boxes(stage, values, start))
         for number, field in self._pipeline.followers.items():
             if number >= len(values):  # the user's function has dropped it
                 continue
             for step in self._pipeline.leaving_behind[position][number]:
-                if is_target_of(values[0], values[number]):  # that function may have replaced it
+                if field.has_places(values[number], values[0]):
                     raise left_behind(step, field.name)
             repeats_draws = field.shares_custom_steps and not stage.builtin
             rewind = _saved_generators(self._pipeline.framework) if repeats_draws else None
@@ -69,6 +86,14 @@ class SampleRun:
             if rewind:
                 rewind()
         values[0] = self._run_image(0, values[0], self._program, start, stop).value
+
+    def _known_boxes(self, stage: Stage, values: list[Any], start: int) -> KnownBoxes | None:
+        """Return the boxes before a stage, if its steps look at them and they are still there."""
+        number = self._pipeline.boxes_field
+        if number is None or number >= len(values) or number not in stage.twins:
+            return None
+        field, sizes = self._pipeline.fields[number], self._sizes(values[0])
+        return KnownBoxes(field.tracks(field.column_of(values[number], sizes[0]), sizes), start, {})
 
     def _followed(self, number: int, field: Field, values: list[Any], start: int, stop: int) -> Any:
         """Return the value of a field after its own twins of those steps."""
@@ -79,7 +104,8 @@ class SampleRun:
             return value
         movement = Movement(program, self._sizes(image), start, stop)
         if not isinstance(field, ImageField):
-            return field.value_at(field.moved(field.column_of(value), movement), 0)
+            column = field.column_of(value, movement.sizes[0])
+            return field.value_at(field.moved(column, movement), 0)
         if not is_just_rendered and movers(steps):
             _check_one_size(image, value)
         field.check_movement(movement)
@@ -118,6 +144,9 @@ class SampleRun:
                 field = self._pipeline.image_fields[number]
                 values[number] = field.handed_over(own, image)
                 values[0] = field.image_beside(own, values[0])
+        for number, follower in self._pipeline.followers.items():
+            if number < len(values):
+                values[number] = follower.for_user(values[number], self._pipeline.framework)
         for own in self._images.values():
             own.is_ours = False
 

@@ -45,12 +45,12 @@ class Samples:
     errors: Errors = field(default_factory=dict)
     are_mixed: bool = False
 
-    @property
-    def stacked(self) -> list[Any] | None:
-        """The collated batch, if they were made together."""
+    def stacked(self, empty: Allocator) -> list[Any] | None:
+        """Return the collated batch, if they were made together."""
         if self.columns is None:
             return None
-        return [one.stacked(column) for one, column in zip(self.pipeline.fields, self.columns)]
+        pairs = zip(self.pipeline.fields, self.columns)
+        return [one.stacked(column, empty) for one, column in pairs]
 
     def unstack(self) -> list[Any]:
         """Make `listed` hold each sample whole, and return it."""
@@ -103,11 +103,17 @@ def load_samples(pipeline: Pipeline, indices: Array) -> list[Any]:
         raise samples.errors[min(samples.errors)]
     if not is_quicker_together:
         return samples.listed
-    handover = handover_after(pipeline.steps, pipeline.decoded_form)
-    return [
-        (handed_over(image, handover, pipeline.framework), *map(pipeline.label_for_user, others))
-        for image, *others in samples.unstack()
-    ]
+    return [_for_user(pipeline, sample) for sample in samples.unstack()]
+
+
+def _for_user(pipeline: Pipeline, sample: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return a sample with one image, whose steps were all fused, as the user's code gets it."""
+    handover, framework = handover_after(pipeline.steps, pipeline.decoded_form), pipeline.framework
+    others = (
+        one.for_user(pipeline.label_for_user(value), framework)
+        for one, value in zip(pipeline.fields[1:], sample[1:])
+    )
+    return handed_over(sample[0], handover, framework), *others
 
 
 def _together(batch: Batch, empty: Allocator, workers: Workers) -> Samples:

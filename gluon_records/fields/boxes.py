@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.types import Array
-from .field import Field, Movement
+from ..base.types import Allocator, Array
+from ..transforms.tracks import Tracks
+from .field import Field, Movement, Tiles
 
 Problems = dict[int, str]
 
@@ -36,7 +37,7 @@ class BoxesField(Field):
     """
 
     name = plural = "boxes"
-    follows_image = True
+    follows_image = has_boxes = True
 
     def moved(self, column: Boxes, movement: Movement) -> Boxes:
         """Boxes that leave the view are dropped."""
@@ -46,11 +47,23 @@ class BoxesField(Field):
         rows[:, :4] = corners
         return Boxes(rows.compress(in_view, axis=0), column.slots[in_view], column.widths)
 
+    def tracks(self, column: Boxes, sizes: Array) -> Tracks:
+        return Tracks.of_boxes(column.rows[:, :4], column.slots, sizes)
+
+    def tiled(self, column: Boxes, tiles: Tiles) -> Boxes:
+        """An object lacks the extra values that only others on its canvas have. Those are -1."""
+        rows = column.rows.copy()
+        rows[:, :4] = tiles.boxes(rows[:, :4], column.slots)
+        rows[np.arange(rows.shape[1]) >= column.widths[column.slots, None]] = -1
+        widths = np.zeros(len(tiles.sizes), np.int64)
+        np.maximum.at(widths, tiles.canvases, column.widths)
+        return Boxes(rows, tiles.canvases[column.slots], widths)
+
     def value_at(self, column: Boxes, slot: int) -> Array:
         return column.of(slot)
 
-    def column_of(self, value: Any) -> Boxes:
-        (rows,) = super().column_of(value)
+    def column_of(self, value: Any, size: Array) -> Boxes:
+        (rows,) = super().column_of(value, size)
         if rows.ndim != 2 or rows.shape[1] < 4:
             raise ValueError(f"boxes must have the shape (n, 4 or more), not {rows.shape}")
         return Boxes(rows, np.zeros(len(rows), np.int64), np.array(rows.shape[1:]))
@@ -62,7 +75,7 @@ class BoxesField(Field):
     def is_stackable(self, column: Boxes) -> bool:
         return bool((column.widths == column.widths[0]).all())
 
-    def stacked(self, column: Boxes) -> Array:
+    def stacked(self, column: Boxes, empty: Allocator) -> Array:
         positions = np.arange(len(column.slots)) - column.slots.searchsorted(column.slots)
         shape = len(column.widths), positions.max(initial=0) + 1, column.rows.shape[1]
         padded = np.full(shape, -1, np.result_type(column.rows, np.int8))
@@ -104,13 +117,14 @@ def _layout_problems(counts: Array, headers: Array, widths: Array) -> Problems:
     return problems
 
 
-def _object_problems(boxes: Boxes) -> Problems:
+def _object_problems(boxes: Boxes, *, are_fractions: bool) -> Problems:
     """Real fractions stray a little outside 0 to 1."""
     columns = np.ascontiguousarray(boxes.rows[:, :5].T)
+    has_its_unit = ((columns[:4] >= -1) & (columns[:4] <= 2)) | (not are_fractions)
     problems: Problems = {}
     for valid, problem in [
         (np.isfinite(columns), "is not finite"),
-        ((columns[:4] >= -1) & (columns[:4] <= 2), "is not in fractions of the image"),
+        (has_its_unit, "is not in fractions of the image"),
         (columns[:2] <= columns[2:4], "ends before it starts"),
     ]:
         for row in np.flatnonzero(~valid.all(axis=0)).tolist():
@@ -121,8 +135,15 @@ def _object_problems(boxes: Boxes) -> Problems:
     return problems
 
 
-def parse_boxes(values: Array, starts: Array, counts: Array) -> tuple[Boxes, Problems]:
-    """Label i is `counts[i]` of `values`, from `starts[i]`. Boxes are still in fractions."""
+def parse_boxes(
+    values: Array,
+    starts: Array,
+    counts: Array,
+    *,
+    keeps_filler: bool = False,
+    are_fractions: bool = True,
+) -> tuple[Boxes, Problems]:
+    """Label i is `counts[i]` of `values`, from `starts[i]`. Boxes are still in their stored unit."""
     headers, widths = (values.take(starts + i, mode="clip").astype(float) for i in (0, 1))
     problems = _layout_problems(counts, headers, widths)
     faulty = list(problems)
@@ -133,10 +154,10 @@ def parse_boxes(values: Array, starts: Array, counts: Array) -> tuple[Boxes, Pro
     firsts = (starts + headers)[slots] + (
         np.arange(len(slots)) - slots.searchsorted(slots)
     ) * widths[slots]
-    real = ~(values[firsts] < 0)  # GluonCV's filler has a negative class
+    real = ~(values[firsts] < 0) | keeps_filler  # GluonCV's filler has a negative class
     columns = [1, 2, 3, 4, 0, *range(5, widths.max())]
     boxes = Boxes(values.take(firsts[real, None] + columns, mode="clip"), slots[real], widths)
-    return boxes, {**_object_problems(boxes), **problems}
+    return boxes, {**_object_problems(boxes, are_fractions=are_fractions), **problems}
 
 
 def look_like_boxes(labels: list[Array]) -> bool:

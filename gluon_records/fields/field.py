@@ -7,9 +7,9 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ..base.frameworks import framework_of
-from ..base.types import Array
-from ..transforms.alignment import MOVE_BOTH, KeepsSize, left_behind, misaligning
+from ..base.frameworks import Framework, framework_of
+from ..base.types import Allocator, Array
+from ..transforms.alignment import MOVE_BOTH, KeepsSize, is_target_of, left_behind, misaligning
 from ..transforms.program import STAY, Program, inherits_call
 from ..transforms.targets import check_declared, geometric_twins
 from ..transforms.tracks import Tracks
@@ -28,18 +28,39 @@ class Movement(NamedTuple):
     start: int
     stop: int
 
+    def run(self, tracks: Tracks) -> Tracks:
+        return self.program.run(tracks, self.start, self.stop)
+
     def boxes(self, corners: Array, slots: Array) -> Array:
         """Where rows of (xmin, ymin, xmax, ymax) in those images go. One out of view is NaN."""
-        tracks = Tracks(corners.astype(float), slots, self.sizes)
-        return self.program.run(tracks, self.start, self.stop).boxes
+        return self.run(Tracks.of_boxes(corners, slots, self.sizes)).boxes
 
     def points(self, points: Array) -> Array:
         """Where an array of (images, points, 2) goes. A point may come to lie outside its image."""
         slots = np.arange(len(points)).repeat(points.shape[1])
         corners = np.tile(points.reshape(-1, 2).astype(float), 2)
         tracks = Tracks(corners, slots, self.sizes, clipped=False)
-        moved = self.program.run(tracks, self.start, self.stop).boxes
-        return moved[:, :2].reshape(points.shape)
+        return self.run(tracks).boxes[:, :2].reshape(points.shape)
+
+
+class Tiles(NamedTuple):
+    """Where some images lie in mosaics. All but `sizes` have a row for each image.
+
+    Attributes:
+        canvases: The number of its canvas. They ascend, and each canvas's own sample comes first.
+        scales: Its enlargement, as (x, y).
+        corners: Where its top left corner is, which may be outside the canvas.
+        sizes: Each canvas's (width, height).
+    """
+
+    canvases: Array
+    scales: Array
+    corners: Array
+    sizes: Array
+
+    def boxes(self, corners: Array, slots: Array) -> Array:
+        """Where rows of (xmin, ymin, xmax, ymax) in those images go. They are not clipped."""
+        return corners * np.tile(self.scales[slots], 2) + np.tile(self.corners[slots], 2)
 
 
 class Field:
@@ -53,6 +74,8 @@ class Field:
     name = "label"
     plural = "labels"
     follows_image = False
+    has_boxes = False  # and so has `tracks`
+    is_slow_to_stack = False  # whether `stacked` makes pixels, and so is work for a worker
     fits_any_scale = False  # whether it still belongs to an image that was resized without it
     holds_levels = False  # whether the type of its values decides their scale
     shares_custom_steps = False  # whether the user's steps for the image run on it too
@@ -78,19 +101,45 @@ class Field:
         """Return the column after the steps."""
         return column
 
+    def tracks(self, column: Any, sizes: Array) -> Tracks:
+        """Return its boxes in images of those sizes, for the steps that look at them."""
+        raise NotImplementedError
+
+    def tiled(self, column: Any, tiles: Tiles) -> Any:
+        """Return the column of the canvases on which those images lie."""
+        raise ValueError(f"Mosaic joins four samples, and cannot join their {self.plural}.")
+
     # Columns
 
     def value_at(self, column: Any, slot: int) -> Any:
         """Return one sample's value."""
         return column[slot]
 
-    def column_of(self, value: Any) -> Any:
-        """Return a column of one value, which the user's code may have made."""
+    def column_of(self, value: Any, size: Array) -> Any:
+        """Return a column of one value, which the user's code may have made, in an image's size."""
         return np.asarray(framework_of(value).unwrap(value))[None]
 
     def select(self, column: Any, slots: slice) -> Any:
         """Return a new column of those slots."""
         return column[slots].copy()
+
+    # The user's code
+
+    def for_user(self, value: Any, framework: Framework) -> Any:
+        """Return one sample's value as the user gets it."""
+        return value
+
+    def for_function(self, value: Any, framework: Framework, image: Any) -> Any:
+        """Return such a value for a function of the whole sample, which may move the `image`."""
+        return value
+
+    def after_function(self, result: Any, image: Any) -> Any:
+        """Return what to keep of that function's result, which it has returned beside `image`."""
+        return result
+
+    def has_places(self, result: Any, image: Any) -> bool:
+        """Whether that result still has places in the image. The function may have replaced it."""
+        return is_target_of(image, result)
 
     # Collating
 
@@ -102,9 +151,13 @@ class Field:
         """Whether `stacked` can make a batch of any part of the column."""
         return not column.dtype.hasobject
 
-    def stacked(self, column: Any) -> Any:
-        """Return the column as a batch holds it."""
+    def stacked(self, column: Any, empty: Allocator) -> Any:
+        """Return the column as a batch holds it. `empty` gives memory."""
         return column
+
+    def listed(self, values: Sequence[Any], empty: Allocator) -> list[Any] | None:
+        """Return some samples' values as a batch holds them, or None if they are to be stacked."""
+        return None
 
     def ready_to_stack(self, arrays: list[Array], values: Sequence[Any]) -> list[Array]:
         """Return the arrays of some samples' `values`, with one shape where that can be done."""

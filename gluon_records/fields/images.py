@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..base.frameworks import Framework
-from ..base.types import Array, Views
+from ..base.types import Allocator, Array, Views
 from ..images.encoded import Decoding
 from ..images.fills import fills_of
 from ..images.plan import RenderPlan
@@ -71,7 +71,7 @@ class ImageField(Field):
     def _is_grey(self) -> bool:
         return self.decoding.flag == 0
 
-    def stacked(self, column: Any) -> Any:
+    def stacked(self, column: Any, empty: Allocator) -> Any:
         return list(column) if isinstance(column, Views) else column
 
     def ready_to_stack(self, arrays: list[Array], values: Sequence[Any]) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..base.frameworks import NUMPY, Destination, Framework, map_leaves
+from ..base.frameworks import NUMPY, Destination, Framework, Undelivered, map_leaves
 from ..base.types import Allocator
 from ..engine.batch import Batch
 from ..engine.route import Route
@@ -19,7 +19,7 @@ from .marks import marked
 def deliver(route: Route, batch: Batch, destination: Destination | None = None) -> Any:
     """Return the batch with the framework's arrays, at its destination, and with its marks."""
     value, task = batch.value, batch.task
-    if destination or route.framework is not NUMPY:
+    if destination or route.framework is not NUMPY or route.pipeline.followers:
         value = converted(route, destination.move if destination else None, value)
     has_filler = task.epoch_has_filler or task.pad > 0
     return marked(
@@ -29,12 +29,14 @@ def deliver(route: Route, batch: Batch, destination: Destination | None = None) 
 
 def converted(route: Route, move: Callable[[Any], Any] | None, value: Any) -> Any:
     """Return collated samples with the framework's arrays, each passed through `move`."""
-    if not (route.batchify or route.framework is NUMPY):
+    if not route.batchify:
         value = map_leaves(partial(_wrapped, route.framework), value)
     return map_leaves(move, value) if move else value
 
 
 def _wrapped(framework: Framework, leaf: Any) -> Any:
+    if isinstance(leaf, Undelivered):
+        return leaf.delivered(framework)
     is_numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf"
     return framework.wrap(leaf) if is_numeric else leaf
 

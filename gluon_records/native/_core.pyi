@@ -84,6 +84,9 @@ def render(
 def transcode_jpeg(image: bytes, width: int, height: int, /) -> bytes | str:
     """A progressive JPEG as a baseline one without metadata, or the reason why there is none."""
 
+def rasterise(outlines: tuple[_Array, ...], limits: _Array, masks: _Array, /) -> None:
+    """As `rasterise` in images/outlines.py, into masks with a last axis of 1."""
+
 def start_pool(size: int, /) -> object:
     """Start threads that work on what is submitted, until they are stopped or dropped."""
 

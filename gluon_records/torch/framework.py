@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Callable
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..base.rng import SavedGenerator
 from ..base.types import Array
 from .backend import render
 from .device import Device
+from .tv_tensors import with_tv_tensors
 
 # PyTorch has had these types since 2.3.
 _WIDER = {} if hasattr(torch, "uint16") else {np.dtype("u2"): "i4", np.dtype("u4"): "i8"}
@@ -44,6 +45,10 @@ _NUMPY_TYPES = {
 }
 
 
+def _is_numeric_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+
+
 class _Torch(Framework):
     name = "torch"
     follows_torchvision = True
@@ -52,6 +57,15 @@ class _Torch(Framework):
         if array.dtype in _WIDER or not array.flags.carray:
             array = np.require(array, _WIDER.get(array.dtype), ["C", "A", "W"])
         return torch.from_numpy(array)
+
+    def wrap_objects(
+        self, target: Mapping[str, Any], size: Sequence[int] | None, box_format: str = "XYXY"
+    ) -> Any:
+        wrapped = {
+            key: self.wrap(value) if _is_numeric_array(value) else value
+            for key, value in target.items()
+        }
+        return wrapped if size is None else with_tv_tensors(wrapped, size, box_format)
 
     def unwrap(self, value: Any) -> Array:
         return value.detach().cpu().numpy()

@@ -7,6 +7,7 @@ Given to a dataset, neighbouring steps are fused into the decoding.
 from .affine import RandomAffine
 from .augment import RandAugment, TrivialAugmentWide
 from .blur import GaussianBlur
+from .box_steps import FilterBoxes
 from .colour import (
     RandomBrightness,
     RandomColorJitter,
@@ -41,6 +42,7 @@ __all__ = [
     "Compose",
     "CropAround",
     "CropResize",
+    "FilterBoxes",
     "GaussianBlur",
     "Mixup",
     "MultiView",

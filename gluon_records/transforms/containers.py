@@ -82,7 +82,8 @@ class Choice(Container):
         return np.searchsorted(self._limits, context.rng().uniform(1)[:, 0], "right")
 
     def _interpret(self, state: _State, context: StepContext) -> _State:
-        changes = [context.nested(steps).run for steps in self._branches]
+        numbered = enumerate(self._branches)
+        changes = [context.nested(steps, branch=number).run for number, steps in numbered]
         return state.choose(self._choices(context), changes)
 
     def _run_on(self, image: Any, framework: Framework, program: Program) -> Any:

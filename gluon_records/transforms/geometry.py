@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from ..images.backends.opencv import flipped
 from ..images.plan import CannotPlan, RenderPlan
 from ..native.structs import Filter
 from .arguments import Size, interpolation_code, margins, size_pair
+from .course import Pairs
 from .program import StepContext
 from .steps import Step
+from .tracks import Tracks
 
 _AUTOMATIC, _RANDOM = 9, 10
 _TRIES = 10
@@ -287,13 +289,39 @@ class RandomCrop(Padding):
         return super()._for_mask(fill)._with(_enlarging=enlarging)
 
 
+def _checked_pairs(pairs: Any) -> Pairs:
+    listed = np.array(pairs, object)
+    numbers = [whole_number("a keypoint's number", one, 0) for one in listed.ravel()]
+    if numbers and (listed.shape[1:] != (2,) or len(set(numbers)) < len(numbers)):
+        raise ValueError(
+            "keypoint_pairs must be pairs of numbers, such as [(1, 2), (3, 4)], with no number "
+            f"twice, not {pairs!r}"
+        )
+    return tuple(zip(numbers[::2], numbers[1::2]))
+
+
 class _RandomFlip(Step):
     _is_random = _moves_pixels = True
     _axes: tuple[bool, bool]
     _p = 0.5
+    _pairs: Pairs | None = None
+
+    def __init__(self, keypoint_pairs: Iterable[Sequence[int]] | None = None) -> None:
+        self._pairs = None if keypoint_pairs is None else _checked_pairs(keypoint_pairs)
+
+    @property
+    def _lacks_keypoint_pairs(self) -> bool:  # type: ignore[override]
+        return self._pairs is None
 
     def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
         return plan.mirror((rng.uniform(1) < self._p) & np.array(self._axes))
+
+    def _move_boxes(self, tracks: Tracks, context: StepContext) -> Tracks:
+        tracks = tracks.following(self, context)
+        if not (self._pairs and tracks.course):
+            return tracks
+        mirrored = context.rng().uniform(1)[:, 0] < self._p
+        return tracks._replace(course=tracks.course.swapping(mirrored, self._pairs))
 
     def _without_plan(self, image: Array, planar: bool, context: StepContext) -> Array:
         if context.rng().one_uniform() >= self._p:
@@ -305,12 +333,21 @@ class _RandomFlip(Step):
 
 
 class RandomFlipLeftRight(_RandomFlip):
-    """Mirror left and right, half of the time."""
+    """Mirror left and right, half of the time.
+
+    Args:
+        keypoint_pairs: The keypoints that change places, such as [(1, 2), (3, 4)] for the eyes and
+            the ears. It is needed where there are keypoints, and `()` swaps none.
+    """
 
     _axes = True, False
 
 
 class RandomFlipTopBottom(_RandomFlip):
-    """Mirror top and bottom, half of the time."""
+    """Mirror top and bottom, half of the time.
+
+    Args:
+        keypoint_pairs: As for `RandomFlipLeftRight`, since any mirror turns left into right.
+    """
 
     _axes = False, True

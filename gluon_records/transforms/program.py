@@ -37,6 +37,8 @@ class Transform:
     _moves_pixels = False  # and so has to move masks, boxes and points alike
     _only_rescales = False
     _needs_keys = False
+    _needs_boxes = False  # to choose a crop, or to drop some
+    _lacks_keypoint_pairs = False  # it mirrors, and nobody has said which keypoints swap
     _needs_levels = False  # values from 0 to 255
     _scales_levels = False
     _sets_layout = False  # it takes HWC, whatever it gives
@@ -52,6 +54,8 @@ class Transform:
     _fill_for_masks: float | None = None  # where its `fill` names masks
     _fill_for_any: float | None = None  # where its `fill` is one number for every type
     _type_for_masks: Any = None  # where its `dtype` names masks
+    _leaves_plain_targets = False  # in the place of `tv_tensors`
+    _box_format: str | None = None  # in which objects are delivered after it
 
     def __call__(self, image: Any, *labels: Any) -> Any:
         """Transform one `image`, or each of a batch, into a new array of the same framework.
@@ -113,6 +117,10 @@ class Transform:
         The pixels that it invents are `fill`.
         """
         return self if self._moves_pixels else STAY
+
+    def _move_boxes(self, tracks: Any, context: StepContext) -> Any:
+        """The `Tracks` after this step. By default they follow its plan."""
+        return tracks.following(self, context) if self._moves_pixels else tracks
 
     def _for_deep_images(self) -> Transform:
         """As it is on a dataset with flag=-1."""
@@ -191,6 +199,14 @@ def traits(step: Any) -> Transform:
     return step if isinstance(step, Transform) else STAY
 
 
+class KnownBoxes(NamedTuple):
+    """The samples' boxes, for the steps that look at them."""
+
+    tracks: Any  # as they are before the step with the number `start`
+    start: int
+    decisions: dict[tuple[int, ...], Any]  # what those steps have drawn, by their places
+
+
 class Program(NamedTuple):
     """Numbered steps, and the samples that they are for.
 
@@ -203,6 +219,8 @@ class Program(NamedTuple):
     sizes: Array | None = None  # of the images as they are stored
     caller: StepContext | None = None  # the container that these steps are in
     image: int = 0  # which of the sample's images, if it is a 4-D batch
+    boxes: KnownBoxes | None = None
+    branch: int = 0  # which of the container's runs of steps
 
     def select(self, slots: slice) -> Program:
         keys, sizes = (None if one is None else one[slots] for one in (self.keys, self.sizes))
@@ -236,11 +254,25 @@ class StepContext(NamedTuple):
     def rng(self) -> CounterRNG:
         return CounterRNG(self.program.seeds, self.number)
 
-    def nested(self, steps: Sequence[Any], view: int = 0) -> Program:
+    def nested(self, steps: Sequence[Any], view: int = 0, *, branch: int = 0) -> Program:
         seeds = hashed(self.program.seeds, np.array([self.number + (view << 16)]))
-        return self.program._replace(steps=steps, seeds=seeds, caller=self)
+        return self.program._replace(steps=steps, seeds=seeds, caller=self, branch=branch)
 
-    def replay(self, state: _State) -> _State:
-        """Take `state` through all the steps before this one."""
+    def replay(self, state: _State, start: int = 0) -> _State:
+        """Take `state` through the steps before this one, from the outermost number `start`."""
+        if caller := self.program.caller:
+            return self.program.run(caller.replay(state, start), 0, self.number)
+        return self.program.run(state, start, self.number)
+
+    @property
+    def _place(self) -> tuple[int, ...]:
         caller = self.program.caller
-        return self.program.run(caller.replay(state) if caller else state, 0, self.number)
+        return *(caller._place if caller else ()), self.program.branch, self.number
+
+    def decided(self, decide: Callable[[Any], Any]) -> Any:
+        """Return what `decide` makes of the boxes as they are here. All fields share one answer."""
+        boxes, place = self.program.boxes, self._place
+        assert boxes
+        if place not in boxes.decisions:
+            boxes.decisions[place] = decide(self.replay(boxes.tracks, boxes.start))
+        return boxes.decisions[place]

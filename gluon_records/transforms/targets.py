@@ -63,7 +63,15 @@ def _twins(steps: Sequence[Any], twin_of: Callable[[Any], Transform]) -> tuple[A
 
 def geometric_twins(steps: Sequence[Any]) -> tuple[Any, ...]:
     """Return steps that move places as these move pixels, and do nothing else."""
-    return _twins(steps, lambda step: step._for_mask(0))
+    return _twins(steps, _geometric_twin)
+
+
+def _geometric_twin(step: Transform) -> Transform:
+    if step._needs_boxes or step._leaves_plain_targets or step._box_format:
+        return step
+    if step._type_for_masks is not None:
+        return Transform()._with(_type_for_masks=step._type_for_masks)
+    return step._for_mask(0)
 
 
 def mask_twins(steps: Sequence[Any], fill: int | None) -> tuple[Any, ...]:

@@ -8,13 +8,12 @@ from typing import Callable, NamedTuple
 import numpy as np
 
 from ..base.types import Array
-from ..images.plan import Geometry, RenderPlan
+from ..images.plan import Geometry, Operation, RenderPlan
 from ..native.structs import WARPS
+from .course import CORNERS, SLACK, Course
 from .program import StepContext, Transform
 
-_CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
 _NO_WARP = [1, 0, 0, 1, 0, 0]
-_SLACK = 1e-3  # pixels; stored fractions and quarter turns are not exact
 
 
 class Tracks(NamedTuple):
@@ -27,30 +26,62 @@ class Tracks(NamedTuple):
     slots: Array
     sizes: Array
     clipped: bool = True
+    course: Course | None = None  # for boxes
+
+    @classmethod
+    def of_boxes(cls, corners: Array, slots: Array, sizes: Array) -> Tracks:
+        boxes = corners.astype(float)
+        return cls(boxes, slots, sizes, course=Course.starting(boxes, len(sizes)))
 
     def apply(self, step: Transform, context: StepContext) -> Tracks:
-        if not step._moves_pixels:
-            return self
-        plan = step._for_mask(0)._edit_plan(RenderPlan.identity(self.sizes), context.rng())
-        own, tracks = plan.passes[-1], self
-        if not own.operations:
-            for one in plan.passes:
-                tracks = tracks._moved(one.geometry.select(self.slots))
-            return tracks._replace(sizes=plan.size)
-        for kinds, values in own.operations:
-            if (warps := WARPS.holds(kinds[self.slots, None])).any():
-                warped = tracks._warped(np.where(warps, values[self.slots, :6], _NO_WARP))
-                tracks = tracks._replace(boxes=np.where(warps, warped.boxes, tracks.boxes))
-        return tracks
+        return step._move_boxes(self, context)
 
     def choose(self, choices: Array, changes: Sequence[Callable[[Tracks], Tracks]]) -> Tracks:
-        boxes, sizes = self.boxes, self.sizes
+        boxes, sizes, course = self.boxes, self.sizes, self.course
         for number, change in enumerate(changes):
             if (chosen := choices == number).any():
                 changed = change(self)
                 boxes = np.where(chosen[self.slots, None], changed.boxes, boxes)
                 sizes = np.where(chosen[:, None], changed.sizes, sizes)
-        return self._replace(boxes=boxes, sizes=sizes)
+                course = course and changed.course and changed.course.where(chosen, course)
+        return self._replace(boxes=boxes, sizes=sizes, course=course)
+
+    def following(self, step: Transform, context: StepContext) -> Tracks:
+        """Return them as the step's plan moves them."""
+        identity = RenderPlan.identity(self.sizes)
+        tracks = self
+        for one in step._for_mask(0)._edit_plan(identity, context.rng()).passes:
+            only_operates = one.operations and one.geometry is identity.passes[0].geometry
+            if not only_operates:
+                tracks = tracks._after_geometry(one.geometry)
+            for operation in one.operations:
+                tracks = tracks._after_operation(operation)
+        return tracks
+
+    def without(self, dropped: Array) -> Tracks:
+        """Return them with the boxes dropped for which that is true."""
+        return self._replace(boxes=np.where(dropped[:, None], np.nan, self.boxes))
+
+    def visibilities(self) -> Array:
+        """Return the share of each box's area that has not been cut off."""
+        assert self.course
+        areas = (self.boxes[:, 2:] - self.boxes[:, :2]).prod(axis=1)
+        whole = self.course.whole_areas(self.slots)
+        return np.divide(areas, whole, out=np.ones(len(areas)), where=areas < whole)
+
+    def _after_geometry(self, geometry: Geometry) -> Tracks:
+        moved = self._moved(geometry.select(self.slots))
+        course = self.course and self.course.moved(geometry)
+        return moved._replace(sizes=geometry.size, course=course)
+
+    def _after_operation(self, operation: Operation) -> Tracks:
+        is_warped = WARPS.holds(operation.kinds[:, None])
+        if not is_warped.any():
+            return self
+        warps = np.where(is_warped, operation.values[:, :6], _NO_WARP)
+        boxes = np.where(is_warped[self.slots], self._warped(warps[self.slots]).boxes, self.boxes)
+        course = self.course and self.course.warped(warps, self.sizes)
+        return self._replace(boxes=boxes, course=course)
 
     def _moved(self, geometry: Geometry) -> Tracks:
         ends = geometry.moved(self.boxes[:, :2]), geometry.moved(self.boxes[:, 2:])
@@ -65,7 +96,7 @@ class Tracks(NamedTuple):
         """Each becomes the upright box around what stays in view of it."""
         to_source, shift = warps[:, :4].reshape(-1, 2, 2), warps[:, None, 4:]
         half = self.sizes[self.slots, None] / 2
-        source = self.boxes[:, _CORNERS] - half
+        source = self.boxes[:, CORNERS] - half
         source = (source.clip(-half, half) if self.clipped else source) - shift
         corners = source @ np.linalg.inv(to_source).transpose(0, 2, 1)
         if not self.clipped:
@@ -74,7 +105,7 @@ class Tracks(NamedTuple):
         behind = frame @ to_source.transpose(0, 2, 1)
         covered = ((source[:, :1] <= behind) & (behind <= source[:, 2:3])).all(axis=2)
         frame[~covered] = np.nan
-        outline = np.hstack([*_edges_in_view(corners, half + _SLACK), frame]).clip(-half, half)
+        outline = np.hstack([*_edges_in_view(corners, half + SLACK), frame]).clip(-half, half)
         low, high = np.fmin.reduce(outline, axis=1), np.fmax.reduce(outline, axis=1)
         inside = _overlap(corners.min(axis=1), corners.max(axis=1), -half[:, 0], half[:, 0])
         boxes = np.hstack([low + half[:, 0], high + half[:, 0]])
@@ -83,8 +114,8 @@ class Tracks(NamedTuple):
 
 def _overlap(low: Array, high: Array, start: Array, end: Array) -> Array:
     """A box that only touches the view is outside it, unless it has no width to begin with."""
-    past_start = (high > start + _SLACK) | (low >= start - _SLACK)
-    before_end = (low < end - _SLACK) | (high <= end + _SLACK)
+    past_start = (high > start + SLACK) | (low >= start - SLACK)
+    before_end = (low < end - SLACK) | (high <= end + SLACK)
     return np.logical_and.reduce(past_start & before_end & (end > start), axis=1, keepdims=True)
 
 
