@@ -20,11 +20,11 @@ def _integers(*names: str) -> list[tuple[str, str]]:
 # and holds a plain image, it has that image's `ImageKind`, width and height.
 RECORD_REF = np.dtype(_integers("file", "offset", "length", "width", "height", "checksum", "kind"))
 # Some bytes of a file, whose CRC-32 is `checksum` unless that is -1. An encoded image of `width`
-# and `height` begins `image_start` bytes into them, and ends with them. `kind` is its
-# `ImageKind`. If it `is_mask`, it is decoded to its stored numbers, and not to their colours.
+# and `height` begins `image_start` bytes into them, and ends `tail_size` bytes before they do.
+# `kind` is its `ImageKind`. If it `is_mask`, it is decoded to its stored numbers, not to colours.
 IMAGE_RANGE = np.dtype(
     _integers("file", "offset", "length", "image_start", "checksum", "width", "height")
-    + _integers("kind", "is_mask")
+    + _integers("kind", "is_mask", "tail_size")
 )
 # `Item` in images/job.py says what these mean.
 ITEM = np.dtype(

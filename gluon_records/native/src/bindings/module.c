@@ -33,7 +33,7 @@ static const struct {
     SIZE(gr_image_range), FIELD(gr_image_range, file), FIELD(gr_image_range, offset),
     FIELD(gr_image_range, length), FIELD(gr_image_range, image_start),
     FIELD(gr_image_range, checksum), FIELD(gr_image_range, width), FIELD(gr_image_range, height),
-    FIELD(gr_image_range, kind), FIELD(gr_image_range, is_mask),
+    FIELD(gr_image_range, kind), FIELD(gr_image_range, is_mask), FIELD(gr_image_range, tail_size),
 
     SIZE(gr_item), FIELD(gr_item, image), FIELD(gr_item, plan), FIELD(gr_item, output),
     FIELD(gr_item, row), FIELD(gr_item, placement), FIELD(gr_item, x), FIELD(gr_item, y),

@@ -11,6 +11,7 @@ typedef struct {
     int64_t checksum;      /* the CRC-32 that all `length` bytes must have, or -1 */
     int64_t width, height; /* of the image, as it was probed */
     int64_t kind, is_mask; /* a gr_image_kind; and as in gr_encoded */
+    int64_t tail_size;     /* the bytes after the image, such as a record's stored fields */
 } gr_image_range;
 
 /* Reads all of the range into `scratch`, unless it is held in memory, and checks it. It adds the

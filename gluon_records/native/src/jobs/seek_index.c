@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     int64_t image_start; /* in the range */
     int64_t header_crc;  /* of all those before the scan, such as a record's label */
+    int64_t tail_size, tail_crc; /* of the bytes after the image */
 } learned;
 
 bool gr_is_patch(const gr_image_range *range, const gr_pixels *pixels)
@@ -121,11 +122,27 @@ static void learn(const gr_seek_index *index, entry *target, const gr_image_rang
         return;
     learned *known = (learned *)(index->block + place);
     const int64_t start = range->image_start;
-    *known = (learned){start, gr_crc32(jpeg->data - start, (size_t)start + points->scan_start)};
+    *known = (learned){
+        .image_start = start,
+        .header_crc = gr_crc32(jpeg->data - start, (size_t)start + points->scan_start),
+        .tail_size = range->tail_size,
+        .tail_crc = gr_crc32(jpeg->data + jpeg->size, (size_t)range->tail_size),
+    };
     memcpy(points_of(known), points, gr_seek_points_size(&points->grid));
     for (int64_t row = 0; row < points->grid.rows; row++)
         row_crcs_of(known)[row] = crc_of_row(points, jpeg->data, row);
     gr_atomic_store(&target->learned, place);
+}
+
+/* Whether the bytes after the image are still those that passed the range's checksum. */
+static bool has_same_tail(const learned *known, gr_reader *reader, const gr_image_range *range,
+                          uint8_t *bytes)
+{
+    if (range->tail_size != known->tail_size)
+        return false;
+    const int64_t size = known->tail_size, start = range->length - size;
+    return !size || (gr_read(reader, range->offset + start, size, bytes + start) &&
+                     gr_crc32(bytes + start, (size_t)size) == known->tail_crc);
 }
 
 /* Each byte goes to the place that it has in the whole range. */
@@ -144,7 +161,7 @@ static bool read_rows(learned *known, const gr_files *files, const gr_image_rang
     bool same = gr_read(&reader, range->offset, header_size, bytes) &&
                 gr_read(&reader, range->offset + known->image_start + (int64_t)start,
                         (int64_t)(end - start), image + start) &&
-                gr_is_unchanged(&reader, false) &&
+                has_same_tail(known, &reader, range, bytes) && gr_is_unchanged(&reader, false) &&
                 gr_crc32(bytes, (size_t)header_size) == known->header_crc;
     gr_close(&reader);
     for (int64_t row = window.y; same && row < window.y + window.height; row++)
