@@ -1,4 +1,4 @@
-"""Colour changes, as Gluon defines them. native/src/kernels/loops/colour.h does the same."""
+"""Colour changes, most as Gluon defines them. kernels/loops/colour.h does the same in C."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.types import Array
 from ..native.structs import Op
+from .hsv import change_hsv
 
 GREY = (0.299, 0.587, 0.114)
 # Keeps a result that should be a whole level from falling just under it.
@@ -44,11 +45,16 @@ def _changed(image: Array, kind: int, values: Array, nudge: np.float32) -> Array
     if kind == Op.SATURATION:
         greys = sum(image[..., [c]] * np.float32(share) for c, share in enumerate(GREY))
         return image * factor + (greys * (_ONE - factor) + nudge)
-    return _turn_hue(image, factor, nudge) if kind == Op.HUE else image + values
+    if kind == Op.COLOUR_MATRIX:
+        red, green, blue = (image[..., [c]] * values[c:9:3] for c in range(3))
+        return red + green + blue + nudge
+    return _turn_hue(image, factor, nudge) if kind == Op.HUE else image + values[:3]
 
 
 def change_colour(image: Array, kind: int, values: Array) -> Array:
     """On an HWC image. Integers are clipped and truncated; floats are not."""
+    if kind == Op.HSV:
+        return change_hsv(image, values)
     # Of two or four channels, the last may be alpha or a band like the others.
     channels = image.shape[2]
     if channels not in (1, 3) and (channels < 5 or kind not in (Op.BRIGHTNESS, Op.CONTRAST)):
@@ -59,9 +65,11 @@ def change_colour(image: Array, kind: int, values: Array) -> Array:
             f"this colour step needs 1 or 3 channels, not {channels}. Choose them in a function of "
             f"your own before it.{remedy}"
         )
+    if kind == Op.PERMUTE:
+        return image.take(values[:3].astype(np.intp), axis=2) if channels == 3 else image
     whole = image.dtype.kind in "iu"
     nudge = NUDGE if whole else np.float32(0)
-    result = _changed(image.astype(np.float32), kind, values[:3].astype(np.float32), nudge)
+    result = _changed(image.astype(np.float32), kind, values.astype(np.float32), nudge)
     if whole:
         limits = np.iinfo(image.dtype)
         # The largest float below the limit, where the limit itself would be rounded up.

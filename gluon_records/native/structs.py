@@ -141,6 +141,10 @@ class Op(IntEnum):
     SATURATION = 3, OpKind.GLUON_COLOUR  # a factor
     HUE = 4, OpKind.GLUON_COLOUR  # sixths of a turn
     SHIFT = 5, OpKind.GLUON_COLOUR  # a level for each channel
+    PERMUTE = 24, OpKind.GLUON_COLOUR  # for each channel, the one that it is taken from
+    # What the hue gains, from 0 to 179, and the factors of the saturation and the value.
+    HSV = 25, OpKind.GLUON_COLOUR
+    COLOUR_MATRIX = 26, OpKind.GLUON_COLOUR  # for each channel, its shares of red, green and blue
     PILLOW_CONTRAST = 6, OpKind.PILLOW_COLOUR  # a factor
     PILLOW_SATURATION = 7, OpKind.PILLOW_COLOUR  # a factor
     PILLOW_HUE = 8, OpKind.PILLOW_COLOUR  # 256ths of a turn
@@ -191,6 +195,7 @@ NATIVE_OPERATIONS = Subset(op for op in Op if op.kind != OpKind.OPENCV_ONLY_WARP
 FLOAT_OPERATIONS = Subset(
     [
         *(Op.KEEP, Op.BRIGHTNESS, Op.CONTRAST, Op.SATURATION, Op.HUE, Op.PILLOW_SATURATION),
+        *(Op.SHIFT, Op.PERMUTE, Op.COLOUR_MATRIX),
         *(Op.BLUR, Op.AFFINE_NEAREST, Op.AFFINE_BILINEAR, Op.AFFINE_BICUBIC, Op.WARP),
     ]
 )

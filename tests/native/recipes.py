@@ -1,13 +1,38 @@
 """Random recipes for every kernel, with extreme sizes and parameters."""
 
+import numpy as np
+
 from gluon_records import transforms as T
+from gluon_records.images.plan import Operation
 from gluon_records.native.structs import Filter, Op
 from gluon_records.transforms.foreign import steps as foreign
 from gluon_records.transforms.foreign.hls import RandomHLS
+from gluon_records.transforms.photometric import (
+    RandomChannelPermutation,
+    RandomHSV,
+    RandomPhotometricDistort,
+)
+from gluon_records.transforms.steps import Step
 
 # The extension's bicubic filter may be a level off OpenCV's, and on Arm so may the other two.
 INEXACT_FILTERS = [Filter.CUBIC, Filter.AREA, Filter.LANCZOS]
 FILTERS = [int(one) for one in Filter if one not in INEXACT_FILTERS]
+
+
+class RandomColourMap(Step):
+    """Adds up to `most_shift` to each channel, and then mixes the channels."""
+
+    _is_random = True
+
+    def __init__(self, most_shift=32):
+        self.most_shift = most_shift
+
+    def _edit_plan(self, plan, rng):
+        shifts = (2 * rng.uniform(3) - 1) * self.most_shift
+        matrices = np.eye(3).ravel() + rng.uniform(9) - 0.5
+        return plan.operate(
+            Operation.of(Op.SHIFT, shifts), Operation.of(Op.COLOUR_MATRIX, matrices)
+        )
 
 
 def _size(rng):
@@ -44,6 +69,9 @@ _STEPS = [
     lambda rng: T.GaussianBlur(rng.choice([None, 1, 3, (23, 1)]), rng.choice([1e-6, 0.4, 2, 200])),
     lambda rng: rng.choice([T.RandomGrayscale(0.7), T.RandomSolarize(rng.choice([0, 99, 256]))]),
     lambda rng: RandomHLS(tuple(rng.choice([0, 36, 50, 1000]) for _ in "hls")),
+    lambda rng: RandomHSV(*rng.choice([(), (1, 1, 1), (0, 100, 100), (0.5, 0, 0)])),
+    lambda rng: RandomPhotometricDistort(hue=(-0.5, 0.5), p=rng.choice([0.5, 1])),
+    lambda rng: rng.choice([RandomChannelPermutation(), RandomColourMap()]),
     _affine,
     _jitter,
 ]
@@ -57,6 +85,7 @@ _ON_FLOATS = [
     lambda rng: T.RandomAffine(180, scale=(rng.choice([1e-6, 0.5]), rng.choice([2, 1e6]))),
     lambda rng: T.GaussianBlur(rng.choice([1, 3, (23, 1)])),
     lambda rng: rng.choice([T.RandomFlipLeftRight(), T.RandomGrayscale(0.7)]),
+    lambda rng: RandomChannelPermutation(),
 ]
 
 

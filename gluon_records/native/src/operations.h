@@ -43,6 +43,9 @@ typedef enum {
     X(SATURATION, 3, GLUON_COLOUR)                                                                 \
     X(HUE, 4, GLUON_COLOUR)                                                                        \
     X(SHIFT, 5, GLUON_COLOUR)                                                                      \
+    X(PERMUTE, 24, GLUON_COLOUR)                                                                   \
+    X(HSV, 25, GLUON_COLOUR)                                                                       \
+    X(COLOUR_MATRIX, 26, GLUON_COLOUR)                                                             \
     X(PILLOW_CONTRAST, 6, PILLOW_COLOUR)                                                           \
     X(PILLOW_SATURATION, 7, PILLOW_COLOUR)                                                         \
     X(PILLOW_HUE, 8, PILLOW_COLOUR)                                                                \

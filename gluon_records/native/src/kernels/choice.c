@@ -33,6 +33,7 @@ static void fill_portable(void)
     gr_portable_convolve(&gr_portable);
     gr_portable_float_sums(&gr_portable);
     gr_portable_floats(&gr_portable);
+    gr_portable_hsv(&gr_portable);
     gr_portable_rows(&gr_portable);
     gr_portable_values(&gr_portable);
     gr_portable_warp(&gr_portable);

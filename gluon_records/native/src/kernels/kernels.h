@@ -74,6 +74,7 @@ typedef struct {
     void (*scale_levels)(uint8_t *levels, size_t count, float factor, float offset);
     void (*saturate)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float factor);
     void (*turn_hue)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float sixths);
+    void (*change_hsv)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, gr_hsv_change change);
     /* Scales each level's distance from `base`. */
     void (*blend_levels)(uint8_t *levels, const uint8_t *base, size_t count, float factor);
 

@@ -83,6 +83,22 @@ typedef struct {
 /* Keeps a result that should be a whole level from falling just under it. */
 #define GR_NUDGE 0.0009765625f
 
+/* OpenCV's 8-bit hues, and a sixth of them. */
+#define GR_HUES 180
+#define GR_SIXTH 30
+/* Turns saturation times value into what a channel falls with each step of hue, in 4096ths. */
+#define GR_SLOPE_FACTOR 35090u
+
+typedef struct {
+    int32_t hue_steps;                   /* from 0 to 179 */
+    int32_t saturation_gain, value_gain; /* in 65536ths, and under 128 */
+} gr_hsv_change;
+
+/* For each channel: its shares of red, green and blue, and then what it gains. */
+typedef struct {
+    float rows[3][4];
+} gr_colour_map;
+
 /* ---- Blurring ---- */
 
 #define GR_MAX_BLUR_RADIUS 1024

@@ -14,6 +14,9 @@ static bool has_kernel(const gr_operation *op)
     case GR_CONTRAST:
     case GR_SATURATION:
     case GR_HUE:
+    case GR_SHIFT:
+    case GR_PERMUTE:
+    case GR_COLOUR_MATRIX:
     case GR_BLUR:
     case GR_AFFINE_NEAREST:
     case GR_AFFINE_BILINEAR:

@@ -3,6 +3,7 @@
 #define GR_LOOPS_FLOATS_H
 
 #include "../kernels.h"
+#include "channels.h"
 
 /* Independent sums, which do not wait for each other. */
 #define GR_PARTIAL_SUMS 16
@@ -46,6 +47,17 @@ GR_INLINE void turn_floats_grey(float *restrict r, float *restrict g, float *res
         r[i] = g[i] = b[i] = (float)(r[i] * 0.299 + g[i] * 0.587 + b[i] * 0.114);
 }
 
+GR_INLINE void map_floats(float *restrict r, float *restrict g, float *restrict b, size_t count,
+                          gr_colour_map map)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float red = r[i], green = g[i], blue = b[i];
+        r[i] = gr_mapped(map.rows[0], red, green, blue);
+        g[i] = gr_mapped(map.rows[1], red, green, blue);
+        b[i] = gr_mapped(map.rows[2], red, green, blue);
+    }
+}
+
 GR_INLINE void gr_change_float_colour_loops(const gr_operation *op, const gr_floats *image)
 {
     const size_t pixels = image->area, channels = (size_t)image->channels;
@@ -67,6 +79,13 @@ GR_INLINE void gr_change_float_colour_loops(const gr_operation *op, const gr_flo
         gr_kernels->turn_float_hue(r, g, b, pixels, value);
     else if (op->kind == GR_PILLOW_SATURATION)
         turn_floats_grey(r, g, b, pixels);
+    else if (op->kind == GR_PERMUTE)
+        gr_permute_planes((uint8_t *)r, pixels * sizeof *r, op->values);
+    else if (op->kind == GR_COLOUR_MATRIX)
+        map_floats(r, g, b, pixels, gr_colour_map_of(op->values, 0.f));
+    else if (op->kind == GR_SHIFT)
+        for (size_t c = 0; c < 3; c++)
+            scale_floats(r + c * pixels, pixels, 1.f, (float)op->values[c]);
 }
 
 GR_INLINE void gr_rescale_loop(float *values, size_t count, gr_rescaling rescaling)
