@@ -13,7 +13,8 @@ import numpy as np
 
 from ..base.types import Array
 
-Fill = Union[int, Sequence[int]]  # a level, or (red, green, blue)
+# A level, a colour (red, green, blue), or an array with a colour for each image.
+Fill = Union[int, Sequence[int], Array]
 
 # native/src/render/plan.h unpacks these too.
 _IS_COLOUR = 1 << 62
@@ -21,19 +22,18 @@ _SHIFTS = (0, 16, 32)
 _HIGHEST = 0xFFFF
 
 
-def packed_fill(fill: Fill) -> int:
-    """The number that stands for a level or a colour."""
-    values = np.ravel(fill).tolist()
-    if len(set(values)) == 1:
-        return int(values[0])
-    if len(values) != 3 or any(
-        value != int(value) or not 0 <= value <= _HIGHEST for value in values
-    ):
+def packed_fill(fill: Fill) -> Array:
+    """The number that stands for a level or a colour, or one for each of many colours."""
+    colours = np.atleast_1d(fill)
+    if colours.size and (colours == colours[..., :1]).all():
+        return colours[..., 0].astype(np.int64)
+    is_in_range = (colours >= 0) & (colours <= _HIGHEST) & (colours % 1 == 0)
+    if colours.shape[-1] != 3 or not is_in_range.all():
         raise ValueError(
             f"The fill {fill} is neither one level nor a colour. A colour is three whole numbers "
             f"from 0 to {_HIGHEST}, for red, green and blue."
         )
-    return _IS_COLOUR + sum(int(value) << shift for value, shift in zip(values, _SHIFTS))
+    return _IS_COLOUR + (colours.astype(np.int64) << _SHIFTS).sum(axis=-1)
 
 
 def unpacked_fills(fills: Array) -> Array:

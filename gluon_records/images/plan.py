@@ -107,13 +107,13 @@ class Pass(NamedTuple):
         filters, fills = pick(self.filters, other.filters), pick(self.fills, other.fills)
         return Pass(geometry, filters, fills, operations)
 
-    def crop(self, start: Array, size: Array, fill: int | None) -> Pass | None:
+    def crop(self, start: Array, size: Array, fill: Array | None) -> Pass | None:
         """`fill` is packed, or None if the box lies inside every image."""
         old, end, fills = self.geometry, start + size, self.fills
         if self.operations:  # which may depend on all pixels
             return self if fill is None and (size == old.size).all() else None
         if fill is not None:
-            if (fills[(old.keep_size != old.size).any(axis=1)] != fill).any():
+            if (fills != fill)[(old.keep_size != old.size).any(axis=1)].any():
                 return None
             fills = np.full_like(fills, fill)
         kept_end = old.margin + old.keep_size

@@ -56,6 +56,16 @@ def test_two_borders_keep_their_own_colours(render):
     assert np.array_equal(found, _expected(_expected(image, COLOUR), (1, 2, 3)))
 
 
+def test_each_image_may_have_its_own_colour():
+    image, colours = noise(9, 5), np.array([COLOUR, (7, 7, 7), (1, 2, 3)])
+    plan = RenderPlan.identity(np.array([[9, 5]] * 3))
+    plan = _bordered(colours, _bordered(colours, plan))
+    assert len(plan.passes) == 1
+    for slot, colour in enumerate(colours):
+        found = opencv.render(image.__getitem__, plan, slot)
+        assert np.array_equal(found, _expected(_expected(image, colour), colour))
+
+
 @pytest.mark.parametrize("fill", [-100, 2**31 - 1, -(2**31)])
 def test_a_mask_may_have_any_level(fill):
     mask = noise(9, 5)[..., :1].astype(np.int32)
