@@ -6,9 +6,9 @@ first, and then the overlays in their order. A pixel that no item covers is left
 
     a plain batch   each image fills a row of one output
     views           each image fills a row of each output, each by another plan
-    ragged images   each image fills an output of one row
+    ragged images   each image fills an output of one row; or the top left of a row, and the
+                    job's `padding` the rest of it
     Mixup, CutMix   each image fills its row, and is also laid over its partner's
-    a mosaic        several images are laid over rectangles of one row
 """
 
 from __future__ import annotations
@@ -51,6 +51,7 @@ class Job(NamedTuple):
     outputs: tuple[Array, ...]  # each is NHWC or NCHW
     progress: Array  # a `Progress` for each image, as uint8
     supported: Array | None  # for each image, whether the extension has its plans. None for all
+    padding: Array | None = None  # one value of the outputs' type. Such a job has only fills
 
     @property
     def image_count(self) -> int:
@@ -76,6 +77,15 @@ def filling_items(image_count: int, plan_count: int) -> Array:
     items["plan"] = items["output"] = np.arange(plan_count)
     items.flags.writeable = False
     return items.reshape(-1)
+
+
+@lru_cache(maxsize=64)
+def separate_items(image_count: int, plan_count: int) -> Array:
+    """Items that each fill an output of one row, plan by plan. The array is shared."""
+    items = filling_items(image_count, plan_count).copy()
+    items["output"], items["row"] = items["plan"] * image_count + items["image"], 0
+    items.flags.writeable = False
+    return items
 
 
 @lru_cache(maxsize=64)
@@ -123,6 +133,13 @@ def groups_of(items: Sequence[Item]) -> list[list[Item]]:
 def _rectangle(image: Array, item: Item, x: int, y: int, *, planar: bool) -> Array:
     window = slice(y, y + item.height), slice(x, x + item.width)
     return image[(..., *window)] if planar else image[window]
+
+
+def pad_into_row(job: Job, item: Item, image: Array) -> None:
+    """Put a rendered image at the top left of the item's row, and the job's padding around it."""
+    row = job.outputs[item.output][item.row]
+    row[...] = job.padding
+    row[tuple(map(slice, image.shape))] = image
 
 
 def lay_over(job: Job, group: Sequence[Item], rendered: dict[int, dict[int, Array]]) -> None:

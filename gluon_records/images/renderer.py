@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Callable
+from typing import Any, Callable
 
 import numpy as np
 
@@ -14,15 +14,27 @@ from ..base.types import Allocator, Array
 from ..errors import BadRecordError
 from ..native.structs import Placement, Progress
 from .backends import device, native, opencv
+from .depth import fill_value
 from .encoded import DecodedImage, Decoding, EncodedImage
 from .formats import ImageError
-from .job import Item, Job, filling_items, groups_of, lay_over, mixing_items
+from .job import (
+    Item,
+    Job,
+    filling_items,
+    groups_of,
+    lay_over,
+    mixing_items,
+    pad_into_row,
+    separate_items,
+)
 from .mixing import Mix
 from .output import OutputLUT, output_lut
 from .packed_plan import PackedPlan
 from .plan import RenderPlan
 
 _ALIGNMENT = 64
+
+_Form = tuple[tuple[int, ...], np.dtype[Any]]  # an array's shape and type
 
 # Gives one of a job's images by its number, or raises what is wrong with it.
 Fetch = Callable[[int], "EncodedImage | DecodedImage"]
@@ -42,6 +54,25 @@ def render_pixels(pixels: Array, plan: RenderPlan) -> Array:
     return render_array(pixels.__getitem__, plan, 0)
 
 
+def padded_size(sizes: Array, multiple: int) -> tuple[int, int]:
+    """The least (width, height) that holds images of `sizes`, and is a multiple of that number."""
+    width, height = (-(sizes.max(axis=0) // -multiple) * multiple).tolist()
+    return width, height
+
+
+def _in_one_block(forms: Sequence[_Form], empty: Allocator) -> list[Array]:
+    """An array of each shape and type."""
+    if len(forms) == 1:
+        return [empty(*forms[0])]
+    sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in forms]
+    starts = list(accumulate((size + -size % _ALIGNMENT for size in sizes), initial=0))
+    block = empty((starts[-1],), np.dtype(np.uint8))
+    return [
+        block[start : start + size].view(dtype).reshape(shape)
+        for start, size, (shape, dtype) in zip(starts, sizes, forms)
+    ]
+
+
 class Renderer:
     """Makes the jobs for some planned images, and does what the extension leaves of them.
 
@@ -58,7 +89,7 @@ class Renderer:
         self.native = np.logical_and.reduce(list(map(native.supports, plans)))
         self._are_all_native = bool(self.native.all())
         reduced = decoding.is_reduced
-        self._packed = tuple(
+        self.packed = tuple(
             PackedPlan.of(plan, lut, reduced=reduced) for plan, lut in zip(plans, self.luts)
         )
         sizes = [plan.size for plan in plans]
@@ -70,7 +101,7 @@ class Renderer:
     @property
     def reductions(self) -> Array:
         """For each JPEG: the extension decodes it at 1 / this of its size."""
-        return np.minimum.reduce([packed.passes["reduction"][:, 0] for packed in self._packed])
+        return np.minimum.reduce([packed.passes["reduction"][:, 0] for packed in self.packed])
 
     def _shapes(self, slot: int) -> list[tuple[int, ...]]:
         return [lut.shape(*plan.size[slot].tolist()) for plan, lut in zip(self.plans, self.luts)]
@@ -85,16 +116,28 @@ class Renderer:
         count = slots.stop - slots.start
         if form := self._form:
             return [empty((count, *form[0]), form[1])]
-        shapes = self._shapes(slots.start)
-        if len(shapes) == 1:
-            return [empty((count, *shapes[0]), self.luts[0].dtype)]
-        sizes = [count * size for size in self.sizes_in_bytes(slots.start)]
-        starts = list(accumulate((size + -size % _ALIGNMENT for size in sizes), initial=0))
-        block = empty((starts[-1],), np.dtype(np.uint8))
-        return [
-            block[start : start + size].view(lut.dtype).reshape(count, *shape)
-            for start, size, shape, lut in zip(starts, sizes, shapes, self.luts)
+        shapes = zip(self._shapes(slots.start), self.luts)
+        return _in_one_block([((count, *shape), lut.dtype) for shape, lut in shapes], empty)
+
+    def separate_job(self, slots: slice, empty: Allocator) -> Job:
+        """The job that gives each image an output of one row, view by view, in one block."""
+        forms = [
+            ((1, *lut.shape(*size)), lut.dtype)
+            for plan, lut in zip(self.plans, self.luts)
+            for size in plan.size[slots].tolist()
         ]
+        items = separate_items(slots.stop - slots.start, len(self.plans))
+        return self.job_of(items, slots, _in_one_block(forms, empty))
+
+    def padded_job(self, slots: slice, empty: Allocator, multiple: int, fill: float) -> Job:
+        """The job that gives each view an output of its `padded_size`. All must have one type."""
+        count = slots.stop - slots.start
+        forms = [
+            ((count, *lut.shape(*padded_size(plan.size[slots], multiple))), lut.dtype)
+            for plan, lut in zip(self.plans, self.luts)
+        ]
+        padding = fill_value(fill, self.luts[0].dtype).reshape(1)
+        return self.job(slots, _in_one_block(forms, empty))._replace(padding=padding)
 
     def job(self, slots: slice, outputs: Sequence[Array], mix: Mix | None = None) -> Job:
         """The job that fills `outputs`, as `allocate` gives them. Only one view can be mixed."""
@@ -109,7 +152,7 @@ class Renderer:
         """The job of any items, whose image 0 is the first of `slots`."""
         progress = np.zeros(slots.stop - slots.start, np.uint8)
         supported = None if self._are_all_native else self.native[slots]
-        return Job(items, self._packed, slots.start, tuple(outputs), progress, supported)
+        return Job(items, self.packed, slots.start, tuple(outputs), progress, supported)
 
     def render_left(
         self, job: Job, left: Sequence[int], fetch: Fetch, for_each: ForEach
@@ -136,6 +179,9 @@ class Renderer:
 
         for_each(render, [image for image in unfinished if progress[image] == Progress.WAITING])
         held_back = set(errors)
+        if job.padding is not None:
+            for item in items:
+                pad_into_row(job, item, places[item.image][item.plan])
         if any(item.placement != Placement.FILL for item in items):
             for group in groups_of(items):
                 images = {item.image for item in group}
@@ -150,7 +196,7 @@ class Renderer:
         """By image and plan, where to render: into the row that it fills, or else a new array."""
         places: dict[int, dict[int, Array]] = {item.image: {} for item in items}
         for item in items:
-            if item.placement == Placement.FILL:
+            if item.placement == Placement.FILL and job.padding is None:
                 places[item.image][item.plan] = job.outputs[item.output][item.row]
         for item in items:
             if item.plan not in places[item.image]:
@@ -169,7 +215,7 @@ class Renderer:
             for number, out in outs.items():
                 opencv.render(cut, self.plans[number], slot, native.KERNELS, out)
             return
-        views = [(self._packed[number], slot, out) for number, out in outs.items()]
+        views = [(self.packed[number], slot, out) for number, out in outs.items()]
         if isinstance(image, EncodedImage) and image.is_upright_jpeg:
             image.render_jpeg(views)
         else:

@@ -68,8 +68,18 @@ def probe(lent: LentFiles | None, ranges: Array, turning: int) -> Array:
     return is_plain
 
 
+class Tiling(NamedTuple):
+    """Says that a job's images are canvases, on which other images lie as tiles."""
+
+    bounds: Array  # canvas i has the tiles from `bounds[i]` up to `bounds[i + 1]`
+    corners: Array  # each tile's (x, y) on its canvas. It may reach over the edge
+    plan: PackedPlan  # resizes the tiles, and does nothing else
+    first_slot: int  # tile i has the plan's slot `first_slot + i`
+    fill: tuple[int, ...]  # three levels, for what no tile covers
+
+
 class NativeImages(NamedTuple):
-    """Where the extension finds a job's images."""
+    """Where the extension finds a job's images. With `tiling`, `ranges` and `cache` have tiles."""
 
     lent: LentFiles | None  # the files, if it can read them
     ranges: Array  # an IMAGE_RANGE for each image. One that is taken has its width and height
@@ -78,6 +88,7 @@ class NativeImages(NamedTuple):
     # and the reduction at which it is kept. The job keeps `owner` alive.
     cache: tuple[Any, Array, object] | None = None
     seek_index: object = None  # a writable block that starts as zeros, and serves only these files
+    tiling: Tiling | None = None
 
 
 class Running:
@@ -117,7 +128,7 @@ def submit(job: Job, images: NativeImages, pool: object | None) -> Running:
     if not (native.core and has_source):
         return Running(None, list(range(job.image_count)))
     taken = _both(images.taken, job.supported)
-    arguments = images.lent or _NO_FILES, images.ranges, taken, images.cache, images.seek_index
+    arguments = images.lent or _NO_FILES, images.ranges, taken, *images[3:]
     handle, left = native.core.submit(pool, job, arguments)
     return Running(handle if len(left) < job.image_count else None, left)
 

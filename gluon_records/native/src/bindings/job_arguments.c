@@ -1,25 +1,99 @@
 /* From the objects that describe a job to its structure, and back to the images that are left. */
 #include "bindings.h"
 
+#include "../jobs/canvas.h"
+
+/* Images that lie in files: the job's own, or else the tiles of its canvases. */
+typedef struct {
+    gr_image *images;
+    size_t count;
+} stored_images;
+
 /* `taken` is a boolean for each image, or None for all. */
-static bool parse_images(gr_held *held, PyObject *ranges, PyObject *taken, gr_job *job)
+static bool parse_images(gr_held *held, PyObject *taken, gr_job *job)
 {
     Py_ssize_t count = (Py_ssize_t)job->image_count;
-    const gr_image_range *range = gr_hold(held, ranges, false, sizeof *range, &count);
     const uint8_t *is_taken = NULL;
-    if (!range || (taken != Py_None && !(is_taken = gr_hold(held, taken, false, 1, &count))))
+    if (taken != Py_None && !(is_taken = gr_hold(held, taken, false, 1, &count)))
         return false;
     if (!(job->images = calloc(job->image_count + 1, sizeof *job->images)))
         return PyErr_NoMemory(), false;
-    for (size_t i = 0; i < job->image_count; i++) {
+    for (size_t i = 0; i < job->image_count; i++)
+        job->images[i].is_taken = !is_taken || is_taken[i];
+    return true;
+}
+
+static bool parse_ranges(gr_held *held, PyObject *ranges, stored_images stored)
+{
+    Py_ssize_t count = (Py_ssize_t)stored.count;
+    const gr_image_range *range = gr_hold(held, ranges, false, sizeof *range, &count);
+    if (!range)
+        return false;
+    for (size_t i = 0; i < stored.count; i++) {
         const bool is_possible = range[i].width > 0 && range[i].width <= INT32_MAX &&
                                  range[i].height > 0 && range[i].height <= INT32_MAX;
-        job->images[i].range = range + i;
-        job->images[i].is_taken = !is_taken || is_taken[i];
-        if (job->images[i].is_taken && !is_possible)
+        stored.images[i].range = range + i;
+        if (stored.images[i].is_taken && !is_possible)
             return gr_misfit();
     }
     return true;
+}
+
+/* Gives a tile of `canvas` the view of a slot. False if that does not suit the canvas. */
+static bool take_tile(const gr_packed_plan *plan, int64_t slot, const gr_image *canvas,
+                      gr_image *tile)
+{
+    tile->is_taken = true;
+    tile->view_count = 1;
+    return gr_view_of(plan, slot, tile->views) && gr_can_be_tile(tile->views, tile->corner) &&
+           tile->views->output.channels == canvas->views->output.channels;
+}
+
+/* From a `Tiling`, for a job whose images have their views. They become canvases. */
+static bool parse_tiles(gr_held *held, PyObject *tiling, gr_job *job, stored_images *tiles)
+{
+    PyObject *bounds, *corners, *packed;
+    long long first_slot;
+    uint8_t *fill = job->canvas_fill;
+    Py_ssize_t bound_count = (Py_ssize_t)job->image_count + 1, count = -1;
+    const int64_t *bound, *corner;
+    gr_packed_plan plan;
+    gr_view *views;
+    if (!PyArg_Parse(tiling, "(OOOL(bbb))", &bounds, &corners, &packed, &first_slot, fill, fill + 1,
+                     fill + 2) ||
+        !(bound = gr_hold(held, bounds, false, sizeof *bound, &bound_count)) ||
+        !(corner = gr_hold(held, corners, false, 2 * sizeof *corner, &count)) ||
+        !(tiles->images = gr_hold_new(held, (size_t)count, sizeof *tiles->images)) ||
+        !(views = gr_hold_new(held, (size_t)count, sizeof *views)) ||
+        !gr_parse_plan(held, packed, &plan))
+        return false;
+    tiles->count = (size_t)count;
+    if (first_slot < 0 || first_slot > INT32_MAX || bound[0] < 0)
+        return gr_misfit();
+    for (size_t i = 0; i < job->image_count; i++) {
+        gr_image *canvas = job->images + i;
+        if (bound[i + 1] < bound[i] || bound[i + 1] > count)
+            return gr_misfit();
+        canvas->tiles = tiles->images + bound[i];
+        canvas->tile_count = (size_t)(bound[i + 1] - bound[i]);
+        for (int64_t n = bound[i]; n < bound[i + 1] && canvas->view_count; n++) {
+            tiles->images[n] = (gr_image){.views = views + n, .corner = corner + 2 * n};
+            if (!take_tile(&plan, first_slot + n, canvas, tiles->images + n))
+                return gr_misfit();
+        }
+    }
+    return true;
+}
+
+/* `padding` is None, or one item of the outputs' type. */
+static bool parse_padding(gr_held *held, PyObject *padding, gr_job *job, gr_items *parsed)
+{
+    Py_ssize_t size = -1;
+    if (padding == Py_None)
+        return true;
+    job->padding = gr_hold(held, padding, false, 1, &size);
+    parsed->padding_size = (size_t)size;
+    return job->padding != NULL;
 }
 
 static bool parse_items(gr_held *held, PyObject *items, PyObject *plans, PyObject *outputs,
@@ -62,11 +136,11 @@ static bool find_entry(uint8_t *memory, int64_t size, int64_t start, int64_t red
     return room / channels / width >= height;
 }
 
-/* For a job whose images have their views. */
-static bool parse_cache(gr_held *held, PyObject *arguments, gr_job *job)
+/* For images that have their views. */
+static bool parse_cache(gr_held *held, PyObject *arguments, stored_images stored)
 {
     PyObject *block, *places, *owner;
-    Py_ssize_t size = -1, count = (Py_ssize_t)job->image_count;
+    Py_ssize_t size = -1, count = (Py_ssize_t)stored.count;
     uint8_t *memory;
     const int64_t *place;
     if (arguments == Py_None)
@@ -75,10 +149,10 @@ static bool parse_cache(gr_held *held, PyObject *arguments, gr_job *job)
         !(memory = gr_hold(held, block, true, 1, &size)) ||
         !(place = gr_hold(held, places, false, 2 * sizeof *place, &count)))
         return false;
-    for (size_t i = 0; i < job->image_count; i++) {
+    for (size_t i = 0; i < stored.count; i++) {
         const int64_t start = place[2 * i], reduction = place[2 * i + 1];
-        const bool has_entry = start && job->images[i].view_count;
-        if (has_entry && !find_entry(memory, size, start, reduction, job->images + i))
+        const bool has_entry = start && stored.images[i].view_count;
+        if (has_entry && !find_entry(memory, size, start, reduction, stored.images + i))
             return gr_misfit();
     }
     return true;
@@ -97,12 +171,12 @@ static bool parse_seek_index(gr_held *held, PyObject *block, gr_seek_index *inde
 
 bool gr_parse_job(gr_held *held, PyObject *work, PyObject *images, gr_job *job)
 {
-    PyObject *items, *plans, *outputs, *progress, *supported;
-    PyObject *lent, *ranges, *taken, *cache, *seek_index;
+    PyObject *items, *plans, *outputs, *progress, *supported, *padding;
+    PyObject *lent, *ranges, *taken, *cache, *seek_index, *tiling;
     long long first_slot;
-    if (!PyArg_Parse(work, "(OO!LO!OO)", &items, &PyTuple_Type, &plans, &first_slot, &PyTuple_Type,
-                     &outputs, &progress, &supported) ||
-        !PyArg_Parse(images, "(OOOOO)", &lent, &ranges, &taken, &cache, &seek_index))
+    if (!PyArg_Parse(work, "(OO!LO!OOO)", &items, &PyTuple_Type, &plans, &first_slot,
+                     &PyTuple_Type, &outputs, &progress, &supported, &padding) ||
+        !PyArg_Parse(images, "(OOOOOO)", &lent, &ranges, &taken, &cache, &seek_index, &tiling))
         return false;
     if (first_slot < 0 || first_slot > INT32_MAX)
         return gr_misfit();
@@ -111,15 +185,20 @@ bool gr_parse_job(gr_held *held, PyObject *work, PyObject *images, gr_job *job)
         return false;
     job->image_count = (size_t)count;
     gr_items parsed = {.first_slot = first_slot};
-    if (!gr_parse_files(held, lent, &job->files) || !parse_images(held, ranges, taken, job) ||
-        !parse_items(held, items, plans, outputs, &parsed))
+    if (!gr_parse_files(held, lent, &job->files) || !parse_images(held, taken, job) ||
+        !parse_items(held, items, plans, outputs, &parsed) ||
+        !parse_padding(held, padding, job, &parsed))
         return false;
     const gr_grouping grouping = gr_group_items(&parsed, job);
     if (grouping == GR_NO_ROOM)
         return PyErr_NoMemory(), false;
     if (grouping == GR_MISFIT)
         return gr_misfit();
-    return parse_cache(held, cache, job) && parse_seek_index(held, seek_index, &job->seek_index);
+    stored_images stored = {job->images, job->image_count};
+    if (tiling != Py_None && !parse_tiles(held, tiling, job, &stored))
+        return false;
+    return parse_ranges(held, ranges, stored) && parse_cache(held, cache, stored) &&
+           parse_seek_index(held, seek_index, &job->seek_index);
 }
 
 static bool append(PyObject *list, size_t number)

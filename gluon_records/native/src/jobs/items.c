@@ -145,9 +145,18 @@ static gr_view *view_for(const gr_item *item, const gr_items *all, gr_job *job)
     return view->output.channels == image->views->output.channels ? view : NULL;
 }
 
-/* Makes the item its view's `out`, or else `overlay`. False if it does not fit its output. */
-static bool place(const gr_item *item, const gr_array *array, gr_view *view, gr_overlay *overlay)
+/* Lets a view fill the top left of an output of `size`. False if it is too large for that. */
+static bool frame(gr_view *view, const int64_t size[2])
 {
+    const int64_t *own = gr_size_of(view);
+    view->output.frame = (gr_frame){(size_t)own[0], (size_t)size[0], (size_t)(size[0] * size[1])};
+    return own[0] <= size[0] && own[1] <= size[1];
+}
+
+/* Makes the item its view's `out`, or else `overlay`. False if it does not fit its output. */
+static bool place(const gr_item *item, const gr_items *all, gr_view *view, gr_overlay *overlay)
+{
+    const gr_array *array = all->outputs + item->output;
     const bool planar = view->output.planar;
     const int64_t channels = array->shape[planar ? 0 : 2];
     const int64_t size[2] = {array->shape[planar ? 2 : 1], array->shape[planar ? 1 : 0]};
@@ -156,8 +165,11 @@ static bool place(const gr_item *item, const gr_array *array, gr_view *view, gr_
     const size_t row_size = (size_t)(size[0] * size[1] * channels) * array->item_size;
     uint8_t *out = array->data + (size_t)item->row * row_size;
     const int64_t *own_size = gr_size_of(view);
+    if (all->padding_size && (all->padding_size != array->item_size || item->placement != GR_FILL))
+        return false;
     if (item->placement == GR_FILL) {
-        const bool fits = !view->out && size[0] == own_size[0] && size[1] == own_size[1];
+        const bool is_whole = size[0] == own_size[0] && size[1] == own_size[1];
+        const bool fits = !view->out && (is_whole || (all->padding_size && frame(view, size)));
         view->out = out;
         view->output.past_cache = row_size * (size_t)array->rows >= GR_LARGE_OUTPUT;
         return fits;
@@ -204,7 +216,7 @@ gr_grouping gr_group_items(const gr_items *all, gr_job *job)
         if (!leader->is_taken)
             continue;
         gr_view *view = view_for(item, all, job);
-        if (!view || !place(item, all->outputs + item->output, view, overlay))
+        if (!view || !place(item, all, view, overlay))
             return GR_MISFIT;
         if (item->placement != GR_FILL) {
             overlay->next = leader->overlays;

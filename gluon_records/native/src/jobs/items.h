@@ -31,7 +31,8 @@ typedef struct {
     const gr_packed_plan *plans;
     const gr_array *outputs;
     size_t item_count, plan_count, output_count;
-    int64_t first_slot; /* the plans' slot for image 0 */
+    int64_t first_slot;  /* the plans' slot for image 0 */
+    size_t padding_size; /* of the job's `padding`, or 0 */
 } gr_items;
 
 /* The view of one slot, without an `out`. False if the plan has no valid one there. */

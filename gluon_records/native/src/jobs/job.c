@@ -3,25 +3,27 @@
 #include <string.h>
 
 #include "../render/needs.h"
+#include "canvas.h"
 
-size_t gr_workspace_size(const gr_workspace *w)
+/* All of a workspace's memory but the decoder's. */
+#define SCRATCHES(X)                                                                               \
+    X(encoded) X(staged) X(canvas) X(renderer.rows) X(renderer.planes) X(renderer.previous)        \
+    X(renderer.read_rows) X(renderer.values)
+
+size_t gr_workspace_size(const gr_workspace *workspace)
 {
-    return w->encoded.size + w->staged.size + gr_decoder_memory_size(&w->decoder) +
-           w->renderer.rows.size + w->renderer.planes.size + w->renderer.previous.size +
-           w->renderer.values.size;
+    size_t size = gr_decoder_memory_size(&workspace->decoder);
+#define ADD(name) size += workspace->name.size;
+    SCRATCHES(ADD)
+    return size;
 }
 
-void gr_release_workspace(gr_workspace *w)
+void gr_release_workspace(gr_workspace *workspace)
 {
-    free(w->encoded.data);
-    free(w->staged.data);
-    gr_release_decoder_memory(&w->decoder);
-    free(w->renderer.rows.data);
-    free(w->renderer.planes.data);
-    free(w->renderer.previous.data);
-    free(w->renderer.read_rows.data);
-    free(w->renderer.values.data);
-    memset(w, 0, sizeof *w);
+    gr_release_decoder_memory(&workspace->decoder);
+#define FREE(name) free(workspace->name.data);
+    SCRATCHES(FREE)
+    memset(workspace, 0, sizeof *workspace);
 }
 
 void gr_release_job(gr_job *job)
@@ -104,14 +106,12 @@ static bool render_patch(const gr_job *job, const gr_image_range *range, const g
 }
 
 /* Renders `views`, which are the image's or stand in for them, from the cache or from the file. */
-static bool render_image(const gr_job *job, const gr_image *image, const gr_view *views,
-                         gr_workspace *workspace)
+static bool render_stored(const gr_job *job, const gr_image *image, const gr_view *views,
+                          gr_workspace *workspace)
 {
     char message[GR_MESSAGE_SIZE];
     const gr_cached *cached = &image->cached;
     const size_t count = image->view_count;
-    if (!count)
-        return true;
     if (!cached->entry && render_patch(job, image->range, views, count, workspace))
         return true;
     if (!gr_is_cached(cached)) {
@@ -128,6 +128,35 @@ static bool render_image(const gr_job *job, const gr_image *image, const gr_view
            render_views(&pixels, views, count, workspace, message);
 }
 
+/* Makes only the box of the canvas that `views` need, from the parts of tiles that lie in it. */
+static bool render_canvas(const gr_job *job, const gr_image *image, const gr_view *views,
+                          gr_workspace *workspace)
+{
+    gr_pixels pixels = gr_pixels_needed(views, image->view_count, 1);
+    gr_ease_decoding(views, image->view_count, &pixels, &workspace->renderer);
+    if (!gr_start_canvas(&pixels, job->canvas_fill, &workspace->canvas))
+        return false;
+    for (const gr_image *tile = image->tiles; tile < image->tiles + image->tile_count; tile++) {
+        gr_view part = *tile->views;
+        gr_plan plan;
+        const bool is_visible =
+            gr_aim_at_canvas(&part, &plan, tile->corner, &pixels, workspace->canvas.data);
+        if (is_visible && !render_stored(job, tile, &part, workspace))
+            return false;
+    }
+    char message[GR_MESSAGE_SIZE];
+    return render_views(&pixels, views, image->view_count, workspace, message);
+}
+
+static bool render_image(const gr_job *job, const gr_image *image, const gr_view *views,
+                         gr_workspace *workspace)
+{
+    if (!image->view_count)
+        return true;
+    return image->range ? render_stored(job, image, views, workspace)
+                        : render_canvas(job, image, views, workspace);
+}
+
 /* Renders every view of a group to its `out`. False also if one has none. */
 static bool fill_outputs(const gr_job *job, const gr_image *leader, gr_workspace *workspace)
 {
@@ -137,6 +166,9 @@ static bool fill_outputs(const gr_job *job, const gr_image *leader, gr_workspace
                 return false;
         if (!render_image(job, image, image->views, workspace))
             return false;
+        for (const gr_view *view = image->views; view < image->views + image->view_count; view++)
+            if (view->output.frame.row_pitch)
+                gr_pad_frame(job->padding, (size_t)gr_size_of(view)[1], &view->output, view->out);
     }
     return true;
 }
@@ -190,7 +222,7 @@ static bool stage_views(const gr_image *leader, gr_scratch *staged)
     return true;
 }
 
-/* Any items, such as a mosaic's: all views are rendered aside, and then put in their places. */
+/* For any items: all views are rendered aside, and then put in their places. */
 static bool render_and_overlay(const gr_job *job, const gr_image *leader, gr_workspace *workspace)
 {
     if (!stage_views(leader, &workspace->staged) || !fill_outputs(job, leader, workspace))

@@ -11,7 +11,7 @@
 
 /* What one thread keeps from one image to the next. It starts as zeros. */
 typedef struct {
-    gr_scratch encoded, staged;
+    gr_scratch encoded, staged, canvas;
     gr_decoder_memory decoder;
     gr_render_memory renderer;
     double reading_seconds, rendering_seconds; /* of the latest group */
@@ -34,8 +34,11 @@ enum { GR_PROGRESS(GR_ENUMERATOR) };
 
 /* One of a job's images. Those that share an output are a group, which one thread does. */
 typedef struct gr_image {
-    const gr_image_range *range;
+    const gr_image_range *range; /* NULL for a canvas, which is made of `tiles` */
     gr_cached cached;
+    const struct gr_image *tiles; /* each has one view, and a `corner` on the canvas */
+    size_t tile_count;
+    const int64_t *corner;
     bool is_taken;
     gr_view *views; /* one for each plan that its items name */
     size_t view_count;
@@ -53,6 +56,8 @@ typedef struct {
     size_t image_count, group_count;
     gr_view *views; /* these two hold what the images point to */
     gr_overlay *overlays;
+    const uint8_t *padding; /* the item for what a view leaves of its output, or NULL */
+    uint8_t canvas_fill[3];
 } gr_job;
 
 void gr_process_group(const gr_job *job, size_t number, gr_workspace *workspace);

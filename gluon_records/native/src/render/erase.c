@@ -31,14 +31,16 @@ void gr_erase(const gr_erasure *e, gr_box band, const gr_output *output, uint8_t
 {
     const size_t channels = (size_t)output->channels, item = output->item_size;
     const size_t step = output->planar ? item : item * channels;
-    const size_t plane = output->planar ? item * (size_t)(band.width * band.height) : item;
+    const size_t row_pitch = gr_row_pitch(output, (size_t)band.width);
+    const size_t plane_pitch = gr_plane_pitch(output, (size_t)(band.width * band.height));
+    const size_t plane = output->planar ? item * plane_pitch : item;
     for (size_t n = 0; n < e->count; n++) {
         const gr_erased_box *box = e->boxes + n;
         for (int64_t y = box->y > band.y ? box->y : band.y;
              y < box->y + box->height && y < band.y + band.height; y++)
             for (size_t c = 0; c < channels; c++) {
                 uint8_t *row =
-                    out + c * plane + (size_t)((y - band.y) * band.width + box->x) * step;
+                    out + c * plane + ((size_t)(y - band.y) * row_pitch + (size_t)box->x) * step;
                 if (item == 4)
                     erase_row(e, box, c, (size_t)(y - box->y), 4, step, row);
                 else
