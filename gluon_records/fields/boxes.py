@@ -143,7 +143,7 @@ def parse_boxes(
     keeps_filler: bool = False,
     are_fractions: bool = True,
 ) -> tuple[Boxes, Problems]:
-    """Label i is `counts[i]` of `values`, from `starts[i]`. Boxes are still in their stored unit."""
+    """Label i is `counts[i]` of `values`, from `starts[i]`. Boxes keep their stored unit."""
     headers, widths = (values.take(starts + i, mode="clip").astype(float) for i in (0, 1))
     problems = _layout_problems(counts, headers, widths)
     faulty = list(problems)

@@ -11,6 +11,7 @@ import numpy as np
 from ..base.rng import CounterRNG
 from ..base.types import Array, whole_number
 from ..images.backends.opencv import flipped
+from ..images.padding import Fill
 from ..images.plan import CannotPlan, RenderPlan
 from ..native.structs import Filter
 from .arguments import Size, interpolation_code, margins, size_pair
@@ -243,7 +244,7 @@ class Padding(Step):
     """A step whose box may reach outside the image."""
 
     _moves_pixels = _invents_pixels = True
-    _fill = 0
+    _fill: Fill = 0
 
     def _for_mask(self, fill: float) -> Padding:
         return self._with(_fill=whole_number("a mask's fill", fill, -(2**31)))
@@ -256,7 +257,7 @@ class RandomCrop(Padding):
         size: One number for a square, or (width, height).
         pad: How many pixels to add first: one number for every side, (top, bottom, left, right),
             or ((top, bottom), (left, right), (0, 0)) as for `numpy.pad`. None adds none.
-        pad_value: Their level, from 0 to 255.
+        pad_value: Their level, from 0 to 255, or one for each of red, green and blue.
         interpolation: A filter, as for `Resize`. With one, an image that is still smaller is
             cropped to that shape and enlarged.
     """
@@ -265,13 +266,16 @@ class RandomCrop(Padding):
     _enlarging: Resampling | None = None
 
     def __init__(
-        self, size: Size, pad: Any = 0, *, pad_value: int = 0, interpolation: Any = None
+        self, size: Size, pad: Any = 0, *, pad_value: Fill = 0, interpolation: Any = None
     ) -> None:
         self._size = size_pair(size)
         self._pad = margins(pad)
-        self._fill = whole_number("pad_value", pad_value, 0)
-        if self._fill > 255:
-            raise ValueError(f"pad_value must be a level from 0 to 255, not {pad_value!r}")
+        levels = [whole_number("pad_value", level, 0) for level in np.ravel(pad_value).tolist()]
+        if len(levels) not in (1, 3) or max(levels) > 255:
+            raise ValueError(
+                f"pad_value must be a level from 0 to 255, or three of them, not {pad_value!r}"
+            )
+        self._fill = levels[0] if len(levels) == 1 else tuple(levels)
         if interpolation is not None:
             self._enlarging = Resize(size, interpolation=interpolation)
 
