@@ -11,6 +11,12 @@ WORKERS ?= 3
 # For the CPU build, set PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
 TORCH ?= torch==2.13.0
 TORCHVISION ?= torch==2.14.1 torchvision==0.29.1 timm
+# These two ask for opencv-python, which would overwrite the headless OpenCV. So they are installed
+# without their requirements, and what their loaders import is named here.
+GLUONCV ?= gluoncv==0.10.5.post0
+GLUONCV_NEEDS ?= autocfg 'pandas<2.2' 'scipy<1.12' yacs
+ULTRALYTICS ?= ultralytics==8.4.190
+ULTRALYTICS_NEEDS ?= requests
 
 MXNET := $(CURDIR)/.venvs/mxnet/bin
 NEWEST := $(CURDIR)/.venvs/newest/bin
@@ -59,7 +65,7 @@ test:
 	$(MAKE) -j3 extension lint
 	$(MAKE) test-torch ARGS='$(LIGHT)'
 	$(MAKE) test-mxnet ARGS='$(LIGHT) --not-passed=anywhere'
-	$(NEWEST)/python -m tests.ledger $(LEDGER) --later timm torchcodec torchvision
+	$(NEWEST)/python -m tests.ledger $(LEDGER) --later timm torchcodec torchvision ultralytics
 
 # In turn, since they share the build folder and the cores.
 test-all: test-linux
@@ -81,7 +87,7 @@ test-torch: extension $(CHOSEN_SERVERS)
 
 # The tests of installation make their own environment, so once is enough.
 test-mxnet: extension $(CHOSEN_SERVERS)
-	$(MXNET)/python -c 'import gluon_records.gluon'
+	$(MXNET)/python -c 'import gluon_records.gluon, gluoncv'
 	$(MXNET)/python $(PYTEST) -m 'not install' $(ARGS)
 
 # In an environment of its own, because torchvision needs PyTorch's CUDA build.
@@ -137,7 +143,8 @@ extension-%: .venvs/%/ready system-packages
 		"MXNet needs Python 3.9 to 3.12. Name one: make MXNET_PYTHON=python3.11 ...")'
 	$(MXNET_PYTHON) -m venv --clear .venvs/mxnet
 	$(INSTALL) --upgrade pip setuptools
-	$(INSTALL) -e '.[mxnet,test]'
+	$(INSTALL) -e '.[mxnet,test]' $(GLUONCV_NEEDS)
+	$(INSTALL) --no-deps $(GLUONCV)
 	touch $@
 
 .venvs/newest/ready: $(PACKAGING)
@@ -149,7 +156,8 @@ extension-%: .venvs/%/ready system-packages
 .venvs/torchvision/ready: $(PACKAGING)
 	$(PYTHON) -m venv --clear .venvs/torchvision
 	$(INSTALL) --upgrade pip setuptools
-	$(INSTALL) -e '.[test,torchcodec]' $(TORCHVISION)
+	$(INSTALL) -e '.[test,torchcodec]' $(TORCHVISION) $(ULTRALYTICS_NEEDS)
+	$(INSTALL) --no-deps $(ULTRALYTICS)
 	touch $@
 
 clean:

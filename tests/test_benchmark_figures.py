@@ -56,7 +56,7 @@ def test_each_epoch_is_timed_by_itself(part, options, tmp_path, monkeypatch, sec
 
     job = part("images").job_for("crop", options, tmp_path)
     monkeypatch.setattr(timing, "time", argparse.Namespace(perf_counter=lambda: now[0]))
-    monkeypatch.setattr(timing, "_cpu_seconds", lambda: 0)
+    monkeypatch.setattr(timing, "cpu_seconds", lambda: 0)
     figures = timing.by_epoch(batches(), job, seconds, epochs=3)
     assert [figures[timing.epoch_figure(n)] for n in (1, 2, 3)] == pytest.approx([2, 20, 200])
 

@@ -37,6 +37,7 @@ from benchmarks import (
     sources,
     unusual,
 )
+from benchmarks.detection import table as detection
 from benchmarks.harness import TOOLS, BenchmarkError, Report
 from benchmarks.recipes import CLASSIC, CONTESTED, PIPELINES
 
@@ -48,6 +49,7 @@ WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     "headline": headline.compare,
     "costs": costs.compare,
     "cliffs": cliffs.compare,
+    "detection": detection.compare,
     "mix": mixing.compare,
     "sources": sources.compare,
     "remote": remote.compare,
@@ -68,13 +70,18 @@ WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     "pack": pack_scale.compare,
     "unusual": unusual.compare,
 }
-_IN_DOCS = "headline", "costs", "cliffs", "remote", "cores"
+_IN_DOCS = "headline", "costs", "cliffs", "remote", "cores", "detection"
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add, in_docs = parser.add_argument, ", ".join(_IN_DOCS)
-    add("source", nargs="?", type=Path, help="a .rec or a folder of images (default: generated)")
+    add(
+        "source",
+        nargs="?",
+        type=Path,
+        help="a .rec or a folder of images; for detection, one in COCO's layout (default: generated)",
+    )
     add(
         "--work",
         nargs="+",
@@ -86,7 +93,7 @@ def parse() -> argparse.Namespace:
     add("--runs", type=int, default=3, help="of each contender, interleaved (default: 3)")
     add("--seconds", type=float, default=2.5, help="for which a run is timed (default: 2.5)")
     add("--workers", type=int, default=usable_cores(), help="default: all cores")
-    add("--batch-size", type=int, default=64, help="default: 64")
+    add("--batch-size", type=int, help="default: 64, and 16 for detection")
     add("--only", nargs="+", metavar="NAME", help="run only the contenders with these names")
     add(
         "--against",
@@ -109,6 +116,12 @@ def parse() -> argparse.Namespace:
     return options
 
 
+def options_of(work: str, options: argparse.Namespace) -> argparse.Namespace:
+    """The options, with the defaults that depend on the work."""
+    batch_size = options.batch_size or (16 if work == "detection" else 64)
+    return argparse.Namespace(**{**vars(options), "batch_size": batch_size})
+
+
 def main() -> None:
     options, done, measured_on = parse(), {}, machine.describe()
     print(measured_on)
@@ -118,7 +131,7 @@ def main() -> None:
             if options.against:
                 options.against = other_commit.checkout(options.against, Path(folder).resolve())
             for work in dict.fromkeys(options.work):
-                report = WORKS[work](options, Path(folder).resolve())
+                report = WORKS[work](options_of(work, options), Path(folder).resolve())
                 remarks = reports.against_other_commit(report.runs)
                 done[work] = report._replace(remarks=(*report.remarks, *remarks))
                 print(f"\n{reports.table(done[work])}", flush=True)

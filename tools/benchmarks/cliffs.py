@@ -24,7 +24,7 @@ from .harness import (
 from .images import job_for
 from .recipes import JITTER, LIGHTING, MEAN, OURS, STD, Job
 from .reports import markdown, median
-from .timing import _cpu_seconds
+from .timing import cpu_seconds
 
 _RECORDS, _LEAST_TURNS = 128, 3
 _SHARE_OF_SECONDS = 1 / 5  # for each row, since there are many
@@ -118,10 +118,10 @@ def _loader(variant: Variant, job: Job) -> Any:
 def _epoch_seconds(loader: Any) -> float:
     """The CPU time of an epoch, which always has the same draws."""
     loader.set_epoch(0)
-    start = _cpu_seconds()
+    start = cpu_seconds()
     for _ in loader:
         pass
-    return _cpu_seconds() - start
+    return cpu_seconds() - start
 
 
 def _multiple(loader: Any, plain: Any, seconds: float) -> float:

@@ -17,11 +17,11 @@ from .harness import BenchmarkError
 from .recipes import CACHED_RECORDS, CAMERA_BATCH, RECIPES, RECORDS, SHORT_EDGE, Job
 
 
-def generated(count: int) -> list[bytes]:
-    """JPEGs with the size and, roughly, the bytes of ImageNet's photographs."""
+def generated(count: int, landscape: tuple[int, int] = (500, 375)) -> list[bytes]:
+    """JPEGs with roughly the bytes of photographs, and by default the size of ImageNet's."""
     rng, images = np.random.default_rng(0), []
     for number in range(count):
-        size = (500, 375) if number % 4 else (375, 500)
+        size = landscape if number % 4 else landscape[::-1]
         layers = [
             cv2.resize(rng.normal(0, strength, (cells, cells, 3)), size)
             for cells, strength in ((4, 50), (24, 25), (150, 12))

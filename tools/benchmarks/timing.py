@@ -7,7 +7,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -56,8 +56,11 @@ def _family() -> list[psutil.Process]:
     return [psutil.Process(), *(one for one in children if one.status() != psutil.STATUS_ZOMBIE)]
 
 
-def _cpu_seconds() -> float:
-    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in _family()[1:])
+def cpu_seconds() -> float:
+    """The CPU time of this process and of its workers, with those that have ended."""
+    ended = os.times()
+    running = sum(sum(child.cpu_times()[:2]) for child in _family()[1:])
+    return time.process_time() + ended.children_user + ended.children_system + running
 
 
 def status(field: str) -> int:
@@ -82,7 +85,7 @@ def arrived(batch: Any) -> int:
     return len(batch)
 
 
-def endless(epochs: Epochs) -> Iterator[Any]:
+def endless(epochs: Epochs) -> Generator[Any]:
     while True:
         yield from epochs()
 
@@ -93,12 +96,12 @@ def _consume(batches: Iterable[Any]) -> int:
 
 def _rate(batches: Iterator[Any], seconds: float, stride: int) -> Figures:
     """Until the time is up or the batches end."""
-    images, cpu, start = 0, _cpu_seconds(), time.perf_counter()
+    images, cpu, start = 0, cpu_seconds(), time.perf_counter()
     while more := _consume(islice(batches, stride)):
         images += more
         if time.perf_counter() - start >= seconds:
             break
-    elapsed, cpu = time.perf_counter() - start, _cpu_seconds() - cpu
+    elapsed, cpu = time.perf_counter() - start, cpu_seconds() - cpu
     return {"images/s": images / elapsed, "CPU us/image": cpu / images * 1e6}
 
 
@@ -154,9 +157,9 @@ def _peak_with_full_queues(batches: Iterator[Any], seconds: float) -> float:
     for batch in islice(batches, _PAUSES):
         arrived(batch)
         while time.perf_counter() < deadline:
-            cpu = _cpu_seconds()
+            cpu = cpu_seconds()
             time.sleep(0.05)
-            if _cpu_seconds() - cpu < 0.015:
+            if cpu_seconds() - cpu < 0.015:
                 break
         peak = max(peak, mebibytes())
         if time.perf_counter() >= deadline:
@@ -204,12 +207,12 @@ def measure_cold(name: str, job: list[Any]) -> Figures:
     chosen, process = Job(*job), psutil.Process()
     module = peer(name, chosen)
     drop_from_cache(chosen.path)
-    read, cpu, start = process.io_counters().read_bytes, _cpu_seconds(), time.perf_counter()
+    read, cpu, start = process.io_counters().read_bytes, cpu_seconds(), time.perf_counter()
     images = _consume(module.epochs(name, chosen)())
     elapsed, read = time.perf_counter() - start, process.io_counters().read_bytes - read
     return {
         "images/s": images / elapsed,
-        "cores busy": (_cpu_seconds() - cpu) / elapsed,
+        "cores busy": (cpu_seconds() - cpu) / elapsed,
         "share from the disk": read / os.path.getsize(chosen.path),
     }
 
@@ -218,7 +221,7 @@ def outputs(name: str, job: Job, count: int) -> Iterator[list[Any]]:
     """Batches in the file's order until there are `count` images, with an array for each view."""
     job = job._replace(shuffle=False)
     for batch in endless(peer(name, job).epochs(name, job)):
-        views = [_array(view)[:count] for view in (batch if isinstance(batch, list) else [batch])]
+        views = [array_of(view)[:count] for view in (batch if isinstance(batch, list) else [batch])]
         found = [(view.dtype.name, *view.shape[1:]) for view in views]
         if found != [("float32", 3, size, size) for size in job.view_sizes]:
             raise BenchmarkError(f"{name} gives images of {found}")
@@ -228,7 +231,7 @@ def outputs(name: str, job: Job, count: int) -> Iterator[list[Any]]:
             return
 
 
-def _array(batch: Any) -> Any:
+def array_of(batch: Any) -> Any:
     convert = getattr(batch, "asnumpy", None) or getattr(batch, "as_array", None)
     return np.array(convert() if convert else np.asarray(batch))
 

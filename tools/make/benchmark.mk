@@ -1,7 +1,7 @@
 # The benchmark, and the environments of its peers.
 PEERS := $(patsubst %,.venvs/%/ready,dali turboloader spdl)
 
-.PHONY: bench bench-readme bench-peers
+.PHONY: bench bench-readme bench-detection bench-peers
 
 # With AGAINST=COMMIT, our loaders also run on that commit, in turns with this checkout.
 bench: extension-mxnet extension-torchvision $(PEERS)
@@ -10,6 +10,10 @@ bench: extension-mxnet extension-torchvision $(PEERS)
 # Rewrites the figures in README.md and docs/performance.md, and docs/benchmark.png.
 bench-readme: servers
 	$(MAKE) bench ARGS="$(PHOTOS) --work costs cliffs cores remote headline --seconds 1.2 --update-docs $(ARGS)"
+
+# Rewrites the table of detection in docs/performance.md. COCO is a folder in COCO's layout.
+bench-detection: extension-mxnet extension-torchvision .venvs/dali/ready
+	$(MXNET)/python tools/benchmark.py $(COCO) --work detection --seconds 1.2 --update-docs $(ARGS)
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready

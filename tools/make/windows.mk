@@ -74,6 +74,6 @@ $(WINDOWS)/ready: tools/make/windows.mk | windows-packages
 	$(WINDOWS)/tools/bin/python -m pip install -q --upgrade pip setuptools wheel delvewheel
 	$(WINDOWS_PIP) --target $(WINDOWS)/python/Lib/site-packages $(WINDOWS_NUMPY) 'chardet>=7.7,<8' \
 		aiohttp colorama fsspec hypothesis OpenEXR pillow portalocker psutil pytest pytest-timeout \
-		pytest-xdist threadpoolctl tqdm
+		pytest-xdist PyYAML threadpoolctl tqdm
 	$(WINE) winecfg -v win10
 	touch $@

@@ -1,0 +1,14 @@
+"""Our Gluon loader at its default settings, given GluonCV's transform and batchify as they are."""
+
+from __future__ import annotations
+
+from gluon_records.gluon import DataLoader, RecordFileDetection
+
+from .on_gluoncv import epochs_with
+from .ours import cached_if_asked
+from .rows import Epochs, Job
+
+
+def epochs(job: Job) -> Epochs:
+    dataset = RecordFileDetection(str(job.files.objects_rec))
+    return epochs_with(DataLoader, cached_if_asked(dataset, job), job)
