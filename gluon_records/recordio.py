@@ -16,6 +16,7 @@ from .images.codecs import imdecode, imencode
 from .images.formats import ImageError
 from .records.checks import check_kind
 from .records.checksums import changed, matches, required_sums
+from .records.fields import size_of_fields, split_fields
 from .records.framing import length_is_credible, read_record, wrong_length
 from .records.header import IRHeader, pack, unpack
 from .records.index import read_index, rebuild
@@ -350,7 +351,10 @@ def pack_img(header: Sequence[Any], img: Array, quality: int = 95, img_fmt: str 
             f"{img_fmt} would lose this image's fourth channel. Keep it with img_fmt='.png', or "
             "drop it with img[..., :3]."
         )
-    return pack(header, encoded)
+    flag, label, first_id, second_id = header
+    if size_of_fields(int(second_id)):  # the header of another record, whose fields are not here
+        second_id = 0
+    return pack((flag, label, first_id, second_id), encoded)
 
 
 def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Array]:
@@ -360,7 +364,8 @@ def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Array]:
         s: A record that `pack_img` made.
         iscolor: A flag of `cv2.imdecode`: 1 for colour, 0 for grey, or -1 for what is stored.
     """
-    header, encoded = unpack(s)
+    header, data = unpack(s)
+    encoded, _ = split_fields(data, header.id2)
     try:
         return header, imdecode(np.frombuffer(encoded, np.uint8), iscolor)
     except ImageError as error:

@@ -27,7 +27,7 @@ def _verdict(subject: Subject, result: verify.VerifyResult) -> str:
     records, bad = result.records, result.bad
     things = counted(records, "image" if subject.is_verification_set else "record")
     placed = [finding for finding in bad if finding.is_of_a_record]
-    damaged = len(placed) - result.undecoded - result.bad_boxes
+    damaged = len(placed) - result.undecoded - result.bad_boxes - result.bad_fields
     if not bad and records == 1:  # the sentences below are in the plural
         state = "loads only with strict=False" if result.tolerated else "is valid"
         return f"its one record {state}{', and matches its checksum' * result.checksums}."
@@ -49,6 +49,8 @@ def _verdict(subject: Subject, result: verify.VerifyResult) -> str:
         return f"{verdict} Download it again, or make it anew."
     if result.bad_boxes:
         verdict += f" Correct the boxes of {result.bad_boxes:,} at their source, and pack again."
+    if result.bad_fields:
+        verdict += f" The stored fields of {result.bad_fields:,} are unusable: pack it again."
     if damaged:
         verdict += f" Copy it again, or keep the valid ones with: {subject.command('reindex')}"
     return verdict
@@ -91,7 +93,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def add_parser(commands: Any) -> None:
-    summary = "check every frame, checksum, image and box, and the index"
+    summary = "check every frame, checksum, image, box and stored field, and the index"
     parser = add_command(commands, "verify", run, summary)
     add_files(parser)
     add_json(parser)

@@ -18,7 +18,7 @@ from .columns import Columns
 _UNSET = object()
 _FIXED_ARGUMENTS = {
     *("flag", "index", "label", "layout", "exif", "decode", "max_pixels", "strict", "checksums"),
-    *("target", "pairs", "mask_fill", "storage_options", "cache_dir", "cache_size"),
+    *("target", "target_keys", "pairs", "mask_fill", "storage_options", "cache_dir", "cache_size"),
 }
 
 

@@ -53,7 +53,7 @@ def _check_not_reordered(targets: Targets, pipeline: Pipeline) -> None:
 
 
 class Columns:
-    """The base of the datasets, for `keys`, `classes`, `targets` and `files`.
+    """The base of the datasets, for `keys`, `classes`, `category_ids`, `targets` and `files`.
 
     A value that stands in an instance's own dict under one of those names only describes it.
     """
@@ -86,6 +86,22 @@ class Columns:
         if "classes" not in known:
             known["classes"] = source.class_names()
         return known["classes"]
+
+    @property
+    def category_ids(self) -> list[Any] | None:
+        """The annotations' own id of each entry of `classes`, or None if they had no ids."""
+        if "category_ids" in vars(self):
+            return vars(self)["category_ids"]
+        source, known = self._pipeline.source, self._pipeline.columns
+        if isinstance(source, UserDataset):
+            return source.category_ids()
+        if "category_ids" not in known:
+            known["category_ids"] = source.category_ids()
+        return known["category_ids"]
+
+    @category_ids.setter
+    def category_ids(self, ids: list[Any] | None) -> None:
+        vars(self)["category_ids"] = ids
 
     @property
     def files(self) -> list[str | None] | None:
@@ -199,12 +215,12 @@ class Columns:
 
     def _inherit(self, parent: Any, indices: Array | None, everything: bool) -> None:
         """The values that describe the parent, or `everything` that it has."""
-        for name in ("classes", "targets", "files"):
+        for name in ("classes", "category_ids", "targets", "files"):
             if everything or name in vars(parent):
                 # A subclass may keep something else under the name, such as its .rec files.
                 with contextlib.suppress(AttributeError, LookupError, TypeError):
                     value = getattr(parent, name)
-                    if name == "classes" or value is None:
+                    if name in ("classes", "category_ids") or value is None:
                         vars(self)[name] = value
                     elif len(value) == len(parent):
                         rows = np.arange(len(value)) if name == "targets" else None

@@ -14,7 +14,9 @@ from ..images.encoded import MAX_PIXELS, Decoding
 from ..images.orientation import Turning
 from ..records.catalog import Catalog, Paths
 from ..sources.join import Join
+from ..sources.rec.label_kinds import PLAIN_KINDS, LabelKind
 from ..sources.rec.layouts import LAYOUTS, select_images
+from ..sources.rec.objects import ObjectsKind
 from ..sources.rec.sample_tests import is_good_image, is_good_record
 from ..sources.rec.source import RecordBytes, RecordSource
 from ..storage.urls import Access, checked_access
@@ -52,6 +54,19 @@ def _images(
 ) -> Catalog:
     select = partial(select_images, one_of("layout", layout, LAYOUTS))
     return Catalog(filename, index, select, access, checksums=checksums, is_sample=is_good_image)
+
+
+def _label_kind(label: str | None, target_keys: Sequence[str] | None) -> LabelKind | None:
+    if label is not None:
+        one_of("label", label, (*PLAIN_KINDS, "objects"))
+    if label == "objects":
+        return ObjectsKind(() if target_keys is None else target_keys)
+    if target_keys is not None:
+        raise ValueError(
+            "target_keys chooses the keys of the dicts that label='objects' gives. Add "
+            "label='objects', or leave target_keys out."
+        )
+    return None if label is None else PLAIN_KINDS[label]
 
 
 def _check_classes(classes: str | None) -> None:
@@ -127,9 +142,13 @@ class ImageRecordDataset(RecordFileDataset):
         transform: Called as `transform(image, label)`. What it returns is the item.
         index: The .idx file, or one for each file. It may list only some records, which the one
             that is found beside the .rec may not. A local file without an index is scanned.
-        label: "stored" for the label as it is; "class" for its first value as int64; or "boxes" to
+        label: "stored" for the label as it is; "class" for its first value as int64; "boxes" to
             read GluonCV's detection layout as rows of (xmin, ymin, xmax, ymax, class, extras), in
-            pixels. By default it is "stored", but steps that would leave boxes behind are refused.
+            pixels; or "objects" for the dict that torchvision's detectors take, with `boxes`,
+            `labels` that count from 1, `image_id` and `matrix`. By default it is "stored", but
+            steps that would leave boxes behind are refused.
+        target_keys: What that dict has besides: any of "iscrowd", "area", "masks" and "keypoints".
+            Crowds come only with "iscrowd".
         layout: "auto" leaves out the bookkeeping records of an InsightFace file, "plain" keeps
             them, and "insightface" insists on them.
         exif: Turn images as their EXIF orientation says. By default only Gluon's dataset turns
@@ -159,6 +178,7 @@ class ImageRecordDataset(RecordFileDataset):
         *,
         index: Paths | None = None,
         label: str | None = None,
+        target_keys: Sequence[str] | None = None,
         layout: str = "auto",
         exif: bool | None = None,
         decode: str = "exact",
@@ -172,19 +192,21 @@ class ImageRecordDataset(RecordFileDataset):
     ) -> None:
         self.filename = filename
         decoding = image_decoding(self._framework, flag, exif, max_pixels, strict, decode)
-        if label is not None:
-            one_of("label", label, ("stored", "class", "boxes"))
+        kind = _label_kind(label, target_keys)
         _check_classes(classes)
         access = checked_access(storage_options, cache_dir, cache_size)
         catalog = _images(filename, access, index, checksums=checksums, layout=layout)
-        source = RecordSource(catalog, ImageField(decoding), label, classes)
+        source = RecordSource(catalog, ImageField(decoding), kind, classes)
         self._pipeline = Pipeline.of(source, self._framework)
         if transform is not None:
             self._pipeline = self._pipeline.then(transform, whole=True)
 
     @property
     def labels(self) -> Array:
-        """Every label, read once and without decoding. Vectors of unequal length are objects."""
+        """Every label, read once and without decoding. Vectors of unequal length are objects.
+
+        With label="objects", each is a dict of NumPy arrays, without the masks.
+        """
         return self._labels()
 
 

@@ -22,7 +22,7 @@ from ..images.raw_pixels import RawPixels
 from ..records.checks import check_kind
 from ..records.checksums import CHANGED
 from ..records.filenames import FileNames
-from ..records.header import HEADER, header_id, header_problem
+from ..records.header import header_id, header_problem, image_in
 from ..records.index import Index
 from ..records.salvage import Gap, Whole, walk
 from ..records.sum_file import SumTable, crc32
@@ -123,7 +123,7 @@ def _image_of(payload: bytes) -> bytes:
     flag = int.from_bytes(payload[:4], "little")
     if problem := header_problem(flag, len(payload)):
         raise ImageError(problem)
-    return payload[HEADER.size + 4 * flag :]
+    return image_in(payload)
 
 
 def _probe(payload: bytes) -> ImageError | None:

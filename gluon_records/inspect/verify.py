@@ -1,4 +1,4 @@
-"""Checking every frame, checksum, image and box of a file, and its index."""
+"""Checking every frame, checksum, image, box and stored field of a file, and its index."""
 
 from __future__ import annotations
 
@@ -18,12 +18,14 @@ from ..records.class_names import columns_beside
 from ..records.index import Index, read_index, rebuild, salvage_index
 from ..records.left_out import remedy
 from ..records.reader import find_index
+from ..records.salvage import Whole
 from ..records.scan import keys_from
 from ..records.sum_file import SumTable, UnusableSums
 from ..sources.rec.layouts import face_bound, surely_images
 from ..sources.verification import FaceImages
 from ..storage.interface import StoredFile
 from .box_check import BoxCheck
+from .field_check import fields_problem
 from .subject import Subject
 from .survey import Examined, Finding, Survey, examine_image, survey, with_sources
 
@@ -36,6 +38,7 @@ class VerifyResult(NamedTuple):
     tolerated: int = 0  # damaged JPEGs that a lenient check let pass
     bad_boxes: int = 0  # those of `bad` that have nothing wrong but their boxes
     checksums: bool = False  # whether the records were held to a .sum
+    bad_fields: int = 0  # those of `bad` that have nothing wrong but their stored fields
 
 
 class _ImageFinding(Finding):
@@ -130,9 +133,17 @@ def _verify_records(
 ) -> VerifyResult:
     file, boxes = subject.file, BoxCheck()
     bad: list[Finding] = []
+    of_fields: dict[int, str] = {}
+
+    def check_labels(records: list[Whole], sizes: list[tuple[int, int]]) -> None:
+        boxes.add(records, sizes)
+        for record in records:
+            if problem := fields_problem(record.payload):
+                of_fields[record.offset] = problem
+
     index, listed = _index(subject, bad, note)
     sums = _sums(file, listed.offsets if listed else NO_OFFSETS, bad)
-    found = survey(file, workers, decoding, sums, boxes.add)
+    found = survey(file, workers, decoding, sums, check_labels)
     if not found.holds_images and len(found.offsets):
         checked = "frames, checksums and index" if sums else "frames and index"
         note(f"{subject.name} does not seem to hold images, so only its {checked} were checked.")
@@ -150,9 +161,11 @@ def _verify_records(
 
     found.remark_on_tolerated(index, note)
     of_boxes = _box_problems(subject, boxes, note)
-    for offset in left_out.tolist() if of_boxes else ():  # leaving them out is a remedy
+    for offset in left_out.tolist() if of_boxes or of_fields else ():  # that is a remedy
         of_boxes.pop(offset, None)
-    problems = {**of_boxes, **_problems(file, found, index)}
+        of_fields.pop(offset, None)
+    of_fields = {offset: why for offset, why in of_fields.items() if offset not in of_boxes}
+    problems = {**of_boxes, **of_fields, **_problems(file, found, index)}
     faulty = np.isin(index.offsets, list(problems)) | ~found.starts_record(index.offsets)
     bad += with_sources(found.findings(index, np.flatnonzero(faulty), problems), file, index)
     return VerifyResult(
@@ -163,6 +176,7 @@ def _verify_records(
         len(found.tolerated),
         sum(finding.offset in of_boxes for finding in bad),
         sums is not None,
+        sum(finding.offset in of_fields for finding in bad),
     )
 
 

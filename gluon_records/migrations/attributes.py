@@ -5,6 +5,8 @@ from __future__ import annotations
 from ..base.caching import UnpickledCache
 from ..datasets.dataset import Dataset
 from ..recordio import MXRecordIO
+from ..sources.rec.label_kinds import PLAIN_KINDS
+from ..sources.rec.source import RecordSource
 from ..storage.logins import safe_to_pickle
 from ..storage.urls import DEFAULT_ACCESS
 from ..transforms.containers import RandomApply
@@ -24,6 +26,12 @@ def _dataset(dataset: Dataset, state: State) -> None:
         del state["_assigned"]
     if "filename" in state:  # it was plain text, whose login the next pickle would keep
         state["filename"] = safe_to_pickle(state["filename"])
+
+
+@migrates(RecordSource)
+def _record_source(source: RecordSource, state: State) -> None:
+    if "_label" in state:
+        state["_kind"] = PLAIN_KINDS[state.pop("_label")]
 
 
 @migrates(Compose)

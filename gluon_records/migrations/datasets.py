@@ -17,6 +17,7 @@ from ..sources.concatenation import Concatenation, common_fields
 from ..sources.folder import FolderSource
 from ..sources.join import Join
 from ..sources.rec.files import RecordImageFiles
+from ..sources.rec.label_kinds import PLAIN_KINDS
 from ..sources.rec.source import RecordBytes, RecordSource
 from ..sources.seek_index import SeekIndex
 from ..sources.source import Source
@@ -60,9 +61,8 @@ class PlainRecords(StandIn):
 class ImageRecords(StandIn):
     def successor(self, state: State) -> RecordSource:
         files, numbering = RecordImageFiles(state["catalog"]), state.get("_separate")
-        return _image_source(
-            RecordSource, state, files, _label=state["label"], _numbering=numbering
-        )
+        kind = PLAIN_KINDS[state["label"]]
+        return _image_source(RecordSource, state, files, _kind=kind, _numbering=numbering)
 
 
 class FolderImages(StandIn):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import struct
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..base.types import Array
 FIELD_NAME = "objects"
 IMAGE_ID = "image_id"  # the field of an image whose id is not its record's key
 NO_ID = -(2**63)
+LARGEST_NUMBER = 1e18  # so that the product of two is still a float32
 
 OBJECT = np.dtype(
     [
@@ -26,6 +28,7 @@ OBJECT = np.dtype(
 )
 # The size, the matrix, and the numbers of objects, polygons, points, runs and keypoints an object.
 _HEAD = struct.Struct("<2I6d5I4x")
+_CROWDS_FIRST = "has an annotation whose crowds do not come last"
 
 
 class Annotation(NamedTuple):
@@ -84,14 +87,33 @@ class Annotation(NamedTuple):
             real[runs_end:].reshape(count, joints, 3),
         )
 
+    def in_image(self, points: Array) -> Array:
+        """Return where annotated points, with (x, y) last, lie in fractions of the stored image."""
+        return points @ self.to_image[:, :2].T + self.to_image[:, 2]
+
+    def boxes_in_image(self) -> Array:
+        """Return the objects' boxes in fractions of the stored image, and clipped to it."""
+        corners = self.in_image(self.objects["box"].reshape(-1, 2, 2))
+        return np.sort(corners, axis=1).reshape(-1, 4).clip(0, 1)
+
+    def count_problem(self, label_count: int) -> str | None:
+        """What is wrong if it does not start with as many objects as the record's label has."""
+        is_crowd = self.objects["is_crowd"].tolist()
+        if is_crowd.count(0) != label_count:
+            return (
+                f"has {label_count:,} objects in its label, and {is_crowd.count(0):,} in its "
+                "annotation"
+            )
+        return _CROWDS_FIRST if any(is_crowd[:label_count]) else None
+
     def outline_problem(self) -> str | None:
         """What is wrong with the polygons and runs, as the end of a sentence about the record."""
         polygon_counts, run_counts = self.objects["polygon_count"], self.objects["run_count"]
         promised = sum(polygon_counts.tolist()), sum(self.polygon_sizes.tolist())
         if promised != (len(self.polygon_sizes), len(self.points)):
             return "has polygons that do not fit its objects"
-        if not np.isfinite(self.points).all():
-            return "has a polygon with a point that is not finite"
+        if not are_usable(self.points):
+            return "has a polygon with a point that is not finite, or is absurdly large"
         if sum(run_counts.tolist()) != len(self.runs):
             return "has run lengths that do not fit its objects"
         if len(self.runs):
@@ -105,10 +127,21 @@ class Annotation(NamedTuple):
         """What is wrong with any of it, as the end of a sentence about the record."""
         objects = self.objects
         numbers = self.to_image, objects["box"], objects["area"], self.keypoints
-        if not all(np.isfinite(values).all() for values in numbers):
-            return "has an annotation with a number that is not finite"
+        if not all(map(are_usable, numbers)):
+            return "has an annotation with a number that is not finite, or is absurdly large"
         if min(self.size) < 1 or not np.linalg.det(self.to_image[:, :2]):
             return "has an annotation of an image without pixels"
         if (np.diff(objects["is_crowd"].astype(np.int64)) < 0).any():
-            return "has an annotation whose crowds do not come last"
+            return _CROWDS_FIRST
         return self.outline_problem()
+
+
+def are_usable(numbers: Array) -> bool:
+    """Whether all are finite, and small enough to compute with."""
+    return bool(np.abs(numbers).max(initial=0) <= LARGEST_NUMBER)
+
+
+def annotation_in(fields: Mapping[str, Any]) -> Annotation | None:
+    """Return the annotation among a record's fields. A user's own field may have its name."""
+    value = fields.get(FIELD_NAME)
+    return value if isinstance(value, Annotation) else None

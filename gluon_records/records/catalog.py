@@ -266,13 +266,14 @@ class Catalog:
     def _checksum(self, row: int) -> int:
         return int(self._checksums.of([row], [self._files_of(row)])[0]) if self._checksums else -1
 
-    def lazy_payload(self, row: int, skip: int) -> LazyPayload:
+    def lazy_payload(self, row: int, skip: int, tail_size: int = 0) -> LazyPayload:
         file, offset = self.files[self._files_of(row)], int(self._offsets.array[row])
         pieces = pieces_of(file, Place(file.path, self.keys[row].item(), offset))
         if not self._checksums or (checksum := self._checksum(row)) < 0:
-            return LazyPayload(file, pieces, skip)
+            return LazyPayload(file, pieces, skip, tail_size)
         block_sums = self._checksums.block_sums(file, offset)
-        return CheckedPayload(file, pieces, skip, partial(self.place, row), checksum, block_sums)
+        place = partial(self.place, row)
+        return CheckedPayload(file, pieces, skip, tail_size, place, checksum, block_sums)
 
     def read_one(self, row: int, limit: int = LENGTH_MASK) -> Record:
         """Here and in `read`, a payload that is read whole is verified against its checksum."""

@@ -9,9 +9,7 @@ from __future__ import annotations
 import json
 import struct
 from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeVar
 
 from ..base.types import Array
 from .annotation import Annotation
@@ -24,6 +22,7 @@ _MARK = int.from_bytes(_MAGIC, "little")  # the upper half of `id2`; the lower i
 _HEAD = struct.Struct("<4sHH")  # the magic word, the version and the number of fields
 _ENTRY = struct.Struct("<BBI")  # a field's kind, and the sizes of its name and of its value
 _JSON, _ANNOTATION = 0, 1
+_Bytes = TypeVar("_Bytes", bytes, memoryview)
 
 
 class FieldsError(ValueError):
@@ -40,10 +39,26 @@ def size_of_fields(id2: int) -> int:
     return id2 & 0xFFFFFFFF if id2 >> 32 == _MARK else 0
 
 
-def sizes_of_fields(id2s: Array) -> Array:
-    """Return `size_of_fields` for each of some uint64s, as int64."""
-    halves = np.ascontiguousarray(id2s, "<u8").view("<u4").reshape(-1, 2)
-    return np.where(halves[:, 1] == _MARK, halves[:, 0], 0).astype(np.int64)
+def sizes_of_fields(words: Array, places: Array) -> Array:
+    """Return `size_of_fields` for the `id2` at each of some `places` among 32-bit `words`."""
+    return words[places] * (words[places + 1] == _MARK)
+
+
+def split_fields(data: _Bytes, id2: int) -> tuple[_Bytes, _Bytes]:
+    """Split what follows a record's labels into its image and its encoded fields.
+
+    A script that encodes the images again and keeps their headers leaves an `id2` that promises
+    fields which are gone. Then all of `data` is the image.
+    """
+    size = size_of_fields(id2)
+    if not 0 < size <= len(data) or data[-size:][: len(_MAGIC)] != _MAGIC:
+        return data, data[:0]
+    return data[:-size], data[-size:]
+
+
+def fields_in(data: bytes, id2: int) -> dict[str, Any]:
+    """Return the fields in what follows a record's labels, or raise `FieldsError`."""
+    return decode_fields(split_fields(data, id2)[1]) if size_of_fields(id2) else {}
 
 
 def encode_fields(fields: Mapping[str, Any]) -> bytes:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..base.messages import counted
 from ..errors import RecordError
+from .fields import split_fields
 
 HEADER = struct.Struct("<IfQQ")
 EXACT_INTEGERS = 1 << 24
@@ -28,7 +29,7 @@ class IRHeader(NamedTuple):
         flag: The number of values in a vector label, or 0 for a scalar one. `pack` sets it.
         label: A number or a sequence of numbers, which is stored as float32.
         id: An unsigned 64-bit number for the record, usually its key.
-        id2: A second such number, usually 0.
+        id2: A second such number, usually 0. It says where any stored fields are.
     """
 
     flag: int
@@ -53,6 +54,13 @@ def header_id(head: bytes, length: int) -> int:
     if header_problem(int.from_bytes(head[:4], "little"), length):
         return -1
     return int.from_bytes(head[8:16], "little", signed=True)
+
+
+def image_in(payload: bytes | memoryview) -> bytes:
+    """Return the encoded image of a record whose header has no problem."""
+    flag, _, _, id2 = HEADER.unpack_from(payload)
+    image, _ = split_fields(memoryview(payload)[HEADER.size + 4 * flag :], id2)
+    return bytes(image)
 
 
 def _check_exact(label: Any) -> None:
@@ -92,6 +100,7 @@ def unpack(s: bytes) -> tuple[IRHeader, bytes]:
 
     Args:
         s: A record that `pack` made. A vector label comes as a float32 array that views it.
+            Any stored fields stay at the end of the bytes, where image decoders ignore them.
     """
     problem = header_problem(int.from_bytes(s[:4], "little"), len(s))
     if problem:

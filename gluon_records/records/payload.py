@@ -33,13 +33,16 @@ def _runs(firsts: Array, counts: Array) -> Array:
 
 
 class LazyPayload:
-    """A payload from byte `skip` on. Nothing is read until it is asked for."""
+    """A payload without its first `skip` bytes and its last `tail_size`.
 
-    def __init__(self, file: StoredFile, pieces: Pieces, skip: int) -> None:
+    Nothing is read until it is asked for.
+    """
+
+    def __init__(self, file: StoredFile, pieces: Pieces, skip: int, tail_size: int = 0) -> None:
         self._file, self._skip = file, skip
         self._offsets, lengths = np.array(pieces, np.int64).T
         self._bounds = np.concatenate([[0], lengths.cumsum()])
-        self.size = int(self._bounds[-1]) - skip
+        self.size = int(self._bounds[-1]) - skip - tail_size
 
     def head(self, size: int) -> bytes:
         # With the labels before it, which are thereby checked where there are checksums.
@@ -74,11 +77,12 @@ class CheckedPayload(LazyPayload):
         file: StoredFile,
         pieces: Pieces,
         skip: int,
+        tail_size: int,
         place: Callable[[], Place],
         checksum: int,
         block_sums: tuple[StoredFile, int] | None,
     ) -> None:
-        super().__init__(file, pieces, skip)
+        super().__init__(file, pieces, skip, tail_size)
         self._place, self._checksum, self._block_sums = place, checksum, block_sums
 
     def gather(self, starts: Array, size: int) -> Array:

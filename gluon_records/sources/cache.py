@@ -22,15 +22,16 @@ from ..base.shared_block import SharedBlock, memory_barrier, named_block
 from ..base.shared_memory import starting_a_process
 from ..base.types import Array
 
-# Then come the pixels, and the record's header and labels. The C has the first two in jobs/cache.h.
+# Then come the pixels, and the head: the record's header and labels, and then, padded to whole
+# words, any `tail_size` bytes that follow its image. The C has the first two in jobs/cache.h.
 ENTRY = np.dtype(
     [("ready", "i8"), ("damaged", "i8"), ("key", "i8"), ("size", "i8"), ("type", "S7")]
     + [("is_array", "?")]
     + [(name, "i4") for name in ("width", "height", "channels", "head_size")]
-    + [("file", "i8")]
+    + [("file", "i4"), ("tail_size", "i4")]
 )
 UNIT = ENTRY.itemsize  # entries are numbered by their places, in these; 0 stands for none
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 _BYTES_A_SLOT = 128  # so the index takes a sixteenth at most
 
 
@@ -88,7 +89,7 @@ class ImageCache:
 
     def reserve(self, entries: Array, heads: Array) -> None:
         """Add those of `entries` that are new and fit. `heads` has their words back to back."""
-        units = 1 - (_padded(entries["size"]) + entries["head_size"]) // -UNIT
+        units = 1 - (padded(entries["size"]) + entries["head_size"]) // -UNIT
         slots = entries["key"] % len(self._index)
         if not ((self._index[slots] == 0) & (units <= self._room())).any():
             return
@@ -145,12 +146,13 @@ def runs(starts: Array, counts: Array) -> Array:
     return (starts - (counts.cumsum() - counts)).repeat(counts) + np.arange(counts.sum())
 
 
-def _padded(sizes: Array) -> Array:
+def padded(sizes: Array) -> Array:
+    """Return sizes in bytes, rounded up to whole words."""
     return sizes + 3 & ~3
 
 
 def _head_words(numbers: Array, entries: Array) -> Array:
-    return runs(((numbers + 1) * UNIT + _padded(entries["size"])) // 4, entries["head_size"] // 4)
+    return runs(((numbers + 1) * UNIT + padded(entries["size"])) // 4, entries["head_size"] // 4)
 
 
 def _fitting(candidates: Array, units: Array, room: int) -> Array:

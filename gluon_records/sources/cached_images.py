@@ -16,7 +16,7 @@ from ..images.formats import ImageError
 from ..images.renderer import Renderer
 from ..native.structs import IMAGE_RANGE, JPEGS, ImageKind
 from ..storage.interface import Storage
-from .cache import ENTRY, UNIT, ImageCache, runs
+from .cache import ENTRY, UNIT, ImageCache, padded, runs
 from .damage_log import DamageLog
 from .image_files import Heads, ImageFiles
 from .stored_images import StoredImages
@@ -41,7 +41,7 @@ class Found(NamedTuple):
     entries: Array
     hits: Array
 
-    def heads(self, of_misses: Heads | None, storage: Storage) -> Heads:
+    def heads(self, of_misses: Heads | None, storage: Storage, *, with_tails: bool) -> Heads:
         """Return the heads of all the rows: those that were read, and those that were kept."""
         hits, entries = self.hits, self.entries
         if of_misses and not hits.any():
@@ -49,12 +49,15 @@ class Found(NamedTuple):
         _check_unchanged(storage, entries["file"][hits])
         ranges, lengths = np.full(len(hits), -1, IMAGE_RANGE), entries["head_size"] * hits
         ranges["length"] = ranges["image_start"] = lengths  # each ends before its image
+        ranges["tail_size"] = 0
         ranges["kind"] = int(ImageKind.UNPROBED)
         for name in ("file", "width", "height"):
             ranges[name] = entries[name]
         words = self.cache.heads(self.numbers[hits], entries[hits])
         block = np.append(words, np.zeros(1, words.dtype)).view(np.uint8)  # a parser may look ahead
         kept = Heads(ranges, hits, block, lengths.cumsum() - lengths, {})
+        if with_tails:
+            kept = _with_tails_apart(kept, entries["tail_size"] * hits)
         return kept.updated(np.flatnonzero(~hits), of_misses) if of_misses else kept
 
 
@@ -71,9 +74,29 @@ class CachePart(NamedTuple):
         return Found(self.cache, keys, numbers, entries, entries["ready"] != 0)
 
 
+def _with_tails_apart(kept: Heads, sizes: Array) -> Heads:
+    """Take tails of those sizes from the ends of a cache's heads."""
+    ranges = kept.ranges
+    ranges["length"] = ranges["image_start"] = ranges["length"] - padded(sizes)
+    places = zip((kept.starts + ranges["length"]).tolist(), sizes.tolist())
+    return kept._replace(tails=[kept.block[at : at + size].tobytes() for at, size in places])
+
+
+def _words_to_keep(heads: Heads, slots: Array) -> tuple[Array, Array]:
+    """Return the heads of those slots back to back, each with its tail, and the tails' sizes."""
+    starts, sizes = heads.starts[slots], heads.ranges["image_start"][slots]
+    if heads.tails is None:
+        return heads.block.view(np.uint32)[runs(starts // 4, sizes // 4)], np.zeros_like(sizes)
+    tails = [heads.tails[slot] for slot in slots.tolist()]
+    parts = []
+    for start, size, tail in zip(starts.tolist(), sizes.tolist(), tails):
+        parts += [heads.block[start : start + size].tobytes(), tail, bytes(-len(tail) % 4)]
+    return np.frombuffer(b"".join(parts), np.uint32), np.array(list(map(len, tails)), np.int64)
+
+
 def _check_unchanged(storage: Storage, files: Array) -> None:
     """As reading would have. A remote file is asked about at the end of each epoch."""
-    files = np.unique(files)
+    files = np.unique(files).astype(np.int64)
     if len(files) > 1 and (lent := storage.lend()):
         nothing = np.zeros_like(files)
         files = files[native.core.read_ranges(lent, files, nothing, nothing, np.empty(0, np.uint8))]
@@ -111,9 +134,10 @@ class CachedImages(StoredImages):
         entries["is_array"] = is_array
         entries["width"], entries["height"], entries["channels"] = *shapes.T, sample.shape[2]
         entries["size"] = shapes.prod(axis=1) * sample.shape[2] * sample.itemsize
-        entries["type"], entries["head_size"] = sample.dtype.str, self._ranges["image_start"][slots]
-        words = runs(self._heads.starts[slots] // 4, entries["head_size"] // 4)
-        self._cache.reserve(entries, self._heads.block.view(np.uint32)[words])
+        entries["type"] = sample.dtype.str
+        words, entries["tail_size"] = _words_to_keep(self._heads, slots)
+        entries["head_size"] = self._ranges["image_start"][slots] + padded(entries["tail_size"])
+        self._cache.reserve(entries, words)
 
     def prepare(self, renderer: Renderer | None, clock: Clock) -> None:
         """Makes room for the images that the extension will decode."""

@@ -26,6 +26,7 @@ class Heads(NamedTuple):
             the image, and unless the image is plain, `SIGNATURE_SIZE` more.
         errors: The rows that could not be read, by slot.
         parsed: What the container has made of the bytes before the images, if anything.
+        tails: The bytes after each image, if the source needs them. A bad row has none.
     """
 
     ranges: Array
@@ -34,6 +35,7 @@ class Heads(NamedTuple):
     starts: Array
     errors: dict[int, BadRecordError]
     parsed: Any = None
+    tails: list[bytes] | None = None
 
     @property
     def lengths(self) -> Array:
@@ -42,7 +44,9 @@ class Heads(NamedTuple):
     def signature(self, slot: int) -> bytes:
         """Return the first bytes of an image that is not plain."""
         start = self.starts[slot] + self.ranges["image_start"][slot]
-        size = self.lengths[slot] - self.ranges["image_start"][slot]
+        size = (
+            self.lengths[slot] - self.ranges["image_start"][slot] - self.ranges["tail_size"][slot]
+        )
         return self.block[start : start + min(max(size, 0), SIGNATURE_SIZE)].tobytes()
 
     def is_read_in_pieces(self, slot: int) -> bool:
@@ -56,7 +60,12 @@ class Heads(NamedTuple):
         is_plain[slots] = other.is_plain
         starts[slots] = other.starts + len(self.block)
         errors = {**self.errors, **{int(slots[at]): error for at, error in other.errors.items()}}
-        return Heads(ranges, is_plain, np.concatenate([self.block, other.block]), starts, errors)
+        block, tails = np.concatenate([self.block, other.block]), None
+        if self.tails is not None and other.tails is not None:
+            tails = self.tails.copy()
+            for slot, tail in zip(slots.tolist(), other.tails):
+                tails[slot] = tail
+        return Heads(ranges, is_plain, block, starts, errors, tails=tails)
 
 
 class ImageFiles(Protocol):
@@ -64,6 +73,10 @@ class ImageFiles(Protocol):
 
     @property
     def container(self) -> Container: ...
+
+    @property
+    def reads_tails(self) -> bool:
+        """Whether `heads` gives the bytes after the images too."""
 
     def holding(self, rows: Array, limit: int | None, divisible: bool) -> ImageFiles:
         """Return itself or, if reads are slow, a view that has read these rows all at once.
@@ -81,5 +94,5 @@ class ImageFiles(Protocol):
     def images(self, rows: Array, ranges: Array) -> Iterator[bytes | BadRecordError]:
         """Read each of those images whole, and check it against any checksum."""
 
-    def lazy_image(self, row: int, image_start: int) -> Stored:
+    def lazy_image(self, row: int, image_start: int, tail_size: int = 0) -> Stored:
         """Return one image, of which only the pieces that are asked for will be read."""

@@ -29,6 +29,7 @@ class ImageTable:
     It is both a `Container` and its `ImageFiles`. A subclass names the rows, and identifies them.
     """
 
+    reads_tails = False
     _is_held = False
 
     def __init__(self, storage: Storage, files: Array, offsets: Array, sizes: Array) -> None:
@@ -118,6 +119,6 @@ class ImageTable:
     def images(self, rows: Array, ranges: Array) -> Iterator[bytes | BadRecordError]:
         return map(self.image, rows.tolist())
 
-    def lazy_image(self, row: int, image_start: int) -> LazyPayload:
+    def lazy_image(self, row: int, image_start: int, tail_size: int = 0) -> LazyPayload:
         file, offset, size = (column.array.item(row) for column in self._columns)
-        return LazyPayload(StoredFile(self.storage, file), [(offset, size)], image_start)
+        return LazyPayload(StoredFile(self.storage, file), [(offset, size)], image_start, tail_size)

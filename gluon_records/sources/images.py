@@ -69,7 +69,7 @@ class ImageSource(StoredSource):
             heads = files.heads(missing, self.decoding.native_turning, is_ahead=is_ahead)
         images: StoredImages
         if found:
-            heads = found.heads(heads, self.container.storage)
+            heads = found.heads(heads, self.container.storage, with_tails=files.reads_tails)
             images = CachedImages(found, files, rows, heads, self.decoding, self._damage)
         else:
             assert heads
@@ -97,6 +97,11 @@ class ImageSource(StoredSource):
         if not self._typical.is_read_whole:
             return np.empty(0, np.int64)
         return rows[~self.cached.find(rows).hits] if self.cached else rows
+
+    @property
+    def cache_identity(self) -> object:
+        """What decides the content of a cache's entries, besides the files."""
+        return self.decoding._replace(flag_is_default=False)
 
     def with_cache(self, part: CachePart) -> ImageSource:
         """Return a copy that keeps its decoded images there."""

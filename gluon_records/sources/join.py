@@ -125,6 +125,9 @@ class Join(Source):
     def class_names(self) -> list[str] | None:
         return self.images.class_names()
 
+    def category_ids(self) -> list[Any] | None:
+        return self.images.category_ids()
+
     def paths(self, rows: Array) -> list[str | None] | None:
         return self.images.paths(self._image_rows.array[rows])
 

@@ -61,6 +61,10 @@ class Source:
     def class_names(self) -> list[str] | None:
         return None
 
+    def category_ids(self) -> list[Any] | None:
+        """Return the id that each of `class_names` had in the annotations, if they had ids."""
+        return None
+
     def paths(self, rows: Array) -> list[str | None] | None:
         """Return the file that each row came from, or None if that is not known."""
         return None

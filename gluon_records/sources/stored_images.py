@@ -84,13 +84,17 @@ class StoredImages(ImageColumn):
         try:
             if isinstance(read, BadRecordError):
                 raise read
-            image_start = int(self._ranges["image_start"][slot])
-            stored = self._files.lazy_image(self._rows[slot], image_start) if read is None else read
+            stored = self._lazy_image(slot) if read is None else read
             self._keep_open(slot, self._as_image(slot, stored))
         except BadRecordError as error:
             self.errors[slot] = error
         except ImageError as error:
             self.errors[slot] = self.named(slot, error)
+
+    def _lazy_image(self, slot: int) -> Stored:
+        its = self._ranges[slot]
+        image_start, tail_size = int(its["image_start"]), int(its["tail_size"])
+        return self._files.lazy_image(self._rows[slot], image_start, tail_size)
 
     def _as_image(self, slot: int, stored: bytes | Stored) -> EncodedImage:
         log, container = self._damage, self._files.container

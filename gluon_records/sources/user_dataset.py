@@ -55,3 +55,8 @@ class UserDataset(Source):
 
     def class_names(self) -> list[str] | None:
         return getattr(self.dataset, "classes", None)
+
+    def category_ids(self) -> list[Any] | None:
+        if hasattr(type(self.dataset), "category_ids"):  # whose error says why there are none
+            return self.dataset.category_ids
+        return getattr(self.dataset, "category_ids", None)

@@ -14,10 +14,12 @@ from ...native.structs import IMAGE_RANGE, ImageKind
 from ...records.catalog import Catalog
 from ...records.checks import spread
 from ...records.framing import FRAME_SIZE
+from ...records.header import header_problem, image_in
 from ...records.payload import LazyPayload
 from ...records.reader import Probe, RecordBatch
 from ..image_files import SIGNATURE_SIZE, Heads
 from .headers import HEAD_SIZE, Headers
+from .tails import with_tails
 
 _SAMPLE = 16
 
@@ -30,12 +32,16 @@ class _Sample(NamedTuple):
 
 
 class RecordImageFiles:
-    """The `ImageFiles` of a catalog. An image's range is its record's whole payload."""
+    """The `ImageFiles` of a catalog. An image's range is its record's whole payload.
 
+    With `reads_tails`, its heads come with the records' encoded fields.
+    """
+
+    reads_tails = False
     _sample: _Sample | None = None
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.container = catalog
+    def __init__(self, catalog: Catalog, *, reads_tails: bool = False) -> None:
+        self.container, self.reads_tails = catalog, reads_tails
 
     @property
     def sample(self) -> _Sample:
@@ -80,6 +86,7 @@ class RecordImageFiles:
             ranges[name] = refs[name]
         ranges["offset"] = refs["offset"] + FRAME_SIZE
         ranges["image_start"] = headers.image_starts
+        ranges["tail_size"] = headers.tail_sizes()
         errors = dict(records.errors)
         for slot, why in headers.problems.items():
             errors.setdefault(slot, self.container.place(rows[slot]).error(*why))
@@ -91,19 +98,24 @@ class RecordImageFiles:
         records, headers = self._read_headers(rows, self.sample.head_size, probe)
         if is_ahead:
             self.container.prefetch_rest(rows, records.refs)
-        return self._heads(rows, records, headers)
+        heads = self._heads(rows, records, headers)
+        return with_tails(self.container, rows, heads) if self.reads_tails else heads
 
     def images(self, rows: Array, ranges: Array) -> Iterator[bytes | BadRecordError]:
-        image_starts = ranges["image_start"].tolist()
         if len(rows) == 1:  # whose length a cache may not know
             try:
-                yield self.container.read_one(rows[0]).payload[image_starts[0] :]
+                yield _image_of(self.container.read_one(rows[0]).payload)
             except BadRecordError as error:
                 yield error
         elif len(rows):
             records = self.container.read(rows, ranges["length"])
-            for slot, start in enumerate(image_starts):
-                yield records.errors.get(slot) or records.payload(slot)[start:].tobytes()
+            for slot in range(len(rows)):
+                yield records.errors.get(slot) or _image_of(records.payload(slot).data)
 
-    def lazy_image(self, row: int, image_start: int) -> LazyPayload:
-        return self.container.lazy_payload(row, image_start)
+    def lazy_image(self, row: int, image_start: int, tail_size: int = 0) -> LazyPayload:
+        return self.container.lazy_payload(row, image_start, tail_size)
+
+
+def _image_of(payload: bytes | memoryview) -> bytes:
+    has_header = not header_problem(int.from_bytes(payload[:4], "little"), len(payload))
+    return image_in(payload) if has_header else b""

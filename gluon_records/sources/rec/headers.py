@@ -6,14 +6,16 @@ import numpy as np
 
 from ...base.types import Array, ragged
 from ...fields.boxes import Boxes, parse_boxes
+from ...records.fields import sizes_of_fields
 from ...records.header import HEADER, NOT_IMAGES, header_problem
 from ...records.reader import RecordBatch
 from ..image_files import Heads
 
 # Enough of a payload for its header and first label.
 HEAD_SIZE = HEADER.size + 4
+_ID2_WORD = 4  # its place in the header, in 32-bit words
 _NOT_BOXES = (
-    "label='boxes' reads [A, B, A - 2 extras, then B values for each object: class, xmin, ymin, "
+    "A detection label is [A, B, A - 2 extras, then B values for each object: class, xmin, ymin, "
     "xmax, ymax, extras], in fractions of the image. Mend the label, or use label='stored'."
 )
 
@@ -24,7 +26,8 @@ class Headers:
     def __init__(self, records: RecordBatch | Heads) -> None:
         self._values, words = records.block.view("<f4"), records.starts // 4
         self._scalars, self._firsts = self._values[words + 1], words + HEADER.size // 4
-        self.counts = records.block.view("<u4")[words].astype(np.int64)
+        self._words, self._starts = records.block.view("<u4"), words
+        self.counts = self._words[words].astype(np.int64)
         self.image_sizes = records.lengths - HEADER.size - 4 * self.counts
         self.valid = self.image_sizes >= 0
         self.problems: dict[int, tuple[str, str]] = {}
@@ -36,6 +39,15 @@ class Headers:
     @property
     def image_starts(self) -> Array:
         return HEADER.size + 4 * self.counts
+
+    def promised_field_sizes(self) -> Array:
+        """The bytes of stored fields that each header says its record ends with."""
+        return sizes_of_fields(self._words, self._starts + _ID2_WORD)
+
+    def tail_sizes(self) -> Array:
+        """The bytes after each image: its stored fields, if the record has room for them."""
+        sizes = self.promised_field_sizes()
+        return sizes * (sizes <= self.image_sizes)
 
     def vectors(self, count: int) -> Array:
         """The first `count` values after each header. Beyond its own, they mean nothing."""

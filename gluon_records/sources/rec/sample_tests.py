@@ -6,7 +6,7 @@ from ...errors import BadRecordError
 from ...images.encoded import Decoding, EncodedImage
 from ...images.formats import ImageError, NoImage, UnknownFormat
 from ...records.checks import sampled
-from ...records.header import HEADER, header_problem
+from ...records.header import header_problem, image_in
 from ...records.index import Index
 from ...records.reader import read_row
 from ...storage.interface import StoredFile
@@ -17,7 +17,7 @@ def _image(payload: bytes) -> EncodedImage:
     flag = int.from_bytes(payload[:4], "little")
     if problem := header_problem(flag, len(payload)):
         raise UnknownFormat(problem)
-    return EncodedImage(payload[HEADER.size + 4 * flag :], Decoding())
+    return EncodedImage(image_in(payload), Decoding())
 
 
 def _holds_images(file: StoredFile, index: Index) -> bool:

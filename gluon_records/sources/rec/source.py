@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...base.caching import cached_property
-from ...base.types import Array, ragged
+from ...base.types import Array
 from ...errors import BadRecordError
-from ...fields.boxes import Boxes, BoxesField
-from ...fields.field import Field
 from ...fields.images import ImageField
 from ...fields.labels import UndeclaredLabel
 from ...records.catalog import Catalog
@@ -21,16 +19,18 @@ from ..source import Reading
 from ..stored import StoredSource
 from ..stored_images import StoredImages
 from ..user_dataset import Items
+from .category_ids import category_ids
 from .classes import separate, shared_names
 from .files import RecordImageFiles
 from .headers import HEAD_SIZE, Headers, join_labels
+from .label_kinds import PLAIN_KINDS, ClassKind, FirstValueKind, LabelKind
 from .merged_classes import merged
-from .renumbering import Numbering, renumber, renumber_stored_boxes
+from .renumbering import Numbering, renumber_stored_boxes
 
 Errors = dict[int, BadRecordError]
 
+BACKGROUND = "__background__"
 _HEADS_AT_ONCE, _IMAGES_AT_ONCE = 1 << 13, 64
-_PARSERS = {"stored": Headers.stored, "class": Headers.classes, "boxes": Headers.boxes}
 _RENUMBERING = (
     "To be renumbered, a class must be a whole number that any classes.json beside its file names. "
     "Mend the label or that file, or keep the stored numbers with classes='shared'. For more than "
@@ -66,18 +66,27 @@ class RecordBytes(StoredSource):
 
 
 class RecordSource(ImageSource):
-    """Samples of (image, label). `label` and `classes` are `ImageRecordDataset`'s arguments."""
+    """Samples of (image, label). `label` and `classes` are `ImageRecordDataset`'s arguments.
+
+    `label` may also be a `LabelKind`.
+    """
 
     container: Catalog
     files: RecordImageFiles
     _numbering: Numbering | None = None
 
     def __init__(
-        self, catalog: Catalog, image: ImageField, label: str | None, classes: str | None = "shared"
+        self,
+        catalog: Catalog,
+        image: ImageField,
+        label: LabelKind | str | None,
+        classes: str | None = "shared",
     ) -> None:
-        fields = {"boxes": BoxesField(), None: UndeclaredLabel(catalog.files[0].path)}
-        super().__init__(RecordImageFiles(catalog), image, fields.get(label, Field()))
-        self._label = label or "stored"
+        self._kind = label if isinstance(label, LabelKind) else PLAIN_KINDS[label or "stored"]
+        field = UndeclaredLabel(catalog.files[0].path) if label is None else self._kind.field()
+        files = RecordImageFiles(catalog, reads_tails=self._kind.reads_fields)
+        super().__init__(files, image, field)
+        self._kind.check_files(files)
         if classes == "separate":
             self._numbering = separate(catalog, self._largest_class)
         elif classes is None:
@@ -86,65 +95,70 @@ class RecordSource(ImageSource):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "labels"}
 
+    @property
+    def cache_identity(self) -> object:
+        return super().cache_identity, self._kind.reads_fields
+
     def read(self, rows: Array, reading: Reading) -> list[Any]:
         images, labels = super().read(rows, reading)
-        return [images, _in_pixels(labels, images.sizes)]
+        return [images, self._kind.completed(labels, images.sizes, self.keys[rows])]
 
     def _labels_of(self, rows: Array, heads: Heads, images: StoredImages) -> Any:
         headers = heads.parsed or Headers(heads)
-        labels = _PARSERS[self._label](headers)
-        for slot, error in self._renumber_and_check(
-            labels, rows, headers, heads.ranges["file"]
-        ).items():
+        labels, errors = self._parse(self._kind, rows, headers, heads.ranges["file"], heads.tails)
+        for slot, error in errors.items():
             images.reject(slot, error)
         return labels
 
-    def _renumber_and_check(
-        self, labels: Any, rows: Array, headers: Headers, files: Array
-    ) -> Errors:
-        """Give the classes their numbers in this dataset, and return the bad labels' errors."""
+    def _parse(
+        self,
+        kind: LabelKind,
+        rows: Array,
+        headers: Headers,
+        files: Array,
+        tails: list[bytes] | None = None,
+    ) -> tuple[Any, Errors]:
+        """Return the labels, with this dataset's class numbers, and the bad ones' errors."""
+        labels = kind.parse(headers, tails)
         problems = dict(headers.problems)
         if self._numbering:
             # A stored detection label starts with the length of its own header, not with a class.
-            are_stored_boxes = not isinstance(labels, Boxes) and (
+            are_stored_boxes = not kind.has_places and (
                 bool(self._numbering.names) and self.has_detection_labels()
             )
-            change = renumber_stored_boxes if are_stored_boxes else renumber
+            change = renumber_stored_boxes if are_stored_boxes else kind.renumber
             for slot, problem in change(self._numbering, labels, files).items():
                 problems.setdefault(slot, (problem, _RENUMBERING))
-        return {
-            slot: self.container.place(rows[slot]).error(*why) for slot, why in problems.items()
-        }
+        place = self.container.place
+        return labels, {slot: place(rows[slot]).error(*why) for slot, why in problems.items()}
 
     def has_detection_labels(self) -> bool:
         return len(self) > 0 and self.files.sample.has_detection_labels
 
-    def _read_labels(self, rows: Array, label: str) -> tuple[Array, Errors]:
-        """Without the images, unless boxes need their sizes. `label` may also be "first"."""
-        if label == "boxes":
+    def _read_labels(self, rows: Array, kind: LabelKind) -> tuple[Array, Errors]:
+        """Without the images, unless the labels need their sizes."""
+        if kind.has_places:
             images, heads = self._find(rows, Reading())
-            boxes = self._labels_of(rows, heads, images)
+            labels = self._labels_of(rows, heads, images)
             images.open_others(heads, Reading().most_held)
-            boxes = _in_pixels(boxes, images.sizes)
-            return ragged(list(map(boxes.of, range(len(rows))))), images.errors
-        if label == "stored":
+            return kind.listed(labels, images.sizes, self.keys[rows]), images.errors
+        if kind.name == "stored":
             heads = self.files.heads(rows, turning=None)
             headers, files, errors = heads.parsed, heads.ranges["file"], heads.errors
-            labels = headers.stored()
         else:
             records = self.container.read(rows, HEAD_SIZE)
             headers, files, errors = Headers(records), records.refs["file"], records.errors
-            labels = headers.classes() if label == "class" else headers.first_labels()
-        return labels, {**self._renumber_and_check(labels, rows, headers, files), **errors}
+        labels, bad_labels = self._parse(kind, rows, headers, files)
+        return labels, {**bad_labels, **errors}
 
     def _chunks(self, rows: Array) -> Iterator[Array]:
-        step = _IMAGES_AT_ONCE if self._label == "boxes" else _HEADS_AT_ONCE
+        step = _IMAGES_AT_ONCE if self._kind.has_places else _HEADS_AT_ONCE
         return (rows[at : at + step] for at in range(0, len(rows), step))
 
-    def _all_labels(self, label: str) -> Array:
+    def _all_labels(self, kind: LabelKind) -> Array:
         parts = []
         for rows in self._chunks(np.arange(len(self))):
-            labels, errors = self._read_labels(rows, label)
+            labels, errors = self._read_labels(rows, kind)
             if errors:
                 raise errors[min(errors)]
             parts.append(labels)
@@ -152,29 +166,43 @@ class RecordSource(ImageSource):
         labels.flags.writeable = False
         return labels
 
-    def _largest_class(self, rows: Array) -> int:
+    def _good_classes(self, rows: Array) -> Array:
         """Bad records are left for the reads that meet them."""
-        largest, has_boxes = -1, self._label == "boxes"
-        for chunk in self._chunks(rows):
-            labels, errors = self._read_labels(chunk, "boxes" if has_boxes else "class")
-            labels = np.delete(labels, list(errors))
-            classes = [one[:, 4].max(initial=-1) for one in labels] if has_boxes else labels
-            largest = max(largest, int(np.max(classes, initial=-1)))
-        return largest
+        if not self._kind.has_places:
+            classes, errors = self._read_labels(rows, ClassKind())
+            return np.delete(classes, list(errors))
+        images, heads = self._find(rows, Reading())
+        classes, slots = self._kind.classes_of(self._labels_of(rows, heads, images))
+        return classes[~np.isin(slots, list(images.errors))]
+
+    def _largest_class(self, rows: Array) -> int:
+        largest = (int(self._good_classes(chunk).max(initial=-1)) for chunk in self._chunks(rows))
+        return max(largest, default=-1)
 
     @cached_property
     def labels(self) -> Array:
-        return self._all_labels(self._label)
+        return self._all_labels(self._kind)
 
-    def class_names(self) -> list[str] | None:
+    def _stored_class_names(self) -> list[str] | None:
         return self._numbering.names if self._numbering else shared_names(self.container)
 
+    def class_names(self) -> list[str] | None:
+        names = self._stored_class_names()
+        return None if names is None else self._kind.with_background(names, BACKGROUND)
+
+    def category_ids(self) -> list[Any] | None:
+        names = self._stored_class_names()
+        ids = category_ids(self.container, self._numbering, names) if names else None
+        return None if ids is None else self._kind.with_background(ids, None)
+
     def class_numbers(self) -> Array:
-        if self._label == "boxes":
-            raise AttributeError("a dataset of boxes has no .targets; its classes are in .labels")
-        if self._label == "class":
+        if self._kind.has_places:
+            raise AttributeError(
+                f"a dataset of {self._kind.name} has no .targets; its classes are in .labels"
+            )
+        if self._kind.name == "class":
             return self.labels
-        firsts = self._all_labels("first")
+        firsts = self._all_labels(FirstValueKind())
         with np.errstate(invalid="ignore"):
             classes = firsts.astype(np.int64)
         others = np.flatnonzero(classes != firsts)
@@ -185,10 +213,3 @@ class RecordSource(ImageSource):
             )
         classes.flags.writeable = False
         return classes
-
-
-def _in_pixels(labels: Any, sizes: Array) -> Any:
-    """Boxes are stored in fractions of their image."""
-    if isinstance(labels, Boxes):
-        labels.rows[:, :4] *= np.tile(sizes, 2).take(labels.slots, axis=0)
-    return labels

@@ -142,11 +142,12 @@ static bool read_record(gr_reader *reader, const request *r, const target *t)
 {
     uint8_t *frame = t->block + r->start;
     const int64_t length = gr_read_record(reader, r->offset, r->size, frame);
-    const int64_t image =
-        t->probe && r->size >= 4 ? gr_image_start(frame + GR_FRAME_SIZE, length) : -1;
+    const uint8_t *head = frame + GR_FRAME_SIZE;
+    const int64_t image = t->probe && r->size >= GR_HEADER_SIZE ? gr_image_start(head, length) : -1;
+    const int64_t end = image < 0 ? length : gr_image_end(head, image, length);
     const int64_t payload = r->offset + GR_FRAME_SIZE;
     gr_probed found;
-    if (image < 0 || !gr_probe(reader, payload + image, payload + length, t->exif, &found))
+    if (image < 0 || !gr_probe(reader, payload + image, payload + end, t->exif, &found))
         found = (gr_probed){.kind = GR_UNPROBED};
     t->records[r->slot] =
         (gr_record_ref){r->file, r->offset, length, found.width, found.height, -1, found.kind};

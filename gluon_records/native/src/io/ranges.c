@@ -20,7 +20,9 @@ static const uint8_t *read_range(const gr_files *files, const gr_image_range *ra
                                  gr_scratch *scratch)
 {
     gr_reader reader;
-    const bool holds_image = range->image_start >= 0 && range->image_start < range->length;
+    const bool holds_image = range->image_start >= 0 && range->image_start < range->length &&
+                             range->tail_size >= 0 &&
+                             range->tail_size < range->length - range->image_start;
     if (!holds_image || range->length >= MOST_BYTES || !gr_open(&reader, files, range->file))
         return NULL;
     const uint8_t *bytes = bytes_of(&reader, range, scratch);
@@ -37,7 +39,7 @@ bool gr_read_image(const gr_files *files, const gr_image_range *range, gr_scratc
     const uint8_t *bytes = read_range(files, range, scratch);
     if (bytes)
         *image = (gr_encoded){.data = bytes + range->image_start,
-                           .size = (size_t)(range->length - range->image_start),
+                           .size = (size_t)(range->length - range->image_start - range->tail_size),
                            .width = range->width,
                            .height = range->height,
                            .is_mask = range->is_mask};

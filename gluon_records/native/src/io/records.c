@@ -3,7 +3,8 @@
 #include <string.h>
 
 #define MAGIC 0xCED7230Au
-#define HEADER_SIZE 24
+#define ID2_PLACE 16
+#define FIELDS_MARK 0x44465247u /* "GRFD", as in records/fields.py */
 
 static uint32_t word_at(const uint8_t *bytes)
 {
@@ -40,6 +41,14 @@ int64_t gr_read_record(gr_reader *reader, int64_t offset, int64_t limit, uint8_t
 
 int64_t gr_image_start(const uint8_t *head, int64_t length)
 {
-    const int64_t start = length > HEADER_SIZE ? HEADER_SIZE + 4 * (int64_t)word_at(head) : length;
+    const int64_t start =
+        length > GR_HEADER_SIZE ? GR_HEADER_SIZE + 4 * (int64_t)word_at(head) : length;
     return start < length ? start : -1;
+}
+
+int64_t gr_image_end(const uint8_t *head, int64_t start, int64_t length)
+{
+    const bool has_fields = word_at(head + ID2_PLACE + 4) == FIELDS_MARK;
+    const int64_t fields = has_fields ? word_at(head + ID2_PLACE) : 0;
+    return fields <= length - start ? length - fields : length;
 }

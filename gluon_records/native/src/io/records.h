@@ -5,6 +5,7 @@
 #include "storage.h"
 
 #define GR_FRAME_SIZE 8
+#define GR_HEADER_SIZE 24
 #define GR_LENGTH_LIMIT (1 << 29) /* above it lie the flags of a record in parts */
 
 typedef struct {
@@ -27,5 +28,8 @@ int64_t gr_read_record(gr_reader *reader, int64_t offset, int64_t limit, uint8_t
 
 /* Where the image starts in a payload, of which `head` is the first 4 bytes; or else -1. */
 int64_t gr_image_start(const uint8_t *head, int64_t length);
+
+/* Where the image that begins at `start` ends: before any stored fields. `head` is the header. */
+int64_t gr_image_end(const uint8_t *head, int64_t start, int64_t length);
 
 #endif
