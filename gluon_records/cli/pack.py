@@ -32,6 +32,8 @@ def _check_flags(options: argparse.Namespace) -> None:
             raise InputError(f"--{flag} means nothing without --targets. Give that, too.")
     if options.drawn_on and not (options.boxes or options.targets):
         raise InputError("--drawn-on means nothing without --boxes or --targets. Leave it out.")
+    if options.boxes_only and not options.boxes:
+        raise InputError("--boxes-only means nothing without --boxes. Give that, too.")
     if options.class_order and options.classes:
         raise InputError("--class-order means nothing with --classes. Leave one of them out.")
     if options.boxes and options.center_crop:
@@ -125,6 +127,11 @@ def add_parser(commands: Any) -> None:
         "--boxes",
         action="store_true",
         help="SOURCE is a CSV with a row for each box, COCO's JSON or a folder of Pascal VOC's XML",
+    )
+    add(
+        "--boxes-only",
+        action="store_true",
+        help="with --boxes: store the detection label, but no outlines, keypoints, crowds or ids",
     )
     add(
         "--drawn-on",

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ..base.messages import Note, counted, some
 from ..errors import InputError
-from ..records.class_names import SHARD, SUFFIX, VERSION, parse_columns
+from ..records.class_names import OPTIONAL_KEYS, SHARD, SUFFIX, VERSION, parse_columns
 from ..records.class_names import Column as Column
 from .lists.text import read_text
 
@@ -26,8 +26,13 @@ def names_beside(path: Path) -> Path:
     )
 
 
+def _as_json(column: Column) -> dict[str, object]:
+    items = column._asdict().items()
+    return {key: value for key, value in items if value is not None or key not in OPTIONAL_KEYS}
+
+
 def write_columns(path: Path, columns: list[Column]) -> None:
-    content = {"version": VERSION, "columns": [column._asdict() for column in columns]}
+    content = {"version": VERSION, "columns": list(map(_as_json, columns))}
     text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
     path.write_bytes(text.encode(errors="backslashreplace"))
 

@@ -83,6 +83,8 @@ class Frames:
     def _clues_of(self, entry: Entry) -> Clues:
         if entry.problem or entry.name is None:
             return Clues()
+        if self._of_boxes and entry.boxes and entry.boxes.fractions and not entry.boxes.size:
+            return Clues()  # fractions fit either frame
         finder = self._listing.finder
         try:
             image = finder.read(finder.find(entry.name))

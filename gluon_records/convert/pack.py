@@ -30,7 +30,7 @@ from .staging import staged
 
 _LOSSY = (".jpg", ".jpeg")
 _ANY_LIST = {"root", "exts", "text_encoding"}
-_ANY_BOXES = _ANY_LIST | {"boxes", "classes"}
+_ANY_BOXES = _ANY_LIST | {"boxes", "boxes_only", "classes"}
 _ANY_CSV = set(ReadOptions._fields) - {"class_order"}
 # Each kind of source, its reader, and the options that mean something for it.
 _READERS: dict[str, tuple[Callable[..., Listing], set[str]]] = {

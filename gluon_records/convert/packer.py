@@ -14,6 +14,7 @@ from ..base.messages import Note, counted, some
 from ..errors import InputError
 from ..fields.boxes import look_like_boxes
 from ..images.progressive import Census, finding
+from ..records.annotation import FIELD_NAME
 from ..records.checks import spread
 from .darkness import refuse_dark
 from .lists.annotations import LARGEST_FRACTION
@@ -132,7 +133,8 @@ def _check_boxes_stay(listing: Listing, *, crops: bool) -> None:
     rows = spread(len(listing.entries), _LABEL_SAMPLE)
     labels = [np.ravel(listing.entries[row].label) for row in rows]
     corners = corner_places([column.name for column in listing.columns])
-    if crops and (corners or look_like_boxes(labels)):
+    has_objects = any(FIELD_NAME in (entry.fields or ()) for entry in listing.entries)
+    if crops and (corners or has_objects or look_like_boxes(labels)):
         raise InputError(
             f"the labels of {listing.source} are boxes, which --center-crop would leave behind. "
             "Leave it out, and crop when loading."

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..base.image_folders import IMAGE_EXTS
 from ..base.messages import printable
@@ -13,6 +13,8 @@ from ..base.types import Array
 from ..images.encoded import MAX_PIXELS, OnWarning
 from ..images.formats import ImageError
 from ..images.progressive import is_progressive
+from ..records.annotation import FIELD_NAME
+from ..records.fields import encode_fields, id2_for
 from ..records.header import pack
 from .baseline import NoTwin, baseline_twin
 from .box_labels import box_label
@@ -30,6 +32,7 @@ from .lists.entries import Entry, Label, Listing
 from .lists.finder import NotFound, check_size, read_file, relative
 from .pairs import target_turns
 from .remedies import with_remedy
+from .stored_objects import completed
 
 _Damage = dict[Path, str]  # what libjpeg warned about, by file
 
@@ -63,6 +66,16 @@ class Packed(NamedTuple):
     progressive: Sequence[bool] = ()  # for each payload, whether it has a progressive JPEG
     transcoded: int = 0  # images
     without_twin: Sequence[str] = ()  # for each file that --baseline left, its name and why
+
+
+def _payload(
+    label: Label | Array, ids: tuple[Any, int], image: bytes, fields: Mapping[str, Any] | None
+) -> bytes:
+    if fields is None:
+        return pack((0, label, *ids), image)
+    encoded = encode_fields(fields)
+    check_size(len(image) + len(encoded))
+    return pack((0, label, ids[0], id2_for(encoded)), image + encoded)
 
 
 class EntryPacker:
@@ -151,7 +164,7 @@ class EntryPacker:
         listing, packing = self._listing, self._packing
         ids = entry.ids or (entry.key, 0)
         if entry.name is None:
-            return Packed([pack((0, entry.label, *ids), b"")], [None])
+            return Packed([_payload(entry.label, ids, b"", entry.fields)], [None])
         path = listing.finder.find(entry.name)
         data = listing.finder.read(path)
         orientation = orientation_in(data) if packing.images_only else 1
@@ -172,13 +185,20 @@ class EntryPacker:
         if packing.baseline:
             images = [self._transcoded(*one, without_twin) for one in zip(images, sources)]
         label: Label | Array = entry.label
-        clipped = 0
+        clipped, fields = 0, entry.fields
         if entry.boxes:
-            label, clipped = box_label(
+            label, clipped, size, to_image = box_label(
                 entry, data, self._box_frames, packing.max_pixels, turns=is_turned
             )
+            if fields:
+                draft, fractions = fields[FIELD_NAME], entry.boxes.fractions
+                annotation = completed(draft, size, to_image, fractions=fractions)
+                fields = {**fields, FIELD_NAME: annotation}
+        image, *targets = images
+        payloads = [_payload(label, ids, image, fields)]
+        payloads += [_payload(label, ids, target, None) for target in targets]
         return Packed(
-            [pack((0, label, *ids), image) for image in images],
+            payloads,
             sources,
             turned=has_rotation,
             made_upright=made_upright,

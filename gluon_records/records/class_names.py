@@ -18,19 +18,51 @@ VERSION = 1
 
 
 class Column(NamedTuple):
-    """One value of the label. `classes` names its numbers, from 0, unless it is a plain number."""
+    """One value of the label.
+
+    Attributes:
+        name: Its title.
+        classes: The name of each of its numbers, from 0, unless it is a plain number.
+        ids: The annotation's own id of each class, if it had ids. A class without one has None.
+        keypoints: The name of each keypoint, if the annotation named them.
+        keypoint_pairs: The keypoints that a flip from left to right swaps, if they are known.
+    """
 
     name: str
     classes: list[str] | None = None
+    ids: list[int | str | None] | None = None
+    keypoints: list[str] | None = None
+    keypoint_pairs: list[list[int]] | None = None
+
+
+OPTIONAL_KEYS = Column._fields[2:]  # which a file has only where they are known
+
+
+def _is_list_of(values: object, *kinds: type) -> bool:
+    return isinstance(values, list) and all(type(value) in kinds for value in values)
+
+
+def _is_valid(column: Column) -> bool:
+    classes, ids = column.classes or [], column.ids
+    has_valid_ids = ids is None or (
+        _is_list_of(ids, int, str, type(None)) and len(ids) == len(classes)
+    )
+    return (
+        all(isinstance(name, str) for name in [column.name, *classes])
+        and has_valid_ids
+        and _is_list_of(column.keypoints or [], str)
+        and all(_is_list_of(pair, int) and len(pair) == 2 for pair in column.keypoint_pairs or [])
+    )
 
 
 def parse_columns(text: str, path: object) -> list[Column]:
     try:
         content = json.loads(text)
-        columns = [Column(one["name"], one["classes"]) for one in content["columns"]]
-        valid = content["version"] == VERSION and all(
-            isinstance(name, str) for one in columns for name in [one.name, *(one.classes or [])]
-        )
+        columns = [
+            Column(one["name"], one["classes"], *map(one.get, OPTIONAL_KEYS))
+            for one in content["columns"]
+        ]
+        valid = content["version"] == VERSION and all(map(_is_valid, columns))
     except (ValueError, LookupError, TypeError):
         valid = False
     if not valid or not columns:

@@ -44,7 +44,7 @@ def coco():
         {"image_id": ids[f], "category_id": {"fox": 2, "owl": 10}[c], "bbox": [x, y, X - x, Y - y]}
         for f, c, x, y, X, Y in BOXES
     ]
-    annotations[0]["segmentation"] = {"counts": [1, 2], "size": [120, 160]}
+    annotations[0]["segmentation"] = {"counts": [1, 2, 120 * 160 - 3], "size": [120, 160]}
     annotations.append({"image_id": 285, "category_id": 2, "bbox": [0, 0, 9, 9], "iscrowd": 1})
     categories = [{"id": 10, "name": "owl"}, {"id": 2, "name": "fox"}]
     return {"images": images, "annotations": annotations, "categories": categories}

@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...base.messages import Note, counted, some
 from ...errors import InputError, Key
+from ...records.annotation import FIELD_NAME, IMAGE_ID
 from ..classes import Column, class_names, normalized, numbered
+from .details import Details, draft_of
 from .entries import BoxScale, Entry, Listing, ReadOptions
 from .finder import Finder
 
 _HEADER = 2
 LARGEST_FRACTION = 1.5
+WITHOUT_DETAILS = "correct that, or store only the detection label with --boxes-only"
+_PLAIN = Details()
 
 Box = tuple[float, ...]  # xmin, ymin, xmax, ymax
 
@@ -28,6 +32,18 @@ class Annotated(NamedTuple):
     size: tuple[float, float] | None = None  # as the annotations state it
     line: int = 0
     problem: str | None = None
+    details: list[Details] | None = None  # of each object, which may then be a crowd
+    image_id: int | str | None = None  # the source's own, where that is not the key
+
+    def add(self, one: tuple[float, ...], details: Details) -> None:
+        assert self.details is not None
+        self.objects.append(one)
+        self.details.append(details)
+
+    def chosen(self, *, crowds: bool) -> list[tuple[tuple[float, ...], Details]]:
+        """The crowds or the single objects, each with its details."""
+        details = self.details or [_PLAIN] * len(self.objects)
+        return [pair for pair in zip(self.objects, details) if pair[1].is_crowd == crowds]
 
 
 def stated_size(width: float | None, height: float | None) -> tuple[float, float] | None:
@@ -49,12 +65,6 @@ def around_turned(box: Box, degrees: float) -> Box:
     return x - across, y - down, x + across, y + down
 
 
-def remark_on_crowds(count: int, note: Note) -> None:
-    if count:
-        boxes = counted(count, "box", "boxes")
-        note(f"Left out {boxes} around crowds or regions to ignore, which are not single objects.")
-
-
 def number_classes(
     source: Path, names: Sequence[str], reading: ReadOptions, note: Note
 ) -> tuple[list[str], dict[str, int]]:
@@ -67,6 +77,20 @@ def number_classes(
             "They stay apart; if they are the same, correct the annotations."
         )
     return classes, numbered(names, classes, source)
+
+
+def class_column(
+    source: Path, names_by_id: dict[Any, str], reading: ReadOptions, note: Note
+) -> tuple[Column, dict[Any, int]]:
+    """As `number_classes`, for a source that gives its classes ids. Returns each id's number."""
+    names = list(dict.fromkeys(names_by_id.values()))
+    if len(names) < len(names_by_id):
+        note(f"{source} has categories of the same name, and each name becomes one class.")
+    classes, by_name = number_classes(source, names, reading, note)
+    numbers = {key: by_name[name] for key, name in names_by_id.items()}
+    first_ids = {number: key for key, number in reversed(numbers.items())}
+    ids = [first_ids.get(number) for number in range(len(classes))]
+    return Column("class", classes or None, ids if first_ids else None), numbers
 
 
 def images_folder(
@@ -98,31 +122,88 @@ def _problem(objects: list[tuple[float, ...]]) -> str | None:
     return None
 
 
-def boxes_listing(
-    source: Path,
-    images: list[Annotated],
-    finder: Finder,
-    classes: list[str] | None,
-    note: Note,
-    width: int = 5,
-) -> Listing:
-    """Each object has `width` values. Labels keep the source's units until the image is read."""
-    largest = max((max(one[1:5]) for image in images for one in image.objects), default=math.inf)
-    if fractions := largest <= LARGEST_FRACTION:
-        note(f"No box of {source} reaches beyond {largest:g}, so they are taken for fractions.")
-    entries, flat, boxes, bare = [], [], 0, 0
+def _has_area(one: tuple[float, ...]) -> bool:
+    return one[1] != one[3] and one[2] != one[4]
+
+
+def _largest_coordinate(images: list[Annotated]) -> float:
+    """That of the single objects, or else of the crowds."""
+    for crowds in (False, True):
+        objects = (one for image in images for one, _ in image.chosen(crowds=crowds))
+        if (largest := max((max(one[1:5]) for one in objects), default=None)) is not None:
+            return largest
+    return math.inf
+
+
+def _most_keypoints(images: list[Annotated]) -> int:
+    keypoints = (one.keypoints for image in images for one in image.details or ())
+    return max((len(points) for points in keypoints if points is not None), default=0)
+
+
+def _entry(image: Annotated, width: int, scale: BoxScale) -> Entry:
+    objects = [one for one, _ in image.chosen(crowds=False)]
+    label = (_HEADER, width, *(value for one in filter(_has_area, objects) for value in one))
+    problem = image.problem or _problem(objects)
+    return Entry(image.key, label, image.name, image.line, None, problem, boxes=scale)
+
+
+def _with_fields(entry: Entry, image: Annotated, keypoint_count: int) -> Entry:
+    singles, crowds = image.chosen(crowds=False), image.chosen(crowds=True)
+    if problem := _problem([one for one, _ in crowds]):
+        return entry._replace(problem=f"{problem}, around a crowd: {WITHOUT_DETAILS}")
+    kept = [pair for pair in singles + crowds if _has_area(pair[0])]
+    draft = draft_of([one for one, _ in kept], [rest for _, rest in kept], keypoint_count)
+    own_id = {} if image.image_id is None else {IMAGE_ID: image.image_id}
+    return entry._replace(fields={FIELD_NAME: draft, **own_id})
+
+
+def _remark_on_boxes(source: Path, images: list[Annotated], boxes_only: bool, note: Note) -> None:
+    flat: list[str] = []
+    boxes = crowds = bare = 0
     for image in images:
-        objects = [one for one in image.objects if one[1] != one[3] and one[2] != one[4]]
-        flat += [image.name] * (len(image.objects) - len(objects))
-        boxes, bare = boxes + len(objects), bare + (not objects and not image.problem)
-        label = (_HEADER, width, *(value for one in objects for value in one))
-        problem = image.problem or _problem(image.objects)
-        scale = BoxScale(image.size, fractions)
-        entries.append(Entry(image.key, label, image.name, image.line, None, problem, boxes=scale))
+        singles = sum(_has_area(one) for one, _ in image.chosen(crowds=False))
+        boxes += singles
+        crowds += sum(_has_area(one) for one, _ in image.chosen(crowds=True))
+        bare += not singles and not image.problem
+        flat += [image.name for one in image.objects if not _has_area(one)]
+    around = f"{counted(crowds, 'box', 'boxes')} around crowds or regions to ignore"
+    if crowds and boxes_only:
+        note(f"Left out {around}, which are not single objects.")
+    elif crowds:
+        note(f"Stored {around}, outside the detection label. The target key 'iscrowd' gives them.")
     if flat:
         left_out = counted(len(flat), "box that has", "boxes that have")
         note(f"Left out {left_out} no area, in {some(dict.fromkeys(flat))}.")
     found = f"{counted(boxes, 'box', 'boxes')} in {counted(len(images), 'image')}"
     without = f", of which {counted(bare, 'has', 'have')} none" if bare else ""
     note(f"{source} has {found}{without}.")
-    return Listing(source, entries, finder, [Column("class", classes)])
+
+
+def boxes_listing(
+    source: Path,
+    images: list[Annotated],
+    finder: Finder,
+    column: Column,
+    reading: ReadOptions,
+    note: Note,
+    *,
+    width: int = 5,
+    fractions: bool = False,
+    keypoint_count: int = 0,
+) -> Listing:
+    """Each object has `width` values. Labels keep the source's units until the image is read.
+
+    `fractions` and `keypoint_count` are for a format that states them. Otherwise the values tell.
+    """
+    if not fractions and (largest := _largest_coordinate(images)) <= LARGEST_FRACTION:
+        note(f"No box of {source} reaches beyond {largest:g}, so they are taken for fractions.")
+        fractions = True
+    keypoint_count = keypoint_count or _most_keypoints(images)
+    entries = []
+    for image in images:
+        entry = _entry(image, width, BoxScale(image.size, fractions))
+        if not entry.problem and not reading.boxes_only:
+            entry = _with_fields(entry, image, keypoint_count)
+        entries.append(entry)
+    _remark_on_boxes(source, images, reading.boxes_only, note)
+    return Listing(source, entries, finder, [column])

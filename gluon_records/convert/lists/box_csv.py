@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ...base.messages import Note, some
 from ...errors import InputError
-from .annotations import Annotated, boxes_listing, number_classes, remark_on_crowds, stated_size
+from ..classes import Column
+from .annotations import Annotated, boxes_listing, number_classes, stated_size
 from .box_columns import (
     BoxColumns,
     angle_columns,
@@ -20,6 +21,7 @@ from .box_columns import (
     size_columns,
     titled_box,
 )
+from .details import Details
 from .entries import Listing, ReadOptions
 from .labelled_csv import check_widths, label_values, number_cells
 from .numbers import Numbers, is_number
@@ -126,7 +128,6 @@ def read_box_csv(source: Path, reading: ReadOptions, note: Note) -> Listing:
     if sized and _are_sizes_of_boxes(measured, box):
         sized = []
     crowds = _crowd_lines(table, column) & class_of.keys()
-    remark_on_crowds(len(crowds), note)
     names = {row.cell(table.file_column) for row in table.rows}
     identities = {name: finder.identity(name) or name for name in names}
     images: dict[str, Annotated] = {}
@@ -134,13 +135,18 @@ def read_box_csv(source: Path, reading: ReadOptions, note: Note) -> Listing:
         name = row.cell(table.file_column)
         size = stated_size(*values(row, sized)) if sized and all(map(row.cell, sized)) else None
         image = images.setdefault(
-            identities[name], Annotated(len(images), name, [], size, row.line)
+            identities[name], Annotated(len(images), name, [], size, row.line, details=[])
         )
         if size and size != image.size:
             problem = f"has another width or height on line {row.line:,}" if image.size else None
             images[identities[name]] = image._replace(size=size, problem=problem)
-        if row.line in class_of and row.line not in crowds:
-            image.objects.append((class_of[row.line], *box.corners(*values(row, box.columns))))
+        is_crowd = row.line in crowds
+        is_crowd_without_box = is_crowd and not any(map(row.cell, box.columns))
+        if row.line in class_of and not is_crowd_without_box:
+            corners = box.corners(*values(row, box.columns))
+            image.add((class_of[row.line], *corners), Details(is_crowd))
     where = "all are of one class" if column is None else f"classes in {table.title(column)!r}"
     note(f"{source}: boxes are in {some(map(table.title, box.columns))}, and {where}.")
-    return boxes_listing(source, list(images.values()), finder, classes, note)
+    return boxes_listing(
+        source, list(images.values()), finder, Column("class", classes), reading, note
+    )

@@ -5,33 +5,54 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...base.messages import Note, some
+from ...base.messages import Note, counted, some
 from ...errors import InputError
+from ...records.annotation import NO_ID
+from . import coco_details
 from .annotations import (
+    WITHOUT_DETAILS,
     Annotated,
     Box,
     boxes_listing,
+    class_column,
     images_folder,
-    number_classes,
-    remark_on_crowds,
     stated_size,
 )
 from .coco_boxes import FIELDS, UnreadMode, box_of, has_box, is_crowd
+from .details import Details
 from .endings import find_by_endings, is_foreign, parts_of
 from .entries import Listing, ReadOptions
 from .finder import Finder
+from .outlines import Malformed, Runs
 from .text import read_text
 
 _PARTS = "images", "annotations", "categories"
 _USED = {*_PARTS, "id", "name", "file_name", "coco_url", "width", "height"}
-_USED |= {"image_id", "category_id", *FIELDS}
+_USED |= {"image_id", "category_id", *FIELDS, *coco_details.FIELDS}
+
+
+class _Object(NamedTuple):
+    """One of the file's annotations."""
+
+    image: int | str
+    category: int | str
+    is_crowd: bool
+    box: Box
+    details: Details | Malformed
+    has_id: bool
 
 
 def _used(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Outlines are most of a file, so beside a bbox only the fact that there was one is kept."""
+    """Outlines are most of a file, and take a tenth of the memory as arrays, so they are made now.
+
+    Beside a bbox, only the fact that there was a segmentation stays under that name.
+    """
     item = {key: value for key, value in pairs if key in _USED}
+    if "image_id" in item and "category_id" in item:
+        item["details"] = coco_details.details_of(item)
+        item.pop("keypoints", None)
     if "segmentation" in item and has_box(item):
         item["segmentation"] = bool(item["segmentation"])
     return item
@@ -84,11 +105,13 @@ def _category(item: Any) -> tuple[int | str, str]:
 def _image(item: Any) -> tuple[int | str, Annotated]:
     size = stated_size(float(item.get("width") or 0), float(item.get("height") or 0))
     name = _text(item.get("file_name") or item["coco_url"])
-    return _id(item["id"]), Annotated(_id(item["id"]), name, [], size)
+    return _id(item["id"]), Annotated(_id(item["id"]), name, [], size, details=[])
 
 
-def _annotation(item: Any) -> tuple[int | str, int | str, bool, Box]:
-    return _id(item["image_id"]), _id(item["category_id"]), is_crowd(item), box_of(item)
+def _annotation(item: Any) -> _Object:
+    image, category = _id(item["image_id"]), _id(item["category_id"])
+    has_id = item.get("id") is not None
+    return _Object(image, category, is_crowd(item), box_of(item), item["details"], has_id)
 
 
 _NEEDS = {
@@ -110,6 +133,8 @@ def _items(source: Path, parts: dict[str, list[Any]], part: str) -> list[Any]:
         except UnreadMode as error:
             raise InputError(f"{source}: item {number + 1:,} of {part!r} {error}") from None
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+            if isinstance(item, dict):
+                item.pop("details", None)
             raise InputError(
                 f"{source}: item {number + 1:,} of {part!r} needs {needs}, but has "
                 f"{str(item)[:200]}. Correct or remove it."
@@ -151,31 +176,80 @@ def _finder(source: Path, names: list[str], reading: ReadOptions, note: Note) ->
     return finder
 
 
-def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
-    parts = _load(source, reading, note)
-    categories, images = _by_id(source, parts, "categories"), _by_id(source, parts, "images")
-    in_order = sorted(categories, key=lambda key: (isinstance(key, str), key))
-    names = list(dict.fromkeys(categories[key] for key in in_order))
-    if len(names) < len(categories):
-        note(f"{source} has categories of the same name, and each name becomes one class.")
-    classes, numbers = number_classes(source, names, reading, note)
-    crowds = 0
-    for number, (image, category, crowd, box) in enumerate(_items(source, parts, "annotations"), 1):
-        if image not in images or category not in categories:
-            field, key = ("category_id", category) if image in images else ("image_id", image)
+def _size_of_runs(image: Annotated) -> tuple[float, float] | None:
+    """The size that the image's run lengths must have, if anything has shown it."""
+    outlines = (one.outline for one in image.details or ())
+    return next((one.size for one in outlines if isinstance(one, Runs)), image.size)
+
+
+def _fault(details: Details | Malformed, image: Annotated) -> str | None:
+    """What is wrong with the details of an object of this image."""
+    if isinstance(details, Malformed):
+        return str(details)
+    if isinstance(details.outline, Runs) and (size := _size_of_runs(image)):
+        # A stated size may be that of a turned image, which only the image itself can tell.
+        is_turned = size is image.size and details.outline.size == size[::-1]
+        if details.outline.size != size and not is_turned:
+            return "run lengths for {} x {} pixels, not {:g} x {:g}".format(
+                *details.outline.size, *size
+            )
+    return None
+
+
+def _add_objects(
+    source: Path,
+    objects: list[_Object],
+    images: dict[int | str, Annotated],
+    classes: dict[int | str, int],
+    *,
+    with_details: bool,
+) -> None:
+    """Give each image its objects. An image with a malformed one gets a problem."""
+    for number, one in enumerate(objects, 1):
+        if one.image not in images or one.category not in classes:
+            is_category = one.image in images
+            field, key = ("category_id", one.category) if is_category else ("image_id", one.image)
             raise InputError(
                 f"{source}: item {number:,} of 'annotations' has the {field} {key!r}, which the "
                 "file does not list. Add that, or remove the annotation."
             )
-        crowds += crowd
-        if not crowd:
-            images[image].objects.append((numbers[categories[category]], *box))
-    parts.clear()
-    remark_on_crowds(crowds, note)
+        image = images[one.image]
+        fault = _fault(one.details, image) if with_details else None
+        if fault and not image.problem:
+            problem = f"has, in item {number:,} of 'annotations', {fault}: {WITHOUT_DETAILS}"
+            images[one.image] = image._replace(problem=problem)
+        details = one.details if isinstance(one.details, Details) else Details()
+        if one.is_crowd:
+            details = details._replace(is_crowd=True)
+        image.add((classes[one.category], *one.box), details)
+
+
+def _remark_on_ids(source: Path, objects: list[_Object], note: Note) -> None:
+    details = (one.details for one in objects if one.has_id)
+    if lost := sum(isinstance(one, Details) and one.id == NO_ID for one in details):
+        annotations = counted(lost, "annotation")
+        note(f"Only whole numbers are stored as ids, so {source} loses those of {annotations}.")
+
+
+def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
+    parts = _load(source, reading, note)
+    keypoints = None if reading.boxes_only else coco_details.keypoint_names(parts["categories"])
+    categories, images = _by_id(source, parts, "categories"), _by_id(source, parts, "images")
+    in_order = sorted(categories, key=lambda key: (isinstance(key, str), key))
+    column, numbers = class_column(
+        source, {id_: categories[id_] for id_ in in_order}, reading, note
+    )
+    if keypoints:
+        pairs = coco_details.mirrored_pairs(keypoints)
+        column = column._replace(keypoints=keypoints, keypoint_pairs=pairs)
+    objects = _items(source, parts, "annotations")
+    _add_objects(source, objects, images, numbers, with_details=not reading.boxes_only)
+    if not reading.boxes_only:
+        _remark_on_ids(source, objects, note)
+    objects.clear()
     found = list(images.values())
     if not all(isinstance(key, int) and 0 <= key < 2**63 for key in images):
         note(f"The image ids of {source} are not all whole numbers, so the keys count from 0.")
-        found = [image._replace(key=key) for key, image in enumerate(found)]
-    files = [image.name for image in found]
-    finder = _finder(source, files, reading, note)
-    return boxes_listing(source, found, finder, classes or None, note)
+        found = [image._replace(key=key, image_id=image.key) for key, image in enumerate(found)]
+    finder = _finder(source, [image.name for image in found], reading, note)
+    return boxes_listing(source, found, finder, column, reading, note)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .annotations import Box, around_turned
+from .outlines import run_lengths
 
 FIELDS = {"bbox", "bbox_mode", "iscrowd", "ignore", "attributes", "rotation"}
 FIELDS |= {"segmentation", "counts", "size"}
@@ -28,30 +29,10 @@ def is_crowd(item: dict[str, Any]) -> bool:
     return any(float(item.get(field) or 0) for field in ("iscrowd", "ignore"))
 
 
-def _run_lengths(text: str) -> list[int]:
-    """Decode COCO's text: signed numbers in groups of five bits, lowest first.
-
-    From the fourth on, a number is the difference from the length two before it.
-    """
-    lengths: list[int] = []
-    value = shift = 0
-    for group in (ord(letter) - ord("0") for letter in text):
-        value |= (group & 0b11111) << shift
-        shift += 5
-        if shift > 64:
-            raise ValueError(text)
-        is_last, is_negative = not group & 0b100000, group & 0b10000
-        if is_last:
-            value -= 1 << shift if is_negative else 0
-            lengths.append(value + lengths[-2] if len(lengths) > 2 else value)
-            value = shift = 0
-    return lengths
-
-
 def _around_runs(counts: str | list[int], height: int) -> Box:
     """The runs go down each column in turn, and every second one is the object's."""
-    lengths = np.array(_run_lengths(counts) if isinstance(counts, str) else counts, np.int64)
-    if height < 1 or (lengths < 0).any():
+    lengths = run_lengths(counts)
+    if height < 1:
         raise ValueError(counts)
     ends, filled = lengths.cumsum()[1::2], lengths[1::2]
     if not filled.any():

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Union
+from typing import Any, NamedTuple, Union
 
 from ...base.messages import Note
 from ...errors import InputError, Key
@@ -34,6 +34,8 @@ class Entry(NamedTuple):
     problem: str | None = None  # known before the image is read
     target: Path | None = None  # the file of its mask, or of its partner
     boxes: BoxScale | None = None
+    # To store after the image. Beside `boxes`, the annotation among them is still a draft.
+    fields: Mapping[str, Any] | None = None
 
 
 def remark_on_no_labels(source: Path, note: Note, reason: str = "has no labels") -> None:
@@ -68,6 +70,7 @@ class ReadOptions(NamedTuple):
     empty_as: str | None = None
     boxes: bool = False
     class_order: str | None = None
+    boxes_only: bool = False
 
     def finder(self, source: Path, text: Text | None = None) -> Finder:
         root = self.root or source.parent

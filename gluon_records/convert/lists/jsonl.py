@@ -8,16 +8,26 @@ from typing import Any
 
 from ...base.messages import Note
 from ...errors import InputError
+from ...records.fields import size_of_fields
 from ...records.header import pack
 from ..classes import columns_of_list
 from .entries import Entry, Listing, ReadOptions, check_keys
+from .json_fields import fields_as_json, fields_from_json
+from .outlines import Malformed
 from .text import read_text
+
+_STORED = "stored_fields"
 
 
 def line_of(entry: Entry) -> str:
+    """Beside stored fields `id2` is written as 0, since it only says where they lie."""
     first_id, second_id = entry.ids or (entry.key, 0)
-    fields = {"key": entry.key, "id": first_id, "id2": second_id, "label": entry.label}
-    return json.dumps({**fields, "file": entry.name}) + "\n"
+    line = {"key": entry.key, "id": first_id, "id2": second_id, "label": entry.label}
+    line["file"] = entry.name
+    if entry.fields is not None:
+        line["id2"] = 0
+        line[_STORED] = fields_as_json(entry.fields)
+    return json.dumps(line) + "\n"
 
 
 def _whole(value: Any) -> Any:
@@ -33,12 +43,18 @@ def _entry(line: str, number: int) -> Entry:
         raise TypeError("key must be an integer or text, and file text or null")
     ids = _whole(fields.get("id", key)), _whole(fields.get("id2", 0))
     pack((0, label, *ids), b"")
+    stored = fields_from_json(fields[_STORED]) if _STORED in fields else None
+    if stored is not None and ids[1]:
+        raise Malformed("both an id2 and stored fields, whose place that number has to hold")
+    if size_of_fields(ids[1]):
+        raise Malformed("an id2 that marks stored fields, but not the fields")
     return Entry(
         key,
         tuple(map(float, label)) if isinstance(label, list) else float(label),
         name,
         number,
         ids,
+        fields=stored,
     )
 
 
@@ -47,6 +63,10 @@ def read_jsonl(source: Path, reading: ReadOptions, note: Note) -> Listing:
     for number, line in enumerate(text.content.split("\n"), 1):
         try:
             entries += [_entry(line, number)] if line.strip() else []
+        except Malformed as error:
+            raise InputError(
+                f"{source} line {number:,} has {error}. Correct it, or extract the file again."
+            ) from None
         except Exception:
             raise InputError(
                 f"{source} line {number:,} is not a record, but {line[:80]!r}. Write it as "

@@ -13,7 +13,7 @@ from ...base.image_folders import is_hidden_or_system, walk
 from ...base.messages import Note, counted, some
 from ...base.text import read_bytes
 from ...errors import InputError
-from ..classes import numbered, ordered
+from ..classes import Column, numbered, ordered
 from ..work import progress
 from .annotations import (
     Annotated,
@@ -204,4 +204,5 @@ def read_voc(source: Path, reading: ReadOptions, note: Note) -> Listing:
     _refuse_borrowed(files, images, finder)
     if source.is_dir():
         _remark_on_others(images, finder, note)
-    return boxes_listing(folder, images, finder, classes or None, note, width=6)
+    column = Column("class", classes or None)
+    return boxes_listing(folder, images, finder, column, reading, note, width=6)
