@@ -30,6 +30,7 @@ from .geometry import (
     Resize,
 )
 from .mixup import Mixup
+from .photometric import RandomHSV, RandomPhotometricDistort
 from .pixelwise import Pixelwise
 from .points import CropAround
 from .rotation import RandomRotation, Rotate
@@ -60,8 +61,10 @@ __all__ = [
     "RandomFlipLeftRight",
     "RandomFlipTopBottom",
     "RandomGrayscale",
+    "RandomHSV",
     "RandomHue",
     "RandomLighting",
+    "RandomPhotometricDistort",
     "RandomResizedCrop",
     "RandomRotation",
     "RandomSaturation",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Callable
 
 import numpy as np
@@ -73,9 +73,10 @@ def image_size(image: Any) -> tuple[int, ...]:
 
 
 def is_target_of(image: Any, label: Any) -> bool:
-    """Whether a label has the shape of a mask, boxes or points, for an image or a batch of them."""
+    """Whether a label has the form of a mask, objects or points, for an image or a batch of them."""
     is_batch = len(getattr(image, "shape", ())) == 4
-    return is_pillow(label) or len(getattr(label, "shape", ())) > 1 + is_batch
+    is_objects = isinstance(label, Mapping) and "boxes" in label
+    return is_objects or is_pillow(label) or len(getattr(label, "shape", ())) > 1 + is_batch
 
 
 class KeepsSize(Wrapper):
