@@ -30,6 +30,8 @@ def write_data(folder):
     _write_masks(folder, jpegs)
     _write_coco(folder, names)
     _write_voc(folder / "VOC2007", jpegs)
+    _write_whole_coco(folder / "coco", jpegs)
+    _write_yolo(folder / "yolo", jpegs)
 
 
 def _write_masks(folder, jpegs):
@@ -50,6 +52,35 @@ def _write_coco(folder, names):
         ],
     }
     put(folder / "annotations/instances_val2017.json", json.dumps(annotations).encode())
+
+
+def _write_whole_coco(folder, jpegs):
+    """In COCO's own layout, with outlines and keypoints, and with gaps between the ids."""
+    categories = [{"id": 17 + 2 * number, "name": name} for number, name in enumerate(CLASSES)]
+    shape = {
+        "bbox": [5, 5, 30, 25],
+        "segmentation": [[5, 5, 35, 5, 20, 30]],
+        "keypoints": [5, 5, 2, 35, 5, 2, 20, 30, 1],
+        "area": 375,
+        "iscrowd": 0,
+    }
+    for split, ids in [("train2017", range(1, 9)), ("val2017", range(11, 15))]:
+        images = [{"id": n, "file_name": f"{n}.jpg", "width": 60, "height": 40} for n in ids]
+        objects = [
+            {"id": n, "image_id": n, "category_id": categories[n % 2]["id"], **shape} for n in ids
+        ]
+        coco = {"info": {}, "categories": categories, "images": images, "annotations": objects}
+        put(folder / f"annotations/instances_{split}.json", json.dumps(coco).encode())
+        for number in ids:
+            put(folder / split / f"{number}.jpg", jpegs[number])
+
+
+def _write_yolo(folder, jpegs):
+    for split, numbers in [("train", range(8)), ("val", range(8, 12))]:
+        for number in numbers:
+            put(folder / f"images/{split}/{number}.jpg", jpegs[number])
+            put(folder / f"labels/{split}/{number}.txt", b"%d 0.4 0.5 0.5 0.6\n" % (number % 2))
+    put(folder / "data.yaml", b"train: images/train\nval: images/val\nnames: [cat, dog]\n")
 
 
 def _write_voc(folder, jpegs):

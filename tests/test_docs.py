@@ -22,9 +22,11 @@ LANGUAGES = {"python", "sh", "csv", "text", "json"}
 NEEDS_A_SERVER = "docs/guides/buckets.md"  # tests/storage runs its `py` block
 # The Makefile picks the examples for torchvision's environment by that word in their ids.
 LIBRARIES = {
-    "mxnet": r"gluon_records\.gluon|import mxnet",
+    "mxnet": r"gluon_records\.gluon|import mxnet|(import|from) gluoncv",
+    "gluoncv": r"(import|from) gluoncv",
     "torch": r"gluon_records\.torch|import torch",
     "torchvision": r'(import|from) (torchvision|timm)|decode="device"',
+    "pycocotools": r"(import|from) pycocotools",
     "timm": r"import timm",
     "lightning": r"import lightning",
     "accelerate": r"import accelerate",

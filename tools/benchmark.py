@@ -80,7 +80,7 @@ def parse() -> argparse.Namespace:
         "source",
         nargs="?",
         type=Path,
-        help="a .rec or a folder of images; for detection, one in COCO's layout (default: generated)",
+        help="a .rec or a folder of images, in COCO's layout for detection (default: generated)",
     )
     add(
         "--work",

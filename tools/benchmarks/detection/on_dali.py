@@ -106,7 +106,7 @@ def _segmentation(job: Job) -> tuple[Any, ...]:
     encoded, encoded_mask = read(job.files.images, name="reader"), read(job.files.masks)
     size = _size_of(encoded)
     side = fn.reductions.min(size) * job.size / fn.random.uniform(range=SHORT_SIDES)
-    start = fn.random.uniform(range=[0, 1], shape=[2]) * (size - side)
+    start = fn.random.uniform(range=[0, 1], shape=[2]) * dali.math.max(size - side, 0.0)
     window = _Window(size, start, side, job.size)
     image = window.padded(window.visible_part(encoded), 0)
     nearest = {"interp_type": types.INTERP_NN, "antialias": False}

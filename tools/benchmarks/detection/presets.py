@@ -12,15 +12,35 @@ from ..recipes import MEAN, STD
 from .rows import FILL, FIRST, IGNORED, SHORT_SIDES, Batch, Job
 
 
+class PadIfSmaller(v2.Transform):  # type: ignore[misc]
+    """Pads at the right and the bottom, as torchvision's reference scripts do.
+
+    `RandomCrop(pad_if_needed=True)` pads twice as much, which would slow torchvision.
+    """
+
+    def __init__(self, size: int, fill: dict[Any, Any]) -> None:
+        super().__init__()
+        self.size, self.fill = size, fill
+
+    def make_params(self, inputs: list[Any]) -> dict[str, Any]:
+        height, width = v2.query_size(inputs)
+        return {"padding": [0, 0, max(self.size - width, 0), max(self.size - height, 0)]}
+
+    def transform(self, value: Any, params: dict[str, Any]) -> Any:
+        if not any(params["padding"]):
+            return value
+        fill = self.fill.get(type(value), self.fill["others"])
+        return v2.functional.pad(value, params["padding"], fill)
+
+
 def _augmentations(job: Job) -> list[Any]:
     size, flip = job.size, v2.RandomHorizontalFlip()
     if job.row == "segmentation":
-        crop = v2.RandomCrop(size, pad_if_needed=True, fill={tv_tensors.Mask: IGNORED, "others": 0})
-        return [v2.RandomResize(*SHORT_SIDES), flip, crop]
+        pad = PadIfSmaller(size, {tv_tensors.Mask: IGNORED, "others": 0})
+        return [v2.RandomResize(*SHORT_SIDES), flip, pad, v2.RandomCrop(size)]
     fill = {tv_tensors.Mask: 0, "others": FILL}
     if job.row == "lsj":
-        crop = v2.RandomCrop(size, pad_if_needed=True, fill=fill)
-        return [v2.ScaleJitter((size, size)), crop, flip]
+        return [v2.ScaleJitter((size, size)), PadIfSmaller(size, fill), v2.RandomCrop(size), flip]
     distort, zoom_out = v2.RandomPhotometricDistort(), v2.RandomZoomOut(fill=fill)
     return [distort, zoom_out, v2.RandomIoUCrop(), flip, v2.Resize((size, size))]
 
