@@ -34,6 +34,7 @@ static void fill_portable(void)
     gr_portable_float_sums(&gr_portable);
     gr_portable_floats(&gr_portable);
     gr_portable_hsv(&gr_portable);
+    gr_portable_pillow_hue(&gr_portable);
     gr_portable_rows(&gr_portable);
     gr_portable_values(&gr_portable);
     gr_portable_warp(&gr_portable);
@@ -52,7 +53,9 @@ static void fill_vectors(void)
     gr_avx2_convolve(&vectors);
     gr_avx2_float_sums(&vectors);
     gr_avx2_floats(&vectors);
+    gr_avx2_hsv(&vectors);
     gr_avx2_hue(&vectors);
+    gr_avx2_pillow_hue(&vectors);
     gr_avx2_rows(&vectors);
     gr_avx2_values(&vectors);
     gr_avx2_warp(&vectors);

@@ -74,9 +74,15 @@ typedef struct {
     void (*scale_levels)(uint8_t *levels, size_t count, float factor, float offset);
     void (*saturate)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float factor);
     void (*turn_hue)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float sixths);
+    void (*turn_pillow_hue)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, int steps);
     void (*change_hsv)(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, gr_hsv_change change);
     /* Scales each level's distance from `base`. */
     void (*blend_levels)(uint8_t *levels, const uint8_t *base, size_t count, float factor);
+    /* The same in integers, which is quicker. loops/blend.h finds the factor. */
+    void (*blend_fixed)(uint8_t *levels, const uint8_t *base, size_t count, gr_fixed_factor factor);
+    /* Pillow's grey of three planes, `pitch` apart. */
+    void (*to_grey)(const uint8_t *planes, size_t pitch, size_t count, uint8_t *grey);
+    uint64_t (*sum_levels)(const uint8_t *levels, size_t count);
 
     /* On float32 images. The first does Gluon's colour changes, and GR_PILLOW_SATURATION of 0. */
     void (*change_float_colour)(const gr_operation *op, const gr_floats *image);

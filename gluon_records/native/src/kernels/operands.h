@@ -83,6 +83,11 @@ typedef struct {
 /* Keeps a result that should be a whole level from falling just under it. */
 #define GR_NUDGE 0.0009765625f
 
+/* whole + fraction / 65536. */
+typedef struct {
+    int16_t whole, fraction;
+} gr_fixed_factor;
+
 /* OpenCV's 8-bit hues, and a sixth of them. */
 #define GR_HUES 180
 #define GR_SIXTH 30

@@ -12,7 +12,9 @@ void gr_avx2_colour(gr_kernel_table *table);
 void gr_avx2_convolve(gr_kernel_table *table);
 void gr_avx2_float_sums(gr_kernel_table *table);
 void gr_avx2_floats(gr_kernel_table *table);
+void gr_avx2_hsv(gr_kernel_table *table);
 void gr_avx2_hue(gr_kernel_table *table);
+void gr_avx2_pillow_hue(gr_kernel_table *table);
 void gr_avx2_rows(gr_kernel_table *table);
 void gr_avx2_values(gr_kernel_table *table);
 void gr_avx2_warp(gr_kernel_table *table);
@@ -28,6 +30,39 @@ GR_AVX2 GR_INLINE __m256i gr_load(const void *at)
 GR_AVX2 GR_INLINE void gr_save(void *at, __m256i values)
 {
     _mm256_storeu_si256((__m256i *)at, values);
+}
+
+GR_AVX2 GR_INLINE __m256i gr_bytes(int value)
+{
+    return _mm256_set1_epi8((char)value);
+}
+
+GR_AVX2 GR_INLINE __m256i gr_words(int value)
+{
+    return _mm256_set1_epi16((short)value);
+}
+
+/* Half of the bytes of two vectors, in turn. Packing the two halves restores their order. */
+GR_AVX2 GR_INLINE __m256i gr_byte_pairs(__m256i even, __m256i odd, int half)
+{
+    return half ? _mm256_unpackhi_epi8(even, odd) : _mm256_unpacklo_epi8(even, odd);
+}
+
+GR_AVX2 GR_INLINE __m256i gr_as_words(__m256i bytes, int half)
+{
+    return gr_byte_pairs(bytes, _mm256_setzero_si256(), half);
+}
+
+/* The same from words that are not negative. */
+GR_AVX2 GR_INLINE __m256i gr_as_dwords(__m256i words, int half)
+{
+    const __m256i zero = _mm256_setzero_si256();
+    return half ? _mm256_unpackhi_epi16(words, zero) : _mm256_unpacklo_epi16(words, zero);
+}
+
+GR_AVX2 GR_INLINE __m256 gr_as_floats(__m256i words, int half)
+{
+    return _mm256_cvtepi32_ps(gr_as_dwords(words, half));
 }
 
 /* Two 16-bit words, in turn. */

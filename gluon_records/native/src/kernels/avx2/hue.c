@@ -1,7 +1,15 @@
 /* Turning the hue as Gluon does, of levels and of floats. */
-#include "avx2.h"
+#include "hexagon.h"
 
 #ifdef GR_X86_64
+
+/* The hue's distance from a channel's own, in sixths of a turn from 0 to 18. */
+GR_AVX2 GR_INLINE __m256 angle_for(__m256 hue, int channel)
+{
+    return channel ? gr_plus(hue, channel == 1 ? 4.f : 2.f) : hue;
+}
+
+/* ---- Floats ---- */
 
 /* A whole turn of six sixths where `angle` has reached `limit`, and otherwise 0. */
 GR_AVX2 GR_INLINE __m256 turn_from(__m256 angle, float limit)
@@ -10,15 +18,12 @@ GR_AVX2 GR_INLINE __m256 turn_from(__m256 angle, float limit)
     return _mm256_and_ps(has_reached, _mm256_set1_ps(6.f));
 }
 
-/* `angle` is the hue's distance from the channel's own, in sixths of a turn from 0 to 18. */
-GR_AVX2 GR_INLINE __m256 channel_at(__m256 angle, __m256 low, __m256 range, bool is_whole)
+GR_AVX2 GR_INLINE __m256 channel_at(__m256 angle, __m256 low, __m256 range)
 {
     const __m256 whole_turns = _mm256_add_ps(turn_from(angle, 6.f), turn_from(angle, 12.f));
     const __m256 centred = gr_plus(_mm256_sub_ps(angle, whole_turns), -3.f);
     const __m256 distance = _mm256_andnot_ps(_mm256_set1_ps(-0.f), centred);
-    __m256 rise = _mm256_mul_ps(gr_plus(distance, -1.f), range);
-    if (is_whole)
-        rise = _mm256_round_ps(gr_plus(rise, GR_NUDGE), _MM_FROUND_FLOOR);
+    const __m256 rise = _mm256_mul_ps(gr_plus(distance, -1.f), range);
     return _mm256_add_ps(low, _mm256_min_ps(_mm256_max_ps(rise, _mm256_setzero_ps()), range));
 }
 
@@ -46,32 +51,12 @@ GR_AVX2 GR_INLINE hues turned(__m256 red, __m256 green, __m256 blue, float sixth
     return (hues){low, range, gr_plus(_mm256_div_ps(position, divisor), sixths)};
 }
 
-GR_AVX2 GR_INLINE __m256 channel_of(const hues *h, int channel, bool is_whole)
+GR_AVX2 GR_INLINE __m256 channel_of(const hues *h, int channel)
 {
-    const __m256 angle = channel ? gr_plus(h->angle, channel == 1 ? 4.f : 2.f) : h->angle;
-    return channel_at(angle, h->low, h->range, is_whole);
+    return channel_at(angle_for(h->angle, channel), h->low, h->range);
 }
 
-/* Both take 32 pixels at a time, so that the waits for their divisions overlap. */
-GR_AVX2 static void turn_hue(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float sixths)
-{
-    uint8_t *const planes[3] = {r, g, b};
-    size_t i = 0;
-    for (__m256 v[3][4]; i + 32 <= count; i += 32) {
-        hues found[4];
-        for (int c = 0; c < 3; c++)
-            gr_widen(planes[c] + i, v[c]);
-        for (int k = 0; k < 4; k++)
-            found[k] = turned(v[0][k], v[1][k], v[2][k], sixths);
-        for (int c = 0; c < 3; c++) {
-            for (int k = 0; k < 4; k++)
-                v[c][k] = channel_of(found + k, c, true);
-            gr_save(planes[c] + i, gr_narrowed(v[c]));
-        }
-    }
-    gr_portable.turn_hue(r + i, g + i, b + i, count - i, sixths);
-}
-
+/* It takes 32 pixels at a time, so that the waits for their divisions overlap. */
 GR_AVX2 static void turn_float_hue(float *r, float *g, float *b, size_t count, float sixths)
 {
     float *const planes[3] = {r, g, b};
@@ -82,9 +67,48 @@ GR_AVX2 static void turn_float_hue(float *r, float *g, float *b, size_t count, f
                               _mm256_loadu_ps(b + at), sixths);
         for (int c = 0; c < 3; c++)
             for (size_t k = 0; k < 4; k++)
-                _mm256_storeu_ps(planes[c] + i + 8 * k, channel_of(found + k, c, false));
+                _mm256_storeu_ps(planes[c] + i + 8 * k, channel_of(found + k, c));
     }
     gr_portable.turn_float_hue(r + i, g + i, b + i, count - i, sixths);
+}
+
+/* ---- Levels. Floats are used only where they round. ---- */
+
+/* Takes a turn off an angle that has one. A negative float is a high unsigned number. */
+GR_AVX2 GR_INLINE __m256 less_a_turn(__m256 angle)
+{
+    return _mm256_castsi256_ps(
+        _mm256_min_epu32(_mm256_castps_si256(angle), _mm256_castps_si256(gr_plus(angle, -6.f))));
+}
+
+GR_AVX2 GR_INLINE __m256 rise_at(__m256 angle, __m256 range)
+{
+    const __m256 centred = gr_plus(less_a_turn(less_a_turn(angle)), -3.f);
+    const __m256 distance = _mm256_andnot_ps(_mm256_set1_ps(-0.f), centred);
+    return gr_plus(_mm256_mul_ps(gr_plus(distance, -1.f), range), GR_NUDGE);
+}
+
+GR_AVX2 static void turn_hue(uint8_t *r, uint8_t *g, uint8_t *b, size_t count, float sixths)
+{
+    uint8_t *const planes[3] = {r, g, b};
+    size_t i = 0;
+    for (__m256 angles[4], ranges[4], rises[4]; i + 32 <= count; i += 32) {
+        gr_hexagon h = gr_hexagon_of(gr_load(r + i), gr_load(g + i), gr_load(b + i));
+        const __m256i is_red = _mm256_cmpeq_epi8(h.sixths, _mm256_setzero_si256());
+        h.sixths = _mm256_or_si256(h.sixths, _mm256_and_si256(is_red, gr_bytes(6)));
+        for (int k = 0; k < 4; k++) { /* a grey pixel's rises are clipped to its range of 0 */
+            ranges[k] = gr_as_floats(gr_as_words(gr_divisors(h.range), k / 2), k % 2);
+            const __m256 position = gr_as_floats(gr_positions(&h, k / 2), k % 2);
+            angles[k] = gr_plus(_mm256_div_ps(position, ranges[k]), sixths);
+        }
+        for (int c = 0; c < 3; c++) {
+            for (int k = 0; k < 4; k++)
+                rises[k] = rise_at(angle_for(angles[k], c), ranges[k]);
+            const __m256i rise = _mm256_min_epu8(gr_narrowed(rises), h.range);
+            gr_save(planes[c] + i, _mm256_add_epi8(h.low, rise));
+        }
+    }
+    gr_portable.turn_hue(r + i, g + i, b + i, count - i, sixths);
 }
 
 void gr_avx2_hue(gr_kernel_table *table)

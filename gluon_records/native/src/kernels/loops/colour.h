@@ -5,19 +5,12 @@
 #include <math.h>
 
 #include "../kernels.h"
+#include "blend.h"
 #include "channels.h"
 
 GR_INLINE double mean_of(const uint8_t *levels, size_t count)
 {
-    uint64_t sum = 0;
-    for (size_t start = 0; start < count; start += 1 << 16) {
-        uint32_t part = 0;
-        for (size_t i = start, end = count - start < 1 << 16 ? count : start + (1 << 16); i < end;
-             i++)
-            part += levels[i];
-        sum += part;
-    }
-    return (double)sum / (double)count;
+    return (double)gr_kernels->sum_levels(levels, count) / (double)count;
 }
 
 GR_INLINE int32_t hsv_gain(double factor)
@@ -55,7 +48,7 @@ GR_INLINE void gr_change_colour_loops(const gr_operation *op, const gr_planes *i
     uint8_t *r = image->levels, *g = r + (channels == 3 ? pixels : 0), *b = g + (g - r);
     const float value = (float)op->values[0];
     if (op->kind == GR_BRIGHTNESS)
-        gr_kernels->scale_levels(r, pixels * channels, value, 0.f);
+        gr_scale_around(0, value, image);
     else if (op->kind == GR_CONTRAST) {
         double grey = mean_of(r, pixels);
         if (channels == 3)

@@ -3,32 +3,37 @@
 #define GR_LOOPS_ENHANCE_H
 
 #include "../kernels.h"
+#include "blend.h"
 
-GR_INLINE void to_grey(const gr_planes *image, uint8_t *restrict grey)
+/* The greys of a run of pixels, which begins at number `first`. */
+GR_INLINE const uint8_t *greys_of(const gr_planes *image, size_t first, size_t count,
+                                  uint8_t *spare)
 {
-    const size_t area = image->area;
-    const uint8_t *restrict r = image->levels;
     if (image->channels == 1)
-        memcpy(grey, r, area);
-    else /* 19595, 38470 and 7471 in 65536ths, with their bytes apart, so that all fits 16 bits */
-        for (size_t i = 0; i < area; i++) {
-            const uint16_t red = r[i], green = r[area + i], blue = r[2 * area + i];
-            const uint16_t low = (uint16_t)(red * 139 + green * 70 + blue * 47);
-            grey[i] = (uint16_t)(red * 76 + green * 150 + blue * 29 + 128 + (low >> 8)) >> 8;
-        }
+        return image->levels + first;
+    gr_kernels->to_grey(image->levels + first, image->area, count, spare);
+    return spare;
 }
 
-GR_INLINE uint8_t rounded_mean(const uint8_t *levels, size_t count)
+GR_INLINE uint8_t mean_grey(const gr_planes *image, uint8_t *spare)
 {
-    uint64_t sum = count / 2;
-    for (size_t left = count, step; left; left -= step, levels += step) {
-        uint32_t part = 0;
-        step = left < 1 << 16 ? left : 1 << 16;
-        for (size_t i = 0; i < step; i++)
-            part += levels[i];
-        sum += part;
+    uint64_t sum = image->area / 2;
+    for (size_t first = 0; first < image->area; first += GR_RUN) {
+        const size_t count = gr_run_from(first, image->area);
+        sum += gr_kernels->sum_levels(greys_of(image, first, count, spare), count);
     }
-    return (uint8_t)(sum / count);
+    return (uint8_t)(sum / image->area);
+}
+
+GR_INLINE void change_saturation(const gr_planes *image, float factor, uint8_t *spare)
+{
+    const gr_blending blending = gr_blending_by(factor, 3 * image->area);
+    for (size_t first = 0; first < image->area; first += GR_RUN) {
+        const size_t count = gr_run_from(first, image->area);
+        const uint8_t *greys = greys_of(image, first, count, spare);
+        for (size_t c = 0; c < 3; c++)
+            gr_blend(image->levels + c * image->area + first, greys, count, &blending);
+    }
 }
 
 /* A mean of 3 x 3 levels, in which the middle one counts five times. The border stays. */
@@ -44,46 +49,6 @@ GR_INLINE void smooth(const uint8_t *restrict plane, size_t width, size_t height
                                             below[x + 1] + 6);
             out[y * width + x] = (uint8_t)(sum / 13);
         }
-    }
-}
-
-/* 255 times `share`, rounded down as if the product were exact. */
-GR_INLINE int in_255ths(float share)
-{
-    const int level = (int)(share * 255.f);
-    return level - (share * 256.f - (float)level < share);
-}
-
-/* `angle` is in 255ths of a sixth of a turn, from the hue at which the channel starts to fall. */
-GR_INLINE uint8_t hue_level(int angle, float high, float range)
-{
-    angle -= angle >= 6 * 255 ? 6 * 255 : 0;
-    int fall = angle < 4 * 255 - angle ? angle : 4 * 255 - angle;
-    fall = fall < 0 ? 0 : fall > 255 ? 255 : fall;
-    return (uint8_t)(int)(high - range * (float)fall);
-}
-
-/* Through Pillow's HSV of 8 bits, whose rounding shows: one step of hue is up to six levels. */
-GR_INLINE void turn_hue(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restrict b, size_t count,
-                        int steps)
-{
-    for (size_t i = 0; i < count; i++) {
-        const int red = r[i], green = g[i], blue = b[i];
-        int high = red > green ? red : green, low = red < green ? red : green;
-        high = blue > high ? blue : high;
-        low = blue < low ? blue : low;
-        const int range = high - low, middle = red + green + blue - high - low;
-        const int sixth = high == red ? 0 : high == green ? 2 : 4;
-        const int behind = high == red ? blue : high == green ? red : green;
-        const int side = behind == low ? 1 : -1;
-        const float share = (float)(high - middle) / (float)(range + !range);
-        const float turn = ((float)(sixth + side) - (float)side * share) / 6.f;
-        const int angle = 6 * ((in_255ths(turn + (float)(turn < 0)) + steps) & 255);
-        const int saturation = in_255ths((float)range / (float)(high + !high));
-        const float top = (float)high + 0.5f, span = (float)(high * saturation) * (1.f / 65025);
-        r[i] = hue_level(angle + 5 * 255, top, span);
-        g[i] = hue_level(angle + 3 * 255, top, span);
-        b[i] = hue_level(angle + 255, top, span);
     }
 }
 
@@ -146,9 +111,6 @@ GR_INLINE void enhance_plane(const gr_operation *op, uint8_t *restrict plane,
     switch (op->kind) {
     case GR_SHARPNESS:
         smooth(plane, image->width, image->height, spare);
-        /* fall through */
-    case GR_PILLOW_CONTRAST:
-    case GR_PILLOW_SATURATION:
         gr_kernels->blend_levels(plane, spare, count, (float)value);
         break;
     case GR_AUTOCONTRAST:
@@ -175,14 +137,16 @@ GR_INLINE void gr_enhance_loops(const gr_operation *op, const gr_planes *image, 
 {
     uint8_t *first = image->levels;
     const size_t area = image->area;
-    if (op->kind == GR_PILLOW_HUE && image->channels == 3)
-        turn_hue(first, first + area, first + 2 * area, area, (int)op->values[0]);
-    if (op->kind == GR_PILLOW_CONTRAST || op->kind == GR_PILLOW_SATURATION)
-        to_grey(image, spare);
+    const float value = (float)op->values[0];
     if (op->kind == GR_PILLOW_CONTRAST)
-        memset(spare, rounded_mean(spare, area), area);
-    for (int c = 0; c < image->channels; c++)
-        enhance_plane(op, first + c * area, image, spare);
+        gr_scale_around(mean_grey(image, spare), value, image);
+    else if (op->kind == GR_PILLOW_SATURATION && image->channels == 3)
+        change_saturation(image, value, spare);
+    else if (op->kind == GR_PILLOW_HUE && image->channels == 3)
+        gr_kernels->turn_pillow_hue(first, first + area, first + 2 * area, area, (int)value);
+    else
+        for (int c = 0; c < image->channels; c++)
+            enhance_plane(op, first + c * area, image, spare);
 }
 
 #endif

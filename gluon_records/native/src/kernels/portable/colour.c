@@ -64,6 +64,39 @@ static void blend_levels(uint8_t *levels, const uint8_t *base, size_t count, flo
         levels[i] = gr_clipped((int)(base[i] + (float)(levels[i] - base[i]) * factor));
 }
 
+static void blend_fixed(uint8_t *restrict levels, const uint8_t *restrict base, size_t count,
+                        gr_fixed_factor factor)
+{
+    for (size_t i = 0; i < count; i++) {
+        int16_t level = (int16_t)(base[i] + gr_times_fixed((int16_t)(levels[i] - base[i]), factor));
+        level = level < 0 ? 0 : level;
+        levels[i] = (uint8_t)(level > 255 ? 255 : level);
+    }
+}
+
+/* 19595, 38470 and 7471 in 65536ths, with their bytes apart, so that all fits 16 bits. */
+static void to_grey(const uint8_t *restrict planes, size_t pitch, size_t count,
+                    uint8_t *restrict grey)
+{
+    for (size_t i = 0; i < count; i++) {
+        const uint16_t red = planes[i], green = planes[pitch + i], blue = planes[2 * pitch + i];
+        const uint16_t low = (uint16_t)(red * 139 + green * 70 + blue * 47);
+        grey[i] = (uint16_t)(red * 76 + green * 150 + blue * 29 + 128 + (low >> 8)) >> 8;
+    }
+}
+
+static uint64_t sum_levels(const uint8_t *levels, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t first = 0; first < count; first += GR_RUN) {
+        uint32_t part = 0;
+        for (size_t i = 0, run = gr_run_from(first, count); i < run; i++)
+            part += levels[first + i];
+        sum += part;
+    }
+    return sum;
+}
+
 static void change_colour(const gr_operation *op, const gr_planes *image)
 {
     gr_change_colour_loops(op, image);
@@ -85,6 +118,9 @@ void gr_portable_colour(gr_kernel_table *table)
     table->saturate = saturate;
     table->turn_hue = turn_gluon_hue;
     table->blend_levels = blend_levels;
+    table->blend_fixed = blend_fixed;
+    table->to_grey = to_grey;
+    table->sum_levels = sum_levels;
     table->change_colour = change_colour;
     table->enhance = enhance;
     table->shift_hls = shift_hls;

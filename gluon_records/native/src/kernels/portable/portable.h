@@ -13,6 +13,7 @@ void gr_portable_convolve(gr_kernel_table *table);
 void gr_portable_float_sums(gr_kernel_table *table);
 void gr_portable_floats(gr_kernel_table *table);
 void gr_portable_hsv(gr_kernel_table *table);
+void gr_portable_pillow_hue(gr_kernel_table *table);
 void gr_portable_rows(gr_kernel_table *table);
 void gr_portable_values(gr_kernel_table *table);
 void gr_portable_warp(gr_kernel_table *table);
