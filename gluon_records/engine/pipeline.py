@@ -15,6 +15,7 @@ from ..base.shared_memory import SharedArray
 from ..base.types import Array
 from ..fields.field import Field, Steps
 from ..fields.images import ImageField
+from ..fields.objects import ObjectsField
 from ..sources.cache import ImageCache, identity_of
 from ..sources.cached_images import CachePart, keys_a_row
 from ..sources.concatenation import Concatenation
@@ -24,7 +25,9 @@ from ..sources.stored import StoredSource
 from ..sources.user_dataset import UserDataset
 from ..transforms.alignment import movers
 from ..transforms.box_steps import refuse_box_steps
+from ..transforms.foreign.calls import without_preset
 from ..transforms.foreign.forms import Form
+from ..transforms.foreign.sample_steps import SampleSteps, split
 from ..transforms.foreign.translation import Setting, Translation, in_sequence
 from ..transforms.program import for_deep_images, frozen, leaves, traits
 from ..transforms.snapshots import Snapshot, snapshot_of
@@ -42,6 +45,10 @@ class Given(NamedTuple):
     whole: bool
     snapshot: Snapshot
     before: dict[str, Any]  # the attributes of the pipeline that it has changed
+
+
+def _snapshot_of(function: Any) -> Snapshot:
+    return snapshot_of(without_preset(function))
 
 
 def _needs_keys(steps: list[Any]) -> bool:
@@ -190,22 +197,36 @@ class Pipeline:
         if not callable(function):
             raise TypeError(f"a transform must be callable, not {function!r}; see Compose, or mix=")
         before = {"stages": self.stages, "form": self.form, "is_typed": self.is_typed}
-        given = Given(function, whole, snapshot_of(function), before)
-        flag = self.image_fields[0].decoding.flag if self.form else 1
-        is_followed = whole and bool(self.followers)
-        setting = Setting(self.framework.name, flag, is_followed)
-        translation = Translation(self.form, setting, self.is_typed)
-        stage = self._stage_of(translation.of(*frozen([function])), whole)
+        given = Given(function, whole, _snapshot_of(function), before)
         return replace(
-            self,
-            stages=appended(self.stages, stage),
-            form=None if stage.whole else translation.form,
-            is_typed=translation.is_typed,
-            given=(*self.given, given),
-            last_given=function,
+            self._after(function, whole), given=(*self.given, given), last_given=function
         )
 
+    def _after(self, function: Any, whole: bool) -> Pipeline:
+        """Return it with the stages that stand for a transform."""
+        setting = self._setting(whole)
+        if setting.has_annotations:
+            function = without_preset(function)
+        translation = Translation(self.form, setting, self.is_typed)
+        pipeline = self
+        for part in split(translation.of(*frozen([function])), function, setting):
+            stage = pipeline._stage_of(part, whole)
+            pipeline = replace(pipeline, stages=appended(pipeline.stages, stage))
+        ends_in_sample = bool(pipeline.stages) and pipeline.stages[-1].whole
+        form = None if ends_in_sample else translation.form
+        return replace(pipeline, form=form, is_typed=translation.is_typed)
+
+    def _setting(self, whole: bool) -> Setting:
+        flag = self.image_fields[0].decoding.flag if self.form else 1
+        if not (whole and self.followers):
+            return Setting(self.framework.name, flag)
+        target = next(iter(self.followers.values()))
+        keys = target.keys if isinstance(target, ObjectsField) else frozenset()
+        return Setting(self.framework.name, flag, target.name, keys)
+
     def _stage_of(self, function: Any, whole: bool) -> Stage:
+        if isinstance(function, SampleSteps):
+            return Stage((function,), whole=True)
         self._check_keys(function)
         if whole and not is_for_images(function, self.has_stored_samples):
             # In torchvision, the constructor's transform is for the image.
@@ -257,7 +278,7 @@ class Pipeline:
     def refreshed(self) -> Pipeline:
         """Return it with every transform as it is now. That is itself if none has changed."""
         for number, given in enumerate(self.given):
-            if snapshot_of(given.function) != given.snapshot:
+            if _snapshot_of(given.function) != given.snapshot:
                 pipeline = replace(self, given=self.given[:number], **given.before)
                 for later in self.given[number:]:
                     pipeline = pipeline.then(later.function, later.whole)
@@ -293,8 +314,8 @@ class Pipeline:
         first_keys = list(accumulate(key_counts, initial=1))
         rows = "all" if self.rows is None else zlib.crc32(np.sort(self.rows.array).data)
         files = [source.container.identity for source in sources]
-        decodings = [source.decoding._replace(flag_is_default=False) for source in sources]
-        cache = ImageCache(max_bytes, sum(key_counts), identity_of([rows, *files, *decodings]))
+        contents = [source.cache_identity for source in sources]
+        cache = ImageCache(max_bytes, sum(key_counts), identity_of([rows, *files, *contents]))
         cached = [
             source.with_cache(CachePart(cache, first_key, keys_a_row(source.decoding)))
             for source, first_key in zip(sources, first_keys)

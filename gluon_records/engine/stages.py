@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
 from typing import Any, Callable, NamedTuple
 
 from ..fields.field import Field, Steps
 from ..transforms.alignment import misaligning
 from ..transforms.arrays import check_order
+from ..transforms.foreign.calls import accepts
 from ..transforms.foreign.forms import is_pillow
 from ..transforms.foreign.libraries import class_name, sequence_parts
 from ..transforms.foreign.translation import in_sequence
@@ -52,20 +52,6 @@ class Stage(NamedTuple):
         return misaligning(self.without_twin(number), allows_rescaling=field.fits_any_scale)
 
 
-def _accepts(function: Callable[..., Any], count: int) -> bool | None:
-    """Whether it can be called with that many arguments, or None if that cannot be told."""
-    is_module = hasattr(function, "forward") and hasattr(function, "register_forward_hook")
-    try:
-        signature = inspect.signature(function.forward if is_module else function)  # type: ignore[attr-defined]
-    except (TypeError, ValueError):
-        return None
-    try:
-        signature.bind(*[None] * count)
-    except TypeError:
-        return False
-    return True
-
-
 def is_for_images(function: Any, samples_are_pairs: bool) -> bool:
     """Whether what was given for whole samples is steps for the image, which a target follows."""
     if inherits_call(function) or is_declared_pixelwise(function):
@@ -74,8 +60,8 @@ def is_for_images(function: Any, samples_are_pairs: bool) -> bool:
         return True
     if sequence_parts(function) is not None:
         first = next(in_sequence([function]), None)
-        return first is None or _accepts(first, 1) is not False
-    takes_only_one = _accepts(function, 1) is True and _accepts(function, 2) is False
+        return first is None or accepts(first, 1) is not False
+    takes_only_one = accepts(function, 1) is True and accepts(function, 2) is False
     return samples_are_pairs and takes_only_one
 
 
@@ -101,7 +87,7 @@ class KeepsLabel:
 
 def sample_stage(function: Callable[..., Any], may_be_for_images: bool) -> Stage:
     """Return the stage of one function of all a sample's fields."""
-    if may_be_for_images and _accepts(function, 1) is not False:
+    if may_be_for_images and accepts(function, 1) is not False:
         function = KeepsLabel(function)
     return Stage((function,), whole=True)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, Union
 
 import numpy as np
 
 from ..base.types import one_of, whole_number
-from ..native.structs import Op
+from ..native.structs import Filter, Op
 
 Size = Union[int, Sequence[int]]
 Fill = Union[float, Sequence[float], None]
@@ -22,6 +22,13 @@ _WARPS = {
     "bilinear": Op.AFFINE_BILINEAR,
     "bicubic": Op.AFFINE_BICUBIC,
 }
+_PILLOWS_FILTERS = {
+    "nearest": Filter.PILLOW_NEAREST,
+    "nearest-exact": Filter.PILLOW_NEAREST,
+    "bilinear": Filter.PILLOW_BILINEAR,
+    "bicubic": Filter.PILLOW_BICUBIC,
+}
+_ALIASING_FILTERS = {**_PILLOWS_FILTERS, "bilinear": Filter.BILINEAR, "bicubic": Filter.CUBIC}
 
 
 def number(name: str, value: Any, least: float, most: float) -> float:
@@ -79,15 +86,26 @@ def interpolation_code(interpolation: Any, codes: tuple[int, ...]) -> int:
     return _CODES[one_of("interpolation", name, names)]
 
 
-def warp_kind(interpolation: Any) -> Op:
+def _torchvision_name(interpolation: Any, known: Container[str]) -> str:
     """For the steps that have torchvision's arguments, in which a number is Pillow's code."""
-    name = _filter_name(interpolation) or PILLOWS_CODES.get(interpolation)
-    if name not in _WARPS:
+    name = _filter_name(interpolation) or PILLOWS_CODES.get(interpolation, "")
+    if name not in known:
         raise ValueError(
             "interpolation must be 'nearest', 'bilinear' or 'bicubic', or Pillow's code for one "
             f"(0, 2 or 3), not {interpolation!r}"
         )
-    return _WARPS[name]
+    return name
+
+
+def warp_kind(interpolation: Any) -> Op:
+    """Return the warp for torchvision's argument."""
+    return _WARPS[_torchvision_name(interpolation, _WARPS)]
+
+
+def torchvision_filter(interpolation: Any, antialias: bool) -> int:
+    """Return the `Filter` of a resize, for torchvision's arguments."""
+    filters = _PILLOWS_FILTERS if antialias else _ALIASING_FILTERS
+    return int(filters[_torchvision_name(interpolation, filters)])
 
 
 def fill_levels(fill: Fill) -> tuple[float, ...]:
@@ -96,3 +114,9 @@ def fill_levels(fill: Fill) -> tuple[float, ...]:
     if len(values) not in (1, 3) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
         raise ValueError(f"fill must be one number, or one for each of 3 channels, not {fill!r}")
     return tuple(np.resize(values, 3).astype(float).tolist())
+
+
+def padding_fill(fill: Fill) -> Any:
+    """Return one level, or the three of a colour. Fractions are cut off, as in torchvision."""
+    levels = tuple(int(number("fill", level, 0, 255)) for level in fill_levels(fill))
+    return levels[0] if len(set(levels)) == 1 else levels

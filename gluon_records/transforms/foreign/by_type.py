@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .forms import Form
-from .libraries import is_v2
+from .libraries import class_name, is_v2
 
 _OTHERS, _MASK = "others", "torchvision.Mask"
+_BOXES, _KEYPOINTS = "torchvision.BoundingBoxes", "torchvision.KeyPoints"
 
 
 def _by_name(values: Any) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def _type_name(kind: Any) -> str:
 
 def _fills(step: Any) -> dict[str, Any]:
     """v2 works from `_fill`, and keeps `fill` only to show it."""
-    return _by_name(step._fill if is_v2(step) else step.fill)
+    return _by_name(getattr(step, "_fill", step.fill))
 
 
 def _has_dtypes(step: Any) -> bool:
@@ -53,6 +54,24 @@ def type_for_masks(step: Any) -> str | None:
     dtypes = _by_name(step.dtype) if _has_dtypes(step) else {}
     dtype = dtypes.get(_MASK, dtypes.get(_OTHERS))
     return None if dtype is None else str(dtype).removeprefix("torch.")
+
+
+def keeps_type_of_places(step: Any, has_keypoints: bool) -> bool:
+    """Whether the step leaves boxes, and any keypoints, as float32."""
+    if not _has_dtypes(step):
+        return True
+    dtypes, kinds = _by_name(step.dtype), [_BOXES, _KEYPOINTS] if has_keypoints else [_BOXES]
+    given = (dtypes.get(kind, dtypes.get(_OTHERS, "missing")) for kind in kinds)
+    return all(str(dtype) in ("None", "torch.float32") for dtype in given)
+
+
+def changes_target(step: Any, target: str) -> bool:
+    """Whether a step that moves no pixel may yet convert a target, which is named by its field."""
+    if target == "mask":
+        return type_for_masks(step) is not None
+    if target == "objects":
+        return _has_dtypes(step) or class_name(step) == "ToPureTensor"
+    return target == "boxes" and not keeps_type_of_places(step, has_keypoints=False)
 
 
 def for_masks(step: Any) -> dict[str, Any]:

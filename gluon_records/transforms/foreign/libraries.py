@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from typing import Any
 
 TORCHVISION, TIMM = "torchvision.transforms.", "timm.data."
@@ -15,6 +16,11 @@ _GEOMETRY = re.compile(
     r"|ImageClassification|SemanticSegmentation)"
 )
 _RESCALING = {"Resize", "RandomResize", "RandomShortestSize", "ScaleJitter", "ResizeKeepRatio"}
+# The classes that torchvision's reference scripts define, with their attributes.
+_REFERENCE_STEPS = {
+    "PadIfSmaller": {"size", "fill"},
+    "FixedSizeCrop": {"crop_height", "crop_width", "fill", "padding_mode"},
+}
 _CONTAINERS = {
     *("Compose", "HybridCompose", "Sequential", "HybridSequential", "ModuleList"),
     *("RandomApply", "HybridRandomApply", "RandomChoice", "RandomOrder"),
@@ -54,10 +60,24 @@ def is_v2(step: Any) -> bool:
     return ".v2." in library_class(step).__module__
 
 
+def is_v2_compose(step: Any) -> bool:
+    return is_v2(step) and sequence_parts(step) is not None
+
+
+def reference_name(step: Any) -> str:
+    """The name of its class if it looks like a step of torchvision's reference scripts, or ""."""
+    name = type(step).__name__
+    if name not in _REFERENCE_STEPS or "torchvision.tv_tensors" not in sys.modules:
+        return ""
+    settings = {one for one in getattr(step, "__dict__", ()) if not one.startswith("_")}
+    return name if settings - {"training"} == _REFERENCE_STEPS[name] else ""
+
+
 def is_library_object(value: Any) -> bool:
     """Whether its very class is torchvision's or timm's, or one of PyTorch's containers."""
     module = type(value).__module__
     is_theirs = module.startswith((TORCHVISION, TIMM, "torch.nn.modules.container"))
+    is_theirs = is_theirs or bool(reference_name(value))
     return is_theirs and hasattr(value, "__dict__") and callable(value)
 
 

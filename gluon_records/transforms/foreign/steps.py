@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ...base.rng import CounterRNG
 from ...base.types import Array
-from ...images.plan import CannotPlan, Operation, RenderPlan
+from ...images.plan import CannotPlan, RenderPlan
 from ...native.structs import Op
 from ..colour import in_random_order
 from ..geometry import Padding, RandomResizedCrop, Resampling, below
@@ -85,27 +86,30 @@ class PadAndCrop(Padding):
                 "or give it pad_if_needed=True.".format(*size, *padded[slack.min(axis=1).argmin()])
             )
         corner = np.minimum(slack, 0) + below(np.abs(slack) + 1, rng.uniform(2))
-        start = corner - before
-        cropped = plan.crop(start, size, self._fill)
-        if self._colour is None:
-            return cropped
-        margins = np.clip(-start, 0, size), np.clip(start + size - plan.size, 0, size)
-        return _with_coloured_margins(cropped, *margins, self._colour)
+        return plan.crop(corner - before, size, self._colour or self._fill)
 
     def _for_mask(self, fill: float) -> Padding:
         return super()._for_mask(fill)._with(_colour=None)
 
 
-def _with_coloured_margins(
-    plan: RenderPlan, before: Array, after: Array, colour: tuple[int, ...]
-) -> RenderPlan:
-    """A plan pads with one level. Shifts bring in a colour, so these push the padding out."""
-    for shift in (-after, before + after, -before):
-        if shift.any():
-            values = np.empty((len(shift), 9))
-            values[:, :4], values[:, 4:6], values[:, 6:] = (1, 0, 0, 1), shift, colour
-            plan = plan.operate(Operation.of(Op.AFFINE_NEAREST, values))
-    return plan
+class CropOrPad(Padding):
+    """Pads an image to `size`, at the right and the bottom. If it `crops`, a larger one is cut."""
+
+    def __init__(self, size: Pair, fill: Any, crops: bool) -> None:
+        self._size, self._fill, self._crops = size, fill, crops
+        self._is_random = crops
+
+    def _window(self, images: Array, uniform: Array) -> tuple[Array, Array]:
+        """Return the corners and the sizes. One draw places a window along both axes."""
+        if not self._crops:
+            return np.zeros_like(images), np.maximum(images, self._size)
+        slack = np.maximum(images - self._size, 0)
+        return below(slack.astype(uniform.dtype), uniform), np.broadcast_to(
+            self._size, images.shape
+        )
+
+    def _edit_plan(self, plan: RenderPlan, rng: CounterRNG) -> RenderPlan:
+        return plan.crop(*self._window(plan.size, rng.uniform(1)), self._fill)
 
 
 class ColorJitter(Step):

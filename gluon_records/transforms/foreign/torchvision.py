@@ -7,7 +7,18 @@ from typing import Any, Callable
 import numpy as np
 
 from ...native.structs import Filter, Op
-from .. import affine, augment, blur, colour, erasing, geometry, tensor
+from .. import (
+    affine,
+    augment,
+    blur,
+    canvas,
+    colour,
+    erasing,
+    geometry,
+    photometric,
+    rescaling,
+    tensor,
+)
 from ..arguments import PILLOWS_CODES, number, size_pair
 from ..steps import Step
 from . import steps
@@ -74,6 +85,18 @@ def _padded(step: Any, form: Form, size: tuple[int, int] | None) -> Step:
     return steps.PadAndCrop((sides * 4)[:4], 0, size, grows)._with(_colour=fill)
 
 
+def _zoom_out(step: Any, form: Form) -> Step:
+    return canvas.RandomZoomOut(step.fill, step.side_range, step.p)
+
+
+def _rescaling(make: Callable[[Any], Step]) -> Translator:
+    def with_filter(step: Any, form: Form) -> Step:
+        how = resize_filter(step.interpolation, form, step.antialias)
+        return make(step)._with(_filters=(how,))
+
+    return _on_levels(with_filter)
+
+
 def _jitter(step: Any, form: Form) -> Step:
     ranges = {
         Op.BRIGHTNESS: step.brightness,
@@ -84,6 +107,12 @@ def _jitter(step: Any, form: Form) -> Step:
     ranges = {kind: bounds for kind, bounds in ranges.items() if bounds is not None}
     require(all(max(bounds) <= 1000 for bounds in ranges.values()))
     return steps.ColorJitter(ranges)
+
+
+def _distortion(step: Any, form: Form) -> Step:
+    ranges = step.brightness, step.contrast, step.saturation, step.hue
+    hue_kind = Op.PILLOW_HUE if form is Form.PILLOW else Op.HUE
+    return photometric.RandomPhotometricDistort(*ranges, step.p)._with(_hue_kind=hue_kind)
 
 
 def _affine(step: Any, degrees: Any, *others: Any) -> Step:
@@ -169,6 +198,13 @@ TRANSLATORS: dict[str, Translator] = {
             step, [resize_filter(step.interpolation, form, step.antialias)]
         )
     ),
+    "RandomResize": _rescaling(lambda step: rescaling.RandomResize(step.min_size, step.max_size)),
+    "RandomShortestSize": _rescaling(
+        lambda step: rescaling.RandomShortestSize(step.min_size, step.max_size)
+    ),
+    # Whatever its documentation says, torchvision takes this size as (width, height).
+    "ScaleJitter": _rescaling(lambda s: rescaling.ScaleJitter(s.target_size, s.scale_range)),
+    "RandomZoomOut": _on_levels(_zoom_out),
     "CenterCrop": lambda step, form: (steps.CenterCrop(_size(step.size)), form),
     "RandomCrop": lambda step, form: (_padded(step, form, _size(step.size)), form),
     "Pad": lambda step, form: (_padded(step, form, None), form),
@@ -179,6 +215,8 @@ TRANSLATORS: dict[str, Translator] = {
     "RandAugment": _on_levels(_rand_augment),
     "TrivialAugmentWide": _on_levels(_trivial_augment),
     "ColorJitter": _on_levels(_jitter),
+    "RandomPhotometricDistort": _on_levels(_distortion),
+    "RandomChannelPermutation": lambda step, form: (photometric.RandomChannelPermutation(), form),
     "Grayscale": _on_levels(_grey),
     "RandomGrayscale": _on_levels(lambda step, _: colour.RandomGrayscale(step.p)),
     "RandomSolarize": _on_levels(lambda step, _: colour.RandomSolarize(step.threshold, step.p)),
@@ -200,6 +238,6 @@ TRANSLATORS: dict[str, Translator] = {
     "ToDtype": _to_dtype,
     "ConvertImageDtype": _to_dtype,
     "Normalize": _normalize,
-    "ToPureTensor": lambda step, form: (Step(), form),
+    "ToPureTensor": lambda step, form: (Step()._with(_leaves_plain_targets=True), form),
     "Identity": lambda step, form: (Step(), form),
 }

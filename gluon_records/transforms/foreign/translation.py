@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile
 from typing import Any, NamedTuple
@@ -12,9 +13,17 @@ from ..containers import RandomApply, RandomChoice
 from ..pixelwise import is_declared_pixelwise
 from ..program import Transform, frozen, inherits_call, is_builtin, leaves, traits
 from ..steps import Compose, flatten
-from . import by_type, timm, torchvision
+from . import boxes, by_type, references, timm, torchvision
 from .forms import Form, Unmatched, Untranslated, require
-from .libraries import TIMM, TORCHVISION, class_name, is_v2, library_of, sequence_parts
+from .libraries import (
+    TIMM,
+    TORCHVISION,
+    class_name,
+    is_v2,
+    library_of,
+    reference_name,
+    sequence_parts,
+)
 
 _TRANSLATORS = {TORCHVISION: torchvision.TRANSLATORS, TIMM: timm.TRANSLATORS}
 # These are the user's own code, which gets the image as any function does.
@@ -41,6 +50,8 @@ def _needs_pillow(steps: Iterable[Any], arrays: str) -> bool:
     rest = list(in_sequence(steps))
     while rest:
         name, in_v2 = class_name(rest[0]), is_v2(rest[0])
+        if reference_name(rest[0]):
+            return True
         if name in _CONTAINERS:
             rest[:1] = in_sequence(rest[0].transforms)
         elif arrays == "torch" and name in _POINTWISE and (in_v2 or name == _CAST):
@@ -51,7 +62,8 @@ def _needs_pillow(steps: Iterable[Any], arrays: str) -> bool:
     return False
 
 
-def _untranslated(step: Any, form: Form | None, typed: bool = False) -> Untranslated:
+def untranslated(step: Any, form: Form | None, typed: bool = False) -> Untranslated:
+    """Return the step, made to get the image in that form."""
     first = class_name(next(in_sequence([step]), None))
     return Untranslated(step, form, typed, bool(class_name(step)), first in _TAKE_NUMPY)
 
@@ -67,7 +79,17 @@ def _converts(step: Any) -> bool:
 class Setting(NamedTuple):
     arrays: str  # the `Framework.name` of what the user's code gets
     flag: int  # the dataset's
-    moves_target: bool  # whether a target follows the steps, which only translated ones can do
+    target: str = ""  # the name of the field that follows the steps, if there is one
+    target_keys: frozenset[str] = frozenset()  # what the field "objects" has, beside its boxes
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.target in ("boxes", "objects")
+
+    @property
+    def has_annotations(self) -> bool:
+        """Whether the target is one that torchvision's reference scripts are written for."""
+        return self.has_boxes or self.target == "mask"
 
 
 class Translation:
@@ -78,6 +100,7 @@ class Translation:
         self.is_typed = is_typed  # whether a tensor would be a `tv_tensors.Image`
         self._begun = self._has_views = False
         self._after_ours = True
+        self._depth = 0  # how many containers the current step is in
 
     def of(self, function: Any) -> Any:
         """What is to run in the place of `function`, which may be itself."""
@@ -85,7 +108,7 @@ class Translation:
             own = flatten(function)
             # What the user's code has made of the image shows only when it runs.
             if own and _needs_pillow(own, self._setting.arrays):
-                first = _untranslated(own[0], Form.UNKNOWN)
+                first = untranslated(own[0], Form.UNKNOWN)
                 return Compose([first, *own[1:]]) if len(own) > 1 else first
             return function
         steps = self._steps(list(in_sequence([function])))
@@ -98,7 +121,7 @@ class Translation:
             if not (self._begun or ours) and (self.form or self._has_views):
                 on_tensors = self.form is not Form.PILLOW and class_name(step)
                 rest = steps[number:]
-                if self._setting.moves_target:
+                if self._setting.target:
                     rest = list(dropwhile(is_declared_pixelwise, rest))
                 self._begun = bool(on_tensors) or _needs_pillow(rest, self._setting.arrays)
                 if not self._begun:
@@ -115,7 +138,9 @@ class Translation:
 
     def _can_go_on_after(self, step: Any, later: Sequence[Any]) -> bool:
         """Whether to translate the steps after an untranslated one, for a target's sake."""
-        if not (self._setting.moves_target and isinstance(step, Untranslated)):
+        if not (self._setting.target and isinstance(step, Untranslated)):
+            return False
+        if by_type.changes_target(step.original, self._setting.target):
             return False
         is_theirs = [not inherits_call(mover) for mover in movers(later)]
         return any(is_theirs) and not undeclared([step])
@@ -130,14 +155,16 @@ class Translation:
         if not (form or name):
             return step
         form = form or (Form.UNKNOWN if self._after_ours else None)
-        return _untranslated(step, form, self.is_typed)
+        return untranslated(step, form, self.is_typed)
 
     def _branch(self, steps: Sequence[Any], form: Form) -> list[Any]:
-        branch = []
+        branch, inner = [], copy.copy(self)
+        inner._depth += 1
         for step in in_sequence(frozen(steps)):
-            ours, after = (step, form) if is_builtin(step) else self._translated(step, form)
+            ours, after = (step, form) if is_builtin(step) else inner._translated(step, form)
             require(after is form and not _converts(ours))
             branch.append(ours)
+        self.is_typed = inner.is_typed
         return branch
 
     def _translated(self, step: Any, form: Form) -> tuple[Any, Form]:
@@ -150,28 +177,46 @@ class Translation:
                 ours = RandomApply(self._branch(step.transforms, form), step.p)
             elif library == TORCHVISION and name == "RandomChoice":
                 ours = RandomChoice([self._branch([one], form) for one in step.transforms], step.p)
+            elif reference_name(step) and self._setting.has_annotations:
+                ours = references.translated(step, form, self.is_typed, self._setting.target)
             else:
                 ours, form = self._from_table(step, form)
         except (ValueError, TypeError, AttributeError):  # an argument, or a version, that we lack
             raise Unmatched from None
+        self._require_target_follows(step, ours)
         if name in _SET_THE_TYPE:
             self.is_typed = name == "ToImage"
         leaves_form = Form.TYPED if self.is_typed and form is not Form.PILLOW else form
         return ours._frozen()._with(__name__=name, _leaves_form=leaves_form), form
 
     def _from_table(self, step: Any, form: Form) -> tuple[Any, Form]:
-        translate = _TRANSLATORS.get(library_of(type(step)) or "", {}).get(type(step).__name__)
+        library, name = library_of(type(step)), type(step).__name__
+        translate = _TRANSLATORS.get(library or "", {}).get(name)
+        if library == TORCHVISION and self._setting.has_boxes:
+            translate = boxes.TRANSLATORS.get(name, translate)
         if translate is None:
             raise Unmatched
         ours, after = translate(by_type.for_image(step, form, self.is_typed), form)
         return ours._with(**by_type.for_masks(step)), after
+
+    def _require_target_follows(self, step: Any, ours: Transform) -> None:
+        """What only torchvision's own code can do to a target is left to it."""
+        keys, casts_masks = self._setting.target_keys, ours._type_for_masks is not None
+        if "masks" in keys:  # they are drawn from outlines, on zeros
+            require(not ours._fill_for_masks)
+        if self._setting.has_boxes:
+            require(by_type.keeps_type_of_places(step, has_keypoints="keypoints" in keys))
+        if self._setting.target == "boxes":
+            require(ours._box_format in (None, "XYXY"))
+        if self._setting.target == "objects" and self._depth:  # all of a batch have one style
+            require(not (ours._box_format or ours._leaves_plain_targets or casts_masks))
 
     def _of_ours(self, step: Transform) -> Transform:
         form, begun, branches = self.form, self._begun, list[Translation]()
 
         def translated(steps: Sequence[Any]) -> Sequence[Any]:
             branches.append(branch := Translation(form, self._setting, self.is_typed))
-            branch._begun = begun
+            branch._begun, branch._depth = begun, self._depth + 1
             result = branch._steps(list(in_sequence(steps)))
             return result if branch._begun else steps
 

@@ -2,6 +2,7 @@ import pytest
 from PIL import Image
 
 from ...support import encode, photographs, write_images
+from .scenes import Scenes
 
 
 @pytest.fixture(params=["torchvision.transforms", "torchvision.transforms.v2"], ids=["v1", "v2"])
@@ -12,6 +13,18 @@ def tv(request):
 @pytest.fixture
 def v2():
     return pytest.importorskip("torchvision.transforms.v2")
+
+
+@pytest.fixture
+def references(v2):
+    from . import references
+
+    return references
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    return Scenes(tmp_path_factory.mktemp("scenes"))
 
 
 @pytest.fixture

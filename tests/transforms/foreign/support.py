@@ -14,6 +14,15 @@ def loaded(rec, steps, fused=True, flag=1):
     return images
 
 
+def unfused(dataset):
+    """The names of the steps that a loader does not fuse."""
+    from gluon_records.torch import DataLoader
+
+    loader = DataLoader(dataset, len(dataset), num_workers=0, collate_fn=list)
+    list(loader)
+    return loader.stats().unfused
+
+
 def by_the_library(steps, images):
     import torch
 

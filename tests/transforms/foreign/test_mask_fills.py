@@ -94,5 +94,5 @@ def test_a_segmentation_pipeline_gives_torchvisions_result(v2, files):
         torch.testing.assert_close(sample, expected)
     with pytest.raises(ValueError, match="Put those before it"):
         PairedRecordDataset(*files).transform(v2.Compose([T.Pixelwise(np.array), *rest]))[0]
-    with pytest.raises(ValueError, match="ToDtype cannot give the mask its type"):
-        PairedRecordDataset(*files).transform(v2.Compose([v2.JPEG(50), *rest[2:]]))
+    untranslated = v2.Compose([v2.JPEG(50), *rest[2:]])
+    assert PairedRecordDataset(*files).transform(untranslated)[0][1].dtype == torch.int64
