@@ -1,4 +1,4 @@
-"""Feeds mutated images, records and indexes to the loader: python -m tests.fuzz COUNT [SEED].
+"""Feeds mutated images, fields, records and indexes to the loader: python -m tests.fuzz COUNT [SEED].
 
 Each has to give a RecordError, or pixels that depend on nothing but its own bytes: not on its
 neighbours, on a cache or on seek points. A PNG has to give what OpenCV or Pillow makes of it.
@@ -20,6 +20,8 @@ import numpy as np
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, native, recordio
 from gluon_records import transforms as T
+from gluon_records.inspect.field_check import fields_problem
+from gluon_records.records.fields import encode_fields
 from gluon_records.records.framing import frame
 from gluon_records.sources import seek_index
 
@@ -28,10 +30,22 @@ from .images.test_decoding import KINDS, jpeg, many_formats
 from .images.test_png import COLOUR_SPACES, MIXED, TEXTS, check_as_libraries
 from .images.test_webcam import padded
 from .native.test_inflate import check_as_zlib, random_stream
-from .support import MAGIC, banded, by_pillow, encode, noise, npy, picture, write_images
+from .records.annotated import SIZE, annotated_record, annotation, label_of, with_fields
+from .support import (
+    MAGIC,
+    banded,
+    by_pillow,
+    encode,
+    noise,
+    npy,
+    picture,
+    write_images,
+    write_payloads,
+)
 
 ROUND, ROUNDS_BETWEEN_PATCHES = 40, 10
 WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xd9", b"\xff\xda", b"\xff\xd0", b"\0\1", MAGIC]
+NUMBERS = [kind(n).tobytes() for kind in (np.float32, np.float64) for n in (-1e17, 1e30, np.inf)]
 RECIPES = [
     [T.RandomResizedCrop((21, 13)), T.RandomFlipLeftRight(), T.ToTensor(), T.Normalize(0.5)],
     [T.RandomFlipTopBottom(), T.Resize((40, 33)), T.RandomCrop(24, pad=30), T.Cast("float16")],
@@ -199,6 +213,35 @@ def one_round(path, images, rng, tally, ready=()):
     tally["decoded"] += ROUND - refused
 
 
+def mutated_fields(rng):
+    """Most keep their length, since any other is refused at once."""
+    fields = encode_fields({"objects": annotation(crowd=1), "image_id": rng.choice([7, "a", [{}]])})
+    if rng.random() < 0.2:
+        return mutated(fields, rng)
+    word = rng.choice([*WORDS[:2], rng.randbytes(4), rng.randbytes(1), *NUMBERS])
+    at = rng.randrange(len(fields) - len(word))
+    return fields[:at] + word + fields[at + len(word) :]
+
+
+def fields_round(path, rng):
+    """Mutated stored fields give a RecordError or a target, and change no other sample's."""
+    image, label = encode(picture(*SIZE)), label_of(annotation())
+    payloads = [annotated_record(annotation(crowd=1), image=image)] * (ROUND + 1)
+    payloads[1::2] = [with_fields(image, mutated_fields(rng), label) for _ in payloads[1::2]]
+    keys = rng.sample(["iscrowd", "area", "masks", "keypoints"], rng.randrange(5))
+    dataset = ImageRecordDataset(write_payloads(path, payloads), label="objects", target_keys=keys)
+    dataset = dataset.transform(T.Compose([T.CenterCrop(40), T.Resize(24)]))
+    loader = DataLoader(dataset, len(payloads), seed=0, on_error="skip", max_skipped=99)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        ((_, targets),) = loader
+        found = [fields_problem(payload) for payload in payloads]
+    assert not any(found[::2])
+    for target in targets[::2]:
+        for key in target.keys() - {"image_id"}:
+            assert np.array_equal(target[key], targets[0][key]), "a target depends on another"
+
+
 def fuzz(count, seed=0):
     rng, images, tally = random.Random(seed), originals(), Counter()
     large = large_originals() if native.core else None
@@ -209,6 +252,7 @@ def fuzz(count, seed=0):
         while tally["refused"] + tally["decoded"] < count:
             ready = png_round(pngs, rng) if native.core else ()
             one_round(Path(folder, "fuzz.rec"), images, rng, tally, ready)
+            fields_round(Path(folder, "fields.rec"), rng)
             if large and rng.randrange(ROUNDS_BETWEEN_PATCHES) == 0:
                 patch_round(Path(folder, "patches.rec"), large, rng)
     return tally

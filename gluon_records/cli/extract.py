@@ -17,9 +17,11 @@ def run(options: argparse.Namespace) -> int:
     result = extract.extract(subject, options.folder, options.workers)
     for finding in result.bad:
         say(f"not extracted: {finding}")
+    for finding in result.without_fields:
+        say(f"extracted without its stored fields: {finding}")
     command = f"gluon-records pack {quoted(str(result.list_path))} OUT.rec"
     say(f"{options.folder}: {counted(result.images, 'image')}. To pack them again: {command}")
-    return bool(result.bad)
+    return bool(result.bad or result.without_fields)
 
 
 def add_parser(commands: Any) -> None:

@@ -45,6 +45,23 @@ def _label_rows(summary: dict[str, Any], classes_shown: int) -> Iterator[tuple[s
         yield "classes", f"{len(names):,}: {some(names, _CLASSES_SHOWN)}"
 
 
+def _field_rows(subject: Subject, summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    sampled, fields = summary["sample"]["sampled"], summary["sample"].get("fields")
+    if fields and fields["names"]:
+        names = ", ".join(f"{name!r} in {count}" for name, count in fields["names"].items())
+        yield "fields", f"{names} (a sample of {sampled})"
+    if fields and fields["objects"]:
+        parts = "{outlines:,} with outlines, {keypoints:,} with keypoints, {crowds:,} of crowds"
+        yield "objects", ("{count:,} in that sample: " + parts).format(**fields["objects"])
+    if names := summary.get("keypoints"):
+        yield "points", f"{len(names):,}: {some(names, _CLASSES_SHOWN)}"
+    if pairs := summary.get("keypoint_pairs"):
+        yield "flips", f"keypoint_pairs={list(map(tuple, pairs))}"
+    if fields and fields["unreadable"]:
+        records = counted(fields["unreadable"], "sampled record")
+        yield "damage", f"the fields of {records} cannot be read: {subject.command('verify')}"
+
+
 def _baseline_advice(subject: Subject, sample: dict[str, Any]) -> str:
     return (
         f"{finding(sample['progressive'], sample['sampled'], 'sampled images')} To transcode those "
@@ -70,6 +87,7 @@ def _file_rows(
         yield "images", f"{summary['images']:,}"
         if not subject.is_verification_set:
             yield from _label_rows(summary, classes_shown)
+            yield from _field_rows(subject, summary)
         formats = ", ".join(f"{count} {name}" for name, count in sample["formats"].items())
         yield "formats", f"{formats} (a sample of {sample['sampled']})"
         if sample["baseline_would_pay"] and not subject.is_verification_set:

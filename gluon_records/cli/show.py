@@ -48,4 +48,8 @@ def add_parser(commands: Any) -> None:
     add("--exif", action="store_true", help="turn the images as their EXIF orientation says")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--masks", metavar="REC", help="overlay this file's masks of the same keys")
-    add("--boxes", action="store_true", help="read the labels as boxes, and draw them")
+    add(
+        "--boxes",
+        action="store_true",
+        help="draw the boxes, and any outlines, keypoints and crowds",
+    )

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from ..convert.staging import staged, staging_folder
 from ..convert.work import ordered_map, progress
 from ..errors import BadRecordError, InputError, RecordError
 from ..images.formats import ImageError, describe
+from ..records.annotation import Annotation
 from ..records.checksums import CHANGED, matches, required_sums
 from ..records.class_names import columns_beside
+from ..records.fields import FieldsError, fields_in, size_of_fields, split_fields
 from ..records.header import unpack
 from ..records.index import Index
 from ..records.index_watch import check_everywhere
@@ -49,6 +51,11 @@ class ExtractResult(NamedTuple):
     list_path: Path
     images: int
     bad: list[Finding]
+    without_fields: list[Finding]  # those that were extracted, but whose fields are unusable
+
+
+class _LostFields(Finding):
+    """Of a record whose image and label are extracted all the same."""
 
 
 def _safe(text: str) -> str:
@@ -78,6 +85,14 @@ def _file_name(row: int, entry: Entry, image: bytes, folders: list[str]) -> str:
     return f"{folder}/{stem}{_EXTENSIONS[description.format] if description else '.bin'}"
 
 
+def _usable_fields(data: bytes, id2: int) -> dict[str, Any]:
+    fields = fields_in(data, id2)
+    for value in fields.values():
+        if isinstance(value, Annotation) and (problem := value.problem()):
+            raise FieldsError(problem)
+    return fields
+
+
 def _extract_run(
     file: StoredFile,
     index: Index,
@@ -94,7 +109,7 @@ def _extract_run(
             if not matches(sums, offset, payload):
                 results.append(Finding(key, offset, CHANGED))
                 continue
-            header, image = unpack(payload)
+            header, data = unpack(payload)
         except RecordError as error:
             if error.path and not isinstance(error, BadRecordError):
                 raise
@@ -105,6 +120,13 @@ def _extract_run(
             continue
         label: Label = tuple(header.label.tolist()) if header.flag else header.label
         entry = Entry(key, label, None, ids=(header.id, header.id2))
+        image, _ = split_fields(data, header.id2)
+        if size_of_fields(header.id2):
+            entry = entry._replace(ids=(header.id, 0))
+            try:
+                entry = entry._replace(fields=_usable_fields(data, header.id2))
+            except FieldsError as error:
+                results.append(_LostFields(key, offset, str(error)))
         if image:
             entry = entry._replace(name=_file_name(row, entry, image, folders))
             path = out / str(entry.name)
@@ -117,7 +139,8 @@ def _extract_run(
 
 def _fits_lst(entry: Entry) -> bool:
     single = isinstance(entry.label, tuple) and len(entry.label) == 1
-    return entry.name is not None and entry.ids == (entry.key, 0) and not single
+    is_bare = entry.ids == (entry.key, 0) and entry.fields is None
+    return entry.name is not None and is_bare and not single
 
 
 def _lst_line(entry: Entry) -> str:
@@ -151,13 +174,15 @@ def extract(subject: Subject, out: Path, workers: int | None) -> ExtractResult:
                 bar.update(len(run))
                 yield from run
 
-    images, bad, plain = 0, [], True
+    images, plain = 0, True
+    bad: list[Finding] = []
+    lost: list[Finding] = []
     with staged(out / "list") as folder:
         lists = folder / "list.jsonl", folder / "list.lst"
         with open(lists[0], "wb") as full, open(lists[1], "wb") as lst:
             for result in results():
                 if isinstance(result, Finding):
-                    bad.append(result)
+                    (lost if isinstance(result, _LostFields) else bad).append(result)
                     continue
                 images += result.name is not None
                 plain = plain and _fits_lst(result)
@@ -166,4 +191,5 @@ def extract(subject: Subject, out: Path, workers: int | None) -> ExtractResult:
         lists[not plain].unlink()
         if columns:
             classes.write_columns(classes.names_beside(lists[plain]), columns)
-    return ExtractResult(out / lists[plain].name, images, with_sources(bad, file, index))
+    bad, lost = with_sources(bad, file, index), with_sources(lost, file, index)
+    return ExtractResult(out / lists[plain].name, images, bad, lost)

@@ -20,6 +20,7 @@ from ..images.raw_pixels import RawPixels
 from ..records.checks import spread
 from ..records.checksums import open_sums
 from ..records.class_names import Column, columns_beside
+from ..records.fields import split_fields
 from ..records.header import HEADER, unpack
 from ..records.index import Index
 from ..records.index_watch import IndexWatch
@@ -30,6 +31,7 @@ from ..sources.rec.layouts import face_bound, holds_headers, select_images
 from ..sources.rec.sample_tests import is_good_record
 from ..sources.verification import FaceImages
 from ..storage.interface import StoredFile
+from .field_tally import FieldTally
 from .subject import Subject
 
 _SAMPLE = 200
@@ -44,15 +46,19 @@ def _extremes(values: Any) -> dict[str, int]:
 def _sample_records(
     file: StoredFile, index: Index, remarks: list[str]
 ) -> tuple[dict[str, Any], list[Array]]:
-    """What the sampled records' images are like, and their labels."""
-    labels = []
+    """What the sampled records' images and stored fields are like, and their labels."""
+    labels, tally = [], FieldTally()
 
     def image_of(row: int) -> bytes:
         header, data = unpack(read_row(file, index, row).payload)
         labels.append(np.array(header.label, np.float32, ndmin=1))
-        return data
+        tally.add(data, header.id2)
+        return split_fields(data, header.id2)[0]
 
-    return _sample(file, len(index.offsets), image_of, index.key, remarks), labels
+    sample = _sample(file, len(index.offsets), image_of, index.key, remarks)
+    if fields := tally.summary():
+        sample["fields"] = fields
+    return sample, labels
 
 
 def _sample(
@@ -128,6 +134,18 @@ def _tally(file: StoredFile, index: Index, flags: int) -> tuple[Counter[int], Co
     return widths, values, unreadable
 
 
+def _named_by_annotations(columns: list[Column]) -> dict[str, Any]:
+    if not columns:
+        return {}
+    first = columns[0]
+    known = {
+        "category_ids": first.ids,
+        "keypoints": first.keypoints,
+        "keypoint_pairs": first.keypoint_pairs,
+    }
+    return {key: value for key, value in known.items() if value is not None}
+
+
 def _labels(
     file: StoredFile, index: Index, sampled: list[Array], columns: list[Column]
 ) -> dict[str, Any]:
@@ -152,6 +170,7 @@ def _labels(
         "looks_like": kind,
         "classes": classes,
         "class_names": names or None,
+        **_named_by_annotations(columns),
         "balance": _extremes([one["count"] for one in classes]) if classes else None,
         "unreadable": unreadable,
     }

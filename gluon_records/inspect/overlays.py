@@ -1,15 +1,22 @@
-"""Making any image visible, and drawing its mask or its boxes on it."""
+"""Making any image visible, and drawing its mask, its boxes or its annotation on it."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from ..base.types import Array
+from ..images.outlines import Outlines, rasterise, rectangles_of_runs
 from ..images.resampling import resized
 from ..native.structs import Filter
+from ..records.annotation import Annotation
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX, 0.4
+CROWD_COLOUR, KEYPOINT_COLOUR = (160, 160, 160), (255, 255, 255)
+_FRACTION_BITS = 4  # OpenCV draws at fixed-point positions
+_FARTHEST = 1 << 14  # pixels; it takes those as int32
 
 
 def visible(image: Array) -> Array:
@@ -48,3 +55,42 @@ def draw_boxes(picture: Array, boxes: Array, scale: float, captions: list[str]) 
         colour = _colours(box[4])[0, 0].tolist()
         cv2.rectangle(picture, (left, top), (right, bottom), colour)
         cv2.putText(picture, text, (left + 2, top + 11), *FONT, colour, 1, cv2.LINE_AA)
+
+
+def draw_annotation(picture: Array, annotation: Annotation) -> None:
+    """Draw what the label's boxes leave out: outlines, crowds and keypoints."""
+    size, objects = np.array(picture.shape[1::-1]), annotation.objects
+    matrix = annotation.to_image * size[:, None]
+    points = _fixed_point(annotation.in_image(annotation.points) * size)
+    polygons = iter(np.split(points, annotation.polygon_sizes.cumsum(dtype=np.int64)))
+    runs = np.split(annotation.runs, objects["run_count"].cumsum(dtype=np.int64))
+    boxes = annotation.boxes_in_image() * np.tile(size - 1, 2)
+    for one, own_runs, box in zip(objects, runs, boxes.round().astype(int).tolist()):
+        colour = CROWD_COLOUR if one["is_crowd"] else _colours(one["class"])[0, 0].tolist()
+        own_polygons = [next(polygons) for _ in range(one["polygon_count"])]
+        if own_polygons := [polygon for polygon in own_polygons if len(polygon)]:
+            cv2.polylines(picture, own_polygons, True, colour, 1, cv2.LINE_AA, _FRACTION_BITS)
+        if len(own_runs):
+            _tint(picture, rectangles_of_runs(own_runs, annotation.size[1]), matrix, colour)
+        if one["is_crowd"]:
+            cv2.rectangle(picture, box[:2], box[2:], colour)
+    labelled = annotation.keypoints[annotation.keypoints[..., 2] > 0]
+    places = _fixed_point(annotation.in_image(labelled[:, :2]) * size)
+    for place, visibility in zip(places.tolist(), labelled[:, 2].tolist()):
+        thickness = cv2.FILLED if visibility > 1 else 1  # a hidden one is hollow
+        radius = 2 << _FRACTION_BITS
+        cv2.circle(picture, place, radius, KEYPOINT_COLOUR, thickness, cv2.LINE_8, _FRACTION_BITS)
+
+
+def _fixed_point(points: Array) -> Array:
+    """OpenCV counts from the centre of the first pixel, and annotations from its corner."""
+    return ((points - 0.5).clip(-_FARTHEST, _FARTHEST) * (1 << _FRACTION_BITS)).astype(np.int32)
+
+
+def _tint(picture: Array, rectangles: Array, matrix: Array, colour: Sequence[int]) -> None:
+    sizes, counts = np.full(len(rectangles), 4), np.array([len(rectangles)])
+    outlines = Outlines.of(rectangles.reshape(-1, 2), sizes, counts, matrix[None])
+    masks = np.empty((1, *picture.shape[:2]), np.uint8)
+    rasterise(outlines, np.empty((0, 3)), masks)
+    marked = masks[0] > 0
+    picture[marked] = picture[marked] // 2 + np.array(colour, np.uint8) // 2

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
@@ -19,9 +20,13 @@ from ..datasets.record_datasets import ImageRecordDataset, PairedRecordDataset
 from ..datasets.verification import VerificationDataset
 from ..errors import BadRecordError, InputError
 from ..images.codecs import imencode
+from ..records.annotation import Annotation, annotation_in
+from ..records.catalog import Catalog
 from ..records.checks import spread
 from ..records.class_names import columns_beside
-from .overlays import FONT, draw_boxes, draw_mask, visible
+from ..records.fields import FieldsError, fields_in
+from ..records.header import unpack
+from .overlays import FONT, draw_annotation, draw_boxes, draw_mask, visible
 from .subject import Subject
 
 MOST_IMAGES = 2000
@@ -72,6 +77,8 @@ class _Selection(NamedTuple):
     images: list[Shown]
     # Draws a label on its picture, which has that scale, and gives its caption.
     annotate: Callable[[Array, Any, float], str]
+    # Gives the stored annotation of a row, if one is to be drawn. It may raise `BadRecordError`.
+    annotation_of: Callable[[int], Annotation | None] = lambda row: None
 
 
 def _tile(selection: _Selection, shown: Shown, lines: int, note: Note) -> Array:
@@ -81,6 +88,7 @@ def _tile(selection: _Selection, shown: Shown, lines: int, note: Note) -> Array:
         _write(tile, 2, shown.source, keep_end=True)
     try:
         image, label = selection.dataset[shown.row]
+        annotation = selection.annotation_of(shown.row)
     except BadRecordError as error:
         problem, _, remedy = str(error).partition("\n")
         note(problem + " --lenient draws what libjpeg makes of it." * ("strict=False" in remedy))
@@ -91,7 +99,12 @@ def _tile(selection: _Selection, shown: Shown, lines: int, note: Note) -> Array:
     height, width = (max(1, round(edge * scale)) for edge in image.shape[:2])
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_NEAREST
     picture = cv2.resize(visible(image), (width, height), interpolation=method)
-    _write(tile, 1, selection.annotate(picture, label, scale))
+    text = selection.annotate(picture, label, scale)
+    if annotation:
+        draw_annotation(picture, annotation)
+        crowds = np.count_nonzero(annotation.objects["is_crowd"])
+        text += f", crowds: {crowds}" if crowds else ""
+    _write(tile, 1, text)
     tile[_EDGE - height : _EDGE, :width] = picture
     return tile
 
@@ -124,6 +137,18 @@ def _select_pairs(
     return _Selection(dataset, images, lambda _, same, scale: "same" if same else "different")
 
 
+def _annotation_of(catalog: Catalog, rows: Sequence[int], position: int) -> Annotation | None:
+    header, data = unpack(catalog.read_one(rows[position]).payload)
+    try:
+        annotation = annotation_in(fields_in(data, header.id2))
+        problem = annotation.problem() if annotation else None
+    except FieldsError as error:
+        problem = str(error)
+    if problem:
+        raise catalog.place(rows[position]).error(problem)
+    return annotation
+
+
 def _select_records(
     subject: Subject, count: int, keys: Sequence[str], overlay: Overlay, strict: bool
 ) -> _Selection:
@@ -132,7 +157,9 @@ def _select_records(
     kind = "boxes" if overlay.boxes else "stored"
     dataset: Any = ImageRecordDataset(subject.file.location, label=kind, **options)
     rows = [_row_of(dataset, key, subject.name) for key in keys]
-    dataset = dataset.sample(rows or spread(len(dataset), count))
+    rows = rows or spread(len(dataset), count).tolist()
+    annotation_of = partial(_annotation_of, dataset._pipeline.source.container, rows)
+    dataset = dataset.sample(rows)
     if not len(dataset):
         raise InputError(
             f"{subject.name} holds no images. See what it does hold with: {subject.command('info')}"
@@ -154,6 +181,8 @@ def _select_records(
             return f"boxes: {len(label)}"
         return f"label {caption(label, names)}"
 
+    if overlay.boxes:
+        return _Selection(dataset, images, annotate, annotation_of)
     return _Selection(dataset, images, annotate)
 
 
