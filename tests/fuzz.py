@@ -1,4 +1,4 @@
-"""Feeds mutated images, fields, records and indexes to the loader: python -m tests.fuzz COUNT [SEED].
+"""Loads mutated images, fields, records and indexes: python -m tests.fuzz COUNT [SEED].
 
 Each has to give a RecordError, or pixels that depend on nothing but its own bytes: not on its
 neighbours, on a cache or on seek points. A PNG has to give what OpenCV or Pillow makes of it.

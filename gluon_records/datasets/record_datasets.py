@@ -49,9 +49,10 @@ def image_decoding(
     )
 
 
-def _images(
+def image_catalog(
     filename: Paths, access: Access, index: Paths | None, *, checksums: bool, layout: str = "auto"
 ) -> Catalog:
+    """Return the records of some files that are images, from the datasets' arguments."""
     select = partial(select_images, one_of("layout", layout, LAYOUTS))
     return Catalog(filename, index, select, access, checksums=checksums, is_sample=is_good_image)
 
@@ -195,7 +196,7 @@ class ImageRecordDataset(RecordFileDataset):
         kind = _label_kind(label, target_keys)
         _check_classes(classes)
         access = checked_access(storage_options, cache_dir, cache_size)
-        catalog = _images(filename, access, index, checksums=checksums, layout=layout)
+        catalog = image_catalog(filename, access, index, checksums=checksums, layout=layout)
         source = RecordSource(catalog, ImageField(decoding), kind, classes)
         self._pipeline = Pipeline.of(source, self._framework)
         if transform is not None:
@@ -262,8 +263,8 @@ class PairedRecordDataset(Dataset):
         access = checked_access(storage_options, cache_dir, cache_size)
         _check_classes(classes)
         image_index, target_index = _two_indexes(index)
-        image_records = _images(images, access, image_index, checksums=checksums)
-        target_records = _images(targets, access, target_index, checksums=checksums)
+        image_records = image_catalog(images, access, image_index, checksums=checksums)
+        target_records = image_catalog(targets, access, target_index, checksums=checksums)
         chooser = None
         if (image_index is None) != (target_index is None):
             chooser = "images" if target_index is None else "targets"

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, native, recordio
 from gluon_records import transforms as T
@@ -24,7 +25,17 @@ from ..records.annotated import (
     with_fields,
     write_annotated,
 )
-from ..support import MAGIC, banded, encode, noise, npy, overwrite, picture, write_payloads
+from ..support import (
+    MAGIC,
+    banded,
+    by_pillow,
+    encode,
+    noise,
+    npy,
+    overwrite,
+    picture,
+    write_payloads,
+)
 
 ALL = ["iscrowd", "area", "masks", "keypoints"]
 IMAGE = encode(picture(*SIZE))
@@ -86,6 +97,19 @@ def test_the_matrix_starts_at_the_annotation_of_a_resized_image(tmp_path):
     target = opened(write_payloads(tmp_path / "a.rec", [record]))[0][1]
     np.testing.assert_allclose(target["matrix"], [[0.5, 0, 0], [0, 0.25, 0]], atol=1e-6)
     np.testing.assert_allclose(target["boxes"][0], [2, 1.5, 10, 7.5], atol=1e-5)
+
+
+@pytest.mark.parametrize("exif", [False, True])
+def test_the_annotation_is_in_the_frame_of_the_label(tmp_path, exif):
+    tags = Image.Exif()
+    tags[0x112] = 6  # a quarter turn
+    record = annotated_record(annotation(), image=by_pillow(picture(48, 64), "JPEG", exif=tags))
+    image, target = opened(write_payloads(tmp_path / "a.rec", [record]), exif=exif)[0]
+    assert image.shape[:2] == target["masks"].shape[1:] == ((48, 64) if exif else (64, 48))
+    np.testing.assert_allclose(target["keypoints"][..., :2].reshape(2, 4), target["boxes"], 1e-5)
+    rows, columns = target["masks"][0].nonzero()
+    found = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+    np.testing.assert_allclose(found, target["boxes"][0], atol=0.5)
 
 
 def test_attributes_follow_views_and_pickles(path):
@@ -216,6 +240,7 @@ def test_a_record_whose_fields_hold_the_magic_word_is_in_parts(tmp_path, executo
     annotated.objects["id"] = int.from_bytes(MAGIC * 2, "little", signed=True)
     payloads = [annotated_record(annotated, image=IMAGE + bytes(pad)) for pad in range(4)]
     path = write_payloads(tmp_path / "a.rec", payloads)
+    assert path.read_bytes().count(MAGIC) > len(payloads)
     for target in epoch(opened(path))[0]:
         assert target["masks"] == [filled(box).tolist() for box in BOXES]
 

@@ -61,15 +61,15 @@ def test_what_a_device_decodes_is_the_image_alone(tmp_path, executor):
 @pytest.mark.parametrize("extension", [".jpg", ".png"])
 def test_fields_do_not_complete_an_image_that_is_cut_short(tmp_path, executor, extension):
     whole = encode(PIXELS, extension)
-    head = encode_fields({})
-    tail = head + whole[-200:]
-    # The bytes that the image lacks are those that the fields end with.
-    record = with_fields(whole[: -len(tail)], whole[-len(tail) :])
-    cut = with_fields(whole[:-200], tail)
-    dataset = ImageRecordDataset(write_payloads(tmp_path / "a.rec", [cut, record]))
-    with pytest.raises(RecordError, match="record 0 "):
-        dataset[0]
-    assert dataset[1][0].shape == PIXELS.shape  # what has no magic word is no fields
+    cut = whole[:-20]
+    # These fields end as the image should have.
+    record = with_fields(cut, encode_fields({}) + whole[-20:])
+    errors = []
+    for payload in (record, recordio.pack((0, 0, 0, 0), cut)):
+        with pytest.raises(RecordError) as error:
+            ImageRecordDataset(write_payloads(tmp_path / "a.rec", [payload]))[0]
+        errors.append(str(error.value))
+    assert errors[0] == errors[1]
 
 
 def test_unpack_keeps_the_fields_and_unpack_img_passes_over_them():

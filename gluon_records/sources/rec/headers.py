@@ -79,11 +79,12 @@ class Headers:
                 )
         return classes
 
-    def boxes(self) -> Boxes:
+    def boxes(self, remedy: str = _NOT_BOXES, **options: bool) -> Boxes:
+        """`options` are those of `parse_boxes`."""
         with np.errstate(invalid="ignore"):
-            boxes, problems = parse_boxes(self._values, self._firsts, self.counts)
+            boxes, problems = parse_boxes(self._values, self._firsts, self.counts, **options)
         for slot, problem in problems.items():
-            self.problems.setdefault(slot, (f"has a label that {problem}", _NOT_BOXES))
+            self.problems.setdefault(slot, (f"has a label that {problem}", remedy))
         return boxes
 
     def are_boxes(self) -> bool:
