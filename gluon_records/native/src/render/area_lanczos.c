@@ -138,15 +138,15 @@ static const float *narrowed_row(const narrowed_rows *n, int64_t row)
 }
 
 bool gr_resample_area_or_lanczos(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
-                                 const gr_output *output, uint8_t *out, gr_scratch *scratch)
+                                 gr_sink *sink, gr_scratch *scratch)
 {
-    const size_t channels = (size_t)output->channels, taps = (size_t)taps_of(y);
-    const size_t kept = (size_t)x->keep_size, width = (size_t)x->size, count = kept * channels;
+    const size_t channels = gr_channels_of(source->format), taps = (size_t)taps_of(y);
+    const size_t width = (size_t)x->keep_size, count = width * channels;
     const gr_span columns = gr_span_of(x, gr_area_or_lanczos_reach);
     const size_t widened = (size_t)columns.size * source->format + GR_FLOAT_SLACK;
     const size_t sizes[] = {filter_size(x), filter_size(y), taps * sizeof(int64_t),
                             widened * sizeof(float), taps * count * sizeof(float),
-                            taps * sizeof(float *), count * sizeof(float), count + 2 * width};
+                            taps * sizeof(float *), count * sizeof(float), count};
     void *parts[8];
     if (!gr_reserve_parts(scratch, 8, sizes, parts))
         return false;
@@ -158,18 +158,17 @@ bool gr_resample_area_or_lanczos(const gr_pixels *source, const gr_axis *x, cons
     int64_t *held = memset(parts[2], 0xFF, sizes[2]);
     const narrowed_rows narrowed = {source, columns, across, taps, count, held, parts[3], parts[4]};
     const float **rows = parts[5];
-    uint8_t *levels = parts[7]; /* the padding is taken from whatever lies beside a plane */
+    uint8_t *levels = parts[7];
     for (ptrdiff_t row = 0; row < down.count; row++) {
         for (ptrdiff_t t = 0; t < down.taps; t++)
             rows[t] = narrowed_row(&narrowed, down.firsts[row] + t * down.step);
         const gr_weighted_rows weighted = {rows, NULL, down.weights + row * down.taps, taps};
         if (x->filter == GR_AREA) {
             gr_kernels->weigh_rows(weighted, count, parts[6]);
-            gr_kernels->round_to_levels(parts[6], count, factor, levels + x->margin);
+            gr_kernels->round_to_levels(parts[6], count, factor, levels);
         } else
-            gr_kernels->weigh_whole_rows(weighted, count, levels + x->margin);
-        gr_store_rows(levels, kept, width, (size_t)y->size, (size_t)(y->margin + row), 1, output,
-                      out);
+            gr_kernels->weigh_whole_rows(weighted, count, levels);
+        gr_put_rows(sink, levels, width, 1);
     }
     return true;
 }

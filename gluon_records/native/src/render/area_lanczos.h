@@ -3,14 +3,13 @@
 #ifndef GR_AREA_LANCZOS_H
 #define GR_AREA_LANCZOS_H
 
-#include "../pixels.h"
-#include "plan.h"
-#include "store.h"
+#include "resampler.h"
+
+/* On each axis their weights may miss a sum of one by a 500th: the area filter passes over two
+ * slivers, and Lanczos rounds eight weights. Up to this level, that is less than half a level. */
+#define GR_AREA_OR_LANCZOS_KEEPS 124
 
 gr_reach gr_area_or_lanczos_reach;
-
-/* What it leaves in any padding has no meaning. False if memory runs out. */
-bool gr_resample_area_or_lanczos(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
-                                 const gr_output *output, uint8_t *out, gr_scratch *scratch);
+gr_resampling gr_resample_area_or_lanczos;
 
 #endif

@@ -62,7 +62,7 @@ static void fill_taps(gr_axis a, int64_t lowest, size_t count, gr_tap *taps)
         gr_tap t = tap_of(&a, scale, i);
         t.first += (int32_t)(a.window_start - lowest);
         t.second += (int32_t)(a.window_start - lowest);
-        taps[a.margin + i] = t;
+        taps[i] = t;
     }
 }
 
@@ -83,10 +83,10 @@ static void read_soon(const gr_pixels *source, gr_span across, int32_t y)
 }
 
 bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const gr_axis *y_axis,
-                          const gr_output *output, uint8_t *out, gr_scratch *scratch)
+                          gr_sink *sink, gr_scratch *scratch)
 {
-    const size_t channels = (size_t)output->channels;
-    const size_t width = (size_t)x_axis->size, height = (size_t)y_axis->size;
+    const size_t channels = gr_channels_of(source->format);
+    const size_t width = (size_t)x_axis->keep_size, height = (size_t)y_axis->keep_size;
     const gr_span across = gr_span_of(x_axis, gr_bilinear_reach);
     gr_columns columns = {.count = gr_round_up(width, GR_BLOCK),
                           .windows = windows_for(x_axis, across.size)};
@@ -133,7 +133,7 @@ bool gr_resample_bilinear(const gr_pixels *source, const gr_axis *x_axis, const 
         gr_kernels->blend_rows(blended + (size_t)(rows[0] & 1) * values,
                                blended + (size_t)(rows[1] & 1) * values, y_taps[y].weights, values,
                                levels);
-        gr_store_rows(levels, columns.count, width, height, y, 1, output, out);
+        gr_put_rows(sink, levels, columns.count, 1);
     }
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+/* Such taps fill up the last block. */
 static bool is_padding(gr_tap tap)
 {
     return !tap.weights[0] && !tap.weights[1];

@@ -5,43 +5,26 @@
 
 #include "../kernels/kernels.h"
 
-static bool is_nearest(const gr_axis *a)
-{
-    return gr_kind_of_filter(a->filter) == GR_FILTER_NEAREST;
-}
-
 /* A walk along the scaled image. It gives sources as counted from the side of any source flip. */
 typedef struct {
     const gr_axis *axis;
     double scale, support, centre;
-    int64_t position, first, end;
+    int64_t first, end;
 } cursor;
 
 static cursor cursor_on(const gr_axis *a)
 {
     const double scale = a->extent / (double)a->scaled_size;
     const double support = fmax(scale, 1) * (a->filter == GR_PILLOW_BICUBIC ? 2 : 1);
-    return (cursor){a, scale, support, .centre = scale / 2};
+    return (cursor){.axis = a, .scale = scale, .support = support};
 }
 
-/* Never backwards. */
 static void move_to(cursor *c, int64_t position)
 {
     const gr_axis *a = c->axis;
-    if (a->filter == GR_PILLOW_NEAREST) { /* its sum's rounding decides between two pixels */
-        for (; c->position < position; c->position++)
-            c->centre += c->scale;
-        c->first = (int64_t)c->centre;
-    } else if (a->filter == GR_CENTRED_NEAREST)
-        c->first = (2 * position + 1) * a->window_size / (2 * a->scaled_size);
-    else if (a->filter == GR_NEAREST)
-        c->first = (int64_t)((double)position * (1 / ((double)a->scaled_size / a->extent)));
-    else {
-        c->centre = a->origin + ((double)position + 0.5) * c->scale;
-        c->first = (int64_t)(c->centre - c->support + 0.5);
-    }
-    c->first = c->first < 0 ? 0 : c->first < a->window_size ? c->first : a->window_size - 1;
-    c->end = is_nearest(a) ? c->first + 1 : (int64_t)(c->centre + c->support + 0.5);
+    c->centre = a->origin + ((double)position + 0.5) * c->scale;
+    c->first = gr_clamped((int64_t)(c->centre - c->support + 0.5), a->window_size - 1);
+    c->end = (int64_t)(c->centre + c->support + 0.5);
     c->end = c->end < a->window_size ? c->end : a->window_size;
 }
 
@@ -76,7 +59,7 @@ static void fill_weights(const cursor *c, double *sums, int16_t *weights)
     double total = 0;
     for (int64_t t = 0; t < count; t++) {
         const double distance = fabs((double)(c->first + t) - c->centre + 0.5) * narrowing;
-        sums[t] = total += is_nearest(c->axis) ? 1 : weight_at(distance, c->axis->filter);
+        sums[t] = total += weight_at(distance, c->axis->filter);
     }
     const double unit = (1 << GR_WEIGHT_BITS) / total;
     for (int64_t t = 0, before = 65536; t < count; t++) {
@@ -130,8 +113,8 @@ typedef struct {
     const uint8_t *corner;
     gr_format format;
     size_t source_stride, channels, width, height;
-    uint8_t *between, *out;
-    size_t out_stride, out_area;
+    uint8_t *between, *levels; /* after the first axis, and after both */
+    gr_sink *sink;
 } convolution;
 
 static void sum_rows(const filter *down, size_t row, const uint8_t *rows, size_t stride,
@@ -157,30 +140,28 @@ static void across_first(const convolution *c)
         }
         for (size_t plane = 0; plane < c->channels; plane++)
             sum_rows(&c->down, row, c->between + plane * pitch, stride, c->width,
-                     c->out + plane * c->out_area + row * c->out_stride);
+                     c->levels + plane * pitch);
+        gr_put_rows(c->sink, c->levels, pitch, 1);
     }
 }
 
 static void down_first(const convolution *c, size_t row_size)
 {
     const size_t pitch = c->across.taps.count;
-    uint8_t *done = c->between + 2 * row_size + GR_SLACK;
     for (size_t row = 0; row < c->height; row += 2) {
         const size_t count = row + 1 < c->height ? 2 : 1;
         for (size_t i = 0; i < count; i++)
             sum_rows(&c->down, row + i, c->corner, c->source_stride, row_size,
                      c->between + i * row_size);
         gr_kernels->convolve_across(c->between, c->between + (count - 1) * row_size, c->format,
-                                    &c->across.taps, done);
+                                    &c->across.taps, c->levels);
         for (size_t i = 0; i < count; i++)
-            for (size_t plane = 0; plane < c->channels; plane++)
-                memcpy(c->out + plane * c->out_area + (row + i) * c->out_stride,
-                       done + (i * c->channels + plane) * pitch, c->width);
+            gr_put_rows(c->sink, c->levels + i * c->channels * pitch, pitch, 1);
     }
 }
 
 bool gr_resample_convolved(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
-                           uint8_t *planes, gr_scratch *scratch)
+                           gr_sink *sink, gr_scratch *scratch)
 {
     convolution c = {
         .across = outline(x),
@@ -190,25 +171,23 @@ bool gr_resample_convolved(const gr_pixels *source, const gr_axis *x, const gr_a
         .channels = gr_channels_of(source->format),
         .width = (size_t)x->keep_size,
         .height = (size_t)y->keep_size,
-        .out = planes + y->margin * x->size + x->margin,
-        .out_stride = (size_t)x->size,
-        .out_area = (size_t)(x->size * y->size),
+        .sink = sink,
     };
     /* Pillow's rule. The order shows, since levels are rounded and clipped in between. */
     const double fewer_rows = y->extent - (double)y->scaled_size;
     const bool goes_down = fewer_rows > 0 && fewer_rows > 2 * (x->extent - (double)x->scaled_size);
     const size_t row_size = (size_t)c.across.span * source->format;
     const size_t stride = c.channels * c.across.taps.count;
-    const size_t between =
-        goes_down ? 2 * (row_size + stride) + GR_SLACK : (size_t)(c.down.span + 1) * stride;
+    const size_t between = goes_down ? 2 * row_size + GR_SLACK : (size_t)(c.down.span + 1) * stride;
     const size_t sums = (c.across.taps.each + c.down.taps.each) * sizeof(double);
     const size_t tables = sums + size_of(&c.across) + size_of(&c.down);
-    if (!gr_reserve(scratch, tables + between))
+    if (!gr_reserve(scratch, tables + between + 2 * stride))
         return false;
     fill_filter(x, &c.across, scratch->data + sums, (double *)scratch->data);
     fill_filter(y, &c.down, scratch->data + sums + size_of(&c.across), (double *)scratch->data);
     c.corner = gr_pixel_at(source, c.across.lowest, c.down.lowest);
     c.between = scratch->data + tables;
+    c.levels = c.between + between;
     goes_down ? down_first(&c, row_size) : across_first(&c);
     return true;
 }

@@ -2,81 +2,38 @@
 
 #include <string.h>
 
-#include "area_lanczos.h"
 #include "bilinear.h"
-#include "convolve.h"
-#include "warp.h"
-#include "weighted.h"
+#include "boxes.h"
+#include "geometry.h"
 
-static gr_box box_of(const int64_t x[2], const int64_t y[2])
+/* A pass's geometry, narrowed to what its operations need for the `wanted` box. */
+static gr_plan geometry_for(const gr_view *view, size_t pass, gr_box wanted)
 {
-    return (gr_box){x[0], y[0], x[1] - x[0] + 1, y[1] - y[0] + 1};
+    const gr_box operand = gr_operand_box(gr_operations_of(view, pass), wanted);
+    return gr_narrowed_to(view->passes + pass, operand);
+}
+
+gr_box gr_wanted_of_pass(const gr_view *view, size_t pass)
+{
+    gr_box wanted = gr_whole_box(gr_last_pass(view)->size);
+    for (size_t later = view->pass_count - 1; later > pass; later--) {
+        const gr_plan plan = geometry_for(view, later, wanted);
+        wanted = gr_source_box(&plan, 1);
+    }
+    return wanted;
+}
+
+static gr_plan first_geometry(const gr_view *view)
+{
+    return geometry_for(view, 0, gr_wanted_of_pass(view, 0));
 }
 
 /* Whether rows of RGB can be copied out just as they are decoded. */
-static bool is_plain_copy(const gr_view *view, const gr_plan *plan, int reduction)
-{
-    return gr_only_moves(plan, reduction) && !plan->flip[0] && !view->operation_count &&
-           view->pass_count == 1 && !view->output.table && !view->output.planar;
-}
-
-gr_filter_kind gr_resampler_of(const gr_plan *p)
-{
-    const bool enlarges =
-        p->scaled_size[0] > p->source_size[0] || p->scaled_size[1] > p->source_size[1];
-    return p->filter == GR_AREA && enlarges ? GR_FILTER_BILINEAR : gr_kind_of_filter(p->filter);
-}
-
-static gr_reach *reach_of(const gr_plan *plan)
-{
-    switch (gr_resampler_of(plan)) {
-    case GR_FILTER_BILINEAR:
-        return gr_bilinear_reach;
-    case GR_FILTER_WEIGHTED:
-        return gr_float_filter_reach;
-    case GR_FILTER_AREA_OR_LANCZOS:
-        return gr_area_or_lanczos_reach;
-    default:
-        return gr_convolution_reach;
-    }
-}
-
-/* Widens `bounds`, a first and a last source position, to all that the plan reads on an axis. */
-static void include(const gr_plan *plan, int axis, int reduction, int64_t bounds[2])
-{
-    const gr_axis a = gr_axis_of(plan, axis, reduction);
-    gr_span span = {a.window_start, 1};
-    if (gr_only_moves(plan, reduction))
-        span = (gr_span){a.window_start + a.keep_start, a.keep_size};
-    else if (!gr_has_no_pixel(plan))
-        span = gr_span_of(&a, reach_of(plan));
-    const int64_t highest = span.lowest + span.size - 1;
-    bounds[0] = span.lowest < bounds[0] ? span.lowest : bounds[0];
-    bounds[1] = highest > bounds[1] ? highest : bounds[1];
-}
-
-gr_first_pass gr_first_pass_of(const gr_view *view)
+static bool is_plain_copy(const gr_view *view, int reduction)
 {
     const gr_plan *plan = view->passes;
-    gr_first_pass first = {.plan = *plan};
-    if (view->pass_count == 1 || plan->operation_count != 1 || gr_is_padded(plan))
-        return first;
-    const gr_operation *op = view->operations;
-    if (gr_kind_of_operation(op) != GR_OP_WARP)
-        return first;
-    int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
-    include(plan + 1, 0, 1, x);
-    include(plan + 1, 1, 1, y);
-    first.is_partial = true;
-    first.wanted = box_of(x, y);
-    first.held = gr_warp_source(op, plan->size, first.wanted);
-    for (int axis = 0; axis < 2; axis++) {
-        const int64_t start = axis ? first.held.y : first.held.x;
-        const int64_t size = axis ? first.held.height : first.held.width;
-        first.plan.keep_start[axis] += plan->flip[axis] ? plan->size[axis] - start - size : start;
-        first.plan.keep_size[axis] = first.plan.size[axis] = size;
-    }
-    return first;
+    return gr_only_moves(plan, reduction) && !plan->flip[0] && !view->operation_count &&
+           view->pass_count == 1 && !view->output.table && !view->output.planar;
 }
 
 gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, int most_reduction)
@@ -85,16 +42,16 @@ gr_pixels gr_pixels_needed(const gr_view *views, size_t view_count, int most_red
     for (size_t v = 0; v < view_count; v++)
         if (views[v].passes->reduction < reduction)
             reduction = (int)views[v].passes->reduction;
-    int64_t x[2] = {INT64_MAX, 0}, y[2] = {INT64_MAX, 0};
+    gr_box box = {0};
     bool copies = true;
     for (size_t v = 0; v < view_count; v++) {
-        const gr_plan plan = gr_first_pass_of(views + v).plan;
-        include(&plan, 0, reduction, x);
-        include(&plan, 1, reduction, y);
-        copies &= is_plain_copy(views + v, &plan, reduction);
+        const gr_plan plan = first_geometry(views + v);
+        const gr_box own = gr_source_box(&plan, reduction);
+        box = v ? gr_box_union(box, own) : own;
+        copies &= is_plain_copy(views + v, reduction);
     }
     return (gr_pixels){
-        .box = box_of(x, y),
+        .box = box,
         .reduction = reduction,
         .format = views->output.channels == 1 ? GR_GREY : copies ? GR_RGB : GR_RGBX,
     };
@@ -110,9 +67,9 @@ static const int32_t *number_read_rows(const gr_view *views, size_t view_count,
     int32_t *rows = memset(scratch->data, 0, (size_t)box.height * sizeof *rows);
     rows[0] = rows[box.height - 1] = true;
     for (size_t v = 0; v < view_count; v++) {
-        const gr_plan plan = gr_first_pass_of(views + v).plan;
+        const gr_plan plan = first_geometry(views + v);
         const gr_axis down = gr_axis_of(&plan, 1, pixels->reduction);
-        for (int64_t y = 0; y < down.keep_size && !gr_has_no_pixel(&plan); y++) {
+        for (int64_t y = 0; y < down.keep_size; y++) {
             int64_t reach[2];
             gr_bilinear_reach(&down, y, reach);
             rows[reach[0] - box.y] = rows[reach[1] - box.y] = true;
@@ -123,17 +80,26 @@ static const int32_t *number_read_rows(const gr_view *views, size_t view_count,
     return rows;
 }
 
+/* That of the first pass that reads the decoded pixels. Those before it only crop and pad. */
+static const gr_resampler *first_reader(const gr_view *view, int reduction)
+{
+    size_t pass = 0;
+    while (pass + 1 < view->pass_count && gr_only_frames(view->passes + pass, reduction) &&
+           !gr_has_work(gr_operations_of(view, pass)))
+        pass++;
+    return gr_resampler_of(view->passes + pass, reduction);
+}
+
 void gr_ease_decoding(const gr_view *views, size_t view_count, gr_pixels *pixels,
                       gr_render_memory *memory)
 {
+    const int reduction = pixels->reduction;
     bool takes_planes = pixels->format != GR_RGB, skips_rows = true;
     for (size_t v = 0; v < view_count; v++) {
         const gr_plan *plan = views[v].passes;
-        const bool only_moves = gr_only_moves(plan, pixels->reduction);
-        const bool is_bilinear = !only_moves && gr_resampler_of(plan) == GR_FILTER_BILINEAR;
-        const bool more_than_halves =
-            plan->source_size[1] > 2 * pixels->reduction * plan->scaled_size[1];
-        takes_planes &= is_bilinear || only_moves;
+        const bool is_bilinear = gr_resampler_of(plan, reduction)->reach == gr_bilinear_reach;
+        const bool more_than_halves = plan->source_size[1] > 2 * reduction * plan->scaled_size[1];
+        takes_planes &= first_reader(views + v, reduction)->takes_planes;
         skips_rows &= is_bilinear && more_than_halves;
     }
     pixels->may_be_planar = takes_planes;

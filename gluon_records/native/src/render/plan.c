@@ -3,6 +3,14 @@
 #define MAX_EDGE (1 << 24)
 #define MAX_SCALED_EDGE ((int64_t)1 << 36)
 
+gr_plan gr_identity_pass(const int64_t size[2])
+{
+    gr_plan p = {.filter = GR_BILINEAR, .reduction = 1};
+    for (int i = 0; i < 2; i++)
+        p.source_size[i] = p.scaled_size[i] = p.keep_size[i] = p.size[i] = size[i];
+    return p;
+}
+
 gr_axis gr_axis_of(const gr_plan *p, int i, int by)
 {
     const int64_t start = p->source_start[i], end = start + p->source_size[i];

@@ -30,13 +30,25 @@ static inline bool gr_is_padded(const gr_plan *p)
     return p->keep_size[0] != p->size[0] || p->keep_size[1] != p->size[1];
 }
 
-/* Whether its geometry is only a crop and flips. */
-static inline bool gr_only_moves(const gr_plan *p, int reduction)
+/* Whether its geometry is more than a crop, flips and padding. */
+static inline bool gr_resamples(const gr_plan *p, int reduction)
 {
     for (int i = 0; i < 2; i++)
         if (p->scaled_size[i] != p->source_size[i] || p->source_flip[i])
-            return false;
-    return reduction == 1 && !gr_is_padded(p);
+            return true;
+    return reduction != 1;
+}
+
+/* Whether its geometry is only a crop and flips. */
+static inline bool gr_only_moves(const gr_plan *p, int reduction)
+{
+    return !gr_resamples(p, reduction) && !gr_is_padded(p);
+}
+
+/* Whether its geometry is only a crop and padding. */
+static inline bool gr_only_frames(const gr_plan *p, int reduction)
+{
+    return !gr_resamples(p, reduction) && !p->flip[0] && !p->flip[1];
 }
 
 /* Whether its geometry leaves a source of `area` pixels as it is. */
@@ -45,6 +57,9 @@ static inline bool gr_changes_nothing(const gr_plan *p, size_t area)
     const bool keeps_all = (size_t)(p->size[0] * p->size[1]) == area;
     return gr_only_moves(p, 1) && !p->flip[0] && !p->flip[1] && keeps_all;
 }
+
+/* The pass that leaves an image of `size` as it is. */
+gr_plan gr_identity_pass(const int64_t size[2]);
 
 /* A plan along x or y, for an image that was decoded at some reduction.
  *

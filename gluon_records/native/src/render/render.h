@@ -1,6 +1,6 @@
-/* Executes one plan on decoded pixels. Each pass resamples, flips, pads and runs its operations.
- * The last one's levels are then looked up, taken through any passes on floats and stored, and
- * boxes erased. */
+/* Executes one plan on decoded pixels. Each pass resamples, flips, pads and runs its operations,
+ * for no more pixels than needs.h says. The last one's levels are then looked up, taken through any
+ * passes on floats and stored, and boxes erased. */
 #ifndef GR_RENDER_H
 #define GR_RENDER_H
 

@@ -5,6 +5,7 @@
 #include "../pixels.h"
 #include "erase.h"
 #include "float_passes.h"
+#include "operate.h"
 #include "plan.h"
 #include "store.h"
 
@@ -28,6 +29,14 @@ static inline const gr_plan *gr_last_pass(const gr_view *view)
     return view->passes + view->pass_count - 1;
 }
 
+static inline gr_operations gr_operations_of(const gr_view *view, size_t pass)
+{
+    const gr_operation *first = view->operations;
+    for (size_t earlier = 0; earlier < pass; earlier++)
+        first += view->passes[earlier].operation_count;
+    return (gr_operations){first, view->passes[pass].operation_count, view->passes[pass].size};
+}
+
 /* The result's width and height. */
 static inline const int64_t *gr_size_of(const gr_view *view)
 {
@@ -36,7 +45,10 @@ static inline const int64_t *gr_size_of(const gr_view *view)
 }
 
 typedef struct {
-    gr_scratch rows, planes, previous, read_rows, values;
+    gr_scratch planes, previous; /* they take turns in holding the image */
+    gr_scratch rows;             /* of a resampler or an operation */
+    gr_scratch values;           /* of a sink, and then of the passes on floats */
+    gr_scratch read_rows;
 } gr_render_memory;
 
 #endif

@@ -18,10 +18,10 @@ static void sum_down(const uint8_t *corner, size_t stride, gr_format format, ptr
 }
 
 bool gr_resample_weighted(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
-                          const gr_output *output, uint8_t *out, gr_scratch *scratch)
+                          gr_sink *sink, gr_scratch *scratch)
 {
     const gr_span columns = gr_span_of(x, gr_float_filter_reach);
-    const size_t width = (size_t)x->size, channels = (size_t)output->channels;
+    const size_t width = (size_t)x->keep_size, channels = gr_channels_of(source->format);
     const size_t sizes[] = {gr_float_filter_size(x), gr_float_filter_size(y),
                             (size_t)(columns.size + 3) * GR_COLUMN_SUMS * sizeof(float),
                             2 * width * channels};
@@ -31,13 +31,12 @@ bool gr_resample_weighted(const gr_pixels *source, const gr_axis *x, const gr_ax
     const gr_float_filter across = gr_float_filter_of(x, columns.lowest, parts[0]);
     const gr_float_filter down = gr_float_filter_of(y, source->box.y, parts[1]);
     const uint8_t *corner = gr_pixel_at(source, columns.lowest, source->box.y);
-    uint8_t *levels = parts[3], *const kept[2] = {levels + x->margin, levels + width + x->margin};
+    uint8_t *levels = parts[3], *const pair[2] = {levels, levels + width};
     for (ptrdiff_t row = 0; row < down.count; row += 2) {
         const ptrdiff_t rows[2] = {row, row + 1 < down.count ? row + 1 : row};
         sum_down(corner, source->stride, source->format, columns.size, &down, rows, parts[2]);
-        gr_kernels->sum_across(parts[2], &across, channels, 2 * width, kept);
-        gr_store_rows(levels, 2 * width, width, (size_t)y->size, (size_t)(y->margin + row),
-                      (size_t)(rows[1] - row + 1), output, out);
+        gr_kernels->sum_across(parts[2], &across, channels, 2 * width, pair);
+        gr_put_rows(sink, levels, 2 * width, (size_t)(rows[1] - row + 1));
     }
     return true;
 }
