@@ -145,14 +145,27 @@ class Pass(NamedTuple):
         resized = Pass(geometry, 0 * self.filters + filters, self.fills)
         return resized if changed.all() else resized.where(changed, self)
 
+    def split(self) -> tuple[Pass, Pass]:
+        """This as two passes, of which the second takes any edit.
+
+        That one does the flips if it can, so that a first which only crops and pads copies nothing.
+        """
+        following, flips = Pass.identity(self.geometry.size), self.geometry.flip
+        if self.operations or not flips.any():
+            return self, following
+        unflipped, flipping = self.mirror(flips), following.mirror(flips)
+        assert unflipped and flipping
+        return unflipped, flipping
+
 
 def _edited(passes: tuple[Pass, ...], edit: Callable[[Pass], Pass | None]) -> tuple[Pass, ...]:
     """With the edit in the last pass, or else in a new one."""
-    if last := edit(passes[-1]):
-        return (*passes[:-1], last)
-    added = edit(Pass.identity(passes[-1].geometry.size))
-    assert added
-    return (*passes, added)
+    if edited := edit(passes[-1]):
+        return (*passes[:-1], edited)
+    last, following = passes[-1].split()
+    edited = edit(following)
+    assert edited
+    return (*passes[:-1], last, edited)
 
 
 def _chosen_passes(

@@ -1,7 +1,6 @@
 """The extension makes only what a result depends on, and that has the bits of the whole."""
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -141,7 +140,7 @@ def test_the_pixels_are_those_of_one_whole_step_after_another(edits, size, flag,
     if to_floats:
         plan, expected = plan.convert(T.ToTensor())._replace(planar=True), T.ToTensor()(expected)
     packed = PackedPlan.of(plan, output_lut(plan.conversions, image.shape[2], plan.planar))
-    for table in TABLES:
+    for table in kernels.TABLES:
         with kernels.using(table):
             from_jpeg = np.zeros_like(expected, order="C")
             render_jpeg(data, tuple(size), [(packed, 0, from_jpeg)])

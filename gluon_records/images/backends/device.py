@@ -5,10 +5,10 @@ This much needs no PyTorch, so that a worker can decide what to leave to a devic
 
 from __future__ import annotations
 
-from ...native.structs import PILLOW_FILTERS, OpKind, operations_of_kind
+from ...native.structs import PILLOW_FILTERS, Op, Subset
 from ..plan import RenderPlan
 
-_OPERATIONS = operations_of_kind(OpKind.NONE, OpKind.GLUON_COLOUR)
+_OPERATIONS = Subset([Op.KEEP, Op.BRIGHTNESS, Op.CONTRAST, Op.SATURATION, Op.HUE, Op.SHIFT])
 
 
 def supports(plan: RenderPlan) -> bool:

@@ -19,19 +19,16 @@ static const uint8_t *source_row(const gr_pixels *source, const gr_axis *x, cons
                        y->window_start + gr_scaled_position(y, (int64_t)row));
 }
 
-/* Copies `count` rows, from the kept row number `first` on, into planes that are `pitch` apart. */
-static void copy_to_planes(const gr_pixels *source, const gr_axis *x, const gr_axis *y,
-                           size_t first, size_t count, size_t pitch, uint8_t *planes)
+/* Copies one of the kept rows into planes that are `pitch` apart. */
+static void copy_to_planes(const gr_pixels *source, const gr_axis *x, const gr_axis *y, size_t row,
+                           size_t pitch, uint8_t *planes)
 {
     const size_t width = (size_t)x->keep_size, channels = gr_channels_of(source->format);
-    for (size_t row = first; row < first + count; row++, planes += width) {
-        const uint8_t *from = source_row(source, x, y, row);
-        if (source->plane_pitch)
-            gr_kernels->copy_planes(from, source->plane_pitch, channels, width, x->flip, pitch,
-                                    planes);
-        else
-            gr_kernels->split_row(from, width, x->flip, source->format, pitch, planes);
-    }
+    const uint8_t *from = source_row(source, x, y, row);
+    if (source->plane_pitch)
+        gr_kernels->copy_planes(from, source->plane_pitch, channels, width, x->flip, pitch, planes);
+    else
+        gr_kernels->split_row(from, width, x->flip, source->format, pitch, planes);
 }
 
 bool gr_move(const gr_pixels *source, const gr_axis *x, const gr_axis *y, gr_sink *sink,
@@ -39,13 +36,17 @@ bool gr_move(const gr_pixels *source, const gr_axis *x, const gr_axis *y, gr_sin
 {
     const size_t width = (size_t)x->keep_size, height = (size_t)y->keep_size;
     const size_t channels = gr_channels_of(source->format);
+    const size_t row_pitch = gr_row_pitch(sink->output, width);
     if (gr_takes_levels(sink) && (sink->output->planar || channels == 1)) {
-        copy_to_planes(source, x, y, 0, height, width * height, sink->out);
+        const size_t plane_pitch = gr_plane_pitch(sink->output, width * height);
+        for (size_t row = 0; row < height; row++)
+            copy_to_planes(source, x, y, row, plane_pitch, sink->out + row * row_pitch);
         return true;
     }
     if (gr_takes_levels(sink) && source->format == GR_RGB && !source->plane_pitch && !x->flip) {
         for (size_t row = 0; row < height; row++)
-            memcpy(sink->out + row * width * GR_RGB, source_row(source, x, y, row), width * GR_RGB);
+            memcpy(sink->out + row * row_pitch * GR_RGB, source_row(source, x, y, row),
+                   width * GR_RGB);
         return true;
     }
     const size_t pitch = ROWS_PER_STORE * width;
@@ -53,7 +54,8 @@ bool gr_move(const gr_pixels *source, const gr_axis *x, const gr_axis *y, gr_sin
         return false;
     for (size_t first = 0; first < height; first += ROWS_PER_STORE) {
         const size_t count = height - first < ROWS_PER_STORE ? height - first : ROWS_PER_STORE;
-        copy_to_planes(source, x, y, first, count, pitch, scratch->data);
+        for (size_t row = 0; row < count; row++)
+            copy_to_planes(source, x, y, first + row, pitch, scratch->data + row * width);
         gr_put_rows(sink, scratch->data, pitch, count);
     }
     return true;

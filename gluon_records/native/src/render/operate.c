@@ -16,6 +16,9 @@ static bool is_pointwise(const gr_operation *op)
     case GR_SATURATION:
     case GR_HUE:
     case GR_SHIFT:
+    case GR_PERMUTE:
+    case GR_HSV:
+    case GR_COLOUR_MATRIX:
     case GR_PILLOW_SATURATION:
     case GR_PILLOW_HUE:
     case GR_POSTERIZE:

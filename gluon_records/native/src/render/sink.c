@@ -14,7 +14,8 @@ static size_t rows_in_whole_lines(const gr_sink *sink)
     const size_t row_size = (size_t)sink->whole.width * sink->output->item_size;
     const size_t plane_size = row_size * (size_t)sink->whole.height;
     size_t rows = 1;
-    if (sink->output->past_cache && sink->output->computed && plane_size % CACHE_LINE == 0)
+    const bool streams = sink->output->past_cache && sink->output->computed;
+    if (streams && !sink->output->frame.row_pitch && plane_size % CACHE_LINE == 0)
         while (rows * row_size % CACHE_LINE)
             rows *= 2;
     return rows;
