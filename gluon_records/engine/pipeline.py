@@ -13,6 +13,7 @@ from ..base.caching import UnpickledCache, cached_property
 from ..base.frameworks import NUMPY, Framework
 from ..base.shared_memory import SharedArray
 from ..base.types import Array
+from ..fields.boxes import BoxesField
 from ..fields.field import Field, Steps
 from ..fields.images import ImageField
 from ..fields.objects import ObjectsField
@@ -25,6 +26,7 @@ from ..sources.stored import StoredSource
 from ..sources.user_dataset import UserDataset
 from ..transforms.alignment import movers
 from ..transforms.box_steps import refuse_box_steps
+from ..transforms.foreign import gluoncv
 from ..transforms.foreign.calls import without_preset
 from ..transforms.foreign.forms import Form
 from ..transforms.foreign.sample_steps import SampleSteps, split
@@ -204,6 +206,11 @@ class Pipeline:
 
     def _after(self, function: Any, whole: bool) -> Pipeline:
         """Return it with the stages that stand for a transform."""
+        if whole and self._is_as_in_gluoncv and (recipe := gluoncv.translated(function)):
+            of_samples = (Stage((one,), whole=True) for one in recipe.targets)
+            return replace(
+                self, stages=(self._followed_stage(recipe.steps), *of_samples), form=None
+            )
         setting = self._setting(whole)
         if setting.has_annotations:
             function = without_preset(function)
@@ -215,6 +222,14 @@ class Pipeline:
         ends_in_sample = bool(pipeline.stages) and pipeline.stages[-1].whole
         form = None if ends_in_sample else translation.form
         return replace(pipeline, form=form, is_typed=translation.is_typed)
+
+    @property
+    def _is_as_in_gluoncv(self) -> bool:
+        """Whether its samples are RGB NDArrays and rows of boxes, which no step has changed."""
+        if self.framework.name != "mxnet" or self.stages or not self.reads_images:
+            return False
+        has_boxes = [type(field) for field in self.fields[1:]] == [BoxesField]
+        return has_boxes and self.image_fields[0].decoding.flag == 1
 
     def _setting(self, whole: bool) -> Setting:
         flag = self.image_fields[0].decoding.flag if self.form else 1

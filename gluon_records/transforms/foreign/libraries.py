@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 TORCHVISION, TIMM = "torchvision.transforms.", "timm.data."
+_GLUONCV = "gluoncv.data.transforms.presets."
 _SEQUENTIAL = "torch.nn.modules.container.Sequential"
 _FRAMEWORKS = ("mxnet.", "timm.", "torch.", "torchvision.")
 
@@ -74,9 +75,9 @@ def reference_name(step: Any) -> str:
 
 
 def is_library_object(value: Any) -> bool:
-    """Whether its very class is torchvision's or timm's, or one of PyTorch's containers."""
+    """Whether its very class is one whose settings a translation may have read."""
     module = type(value).__module__
-    is_theirs = module.startswith((TORCHVISION, TIMM, "torch.nn.modules.container"))
+    is_theirs = module.startswith((TORCHVISION, TIMM, _GLUONCV, "torch.nn.modules.container"))
     is_theirs = is_theirs or bool(reference_name(value))
     return is_theirs and hasattr(value, "__dict__") and callable(value)
 
