@@ -73,7 +73,7 @@ def image_size(image: Any) -> tuple[int, ...]:
 
 
 def is_target_of(image: Any, label: Any) -> bool:
-    """Whether a label has the form of a mask, objects or points, for an image or a batch of them."""
+    """Whether a label has the form of a mask, objects or points, for an image or a batch."""
     is_batch = len(getattr(image, "shape", ())) == 4
     is_objects = isinstance(label, Mapping) and "boxes" in label
     return is_objects or is_pillow(label) or len(getattr(label, "shape", ())) > 1 + is_batch
