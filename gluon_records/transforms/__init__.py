@@ -8,6 +8,7 @@ from .affine import RandomAffine
 from .augment import RandAugment, TrivialAugmentWide
 from .blur import GaussianBlur
 from .box_steps import FilterBoxes
+from .canvas import Letterbox, RandomZoomOut
 from .colour import (
     RandomBrightness,
     RandomColorJitter,
@@ -29,10 +30,12 @@ from .geometry import (
     RandomResizedCrop,
     Resize,
 )
+from .iou_crop import RandomIoUCrop
 from .mixup import Mixup
 from .photometric import RandomHSV, RandomPhotometricDistort
 from .pixelwise import Pixelwise
 from .points import CropAround
+from .rescaling import RandomResize, RandomShortestSize, ScaleJitter
 from .rotation import RandomRotation, Rotate
 from .steps import Compose
 from .tensor import Cast, Normalize, ToTensor
@@ -45,6 +48,7 @@ __all__ = [
     "CropResize",
     "FilterBoxes",
     "GaussianBlur",
+    "Letterbox",
     "Mixup",
     "MultiView",
     "Normalize",
@@ -63,14 +67,19 @@ __all__ = [
     "RandomGrayscale",
     "RandomHSV",
     "RandomHue",
+    "RandomIoUCrop",
     "RandomLighting",
     "RandomPhotometricDistort",
+    "RandomResize",
     "RandomResizedCrop",
     "RandomRotation",
     "RandomSaturation",
+    "RandomShortestSize",
     "RandomSolarize",
+    "RandomZoomOut",
     "Resize",
     "Rotate",
+    "ScaleJitter",
     "ToTensor",
     "TrivialAugmentWide",
 ]

@@ -32,8 +32,8 @@ def _followable(step: Any) -> Any:
     for mover in movers([step]):
         raise ValueError(
             f"{type(mover).__name__} would move the image without its target, since it is not "
-            "built in or translated, or runs inside a step that is not. torchvision's steps are "
-            f"translated only before floats and before custom steps. {MOVE_BOTH}"
+            "built in or translated, or runs inside a step that is not. torchvision's other v2 "
+            f"steps move a target only in gluon_records.torch. {MOVE_BOTH}"
         )
     return KeepsSize(step)
 
