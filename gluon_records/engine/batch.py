@@ -11,6 +11,7 @@ from ..errors import BadRecordError
 from ..images.mixing import Mix
 from ..transforms.program import Program
 from .pipeline import Pipeline
+from .ragged import Ragged
 from .rendering import PlannedImages, Rendering
 from .task import Task
 
@@ -47,8 +48,9 @@ class Batch:
     # After `plan`
     program: Program  # the image's steps, with the samples' seeds, keys and sizes
     images: Mapping[int, PlannedImages] = {}  # for each field with pixels, by its number
+    ragged: Ragged | None = None  # if the images may differ in size
     fused = 0  # the number of steps that rendering does
-    is_stackable = False  # whether rendering is all that is left to do, and all shapes agree
+    is_stackable = False  # whether rendering is all that is left to do, and the shapes suit a batch
     moved: Mapping[int, Any] = {}  # if so, the other fields' columns after the steps
 
     # After `submit`
@@ -59,6 +61,7 @@ class Batch:
     # After `finish`. It then has only these, `indices`, `fused` and `is_for_device`
     task: Task
     value: Any  # the collated samples
+    sizes: Any = None  # each image's (width, height), if they were padded
     skipped: Sequence[BadRecordError] = ()
     seconds: Mapping[str, float] = {}
 

@@ -15,7 +15,8 @@ from ..fields.images import ImageField
 from ..transforms.foreign.forms import is_pillow
 
 _IMAGE_REMEDY = (
-    "Give the images one size with a transform such as Resize, CenterCrop or RandomResizedCrop"
+    "Give the images one size with a transform such as Resize, CenterCrop or RandomResizedCrop, "
+    "give the DataLoader ragged='list' or ragged='pad'"
 )
 _LABEL_REMEDY = "Use label='class' to keep each label's first value, pad them in a transform"
 _PLAIN_IMAGE, _PLAIN_LABEL = ImageField(), Field()
@@ -53,14 +54,14 @@ class Collator:
             return list(samples)
         if not isinstance(first, (tuple, Mapping)):
             return self._stacked(samples, item)
-        self._check_structure(samples)
+        self.check_structure(samples)
         if isinstance(first, tuple):
             return [self(column, i) for i, column in enumerate(zip(*samples))]
         return {key: self([sample[key] for sample in samples], item) for key in first}
 
-    def _check_structure(self, samples: Sequence[Any]) -> None:
+    def check_structure(self, samples: Sequence[Any]) -> None:
         forms = [_form(sample) for sample in samples]
-        _check_alike(forms, self.name, "Make the dataset give samples of one structure")
+        check_alike(forms, self.name, "Make the dataset give samples of one structure")
 
     def _arrays(self, samples: Sequence[Any], item: int) -> list[Array]:
         """Return the samples as arrays of one shape."""
@@ -68,14 +69,14 @@ class Collator:
         arrays = field.ready_to_stack([np.asarray(_as_numpy(one)) for one in samples], samples)
         is_label = item > 0 and arrays[0].ndim < 2
         remedy = field.shape_remedy() or (_LABEL_REMEDY if is_label else _IMAGE_REMEDY)
-        _check_alike([f"shape {array.shape}" for array in arrays], self.name, remedy)
+        check_alike([f"shape {array.shape}" for array in arrays], self.name, remedy)
         return arrays
 
     def _check_types(self, arrays: list[Array]) -> None:
         """8-bit and 16-bit images have different scales."""
         if arrays[0].ndim > 1:
             types = [f"type {array.dtype}" for array in arrays]
-            _check_alike(types, self.name, "Give them one with Cast, or with flag=1")
+            check_alike(types, self.name, "Give them one with Cast, or with flag=1")
 
     def _stacked(self, samples: Sequence[Any], item: int) -> Array:
         arrays = self._arrays(samples, item)
@@ -100,11 +101,11 @@ class TorchCollator(Collator):
         if isinstance(first, (str, bytes)):
             return samples
         if isinstance(first, Mapping):
-            self._check_structure(samples)
+            self.check_structure(samples)
             return rebuilt(first, {key: self([one[key] for one in samples], item) for key in first})
         if not isinstance(first, Sequence):
             return self._joined_values(samples, item)
-        self._check_structure(samples)
+        self.check_structure(samples)
         has_followers = any(field.follows_image for field in self.fields)
         is_sample = isinstance(first, tuple) or (has_followers and not isinstance(first, Views))
         columns = [self(one, i if is_sample else item) for i, one in enumerate(zip(*samples))]
@@ -120,7 +121,7 @@ class TorchCollator(Collator):
                 return self._stacked(samples, item)
             except RuntimeError:
                 shapes = [f"shape {tuple(getattr(one, 'shape', ()))}" for one in samples]
-                _check_alike(shapes, self.name, _IMAGE_REMEDY)
+                check_alike(shapes, self.name, _IMAGE_REMEDY)
                 raise
         arrays = self._arrays(samples, item)
         if len({array.dtype for array in arrays}) == 1:
@@ -155,7 +156,7 @@ def _form(sample: Any) -> str:
     return f"{len(sample)} items" if is_sequence else f"a {type(sample).__name__}"
 
 
-def _check_alike(forms: list[str], name: Callable[[int], str], remedy: str) -> None:
+def check_alike(forms: list[str], name: Callable[[int], str], remedy: str) -> None:
     for position, form in enumerate(forms):
         if form != forms[0]:
             raise ValueError(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..base.clock import Clock
 from ..base.types import Array
 from ..fields.field import Movement
@@ -9,32 +11,65 @@ from ..sources.concatenation import Concatenation
 from ..sources.source import Reading
 from ..transforms.program import KnownBoxes, Program
 from .batch import Batch, Part
+from .mosaic_rules import leading_mosaic
+from .mosaics import joined_columns
+from .partners import Partners, has_mosaic, with_partners, within_parts
 from .pipeline import Pipeline
+from .ragged import LISTED, Ragged
 from .rendering import PlannedImages
 
 LABEL = 1  # the number of the field that `dataset.targets` stands for
 
 
 def read(
-    pipeline: Pipeline, indices: Array, seeds: Array, reading: Reading, clock: Clock | None = None
+    pipeline: Pipeline,
+    indices: Array,
+    seeds: Array,
+    reading: Reading,
+    clock: Clock | None = None,
+    partners: Array | None = None,
 ) -> Batch:
-    """Return the batch of those samples, with the source's columns."""
+    """Return the batch of those samples, with the source's columns.
+
+    `partners` are those of their mosaics. By default they are drawn from all of the pipeline.
+    """
     batch = Batch(pipeline, indices, seeds, clock or Clock())
-    source, rows = pipeline.source, pipeline.source_rows(indices)
-    if isinstance(source, Concatenation):
-        batch.parts = [
-            Part(slots, read(part, its_indices, seeds[slots], reading, batch.clock))
-            for part, slots, its_indices in source.split(rows)
-        ]
-        return batch
-    batch.columns = columns = batch.clock.timed("reading", source.read, rows, reading)
-    if pipeline.relabelling and pipeline.reads_images:
-        columns[LABEL] = pipeline.relabelling.applied(columns[LABEL], indices)
+    if partners is None and has_mosaic(pipeline):
+        partners = Partners(pipeline).of(indices, seeds)
+    if isinstance(pipeline.source, Concatenation):
+        batch.parts = _read_parts(batch, reading, partners)
+    elif leading_mosaic(pipeline.steps):
+        assert partners is not None
+        tiles = _read_columns(batch, with_partners(indices, partners), reading)
+        batch.columns = joined_columns(pipeline, tiles, seeds, partners)
+    else:
+        batch.columns = _read_columns(batch, indices, reading)
     return batch
 
 
-def plan(batch: Batch) -> None:
+def _read_columns(batch: Batch, indices: Array, reading: Reading) -> list[Any]:
+    pipeline = batch.pipeline
+    rows = pipeline.source_rows(indices)
+    columns = batch.clock.timed("reading", pipeline.source.read, rows, reading)
+    if pipeline.relabelling and pipeline.reads_images:
+        columns[LABEL] = pipeline.relabelling.applied(columns[LABEL], indices)
+    return columns
+
+
+def _read_parts(batch: Batch, reading: Reading, partners: Array | None) -> list[Part]:
+    pipeline, parts = batch.pipeline, []
+    assert isinstance(pipeline.source, Concatenation)
+    partners = None if partners is None else within_parts(pipeline, partners)
+    for part, slots, indices in pipeline.source.split(pipeline.source_rows(batch.indices)):
+        its_partners = None if partners is None else partners[slots]
+        own = read(part, indices, batch.seeds[slots], reading, batch.clock, its_partners)
+        parts.append(Part(slots, own))
+    return parts
+
+
+def plan(batch: Batch, ragged: Ragged | None = None) -> None:
     """Give a batch that has been read its plans."""
+    batch.ragged = ragged
     if batch.parts:
         _plan_parts(batch)
         return
@@ -61,7 +96,10 @@ def _plan_fields(batch: Batch) -> None:
     batch.images, batch.fused = images, images[0].fused
 
     others = {number: one for number, one in enumerate(pipeline.fields) if number not in images}
-    images_stack = all(one.is_fully_fused and one.uniform for one in images.values())
+    images_stack = all(
+        one.is_fully_fused and (one.has_one_type if batch.ragged else one.uniform)
+        for one in images.values()
+    )
     others_stack = all(field.is_stackable(columns[number]) for number, field in others.items())
     may_be_refused = any(
         field.may_refuse(pipeline.steps_by_field[number], images[number].plan)
@@ -84,7 +122,7 @@ def _movement(batch: Batch, number: int) -> Movement:
 def _plan_parts(batch: Batch) -> None:
     partly_fused = []
     for _, part in batch.parts:
-        plan(part)
+        plan(part, batch.ragged and LISTED)  # only the whole batch shows how far to pad
         if part.fused < len(part.pipeline.described().steps):
             partly_fused.append(part.fused)
     batch.fused = min(partly_fused, default=len(batch.pipeline.described().steps))

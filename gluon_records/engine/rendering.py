@@ -23,6 +23,7 @@ from ..native.structs import Filter
 from ..sources.image_column import ImageColumn
 from ..transforms.fusion import fuse
 from ..transforms.program import Program
+from .ragged import Ragged
 
 Errors = dict[int, BadRecordError]
 
@@ -57,15 +58,21 @@ class PlannedImages:
         column.prepare(self.renderer, clock)
 
     @property
+    def has_one_type(self) -> bool:
+        """Whether all results have one type and one number of channels."""
+        return self.renderer is not None
+
+    @property
     def uniform(self) -> bool:
         """Whether all results have one shape and type."""
         return self.renderer is not None and self.renderer.uniform
 
     @property
     def image_bytes(self) -> int:
-        """The size of one sample's results, if they are `uniform`."""
+        """The size of one sample's results, or of the largest's, if they have one type."""
         assert self.renderer
-        return sum(self.renderer.sizes_in_bytes(0))
+        largest = 0 if self.renderer.uniform else int(self.plan.size.prod(axis=1).argmax())
+        return sum(self.renderer.sizes_in_bytes(largest))
 
     @property
     def suits_a_device(self) -> bool:
@@ -117,6 +124,9 @@ class PlannedImages:
 class Rendering:
     """The job that fills an array with the images of `slots`, which have one shape.
 
+    With `ragged` they may differ, and each gets an array of its own, or they are padded with the
+    value `padding`.
+
     Making one hands the job to the extension. What that cannot take, or fails on, `finish` does
     in Python.
 
@@ -136,14 +146,23 @@ class Rendering:
         empty: Allocator,
         workers: Workers,
         mix: Mix | None = None,
+        *,
+        ragged: Ragged | None = None,
+        padding: float = 0,
     ) -> None:
         assert images.renderer
         self._images, self._renderer, self._workers = images, images.renderer, workers
         self._first_slot = slots.start
-        outputs = self._renderer.allocate(slots, empty)
-        self.is_mixed = mix is not None and not images.has_views and mix.suits(outputs[0].dtype)
+        self._is_listed, self.is_mixed = ragged is not None and not ragged.pads, False
+        if ragged is None:
+            outputs = self._renderer.allocate(slots, empty)
+            self.is_mixed = bool(mix and not images.has_views and mix.suits(outputs[0].dtype))
+            self._job = self._renderer.job(slots, outputs, mix if self.is_mixed else None)
+        elif ragged.pads:
+            self._job = self._renderer.padded_job(slots, empty, ragged.multiple, padding)
+        else:
+            self._job = self._renderer.separate_job(slots, empty)
         self._leaves_mixing = mix is not None and not self.is_mixed
-        self._job = self._renderer.job(slots, outputs, mix if self.is_mixed else None)
         found = images.column.for_extension(slots)
         self._running = native.submit(self._job, found, workers.native_pool)
         self.needs_python = self._leaves_mixing or bool(self._running.left)
@@ -169,7 +188,10 @@ class Rendering:
         if len(self._running.left) > len(known_at_once):
             failed = sorted(set(self._running.left).difference(known_at_once))
             errors.update(self._render_in_python(failed))
-        outputs = self._job.outputs
+        outputs: Sequence[Any] = self._job.outputs
+        if self._is_listed:
+            images, count = [output[0] for output in outputs], self._job.image_count
+            outputs = [images[start : start + count] for start in range(0, len(images), count)]
         return Views(outputs) if self._images.has_views else outputs[0], errors
 
     def _render_in_python(self, rows: Sequence[int]) -> Errors:

@@ -18,7 +18,10 @@ from . import planning
 from .batch import Batch
 from .collate import Collator, TorchCollator
 from .mixing import mixed_batch
+from .partners import has_mosaic
 from .pipeline import Pipeline
+from .ragged import Ragged
+from .ragged_collation import RaggedCollator
 from .replacement import replacement
 from .samples import Samples, make_samples, start_rendering
 from .task import Task
@@ -31,6 +34,8 @@ class Route(NamedTuple):
         batchify: The user's function that collates, if any.
         skip: Whether a bad sample is replaced with another.
         leaves_jpegs: Whether a device is to decode them.
+        ragged: What becomes of images of several sizes, which are otherwise an error.
+        collation: Built-in code that collates as the user's function would have, into NumPy arrays.
     """
 
     pipeline: Pipeline
@@ -39,6 +44,8 @@ class Route(NamedTuple):
     skip: bool = False
     leaves_jpegs: bool = False
     mixup: Mixup | None = None
+    ragged: Ragged | None = None
+    collation: Callable[[Samples, Collator], Any] | None = None
 
     def load(self, task: Task, empty: Allocator, workers: Workers = CALLER) -> Batch:
         """Return a task's finished batch. `empty` gives its memory."""
@@ -54,18 +61,22 @@ class Route(NamedTuple):
             self.pipeline.prefetch(np.concatenate(upcoming))
         indices = np.concatenate([task.indices for task in tasks])
         seeds = np.concatenate([task.seeds for task in tasks])
-        return planning.read(self.pipeline, indices, seeds, Reading(most_held, is_ahead=True))
+        drawn = [task.partners for task in tasks if task.partners is not None]
+        partners = np.concatenate(drawn) if drawn else None
+        reading = Reading(most_held, is_ahead=True)
+        return planning.read(self.pipeline, indices, seeds, reading, partners=partners)
 
     def plan(self, batch: Batch) -> None:
         """Draw each step's random numbers, and fuse the steps into a plan for each image."""
-        planning.plan(batch)
+        planning.plan(batch, self.ragged)
 
     def submit(self, batch: Batch, empty: Allocator, workers: Workers) -> None:
         """Start all the work that needs no Python, on the extension's threads. Returns at once."""
         if self.mixup:
             batch.mix = self.mixup._draw(batch.seeds[batch.slots])
-        if self.leaves_jpegs and not self.mixup and len(batch.images) == 1:
-            batch.is_for_device = batch.images[0].suits_a_device
+        if self.leaves_jpegs and len(batch.images) == 1:
+            is_plain = not (self.mixup or self.ragged or has_mosaic(self.pipeline))
+            batch.is_for_device = is_plain and batch.images[0].suits_a_device
         if self.batchify is None and not batch.is_for_device:
             start_rendering(batch, empty, workers)
 
@@ -74,12 +85,15 @@ class Route(NamedTuple):
         samples = make_samples(batch, empty, workers, for_user=self.batchify is not None)
         indices = task.indices.copy()
         skipped = self._replace_bad(samples, task, indices) if samples.errors else ()
-        value = samples.stacked(empty)
+        lacks_padding = self.ragged and self.ragged.pads and samples.sizes is None
+        value = None if self.collation or lacks_padding else samples.stacked(empty)
         if value is None:
             value = batch.clock.timed("collation", self._collate, samples, indices, empty)
         if self.mixup:
             value = batch.clock.timed("collation", self._mixed, batch, samples, value, indices)
-        return batch.finished(task, indices, value, skipped)
+        made = batch.finished(task, indices, value, skipped)
+        made.sizes = samples.sizes
+        return made
 
     def _replace_bad(self, samples: Samples, task: Task, indices: Array) -> list[BadRecordError]:
         """Put others into `samples` and `indices`, and return all the errors that were met."""
@@ -96,7 +110,14 @@ class Route(NamedTuple):
     def _collate(self, samples: Samples, indices: Array, empty: Allocator) -> Any:
         if self.batchify:
             return self.batchify(samples.listed)
-        value = self.collator(empty, self._namer(indices))(samples.listed)
+        collator = self._plain_collator(empty, self._namer(indices))
+        if self.collation:
+            return self.collation(samples, collator)
+        if self.ragged:
+            value, sizes = RaggedCollator(collator, self.ragged).with_sizes(samples.unstack())
+            samples.sizes = sizes if self.ragged.pads else None
+            return value
+        value = collator(samples.listed)
         if samples.images is not None:
             value[0] = samples.images
         return value
@@ -115,8 +136,12 @@ class Route(NamedTuple):
     def _namer(self, indices: Array) -> Callable[[int], str]:
         return lambda position: self.pipeline.name(indices[position])
 
-    def collator(self, empty: Allocator, name: Callable[[int], str]) -> Collator:
+    def collator(self, empty: Allocator, name: Callable[[int], str]) -> Callable[..., Any]:
         """Return what collates samples. `name` gives the words for the one at a position."""
+        plain = self._plain_collator(empty, name)
+        return RaggedCollator(plain, self.ragged) if self.ragged else plain
+
+    def _plain_collator(self, empty: Allocator, name: Callable[[int], str]) -> Collator:
         stock = None if self.mixup else self.framework.stock_collate()
         if stock:
             return TorchCollator(empty, name, self.pipeline.fields, stock)

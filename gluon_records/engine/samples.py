@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from operator import getitem
@@ -13,6 +14,7 @@ import numpy as np
 from ..base.types import Allocator, Array, Views
 from ..base.workers import CALLER, Workers
 from ..errors import BadRecordError, annotate
+from ..images.mixing import Mix
 from ..sources.source import Reading
 from ..transforms.alignment import image_size
 from ..transforms.foreign.handover import handed_over, handover_after
@@ -20,6 +22,7 @@ from . import planning
 from .batch import Batch
 from .pipeline import Pipeline
 from .planning import LABEL
+from .ragged import LISTED, Ragged
 from .rendering import Errors, Rendering
 from .sample_run import SampleRun
 from .stacking import ImageStack, RenderedImages
@@ -36,6 +39,7 @@ class Samples:
             sample then has 0 in the place of its own.
         errors: The bad samples, by position.
         are_mixed: Whether rendering has mixed the images.
+        sizes: Each image's (width, height), if rendering has padded them.
     """
 
     pipeline: Pipeline
@@ -44,6 +48,7 @@ class Samples:
     images: Array | None = None
     errors: Errors = field(default_factory=dict)
     are_mixed: bool = False
+    sizes: Array | None = None
 
     def stacked(self, empty: Allocator) -> list[Any] | None:
         """Return the collated batch, if they were made together."""
@@ -73,10 +78,28 @@ def start_rendering(batch: Batch, empty: Allocator, workers: Workers) -> None:
     for part in batch.parts:
         start_rendering(part.batch, empty, workers)
     if batch.is_stackable:
-        renderings = {}
-        for number, images in batch.images.items():
-            renderings[number] = Rendering(images, batch.slots, empty, workers, batch.mix)
-        batch.renderings = renderings
+        batch.renderings = _renderings(batch, empty, workers, batch.mix, _in_place(batch))
+
+
+def _in_place(batch: Batch) -> Ragged | None:
+    """Return what rendering does about several sizes. Views may differ in type, and are listed."""
+    return LISTED if batch.ragged and batch.images[0].has_views else batch.ragged
+
+
+def _renderings(
+    batch: Batch, empty: Allocator, workers: Workers, mix: Mix | None, ragged: Ragged | None
+) -> dict[int, Rendering]:
+    renderings = {}
+    for number, images in batch.images.items():
+        padding = 0.0
+        if ragged and ragged.pads:
+            sizes = images.plan.size[batch.slots]
+            is_needed = bool((sizes != ragged.size_for(sizes)).any())
+            padding = batch.pipeline.image_fields[number].padding(is_needed=is_needed)
+        renderings[number] = Rendering(
+            images, batch.slots, empty, workers, mix, ragged=ragged, padding=padding
+        )
+    return renderings
 
 
 def make_samples(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
@@ -119,17 +142,32 @@ def _for_user(pipeline: Pipeline, sample: tuple[Any, ...]) -> tuple[Any, ...]:
 def _together(batch: Batch, empty: Allocator, workers: Workers) -> Samples:
     if not batch.renderings:
         start_rendering(batch, empty, workers)
+    images, errors = _finished(batch, batch.renderings)
+    ragged, are_mixed = _in_place(batch), batch.renderings[0].is_mixed
+    are_padded = ragged is not None and ragged.pads
+    if errors and (are_mixed or are_padded):  # which has to wait until the bad ones are replaced
+        images, errors = _finished(
+            batch, _renderings(batch, empty, workers, None, ragged and LISTED)
+        )
+        are_mixed = are_padded = False
+    columns, sizes = _columns(batch, images), None
+    if ragged and are_padded:
+        sizes = batch.images[0].plan.size[batch.slots].copy()
+        size = ragged.size_for(sizes)
+        columns = [one.padded(column, size) for one, column in zip(batch.pipeline.fields, columns)]
+    return Samples(batch.pipeline, columns, errors=errors, are_mixed=are_mixed, sizes=sizes)
+
+
+def _finished(batch: Batch, renderings: Mapping[int, Rendering]) -> tuple[dict[int, Any], Errors]:
+    """Return the column of each field that has pixels, and the errors."""
     images: dict[int, Any] = {}
     errors: Errors = {}
-    for number, rendering in batch.renderings.items():
+    for number, rendering in renderings.items():
         pixels, its_errors = rendering.finish()
-        images[number] = batch.pipeline.image_fields[number].after_decoding(pixels)
+        change = batch.pipeline.image_fields[number].after_decoding
+        images[number] = list(map(change, pixels)) if type(pixels) is list else change(pixels)
         errors = {**its_errors, **errors}
-    are_mixed = batch.renderings[0].is_mixed
-    if errors and are_mixed:  # they can be mixed only once the bad ones have been replaced
-        images[0], errors = Rendering(batch.images[0], batch.slots, empty, workers).finish()
-        are_mixed = False
-    return Samples(batch.pipeline, _columns(batch, images), errors=errors, are_mixed=are_mixed)
+    return images, errors
 
 
 def _columns(batch: Batch, images: dict[int, Any]) -> list[Any]:
@@ -156,9 +194,9 @@ def _from_parts(batch: Batch, empty: Allocator, workers: Workers, *, for_user: b
 
 def _one_by_one(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
     samples = Samples(batch.pipeline, listed=[None] * batch.size)
-    rendered = _render_ahead(batch, empty, workers)
+    rendered = _render_ahead(batch, empty, workers, for_user=for_user)
     stack = None
-    if batch.images and not for_user:
+    if batch.images and not (for_user or batch.ragged):
         is_one_array = rendered is not None and not batch.images[0].has_views
         rendered_array = rendered.images if rendered and is_one_array else None
         stack = ImageStack(batch.size, empty, rendered_array)
@@ -186,14 +224,21 @@ def _one_by_one(batch: Batch, empty: Allocator, workers: Workers, *, for_user: b
     return samples
 
 
-def _render_ahead(batch: Batch, empty: Allocator, workers: Workers) -> RenderedImages | None:
+def _render_ahead(
+    batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool
+) -> RenderedImages | None:
     """Return the first field's images after their fused steps, if one job can make them all."""
     images = batch.images.get(0)
     is_worth_it = batch.size > 1 and not batch.pipeline.kept.are_many
-    if images and is_worth_it and images.uniform:
+    if not (images and is_worth_it and images.has_one_type):
+        return None
+    # Images of several sizes may be whole photographs, which a later step would shrink one by one.
+    are_all_kept = images.is_fully_fused and (for_user or batch.ragged is not None)
+    if images.uniform or are_all_kept:
+        ragged = None if images.uniform else LISTED
         # A fault is met again by the sample that has it, which is then named.
         with contextlib.suppress(MemoryError, ValueError):
-            pixels, errors = Rendering(images, batch.slots, empty, workers).finish()
+            pixels, errors = Rendering(images, batch.slots, empty, workers, ragged=ragged).finish()
             return RenderedImages(pixels, errors, batch.slots.start)
     return None
 

@@ -44,11 +44,17 @@ class RenderedImages:
 
     def __init__(self, images: Any, errors: dict[int, BadRecordError], first_slot: int) -> None:
         self.images, self._errors, self._first = images, errors, first_slot
-        arrays = images if isinstance(images, Views) else [images]
+        self._aliases: list[weakref.ref[Array]] = []
+        self._rows = list(map(self._watched, images if isinstance(images, Views) else [images]))
+
+    def _watched(self, images: Array | list[Array]) -> Any:
+        """Return an array or a list of them, of which `release` can tell whether it is in use."""
+        if isinstance(images, list):
+            return list(map(self._watched, images))
         # Behind a memoryview, an alias is the base of every view that is made of it.
-        aliases = [np.frombuffer(array.data, array.dtype) for array in arrays]
-        self._rows = [alias.reshape(array.shape) for alias, array in zip(aliases, arrays)]
-        self._aliases = list(map(weakref.ref, aliases))
+        alias = np.frombuffer(images.data, images.dtype)
+        self._aliases.append(weakref.ref(alias))
+        return alias.reshape(images.shape)
 
     def image(self, slot: int) -> Any:
         if (row := slot - self._first) in self._errors:

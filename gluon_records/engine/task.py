@@ -12,6 +12,7 @@ class Task(NamedTuple):
     """One batch. `replacements` may replace bad samples; None stands for the whole dataset.
 
     `upcoming` are samples to ask the disk for now. `reached` is the epoch's position after it.
+    `partners` has a row for each sample, if there are mosaics, as `Partners.of` gives it.
     """
 
     indices: Array
@@ -21,6 +22,7 @@ class Task(NamedTuple):
     upcoming: Array | None = None
     reached: int | None = None
     epoch_has_filler: bool = False
+    partners: Array | None = None
 
 
 def sample_seeds(seed: int, epoch: int, positions: Array) -> Array:

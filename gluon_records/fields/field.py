@@ -151,6 +151,10 @@ class Field:
         """Whether `stacked` can make a batch of any part of the column."""
         return not column.dtype.hasobject
 
+    def padded(self, column: Any, size: tuple[int, int]) -> Any:
+        """Return a column, or one sample's value, for images that are padded to (width, height)."""
+        return column
+
     def stacked(self, column: Any, empty: Allocator) -> Any:
         """Return the column as a batch holds it. `empty` gives memory."""
         return column

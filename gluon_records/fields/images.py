@@ -51,6 +51,10 @@ class ImageField(Field):
         """Return what becomes of the HWC or NHWC array that decoding and the first steps made."""
         return pixels
 
+    def padding(self, *, is_needed: bool) -> float:
+        """Return the delivered value that pads it in a batch. Raises if one is needed, and none."""
+        return 0
+
     def handed_over(self, own: ImageInProgress, image: ImageInProgress) -> Any:
         """Return it as the user's code gets it, beside the sample's first `image`."""
         return own.given()
@@ -140,6 +144,14 @@ class MaskField(ImageField):
     def may_refuse(self, steps: Sequence[Any], plan: RenderPlan) -> bool:
         """A step that lacks a fill has 0 in its place."""
         return bool(lacking_fill(steps)) and 0 in fills_of(plan)
+
+    def padding(self, *, is_needed: bool) -> float:
+        if is_needed and self.fill is None:
+            raise ValueError(
+                "ragged='pad' adds pixels to a mask, and has no value for them. Open the dataset "
+                "with mask_fill=, such as the ignore_index of your loss, which is often 255."
+            )
+        return self.fill if self.fill and is_needed else 0
 
     def after_decoding(self, pixels: Array) -> Array:
         return pixels[..., 0] if pixels.shape[-1] == 1 else pixels

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from ..base.frameworks import Framework
+import numpy as np
+
+from ..base.frameworks import Framework, framework_of
 from ..base.types import Allocator, Array, one_of
 from ..transforms.program import leaves, step_name, traits
 from ..transforms.tracks import Tracks
@@ -81,6 +84,13 @@ class ObjectsField(Field):
     def is_stackable(self, column: Objects) -> bool:
         return True
 
+    def padded(self, column: Any, size: tuple[int, int]) -> Any:
+        if isinstance(column, Objects):
+            return replace(column, sizes=np.tile(size, (len(column.sizes), 1)))
+        if not isinstance(column, Mapping):
+            return column
+        return {key: _padded(key, value, size) for key, value in column.items()}
+
     def stacked(self, column: Objects, empty: Allocator) -> list[Target]:
         return targets_of([column], empty)
 
@@ -89,6 +99,26 @@ class ObjectsField(Field):
             return None
         ours = iter(targets_of([one for one in values if isinstance(one, Objects)], empty))
         return [next(ours) if isinstance(one, Objects) else Target(one) for one in values]
+
+
+def _padded(key: str, value: Any, size: tuple[int, int]) -> Any:
+    """Return a value of the user's dict of objects, with its type, for an image of that size."""
+    if hasattr(value, "canvas_size"):  # one of torchvision's
+        value = value.clone()
+        value.canvas_size = size[::-1]
+    if key != "masks" or getattr(value, "ndim", 0) != 3:
+        return value
+    framework = framework_of(value)
+    masks = framework.unwrap(value)
+    if masks.shape[1] > size[1] or masks.shape[2] > size[0]:
+        raise ValueError(
+            f"ragged='pad' pads a target's masks with its image, to {size[0]} x {size[1]}, but "
+            f"your code has made masks of shape {masks.shape}. Keep them in the image's size."
+        )
+    padded = np.zeros((len(masks), size[1], size[0]), masks.dtype)
+    padded[:, : masks.shape[1], : masks.shape[2]] = masks
+    wrapped = framework.wrap(padded)
+    return wrapped.as_subclass(type(value)) if framework.follows_torchvision else wrapped
 
 
 def _is_target(value: Any) -> bool:

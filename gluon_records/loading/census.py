@@ -20,7 +20,7 @@ def _count(source: ImageSource, rows: Array, census: Census) -> None:
     heads = files.heads(rows, turning=None)
     for slot, image_start in enumerate(heads.ranges["image_start"].tolist()):
         if slot not in heads.errors:
-            image = files.lazy_image(rows[slot], image_start)
+            image = files.lazy_image(rows[slot], image_start, int(heads.ranges["tail_size"][slot]))
             census.add(image.size, progressive=is_progressive(image.head(_HEAD_SIZE)))
 
 

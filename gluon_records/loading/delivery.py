@@ -13,7 +13,7 @@ from ..base.types import Allocator
 from ..engine.batch import Batch
 from ..engine.route import Route
 from ..images.renderer import Undecoded
-from .marks import marked
+from .marks import marked, marks_of
 
 
 def deliver(route: Route, batch: Batch, destination: Destination | None = None) -> Any:
@@ -22,9 +22,11 @@ def deliver(route: Route, batch: Batch, destination: Destination | None = None) 
     if destination or route.framework is not NUMPY or route.pipeline.followers:
         value = converted(route, destination.move if destination else None, value)
     has_filler = task.epoch_has_filler or task.pad > 0
-    return marked(
-        value, batch.indices, task.pad, has_filler=has_filler, is_ours=route.batchify is None
-    )
+    is_ours = route.batchify is None
+    value = marked(value, batch.indices, task.pad, has_filler=has_filler, is_ours=is_ours)
+    if batch.sizes is not None and marks_of(value):
+        value.sizes = batch.sizes
+    return value
 
 
 def converted(route: Route, move: Callable[[Any], Any] | None, value: Any) -> Any:
@@ -46,8 +48,8 @@ def decoded_at(route: Route, destination: Destination, batch: Batch, empty: Allo
     if route.batchify or not batch.is_for_device:
         warnings.warn(
             "decode='device' needs built-in steps that fuse into one pass of a crop, Gluon's "
-            "colour changes and ToTensor, and no collate_fn or mix. This loader decodes on "
-            "the CPU, and copies its batches to the device.",
+            "colour changes and ToTensor, and no Mosaic, collate_fn, mix or ragged. This loader "
+            "decodes on the CPU, and copies its batches to the device.",
             stacklevel=4,
         )
         return batch

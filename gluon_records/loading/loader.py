@@ -70,6 +70,9 @@ class DataLoader(Settings):
         persistent_workers: By default, worker processes are restarted for each epoch, so they see
             every change. True keeps them, and so does `auto_reload`.
         mix: A `transforms.Mixup`, which mixes each batch and makes its labels dense.
+        ragged: For images of several sizes. "list" gives a list of them. "pad" pads them at the
+            right and the bottom, and gives the batch their (width, height) as `.sizes`.
+        pad_multiple: With `ragged="pad"`, the padded width and height are multiples of this.
     """
 
     _framework: ClassVar[Framework] = NUMPY
@@ -100,6 +103,8 @@ class DataLoader(Settings):
         device: Any = None,
         persistent_workers: bool | None = None,
         mix: Mixup | None = None,
+        ragged: str | None = None,
+        pad_multiple: int = 1,
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
         self._dataset, self._batch_size = dataset, batch_size

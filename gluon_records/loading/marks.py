@@ -1,4 +1,4 @@
-"""A delivered batch's marks, `.indices` and `.pad`, and keeping them where it is made anew."""
+"""A delivered batch's marks, such as `.indices`, and keeping them where it is made anew."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..base.types import Array
 class _Marked:
     indices: Array
     pad: int
+    sizes: Array  # only with ragged="pad"
 
 
 class Batch(_Marked, list[Any]):
@@ -76,11 +77,17 @@ def can_be_marked(batch: Any) -> bool:
 
 
 def marks_of(batch: Any) -> dict[str, Any]:
-    """A batch's `indices` and `pad` by name, or nothing if it has none."""
+    """A batch's `indices`, `pad` and any `sizes` by name, or nothing if it has none."""
     is_marked = isinstance(batch, (list, tuple, dict)) and hasattr(batch, "__dict__")
     if is_marked and hasattr(batch, "indices") and hasattr(batch, "pad"):
-        return {"indices": batch.indices, "pad": batch.pad}
+        sizes = {"sizes": batch.sizes} if _has_sizes(batch) else {}
+        return {"indices": batch.indices, "pad": batch.pad, **sizes}
     return {}
+
+
+def _has_sizes(batch: Any) -> bool:
+    """Whether it has that mark, and not a named tuple's own field."""
+    return hasattr(batch, "sizes") and "sizes" not in getattr(batch, "_fields", ())
 
 
 def marked_like(batch: Any, items: Any, kind: Any = None) -> Any:

@@ -12,6 +12,7 @@ from ..base.cluster import rank_and_size
 from ..base.frameworks import NUMPY, Framework
 from ..base.rng import digest, hashed
 from ..base.types import Array, one_of, whole_number
+from ..engine.partners import Partners, has_mosaic, with_partners
 from ..engine.pipeline import Pipeline
 from ..engine.task import Task as Task
 from ..engine.task import sample_seeds as sample_seeds
@@ -219,12 +220,21 @@ class OwnOrder(NamedTuple):
             in_turns[-last:] = stop - (ranks - rank) * last + np.arange(last)
         return in_turns
 
+    def _partners(self, lookup: Lookup | None, *, has_split: bool) -> Partners | None:
+        """What draws the mosaics' partners. A sampler that keeps some samples apart gives them."""
+        if not has_mosaic(self.pipeline):
+            return None
+        if lookup is None or not has_split:
+            return Partners(self.pipeline)
+        return Partners(self.pipeline, lookup(np.arange(min(self.length, len(self.pipeline)))))
+
     def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
         length, size, step = self.length, self.batch_size, self.batch_size * self.ranks
         start = self.start(epoch) if start is None else start
         end, block = self._end(start), step * max(_BLOCK // size, 4 * _READ_AHEAD)
         lookups = {0: self._lookup(epoch)} if self.sampler else {}
         replacements = self.sampler._replacements(lookups[0]) if self.sampler else None
+        choice = self._partners(lookups.get(0), has_split=replacements is not None)
         for first in range(start, end, block):
             positions = self._positions(first, min(first + block, end))
             if self.leaves_out_filler:
@@ -241,6 +251,7 @@ class OwnOrder(NamedTuple):
                 own = earlier == shift if first < 0 else slice(None)
                 indices[own] = lookups[shift](indices[own])
             seeds = sample_seeds(self.seed, epoch, positions)
+            partners = choice.of(indices, seeds) if choice else None
             count, real, filled = (
                 len(positions),
                 int(np.searchsorted(positions, length)),
@@ -250,11 +261,14 @@ class OwnOrder(NamedTuple):
             for at in range(0, count, size):
                 stop, ahead = at + size, at + size * _READ_AHEAD
                 pad = min(stop, count) - max(at, real) if stop > real and count > real else 0
-                upcoming = indices[ahead if at else 0 : ahead + size]
+                soon = slice(ahead if at else 0, ahead + size)
+                upcoming, its_partners = indices[soon], None
+                if partners is not None:
+                    upcoming = with_partners(upcoming, partners[soon])
+                    its_partners = partners[at:stop]
                 reached = reached + step if reached + step < length else length
-                yield Task(
-                    indices[at:stop], seeds[at:stop], pad, replacements, upcoming, reached, filled
-                )
+                samples = indices[at:stop], seeds[at:stop]
+                yield Task(*samples, pad, replacements, upcoming, reached, filled, its_partners)
 
 
 Order = Union[OwnOrder, SamplerOrder]

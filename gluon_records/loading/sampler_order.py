@@ -12,6 +12,7 @@ import numpy as np
 from ..base.frameworks import loaded_frameworks
 from ..base.rng import hashed
 from ..base.types import Array
+from ..engine.partners import Partners, has_mosaic, with_partners
 from ..engine.pipeline import Pipeline
 from ..engine.task import Task, sample_seeds
 from .replay import Draws, recorded, replayed
@@ -45,6 +46,20 @@ def _in_pieces(batches: Iterable[_Checked], size: int) -> Iterator[list[_Checked
         raise
     if piece:
         yield piece
+
+
+def _looked_into(
+    batches: Iterable[_Checked], count: int
+) -> tuple[Array | None, Iterator[_Checked]]:
+    """The indices of the first batches that hold `count`, or of all; and all the batches again."""
+    batches, early, found = iter(batches), [], 0
+    for batch in batches:
+        early.append(batch)
+        found += len(batch[0])
+        if found >= count:
+            break
+    indices = np.concatenate([indices for indices, _ in early]) if early else None
+    return indices, chain(early, batches)
 
 
 class SamplerOrder:
@@ -211,16 +226,13 @@ class SamplerOrder:
         batches = (
             (self._checked(batch), pad) for batch, pad in self._repeatable_batches(epoch, start)
         )
-        replacements = None
+        # Both come only from what the sampler itself gives: it may keep a validation set apart.
+        replacements = choice = None
         if self._replacements:
-            # Only what the sampler itself gives: it may be keeping a validation set apart.
-            early: list[_Checked] = []
-            for batch in batches:
-                early.append(batch)
-                if sum(len(indices) for indices, _ in early) >= REPLACEMENTS:
-                    break
-            replacements = np.concatenate([indices for indices, _ in early]) if early else None
-            batches = chain(early, batches)
+            replacements, batches = _looked_into(batches, REPLACEMENTS)
+        if has_mosaic(self.pipeline):
+            allowed, batches = _looked_into(batches, len(self.pipeline))
+            choice = Partners(self.pipeline, allowed)
         position, reached, ranks = 0, 0, self.ranks
         for piece in _in_pieces(batches, self._piece_size()):
             seeds = None  # a resumed epoch needs none for the pieces that it skips
@@ -229,7 +241,12 @@ class SamplerOrder:
                 reached += (len(indices) - pad) * ranks if self._batch_size else 1
                 if reached > (start or 0):
                     seeds = self._seeds(epoch, position, piece) if seeds is None else seeds
-                    yield Task(indices, seeds[first:stop], pad, replacements, indices, reached)
+                    own_seeds = seeds[first:stop]
+                    partners = choice.of(indices, own_seeds) if choice else None
+                    upcoming = with_partners(indices, partners)
+                    yield Task(
+                        indices, own_seeds, pad, replacements, upcoming, reached, partners=partners
+                    )
             position += bounds[-1]
 
     def _piece_size(self) -> int:

@@ -10,6 +10,7 @@ from ..base.cluster import current_shard
 from ..base.frameworks import Framework
 from ..base.types import one_of, whole_number
 from ..engine.mixing import check_mixable
+from ..engine.ragged import ragged_of
 from ..engine.route import Route
 from .lifecycle import WorkerLifecycle
 from .order import Order, OwnOrder, SamplerOrder
@@ -32,8 +33,11 @@ class Settings(WorkerLifecycle):
     _ASSIGNABLE: ClassVar[set[str]] = {
         *("batchify_fn", "collate_fn", "mix", "seed", "on_error", "max_skipped"),
         *("num_workers", "thread_pool", "persistent_workers", "prefetch", "auto_reload", "timeout"),
-        *("device", "pin_memory", "pin_device_id"),
+        *("device", "pin_memory", "pin_device_id", "ragged", "pad_multiple"),
     }
+
+    ragged: str | None = None
+    pad_multiple = 1
 
     _settings = _NONE  # those in force
     _assigned = _NONE  # since they were last applied
@@ -90,7 +94,9 @@ class Settings(WorkerLifecycle):
         if mix is not None:
             check_mixable(mix, pipeline, batchify)
             mix = mix._frozen()
-        self._route = Route(pipeline, self._framework, batchify, skip, decodes, mix)
+        ragged = ragged_of(settings.get("ragged"), settings.get("pad_multiple", 1), batchify, mix)
+        route = Route(pipeline, self._framework, batchify, skip, decodes, mix, ragged)
+        self._route = self._adapted(route)
         if isinstance(self._order, SamplerOrder):
             self._order.replaces = skip
 
@@ -108,6 +114,10 @@ class Settings(WorkerLifecycle):
             settings["persistent_workers"],
             settings["auto_reload"],
         )
+
+    def _adapted(self, route: Route) -> Route:
+        """Return the route, with anything that a framework's loader can do better."""
+        return route
 
     def _follow_settings(self) -> None:
         """Apply all that has been assigned or changed since the last epoch began."""

@@ -119,6 +119,8 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
         shard: tuple[int, int] | str | None = None,
         device: Any = None,
         mix: Mixup | None = None,
+        ragged: str | None = None,
+        pad_multiple: int = 1,
     ) -> None:
         # Lightning rebuilds a loader from the attributes that are named as its arguments are.
         attributes = {name: value for name, value in locals().items() if name[0] != "_"}
@@ -170,6 +172,8 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
             device=device,
             persistent_workers=persistent_workers,
             mix=mix,
+            ragged=ragged,
+            pad_multiple=pad_multiple,
         )
 
         attributes.update(self._stock_samplers(sampler, batch_sampler, has_common_seed))

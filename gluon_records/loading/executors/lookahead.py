@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...engine.partners import with_partners
 from ...engine.pipeline import Pipeline
 from ...engine.task import Task
 from ...records.catalog import TooMuchToHold, check_room
@@ -26,7 +27,7 @@ class _Place:
 
     def __init__(self, tasks: list[Task]) -> None:
         self.indices, self.divisible = (
-            np.concatenate([one.indices for one in tasks]),
+            np.concatenate([with_partners(one.indices, one.partners) for one in tasks]),
             len(tasks) > 1,
         )
         self.tickets: list[tuple[Any, Any]] | None = None  # each with the fetcher that gave it
@@ -64,7 +65,9 @@ class Lookahead:
         """For batches that will be planned together, after all those that were added before."""
         place = _Place(tasks)
         self._places = [*(one for one in self._places if one()), weakref.ref(place)]
-        self._batch_size = self._batch_size or len(tasks[0].indices)
+        self._batch_size = self._batch_size or len(
+            with_partners(tasks[0].indices, tasks[0].partners)
+        )
         self.batches = self._batches_to_know()
         return place
 

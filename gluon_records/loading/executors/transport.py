@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...base.frameworks import NUMPY, framework_of
+from ...base.frameworks import NUMPY, Framework, framework_of
 from ...base.shared_memory import AnonymousFile
 from ...base.types import Allocator, Array
 from ..buffers import ALIGNMENT, WORTH_KEEPING
@@ -109,9 +109,19 @@ class _Pickler(pickle.Pickler):
         if framework is NUMPY:
             return NotImplemented
         try:
-            return framework.wrap, (framework.unwrap(value),)
+            array = framework.unwrap(value)
         except TypeError:  # NumPy lacks its type, such as bfloat16
             return NotImplemented
+        if any(kind.__name__ == "TVTensor" for kind in type(value).__mro__):
+            return _tv_tensor, (framework, array, type(value), vars(value))
+        return framework.wrap, (array,)
+
+
+def _tv_tensor(framework: Framework, array: Array, kind: type, attributes: dict[str, Any]) -> Any:
+    """Return one of torchvision's tensors, such as boxes with their format and their canvas."""
+    tensor = framework.wrap(array).as_subclass(kind)
+    vars(tensor).update(attributes)
+    return tensor
 
 
 class WorkerTraceback(Exception):
