@@ -19,7 +19,8 @@ from .marks import marked, marks_of
 def deliver(route: Route, batch: Batch, destination: Destination | None = None) -> Any:
     """Return the batch with the framework's arrays, at its destination, and with its marks."""
     value, task = batch.value, batch.task
-    if destination or route.framework is not NUMPY or route.pipeline.followers:
+    may_have_objects = bool(route.pipeline.followers or route.ragged)
+    if destination or route.framework is not NUMPY or may_have_objects:
         value = converted(route, destination.move if destination else None, value)
     has_filler = task.epoch_has_filler or task.pad > 0
     is_ours = route.batchify is None

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from gluon_records import (
-    BadRecordError,
     DataLoader,
     ImageRecordDataset,
     PairedRecordDataset,
@@ -17,6 +16,7 @@ from gluon_records import (
 )
 from gluon_records import transforms as T
 from gluon_records.engine.canvases import Canvases
+from gluon_records.errors import BadRecordError
 from gluon_records.transforms.mosaic import Mosaic
 
 from ..records.annotated import annotation, write_annotated
