@@ -10,6 +10,7 @@ from ..datasets import dataset as _dataset
 from ..engine.route import Route
 from ..loading import loader, stock
 from ..loading.order import choose_order
+from .batchify import with_own_collation
 from .framework import _FRAMEWORK
 from .importing import mx
 
@@ -21,6 +22,9 @@ class DataLoader(loader.DataLoader, mx.gluon.data.DataLoader):  # type: ignore[m
     )
 
     _framework = _FRAMEWORK
+
+    def _adapted(self, route: Route) -> Route:
+        return with_own_collation(route)
 
     def refresh(self) -> None:
         """Start on the next epoch's batches now."""
@@ -64,7 +68,7 @@ def batched(
         batchify_fn: Makes a batch from a list of samples. By default they are stacked.
         seed: Decides the order and the random steps. By default it is drawn from `numpy.random`.
     """
-    route = Route(_dataset.pipeline_of(dataset), _FRAMEWORK, batchify_fn)
+    route = with_own_collation(Route(_dataset.pipeline_of(dataset), _FRAMEWORK, batchify_fn))
     order = choose_order(
         route.pipeline, batch_size, shuffle, sampler, last_batch, batch_sampler, seed
     )

@@ -255,7 +255,13 @@ class DataLoader(Settings):
             pipeline = self._take_apart()[0]
             self._use(self._order.over(pipeline))
             self._end_workers()
-            self._route, self._revision = self._route._replace(pipeline=pipeline), revision
+            route = self._route._replace(pipeline=pipeline)
+            if route.collation:  # which was chosen for the former samples
+                batchify = self._settings["batchify_fn"]
+                route = self._adapted(
+                    route._replace(batchify=batchify, ragged=None, collation=None)
+                )
+            self._route, self._revision = route, revision
             self._meter = Meter()  # its figures were for other steps
 
     def _start_loop(self) -> tuple[Prefetcher, Loop]:

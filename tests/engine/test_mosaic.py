@@ -141,7 +141,7 @@ def test_a_seed_gives_the_same_mosaics_however_they_are_made(jpegs):
     ]:
         loader = DataLoader(one, 6, True, seed=3, **options)
         assert same_batches(loader, expected)
-    assert loader.stats().cache_hit_rate == 1
+    assert loader.stats().cache_hits == 1
 
 
 def test_mosaics_shard_and_resume_and_change_with_the_epoch(path):
@@ -214,7 +214,9 @@ def test_tiles_of_any_format_and_depth(tmp_path):
     images = [encode(image_of(n), (".png", ".bmp")[n % 2]) for n in range(COUNT)]
     mixed = write_samples(tmp_path / "a.rec", COUNT, images=images)
     plain = write_samples(tmp_path / "b.rec", COUNT)
-    assert same_batches(*(DataLoader(with_boxes(one, Mosaic(SIZE)), 5, seed=0) for one in (mixed, plain)))
+    assert same_batches(
+        *(DataLoader(with_boxes(one, Mosaic(SIZE)), 5, seed=0) for one in (mixed, plain))
+    )
     deep = [npy(np.full((8, 8, 5), 1000 + n, np.uint16)) for n in range(4)]
     path = write_samples(tmp_path / "c.rec", 4, images=deep)
     image, boxes = with_boxes(path, Mosaic(8, fill=500), flag=-1)[0]

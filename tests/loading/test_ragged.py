@@ -105,7 +105,9 @@ def test_each_view_is_listed_or_padded(path):
 
 def pairs(folder, sizes=SIZES, **options):
     images = [encode(picture(*size, n)[..., 0] // 2, ".png") for n, size in enumerate(sizes)]
-    return PairedRecordDataset(*(write_images(folder / f"{n}.rec", images) for n in "ab"), **options)
+    return PairedRecordDataset(
+        *(write_images(folder / f"{n}.rec", images) for n in "ab"), **options
+    )
 
 
 def both_unchanged(image, target):
