@@ -126,7 +126,7 @@ def add_parser(commands: Any) -> None:
     add(
         "--boxes",
         action="store_true",
-        help="SOURCE is a CSV with a row for each box, COCO's JSON or a folder of Pascal VOC's XML",
+        help="SOURCE is COCO's JSON, YOLO's data.yaml or folder, VOC's XML or a CSV of boxes",
     )
     add(
         "--boxes-only",

@@ -12,7 +12,7 @@ from ..base.messages import printable
 from ..base.types import Array
 from ..images.encoded import MAX_PIXELS, OnWarning
 from ..images.formats import ImageError
-from ..images.progressive import is_progressive
+from ..images.progressive import header_segments, is_progressive
 from ..records.annotation import FIELD_NAME
 from ..records.fields import encode_fields, id2_for
 from ..records.header import pack
@@ -35,6 +35,7 @@ from .remedies import with_remedy
 from .stored_objects import completed
 
 _Damage = dict[Path, str]  # what libjpeg warned about, by file
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
 class PackOptions(NamedTuple):
@@ -68,12 +69,20 @@ class Packed(NamedTuple):
     without_twin: Sequence[str] = ()  # for each file that --baseline left, its name and why
 
 
+def _closed(image: bytes) -> bytes:
+    """A JPEG gets an end marker if it lacks one, or MXNet would decode the fields as its pixels."""
+    if not image.startswith(_JPEG_START) or image.endswith(_JPEG_END):
+        return image
+    header_size = sum(len(segment) for _, segment in header_segments(image))
+    return image if image.find(_JPEG_END, header_size + 2) >= 0 else image + _JPEG_END
+
+
 def _payload(
     label: Label | Array, ids: tuple[Any, int], image: bytes, fields: Mapping[str, Any] | None
 ) -> bytes:
     if fields is None:
         return pack((0, label, *ids), image)
-    encoded = encode_fields(fields)
+    image, encoded = _closed(image), encode_fields(fields)
     check_size(len(image) + len(encoded))
     return pack((0, label, ids[0], id2_for(encoded)), image + encoded)
 

@@ -157,7 +157,7 @@ def _with_fields(entry: Entry, image: Annotated, keypoint_count: int) -> Entry:
     return entry._replace(fields={FIELD_NAME: draft, **own_id})
 
 
-def _remark_on_boxes(source: Path, images: list[Annotated], boxes_only: bool, note: Note) -> None:
+def _remark_on_boxes(source: str, images: list[Annotated], boxes_only: bool, note: Note) -> None:
     flat: list[str] = []
     boxes = crowds = bare = 0
     for image in images:
@@ -179,6 +179,19 @@ def _remark_on_boxes(source: Path, images: list[Annotated], boxes_only: bool, no
     note(f"{source} has {found}{without}.")
 
 
+def _remark_on_outlines(images: list[Annotated], note: Note) -> None:
+    """Where only some objects have one, the others would stop a run that asks for masks."""
+    bare: list[str] = []
+    total = 0
+    for image in filter(lambda image: not image.problem, images):
+        details = [rest for one, rest in zip(image.objects, image.details or ()) if _has_area(one)]
+        bare += [image.name for rest in details if rest.outline is None]
+        total += len(details)
+    if 0 < len(bare) < total:
+        objects = counted(len(bare), "of the objects has", "of the objects have")
+        note(f"{objects} only a box and no outline, in {some(dict.fromkeys(bare), 3)}.")
+
+
 def boxes_listing(
     source: Path,
     images: list[Annotated],
@@ -190,6 +203,7 @@ def boxes_listing(
     width: int = 5,
     fractions: bool = False,
     keypoint_count: int = 0,
+    split: str | None = None,
 ) -> Listing:
     """Each object has `width` values. Labels keep the source's units until the image is read.
 
@@ -205,5 +219,8 @@ def boxes_listing(
         if not entry.problem and not reading.boxes_only:
             entry = _with_fields(entry, image, keypoint_count)
         entries.append(entry)
-    _remark_on_boxes(source, images, reading.boxes_only, note)
+    subject = f"The split {split!r} of {source}" if split else str(source)
+    _remark_on_boxes(subject, images, reading.boxes_only, note)
+    if not reading.boxes_only:
+        _remark_on_outlines(images, note)
     return Listing(source, entries, finder, [column])

@@ -16,6 +16,7 @@ Label = Union[float, tuple[float, ...]]
 
 
 NO_LABEL = -1.0
+TRAIN = "train"  # the split that goes to OUT.rec, as does all of a source without splits
 
 
 class BoxScale(NamedTuple):

@@ -51,6 +51,8 @@ def list_classes(
         note(f"Left out {left_out} in {some(others)}; see --exts.")
     if others[".xml"] and source.is_dir():
         note("If the .xml files hold Pascal VOC's boxes, pack those by adding --boxes.")
+    elif others[".txt"] and source.is_dir() and any("labels" in path.split("/") for path in paths):
+        note("If the .txt files hold YOLO's labels, pack those by adding --boxes.")
     loose = images.pop("")
     if empty := [name for name, members in images.items() if not members]:
         note(f"These folders hold no image, and are no class: {some(empty)}.")

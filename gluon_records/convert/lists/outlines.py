@@ -78,6 +78,8 @@ def run_lengths(counts: Any) -> Array:
 
 def _runs(segmentation: dict[str, Any]) -> Runs | None:
     if not segmentation.get("counts"):
+        if segmentation.get("size") and "counts" not in segmentation:
+            raise Malformed("run lengths without counts")
         return None
     size = numbers_in(segmentation.get("size"), "a size of run lengths")
     if len(size) != 2 or not all(side >= 1 and side.is_integer() for side in size.tolist()):

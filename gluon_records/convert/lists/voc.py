@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -118,6 +119,25 @@ def _annotated(
     return Annotated(key, file.name, [], problem=problem)
 
 
+def _xml_below(source: Path, note: Note) -> tuple[Path, Iterator[str]]:
+    """The folder of annotations, and the names of the XML files in it."""
+    inner = [name for name in os.listdir(source) if name.lower() == "annotations"]
+    folder = source / inner[0] if inner else source
+    names = (
+        os.path.join(place, name)
+        for place, names in walk(folder, note, is_hidden_or_system)
+        for name in names
+        if name.lower().endswith(".xml")
+    )
+    return folder, names
+
+
+def has_xml(source: Path) -> bool:
+    """Whether this folder is one for `read_voc`."""
+    _, names = _xml_below(source, lambda remark: None)
+    return any(names)
+
+
 def _xml_files(source: Path, reading: ReadOptions, note: Note) -> tuple[Path, list[str]]:
     """The folder of annotations, and the names in it."""
     if not source.is_dir():
@@ -134,23 +154,14 @@ def _xml_files(source: Path, reading: ReadOptions, note: Note) -> tuple[Path, li
                 "list of a split, such as train.txt."
             )
         return folder, [f"{stem}.xml" for stem in stems]
-    inner = [name for name in os.listdir(source) if name.lower() == "annotations"]
-    folder = source / inner[0] if inner else source
-    names = [
-        os.path.join(place, name)
-        for place, names in walk(folder, note, is_hidden_or_system)
-        for name in names
-        if name.lower().endswith(".xml")
-    ]
-    if not names:
-        raise InputError(
-            f"{folder} holds no .xml files. With --boxes, give a folder of Pascal VOC's XML, "
-            "COCO's .json file itself, or a CSV with one row for each box."
-        )
+    folder, found = _xml_below(source, note)
+    names = list(found)
     if len(tops := {Path(name).parts[0] for name in names}) > 1 and are_splits(tops):
         note(f"The splits {some(sorted(tops))} are mixed. To keep them apart, pack each by itself.")
     if (sets := folder.parent / "ImageSets" / "Main").is_dir():
         note(f"All of {folder} is packed. For one split, give its list in {sets} as the source.")
+    if (config := source / "data.yaml").is_file():
+        note(f"The XML files are packed. For YOLO's labels, give {config} as the source.")
     return folder, names
 
 

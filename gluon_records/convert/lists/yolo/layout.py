@@ -1,0 +1,179 @@
+"""Where the images of each split are: as a data.yaml says, or as the folders show."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ....base.image_folders import is_hidden_or_system, walk
+from ....base.messages import Note, some
+from ....errors import InputError
+from ..endings import parts_of
+from ..entries import TRAIN
+from ..finder import Finder
+from ..splits import is_split
+from ..text import read_text
+from .config import SUFFIXES, Config, read_config
+
+_USUAL_NAMES = "data.yaml", "dataset.yaml", "data.yml"
+
+
+class Layout(NamedTuple):
+    root: Path
+    splits: dict[str, list[Path]]  # the folders and the lists of images of each
+
+
+class Listed(NamedTuple):
+    path: Path
+    problem: str | None = None
+
+
+def _absolute(path: Path) -> Path:
+    """Links stay as they are, since the labels lie beside a link rather than beside its target."""
+    return Path(os.path.abspath(path))
+
+
+def config_in(folder: Path, encoding: str | None, note: Note) -> Config | None:
+    """Return the folder's data.yaml, whatever its name."""
+    names = [name for name in sorted(os.listdir(folder)) if name.lower().endswith(SUFFIXES)]
+    names = [name for name in names if name.lower() in _USUAL_NAMES] or names
+    files = (folder / name for name in names if not is_hidden_or_system(name))
+    configs = [config for file in files if (config := read_config(file, encoding, note))]
+    if len(configs) > 1:
+        found = some(config.source.name for config in configs)
+        raise InputError(
+            f"{folder} has several datasets: {found}. Give one of those as the source."
+        )
+    return configs[0] if configs else None
+
+
+def config_above(folder: Path, encoding: str | None, note: Note) -> Config | None:
+    """Return the data.yaml of the dataset that `folder` is a split of, as train/ may be."""
+    folder = _absolute(folder)
+    while is_split(folder.name) or folder.name.lower() == "images":
+        folder = folder.parent
+        if (folder / "data.yaml").is_file():
+            return read_config(folder / "data.yaml", encoding, note)
+    return None
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    inside = (path for path in sorted(folder.iterdir()) if not is_hidden_or_system(path.name))
+    return [path for path in inside if path.is_dir()]
+
+
+def _images_folder(folder: Path) -> Path:
+    """Its images/, or else itself."""
+    return next((one for one in _subfolders(folder) if one.name.lower() == "images"), folder)
+
+
+def _holds_images(folder: Path, finder: Finder, note: Note) -> bool:
+    tree = walk(folder, note, is_hidden_or_system)
+    return any(finder.is_wanted(name) for _, names in tree for name in names)
+
+
+def layout_of_folder(source: Path, finder: Finder, note: Note) -> Layout:
+    """The splits are images/train and so on, or train/images, or train/. Else all is one split."""
+    root = _absolute(source)
+    home = _images_folder(root)
+    folders = [one for one in _subfolders(home) if _holds_images(one, finder, note)]
+    splits = {one.name: [_images_folder(one)] for one in folders if is_split(one.name)}
+    if not splits:
+        return Layout(root, {TRAIN: [home]})
+    others = [one.name for one in folders if one.name not in splits]
+    others += filter(finder.is_wanted, sorted(os.listdir(home)))
+    if others:
+        raise InputError(
+            f"{home} has the splits {some(splits)}, but also {some(others)}. Move those into a "
+            "split or out of the dataset, or name the splits in a data.yaml."
+        )
+    training = [name for name in splits if "train" in name.lower()]
+    if len(training) == 1:
+        splits[TRAIN] = splits.pop(training[0])
+    return Layout(root, splits)
+
+
+def _places(written: str, starts: list[Path]) -> Iterator[Path]:
+    """Where a path may lead, the likeliest first.
+
+    It may be another machine's, or start too high, as Roboflow's ../train/images does. So its
+    endings are tried too, if they are long enough to tell one split from another.
+    """
+    yield from (start / os.path.expanduser(written) for start in starts)
+    parts = [part for part in parts_of(written) if part not in ("", ".", "..")]
+    for cut in range(len(parts)):
+        ending = parts[cut:]
+        if cut == 0 or len(ending) > 1 or is_split(Path(ending[0]).stem):
+            yield from (start.joinpath(*ending) for start in starts)
+
+
+def _find(written: str, starts: list[Path]) -> Path | None:
+    return next(
+        (_absolute(path) for path in _places(written, starts) if os.path.exists(path)), None
+    )
+
+
+def _find_split(written: str, root: Path, config: Config) -> Path | None:
+    # Roboflow means the folder beside its data.yaml, even if there is another export above that.
+    inside = root / written.removeprefix("../")
+    return _absolute(inside) if config.is_roboflows and inside.exists() else _find(written, [root])
+
+
+def _root(config: Config, note: Note) -> Path:
+    """The folder that `path` means. Ultralytics also tries it in a folder named datasets."""
+    home = config.source.parent
+    if config.path is None:
+        return home
+    path = os.path.expanduser(config.path)
+    starts = home, Path(), home / "datasets", home / os.pardir / "datasets", Path("datasets")
+    roots = [start / path for start in starts] + [home / parts_of(path.rstrip("/\\"))[-1], home]
+    first = (config.splits.get(TRAIN) or next(iter(config.splits.values())))[0]
+    found = (root for root in roots if os.path.isdir(root) and _find_split(first, root, config))
+    root = next(found, roots[0])
+    if _absolute(root) != _absolute(roots[0]):
+        note(f"The dataset of {config.source} is taken from {root}; --root names another folder.")
+    return root
+
+
+def layout_of_config(config: Config, given_root: Path | None, note: Note) -> Layout:
+    """Exports often name a split that they lack, so only `train` has to be there."""
+    root = _absolute(given_root or _root(config, note))
+    splits = {}
+    for split, written in config.splits.items():
+        found = {one: _find_split(one, root, config) for one in written}
+        missing = [one for one, path in found.items() if path is None]
+        if not missing:
+            splits[split] = list(filter(None, found.values()))
+        elif split != TRAIN and len(missing) == len(found):
+            note(f"Left out the split {split!r}, since {some(missing)} is not in {root}.")
+        else:
+            raise InputError(
+                f"{config.source} has {missing[0]!r} in {split!r}, which is not in {root}. Nothing "
+                "is downloaded: correct the path, or name the dataset's folder with --root."
+            )
+    return Layout(root, splits)
+
+
+def _images_of_list(file: Path, root: Path, encoding: str | None, note: Note) -> Iterator[Listed]:
+    lines = read_text(file, encoding, note, only_paths=True).content.split("\n")
+    for number, line in enumerate(lines, 1):
+        if not (written := line.strip().strip('"')):
+            continue
+        starts = [file.parent, root] if written.startswith("./") else [root, file.parent, Path()]
+        if path := _find(written, starts):
+            yield Listed(path)
+        else:
+            yield Listed(Path(written), f"is on line {number:,} of {file}, but is not in {root}")
+
+
+def images_of(place: Path, finder: Finder, encoding: str | None, note: Note) -> list[Listed]:
+    """Return the images in a folder and below it, or those that a text file lists."""
+    if place.is_dir():
+        tree = walk(place, note, is_hidden_or_system)
+        paths = (place / folder / name for folder, names in tree for name in names)
+        return [Listed(path) for path in paths if finder.is_wanted(path.name)]
+    if finder.is_wanted(place.name):
+        return [Listed(place)]
+    return list(_images_of_list(place, finder.root, encoding, note))
