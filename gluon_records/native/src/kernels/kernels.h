@@ -65,6 +65,10 @@ typedef struct {
     /* Each writes `count` RGBX pixels, and up to 7 more of no meaning. The second has two taps. */
     void (*interpolate)(gr_walk walk, int taps, size_t count, uint8_t *out);
     void (*interpolate_in_32nds)(gr_walk walk, int64_t rows, size_t count, uint8_t *out);
+    /* The second half of `interpolate` with two taps, after `blend_columns` with weights that add
+     * up to GR_PHASES. The lower row has a share of `phase`. */
+    void (*blend_warped_rows)(const int16_t *upper, const int16_t *lower, int phase, size_t count,
+                              uint8_t *levels);
 
     /* Each does the operations of one kind. `spare` has room for a plane. */
     void (*change_colour)(const gr_operation *op, const gr_planes *image);

@@ -1,9 +1,8 @@
 #include "warp.h"
 
-#include <math.h>
-
 #include "../kernels/kernels.h"
 #include "warp_map.h"
+#include "warp_upright.h"
 
 static void repeat(const uint8_t *pixel, int64_t count, uint8_t *out)
 {
@@ -59,6 +58,8 @@ gr_box gr_warp_source(const gr_operation *op, const int64_t size[2], gr_box want
 bool gr_warp_part(const gr_operation *op, const int64_t size[2], gr_box held, gr_box wanted,
                   gr_planes *image, gr_scratch *scratch)
 {
+    if (gr_is_upright_warp(op))
+        return gr_warp_upright_in_place(op, size, held, wanted, image, scratch);
     const size_t width = (size_t)wanted.width, height = (size_t)wanted.height;
     const int64_t stride = 4 * (held.width + 2 * GR_BORDER);
     const size_t sizes[] = {(size_t)(stride * (held.height + 2 * GR_BORDER)) + GR_SLACK,
@@ -69,7 +70,7 @@ bool gr_warp_part(const gr_operation *op, const int64_t size[2], gr_box held, gr
     uint8_t *origin = (uint8_t *)parts[0] + GR_BORDER * (stride + 4), *row = parts[1];
     uint8_t fill[4] = {0};
     for (int c = 0; c < 3; c++)
-        fill[c] = op->values[6 + c] > 0 ? (uint8_t)fmin(op->values[6 + c], 255) : 0;
+        fill[c] = gr_warp_fill(op, c);
     /* OpenCV fades into the fill. Pillow has a sharp edge. */
     const bool fades = op->kind == GR_WARP;
     const int64_t margin = fades ? GR_ONE / 2 : 0;
@@ -102,11 +103,4 @@ bool gr_warp_part(const gr_operation *op, const int64_t size[2], gr_box held, gr
         }
     }
     return true;
-}
-
-bool gr_warp(const gr_operation *op, gr_planes image, gr_scratch *scratch)
-{
-    const int64_t size[2] = {(int64_t)image.width, (int64_t)image.height};
-    const gr_box all = {0, 0, size[0], size[1]};
-    return gr_warp_part(op, size, all, all, &image, scratch);
 }

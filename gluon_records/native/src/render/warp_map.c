@@ -20,6 +20,12 @@ bool gr_map_of(const gr_operation *op, const int64_t size[2], int64_t map[2][3])
     return true;
 }
 
+uint8_t gr_warp_fill(const gr_operation *op, int channel)
+{
+    const double fill = op->values[6 + channel];
+    return fill > 0 ? (uint8_t)fmin(fill, 255) : 0;
+}
+
 void gr_keep_inside(int64_t start, int64_t step, int64_t limit, int64_t range[2])
 {
     const int64_t last = start + (range[1] - 1) * step;

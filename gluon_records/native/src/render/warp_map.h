@@ -11,4 +11,7 @@ bool gr_map_of(const gr_operation *op, const int64_t size[2], int64_t map[2][3])
 /* Narrows the range of i to where 0 <= start + i * step < limit. */
 void gr_keep_inside(int64_t start, int64_t step, int64_t limit, int64_t range[2]);
 
+/* The level of the pixels from outside the image. */
+uint8_t gr_warp_fill(const gr_operation *op, int channel);
+
 #endif

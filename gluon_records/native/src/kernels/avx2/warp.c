@@ -132,8 +132,31 @@ GR_AVX2 static void interpolate_in_32nds(gr_walk l, int64_t rows, size_t count, 
     }
 }
 
+GR_AVX2 static void blend_warped_rows(const int16_t *upper, const int16_t *lower, int phase,
+                                      size_t count, uint8_t *levels)
+{
+    if (count < 32) {
+        gr_portable.blend_warped_rows(upper, lower, phase, count, levels);
+        return;
+    }
+    const __m256i share = gr_words(phase * 32);
+    for (size_t next = 0; next < count; next += 32) {
+        const size_t x = next + 32 < count ? next : count - 32;
+        __m256i words[2];
+        for (size_t k = 0; k < 2; k++) {
+            const __m256i start = gr_load(upper + x + 16 * k);
+            const __m256i rise = _mm256_sub_epi16(gr_load(lower + x + 16 * k), start);
+            const __m256i part = _mm256_mulhi_epi16(_mm256_add_epi16(rise, rise), share);
+            words[k] = _mm256_srai_epi16(_mm256_add_epi16(start, part), 6);
+        }
+        const __m256i packed = _mm256_packus_epi16(words[0], words[1]);
+        gr_save(levels + x, _mm256_permute4x64_epi64(packed, 0xD8));
+    }
+}
+
 void gr_avx2_warp(gr_kernel_table *table)
 {
+    table->blend_warped_rows = blend_warped_rows;
     table->interpolate = interpolate;
     table->interpolate_in_32nds = interpolate_in_32nds;
 }
