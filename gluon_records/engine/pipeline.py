@@ -35,6 +35,7 @@ from ..transforms.program import for_deep_images, frozen, leaves, traits
 from ..transforms.snapshots import Snapshot, snapshot_of
 from ..transforms.steps import flatten, unseeded
 from ..transforms.targets import followable
+from .mosaic_rules import check_mosaic
 from .relabelling import Relabelling
 from .stacking import KeptBatches
 from .stages import Stage, appended, is_for_images, sample_stage
@@ -200,9 +201,9 @@ class Pipeline:
             raise TypeError(f"a transform must be callable, not {function!r}; see Compose, or mix=")
         before = {"stages": self.stages, "form": self.form, "is_typed": self.is_typed}
         given = Given(function, whole, _snapshot_of(function), before)
-        return replace(
-            self._after(function, whole), given=(*self.given, given), last_given=function
-        )
+        pipeline = self._after(function, whole)
+        check_mosaic(pipeline)
+        return replace(pipeline, given=(*self.given, given), last_given=function)
 
     def _after(self, function: Any, whole: bool) -> Pipeline:
         """Return it with the stages that stand for a transform."""

@@ -74,6 +74,14 @@ def changes_target(step: Any, target: str) -> bool:
     return target == "boxes" and not keeps_type_of_places(step, has_keypoints=False)
 
 
+def asks_to_fill_masks(step: Any) -> bool:
+    """Whether its `fill` is a dict that gives masks a value other than 0."""
+    if not isinstance(getattr(step, "fill", None), dict):
+        return False
+    fills = _fills(step)
+    return bool(_one_value(fills.get(_MASK, fills.get(_OTHERS))))
+
+
 def for_masks(step: Any) -> dict[str, Any]:
     """The attributes of `Transform` that say what the step does to a mask."""
     fills = _fills(step) if hasattr(step, "fill") else {}

@@ -48,5 +48,5 @@ def without_preset(function: Any) -> Any:
     call = inspect.getattr_static(type(function), "__call__", None)
     if not inspect.isfunction(call) or _instructions(call.__code__) not in _HANDING_ON:
         return function
-    inside = getattr(function, "__dict__", {}).get(call.__code__.co_names[0])
+    inside = inspect.getattr_static(function, call.__code__.co_names[0], None)
     return inside if is_v2_compose(inside) else function

@@ -65,6 +65,11 @@ def is_v2_compose(step: Any) -> bool:
     return is_v2(step) and sequence_parts(step) is not None
 
 
+def has_own_forward(step: Any) -> bool:
+    """Whether it derives from a v2 step, but takes its sample apart by itself."""
+    return is_v2(step) and not type(step).forward.__module__.startswith(TORCHVISION)
+
+
 def reference_name(step: Any) -> str:
     """The name of its class if it looks like a step of torchvision's reference scripts, or ""."""
     name = type(step).__name__

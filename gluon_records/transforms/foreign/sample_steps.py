@@ -17,7 +17,7 @@ from ..steps import Compose
 from . import by_type
 from .calls import accepts
 from .forms import Form, is_pillow
-from .libraries import class_name, is_v2, is_v2_compose
+from .libraries import class_name, has_own_forward, is_v2, is_v2_compose
 from .translation import Setting, in_sequence, untranslated
 
 _OF_EACH_OBJECT = ("masks", "labels", "area", "iscrowd", "keypoints", "visibility")
@@ -31,6 +31,8 @@ def split(translated: Any, original: Any, setting: Setting) -> list[Any]:
     if setting.arrays != "torch" or not (
         setting.has_annotations or setting.target == "second image"
     ):
+        return [translated]
+    if translated is original and has_own_forward(original):  # a function like any other
         return [translated]
     steps = list(in_sequence([translated]))
     needing = [number for number, step in enumerate(steps) if _needs_target(step, setting)]
@@ -142,7 +144,7 @@ def _called(steps: Sequence[Any], *sample: Any) -> tuple[Any, ...]:
             )
         if class_name(original) == "SanitizeBoundingBoxes" and isinstance(sample[1], dict):
             _drop_whole_objects(original, sample[1], result[1])
-        sample = tuple(result)
+        sample = tuple(result) if isinstance(result, (tuple, list)) else (result,)
     return sample
 
 

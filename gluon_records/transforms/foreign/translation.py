@@ -203,7 +203,7 @@ class Translation:
         """What only torchvision's own code can do to a target is left to it."""
         keys, casts_masks = self._setting.target_keys, ours._type_for_masks is not None
         if "masks" in keys:  # they are drawn from outlines, on zeros
-            require(not ours._fill_for_masks)
+            require(not by_type.asks_to_fill_masks(step))
         if self._setting.has_boxes:
             require(by_type.keeps_type_of_places(step, has_keypoints="keypoints" in keys))
         if self._setting.target == "boxes":

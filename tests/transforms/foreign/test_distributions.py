@@ -84,6 +84,11 @@ def test_our_steps_with_the_names_of_theirs(v2, timm, ramps):
     check(ramps, v2.GaussianBlur(21), T.GaussianBlur())
 
 
+@pytest.mark.parametrize("name", ["RandomPhotometricDistort", "RandomChannelPermutation"])
+def test_the_colour_steps_that_only_v2_has(v2, ramps, name):
+    check(ramps, getattr(v2, name)())
+
+
 def test_the_comparison_notices_a_small_change(v2, ramps):
     with pytest.raises(AssertionError, match="column"):
         check(ramps, v2.RandAugment(2, 9), T.RandAugment(2, 12))

@@ -176,6 +176,11 @@ def test_stored_boxes_beyond_the_image_are_clamped_or_dropped(tmp_path, v2):
     assert clamped[0][1].tolist() == [[15, 10, 30, 20, 0], [0, 0, 30, 20, 1]]
 
 
+def test_a_fill_for_no_type_leaves_instance_masks_at_zero(scenes, v2):
+    image, target = scenes.dataset("objects").transform(v2.Pad(3, 114))[1]
+    assert image.getpixel((0, 0)) == (114,) * 3 and target["masks"].unique().tolist() == [0, 1]
+
+
 def test_types_and_fills_for_instance_masks_take_effect(scenes, v2):
     import torch
     from torchvision.tv_tensors import BoundingBoxes, Image, Mask
@@ -184,6 +189,7 @@ def test_types_and_fills_for_instance_masks_take_effect(scenes, v2):
         (v2.ToDtype({Image: torch.float32, Mask: torch.int64, "others": None}), True),
         (v2.ToDtype({BoundingBoxes: torch.float64, "others": None}), False),
         (v2.Pad(3, {Mask: 255, "others": 7}), False),
+        (v2.Pad(3, {Image: 7, "others": 255}), False),
         (v2.Pad(3, {Mask: 0, "others": (7, 8, 9)}), True),
     ]:
         steps = v2.Compose([v2.ToImage(), step])

@@ -100,6 +100,25 @@ def test_an_object_is_still_dropped_whole(scenes, v2, turn, labels_getter):
     np.testing.assert_allclose(target["keypoints"][:, 0, :2], centres, atol=1)
 
 
+def test_code_that_takes_the_sample_apart_gets_what_a_function_gets(scenes, v2):
+    class Count(v2.Transform):
+        def forward(self, *sample):
+            return sample[0], sample[1].shape
+
+    dataset = scenes.dataset("boxes")
+    assert dataset.transform(Count())[3][1] == (4, 5)
+    steps = v2.Compose([v2.ToImage(), lambda image, rows: {"image": image, "shape": rows.shape}])
+    assert dataset.transform(steps)[3]["shape"] == (4, 5)
+
+
+@pytest.mark.parametrize("target", ["objects", "boxes"])
+def test_an_image_may_have_lost_all_its_objects(scenes, v2, references, target):
+    rest = references.detection("ssd").transforms
+    steps = v2.Compose([v2.SanitizeBoundingBoxes(1000), v2.RandomPerspective(), rest])
+    _, left = scenes.dataset(target).transform(steps)[3]
+    assert left.shape == (0, 5) if target == "boxes" else len(left["masks"]) == 0
+
+
 def test_what_would_go_wrong_is_an_error(scenes, v2, turn):
     dataset = scenes.dataset("objects", ("keypoints",))
     with pytest.raises(ValueError, match="keypoint_pairs"):
