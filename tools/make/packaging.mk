@@ -1,9 +1,12 @@
-# What a user gets: the demonstration, the wheel and the API reference.
-.PHONY: demo wheel wheel-tools test-wheel docs
+# What a user gets: the demonstrations, the wheel and the API reference.
+.PHONY: demo demo-detector wheel wheel-tools test-wheel docs
 
 demo: system-packages
 	$(MAKE) extension-mxnet
 	$(MXNET)/python tools/train_gluon.py $(ARGS)
+
+demo-detector: extension-torchvision
+	$(VISION)/python tools/train_detector.py $(ARGS)
 
 # Python 3.11 and later make one wheel that serves them all. For the two older ones, name them:
 # make wheel PYTHON=python3.9
