@@ -14,11 +14,10 @@ from gluon_records.convert.lists.jsonl import line_of
 from gluon_records.convert.lists.outlines import outline_of
 from gluon_records.records.annotation import NO_ID
 
-from ..support import by_pillow, encode, picture
+from ..support import by_pillow, encode, outside_files, picture
 from .conftest import put
 from .stored import annotations_in, column_of, records_in
 
-COCO = Path(__file__).resolve().parents[3] / "shared/coco/annotations"
 TRIANGLE = [10, 20, 50, 20, 10.1, 60]
 RUNS = {"size": [80, 100], "counts": [165, 3, 76, 9, 7747]}
 OBJECTS = [
@@ -85,10 +84,9 @@ def test_boxes_only_gives_the_same_labels_without_fields(pack):
     assert [(header.id2, fields) for header, _, fields in records_in("a.rec")] == [(0, {})] * 2
 
 
-@pytest.mark.skipif(not COCO.is_dir(), reason="needs ../shared")
 @pytest.mark.parametrize("kind", ["instances", "person_keypoints"])
 def test_cocos_own_files_agree_with_pycocotools(cli, kind):
-    source = COCO / f"{kind}_train2017.json"
+    (source,) = outside_files(f"coco/annotations/{kind}_train2017.json")
     reference = pytest.importorskip("pycocotools.coco").COCO(source)
     masks = pytest.importorskip("pycocotools.mask")
     cli("pack", source, "a.rec", "--boxes")

@@ -88,7 +88,9 @@ def test_each_split_gets_its_file(pack, tmp_path, text, source):
     put(tmp_path / "set/train.txt", b"./images/train/a.png\r\n\r\ndata/images/train/b.png\r\n")
     put(tmp_path / "set/lists/val.txt", b"images/val/c.png")
     put(tmp_path / "set/classes.txt", b"fox\nowl\n")
-    assert "1 image has no label file" in pack(text, source=source)
+    remarks = pack(text, source=source)
+    assert "1 image has no label file" in remarks
+    assert ("by their ends" in remarks) == ("train.txt" in text or "Q:" in text)
     check_splits()
 
 
@@ -105,7 +107,7 @@ def test_roboflows_export(pack, tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "class_file"),
     [
-        ("{kind}/{split}", "classes.txt"),
+        ("{kind}/{split}", "Classes.TXT"),
         ("{kind}/{split}2017", "labels/classes.txt"),
         ("{split}/{kind}", "train/labels/classes.txt"),
         ("{split}", "train/_darknet.labels"),
@@ -244,6 +246,13 @@ def test_a_label_file_without_an_image_is_named(pack, tmp_path):
     put(tmp_path / "set/labels/train/gone.txt", FOX.encode())
     put(tmp_path / "set/labels/tset/d.txt", FOX.encode())
     assert "in any split: 'labels/train/gone.txt', 'labels/tset/d.txt'" in pack(NAMES)
+
+
+@pytest.mark.parametrize(("pattern", "status"), [("{split}/{kind}", 0), ("{kind}/{split}", 1)])
+def test_an_image_beside_the_splits_is_named(cli, tmp_path, pattern, status):
+    draw_splits(tmp_path / "set", pattern)
+    draw(tmp_path / "set", "images" if status else "", "", preview=None)
+    assert "'preview.png'" in cli("pack", "set", "a.rec", "--boxes", status=status).err
 
 
 def test_no_split_is_replaced_without_force_and_only_train_is_sharded(cli, tmp_path):

@@ -42,7 +42,10 @@ def _load(source: Path, encoding: str | None, note: Note) -> Any:
     try:
         import yaml
     except ImportError:
-        raise InputError(f"reading {source} needs PyYAML. Run: pip install PyYAML") from None
+        raise InputError(
+            f"reading {source} needs PyYAML, which the extra gluon_records[yolo] has. Run: "
+            "pip install PyYAML"
+        ) from None
 
     class TextLoader(yaml.SafeLoader):
         """The safe loader, but every value stays as it was typed: `no` and `007` are names."""
@@ -60,7 +63,7 @@ def _load(source: Path, encoding: str | None, note: Note) -> Any:
 
 def _text(value: Any, key: str) -> str:
     if isinstance(value, (list, dict)) or not str(value).strip():
-        raise _WrongValue(f"has a list, a mapping or nothing where {key!r} needs text")
+        raise _WrongValue(f"has {str(value)[:40]!r} in {key!r}, where a name or a number belongs")
     return str(value).strip()
 
 
@@ -121,7 +124,7 @@ def _with_keypoints(config: Config, content: dict[Any, Any], note: Note) -> Conf
 
 
 def _config(source: Path, content: dict[Any, Any], note: Note) -> Config:
-    split_keys = [key for key in map(str, content) if is_split(key) or key == "minival"]
+    split_keys = [key for key in content if is_split(key) or key == "minival"]
     config = Config(
         source,
         splits={key: _texts(content[key], key) for key in split_keys},
@@ -138,7 +141,10 @@ def _config(source: Path, content: dict[Any, Any], note: Note) -> Config:
 def read_config(source: Path, encoding: str | None, note: Note) -> Config | None:
     """Return None if the file is about something else, as the settings of a training run are."""
     content = _load(source, encoding, note)
-    if not isinstance(content, dict) or not content.keys() & {"train", "val", "names", "nc"}:
+    if not isinstance(content, dict):
+        return None
+    content = {str(key).lower(): value for key, value in content.items()}
+    if not content.keys() & {"train", "val", "names", "nc"}:
         return None
     given = {key: value for key, value in content.items() if value not in (*_NOTHING, [], {})}
     try:

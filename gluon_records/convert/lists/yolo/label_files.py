@@ -72,9 +72,12 @@ class LabelFiles:
 
     def class_file(self, root: Path) -> Path | None:
         """Return the file of class names, which tools put at the top or among the labels."""
-        folders = root, *self._trees, *self._folders.values(), *self._folders
-        files = (folder / name for folder in folders for name in CLASS_FILES)
-        return next((one for one in files if one.is_file() and one not in self._claimed), None)
+        for folder in dict.fromkeys([root, *self._trees, *self._folders.values(), *self._folders]):
+            names = {name.lower(): name for name in os.listdir(folder)}
+            files = (folder / names[name] for name in CLASS_FILES if name in names)
+            if file := next((one for one in files if one not in self._claimed), None):
+                return file
+        return None
 
     def unclaimed(self, note: Note) -> list[Path]:
         """Return the label files that no image has asked for."""

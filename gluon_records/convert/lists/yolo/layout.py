@@ -84,15 +84,22 @@ def layout_of_folder(source: Path, finder: Finder, note: Note) -> Layout:
         return Layout(root, {TRAIN: [home]})
     others = [one.name for one in folders if one.name not in splits]
     others += filter(finder.is_wanted, sorted(os.listdir(home)))
-    if others:
+    training = [name for name in splits if "train" in name.lower()]
+    if others and (home != root or not training):
         raise InputError(
             f"{home} has the splits {some(splits)}, but also {some(others)}. Move those into a "
             "split or out of the dataset, or name the splits in a data.yaml."
         )
-    training = [name for name in splits if "train" in name.lower()]
+    if others:
+        note(f"Left out what is in none of the splits of {source}: {some(others)}.")
     if len(training) == 1:
         splits[TRAIN] = splits.pop(training[0])
     return Layout(root, splits)
+
+
+def _names_in(path: str) -> list[str]:
+    """The names of its folders and of its file."""
+    return [part for part in parts_of(path) if part not in ("", ".", "..", "~")]
 
 
 def _places(written: str, starts: list[Path]) -> Iterator[Path]:
@@ -102,7 +109,7 @@ def _places(written: str, starts: list[Path]) -> Iterator[Path]:
     endings are tried too, if they are long enough to tell one split from another.
     """
     yield from (start / os.path.expanduser(written) for start in starts)
-    parts = [part for part in parts_of(written) if part not in ("", ".", "..")]
+    parts = _names_in(written)
     for cut in range(len(parts)):
         ending = parts[cut:]
         if cut == 0 or len(ending) > 1 or is_split(Path(ending[0]).stem):
@@ -118,7 +125,18 @@ def _find(written: str, starts: list[Path]) -> Path | None:
 def _find_split(written: str, root: Path, config: Config) -> Path | None:
     # Roboflow means the folder beside its data.yaml, even if there is another export above that.
     inside = root / written.removeprefix("../")
-    return _absolute(inside) if config.is_roboflows and inside.exists() else _find(written, [root])
+    if config.is_roboflows and os.path.exists(inside):
+        return _absolute(inside)
+    return _find(written, [root])
+
+
+def _remark_on_moved(source: Path, found: dict[str, Path], note: Note) -> None:
+    """Name the first of the paths that were found only by an ending."""
+    for written, path in found.items():
+        parts = _names_in(written)
+        if parts and list(parts_of(str(path))[-len(parts) :]) != parts:
+            note(f"{source} has paths that are found by their ends: {written!r} is {path}.")
+            return
 
 
 def _root(config: Config, note: Note) -> Path:
@@ -140,32 +158,36 @@ def _root(config: Config, note: Note) -> Path:
 def layout_of_config(config: Config, given_root: Path | None, note: Note) -> Layout:
     """Exports often name a split that they lack, so only `train` has to be there."""
     root = _absolute(given_root or _root(config, note))
-    splits = {}
+    splits, found = {}, {}
     for split, written in config.splits.items():
-        found = {one: _find_split(one, root, config) for one in written}
-        missing = [one for one, path in found.items() if path is None]
+        found.update({one: path for one in written if (path := _find_split(one, root, config))})
+        missing = [one for one in written if one not in found]
         if not missing:
-            splits[split] = list(filter(None, found.values()))
-        elif split != TRAIN and len(missing) == len(found):
+            splits[split] = [found[one] for one in written]
+        elif split != TRAIN and missing == written:
             note(f"Left out the split {split!r}, since {some(missing)} is not in {root}.")
         else:
             raise InputError(
                 f"{config.source} has {missing[0]!r} in {split!r}, which is not in {root}. Nothing "
                 "is downloaded: correct the path, or name the dataset's folder with --root."
             )
+    _remark_on_moved(config.source, found, note)
     return Layout(root, splits)
 
 
 def _images_of_list(file: Path, root: Path, encoding: str | None, note: Note) -> Iterator[Listed]:
     lines = read_text(file, encoding, note, only_paths=True).content.split("\n")
+    found = {}
     for number, line in enumerate(lines, 1):
         if not (written := line.strip().strip('"')):
             continue
         starts = [file.parent, root] if written.startswith("./") else [root, file.parent, Path()]
         if path := _find(written, starts):
+            found[written] = path
             yield Listed(path)
         else:
             yield Listed(Path(written), f"is on line {number:,} of {file}, but is not in {root}")
+    _remark_on_moved(file, found, note)
 
 
 def images_of(place: Path, finder: Finder, encoding: str | None, note: Note) -> list[Listed]:
