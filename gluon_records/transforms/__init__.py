@@ -32,6 +32,7 @@ from .geometry import (
 )
 from .iou_crop import RandomIoUCrop
 from .mixup import Mixup
+from .mosaic import Mosaic
 from .photometric import RandomHSV, RandomPhotometricDistort
 from .pixelwise import Pixelwise
 from .points import CropAround
@@ -50,6 +51,7 @@ __all__ = [
     "GaussianBlur",
     "Letterbox",
     "Mixup",
+    "Mosaic",
     "MultiView",
     "Normalize",
     "Pixelwise",
