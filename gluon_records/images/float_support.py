@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..native.structs import FLOAT_FILTERS, FLOAT_OPERATIONS, Op
+from ..native.structs import FLOAT_FILTERS, FLOAT_OPERATIONS, OPENCV_FILTERS, Op
 from .output import Conversion
 from .plan import Pass, RenderPlan
 
@@ -23,12 +23,18 @@ def _types(conversions: tuple[Conversion, ...]) -> list[np.dtype[Any]] | None:
     return types
 
 
-def _has_kernels(one: Pass) -> bool:
+def _mixes_channels(plan: RenderPlan) -> bool:
+    """Whether it begins as GluonCV's recipes do, which draw any of OpenCV's filters."""
+    return any((kinds == Op.COLOUR_MATRIX).any() for kinds, _ in plan.float_passes[0].operations)
+
+
+def _has_kernels(one: Pass, with_any_opencv_filter: bool) -> bool:
     for kinds, values in one.operations:
         keeps_some_colour = (kinds == Op.PILLOW_SATURATION) & (values[:, 0] != 0)
         if keeps_some_colour.any() or not FLOAT_OPERATIONS.holds(kinds).all():
             return False
-    return bool(FLOAT_FILTERS.holds(one.filters).all())
+    is_also_known = OPENCV_FILTERS.holds(one.filters) & with_any_opencv_filter
+    return bool((FLOAT_FILTERS.holds(one.filters) | is_also_known).all())
 
 
 def has_float_kernels(plan: RenderPlan) -> bool:
@@ -43,4 +49,8 @@ def has_float_kernels(plan: RenderPlan) -> bool:
     types = types[plan.early_count :]
     ends_in_halves = len(types) > 1 and types[-1] == _HALF
     singles = types[:-1] if ends_in_halves else types
-    return all(dtype == _SINGLE for dtype in singles) and all(map(_has_kernels, plan.float_passes))
+    if any(dtype != _SINGLE for dtype in singles):
+        return False
+    # Our area and Lanczos filters round floats otherwise than OpenCV, so other plans keep its own.
+    mixes = _mixes_channels(plan)
+    return all(_has_kernels(one, with_any_opencv_filter=mixes) for one in plan.float_passes)

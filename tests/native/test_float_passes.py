@@ -149,7 +149,7 @@ def test_the_extension_trusts_no_float_pass():
     for misfit in [
         changed("passes", "source_start", 1),
         changed("passes", "operation_count", 2),
-        changed("passes", "filter", int(Filter.NEAREST)),
+        changed("passes", "filter", int(Filter.PILLOW_NEAREST)),
         changed("operations", "kind", int(Op.EQUALIZE)),
         packed._replace(floats=packed.floats._replace(table=None)),
     ]:

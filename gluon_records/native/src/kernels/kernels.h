@@ -92,6 +92,9 @@ typedef struct {
     void (*change_float_colour)(const gr_operation *op, const gr_floats *image);
     void (*turn_float_hue)(float *r, float *g, float *b, size_t count, float sixths);
     void (*rescale)(float *values, size_t count, gr_rescaling rescaling);
+    /* From three planes of levels, `pitch` apart, to RGBX floats. */
+    void (*map_to_pixels)(const uint8_t *planes, size_t pitch, size_t count,
+                          const gr_colour_map *map, float *out);
 
     /* Sums of floats, in the order of the taps. The second and the third make planes that are
      * `pitch` apart from interleaved pixels, after which they may read GR_FLOAT_SLACK values. */

@@ -83,6 +83,11 @@ GR_INLINE void weigh_as_pillow(const outline *o, double centre, int64_t first, f
         weights[n] /= total;
 }
 
+int64_t gr_float_filter_taps(const gr_axis *a)
+{
+    return outline_of(a).taps;
+}
+
 size_t gr_float_filter_size(const gr_axis *a)
 {
     return (size_t)a->keep_size * (sizeof(int32_t) + (size_t)outline_of(a).taps * sizeof(float));

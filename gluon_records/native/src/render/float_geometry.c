@@ -1,7 +1,7 @@
 #include "float_geometry.h"
 
 #include "../kernels/kernels.h"
-#include "float_filter.h"
+#include "opencv_filters.h"
 
 void gr_fill_floats(float value, size_t count, float *out)
 {
@@ -40,19 +40,20 @@ static void move(const gr_floats *source, const gr_axis *x, const gr_axis *y,
         }
 }
 
-static bool resize(const gr_floats *source, const gr_axis *x, const gr_axis *y,
+static bool resize(const gr_floats *source, const gr_plan *plan, const gr_axis *x, const gr_axis *y,
                    const gr_floats *result, gr_scratch *scratch)
 {
-    const gr_span columns = gr_span_of(x, gr_float_filter_reach);
-    const size_t width = (size_t)columns.size, channels = (size_t)source->channels;
-    const size_t row_size = (width * channels + GR_FLOAT_SLACK) * sizeof(float);
-    const size_t sizes[] = {gr_float_filter_size(x), gr_float_filter_size(y),
+    const size_t channels = (size_t)source->channels;
+    const size_t row_size = (source->width * channels + GR_FLOAT_SLACK) * sizeof(float);
+    const size_t sizes[] = {gr_pass_filter_size(plan, 0), gr_pass_filter_size(plan, 1),
                             source->height * sizeof(float *), row_size, row_size};
     void *parts[5];
     if (!gr_reserve_parts(scratch, 5, sizes, parts))
         return false;
-    const gr_float_filter across = gr_float_filter_of(x, columns.lowest, parts[0]);
-    const gr_float_filter down = gr_float_filter_of(y, 0, parts[1]);
+    const gr_float_filter across = gr_pass_filter_of(plan, 0, parts[0]);
+    const gr_float_filter down = gr_pass_filter_of(plan, 1, parts[1]);
+    const gr_span columns = gr_rebase_filter(&across);
+    const size_t width = (size_t)columns.size;
     const float **rows = parts[2];
     float *planes = parts[3], *pixels = memset(parts[4], 0, row_size);
     for (ptrdiff_t row = 0; row < down.count; row++) {
@@ -82,7 +83,7 @@ bool gr_resample_floats(const gr_floats *source, const gr_plan *plan, const gr_f
     if (gr_has_no_pixel(plan))
         return true;
     if (x.scaled_size != x.window_size || y.scaled_size != y.window_size)
-        return resize(source, &x, &y, result, scratch);
+        return resize(source, plan, &x, &y, result, scratch);
     move(source, &x, &y, result);
     return true;
 }

@@ -2,9 +2,10 @@
 
 #include "../kernels/kernels.h"
 #include "blur.h"
-#include "float_filter.h"
 #include "float_geometry.h"
+#include "float_sweep.h"
 #include "float_warp.h"
+#include "opencv_filters.h"
 
 static bool has_kernel(const gr_operation *op)
 {
@@ -34,7 +35,7 @@ bool gr_float_passes_are_valid(const gr_float_passes *floats, const int64_t size
         if (!has_kernel(floats->operations + n))
             return false;
     for (size_t n = 0; n < floats->pass_count; n++)
-        if (!gr_has_float_filter(floats->passes[n].filter))
+        if (!gr_can_resample_floats(floats->passes[n].filter))
             return false;
     return gr_plan_is_valid(floats->passes, floats->pass_count, floats->operation_count) &&
            gr_source_fits(floats->passes, size);
@@ -136,6 +137,9 @@ static bool warp_levels(const gr_planes *levels, const gr_floats *image, float *
 bool gr_render_floats(const gr_planes *levels, const gr_float_passes *floats,
                       const gr_output *output, uint8_t *out, gr_scratch *values, gr_scratch *rows)
 {
+    gr_sweep sweep;
+    if (gr_find_sweep(levels, floats, &sweep))
+        return gr_run_sweep(&sweep, levels, output, out, rows);
     const size_t room = room_for(levels, floats), sizes[] = {room, room};
     void *parts[2];
     if (!gr_reserve_parts(values, 2, sizes, parts))

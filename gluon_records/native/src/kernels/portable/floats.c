@@ -50,9 +50,22 @@ static void rescale(float *values, size_t count, gr_rescaling rescaling)
     gr_rescale_loop(values, count, rescaling);
 }
 
+static void map_to_pixels(const uint8_t *restrict planes, size_t pitch, size_t count,
+                          const gr_colour_map *shared, float *restrict out)
+{
+    const gr_colour_map map = *shared;
+    for (size_t i = 0; i < count; i++) {
+        const float red = planes[i], green = planes[pitch + i], blue = planes[2 * pitch + i];
+        for (size_t c = 0; c < 3; c++)
+            out[4 * i + c] = gr_mapped(map.rows[c], red, green, blue);
+        out[4 * i + 3] = 0;
+    }
+}
+
 void gr_portable_floats(gr_kernel_table *table)
 {
     table->change_float_colour = change_float_colour;
     table->turn_float_hue = turn_float_hue;
+    table->map_to_pixels = map_to_pixels;
     table->rescale = rescale;
 }
