@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -17,7 +18,6 @@ from gluon_records import (
 from gluon_records import transforms as T
 from gluon_records.engine.canvases import Canvases
 from gluon_records.errors import BadRecordError
-from gluon_records.transforms.mosaic import Mosaic
 
 from ..records.annotated import annotation, write_annotated
 from ..support import decode, encode, npy, picture, same_batches, write_images
@@ -65,7 +65,7 @@ def expected_mosaic(numbers, centre, fill):
 
 @pytest.mark.parametrize("fill", [114, (1, 2, 250)])
 def test_four_scaled_images_meet_at_a_point_in_the_middle_half(path, executor, fill):
-    batch = next(iter(DataLoader(with_boxes(path, Mosaic(SIZE, fill=fill)), COUNT, seed=0)))
+    batch = next(iter(DataLoader(with_boxes(path, T.Mosaic(SIZE, fill=fill)), COUNT, seed=0)))
     centres = batch[1][:, 0, 2:4].round().astype(int)
     assert SIZE // 2 <= centres.min() < SIZE - 8 and SIZE + 8 < centres.max() < 3 * SIZE // 2
     assert batch[1][:, 0, 4].tolist() == batch.indices.tolist()
@@ -76,7 +76,7 @@ def test_four_scaled_images_meet_at_a_point_in_the_middle_half(path, executor, f
 
 
 def test_an_image_without_a_mosaic_is_centred_and_p_can_be_assigned(path, executor):
-    mosaic = Mosaic(SIZE)
+    mosaic = T.Mosaic(SIZE)
     loader = DataLoader(with_boxes(path, T.Compose([mosaic])), 5, seed=0, num_workers=2)
     assert {len(numbers) for numbers in members(loader)} == {4}
     mosaic.p = 0.5
@@ -94,7 +94,7 @@ def test_an_image_without_a_mosaic_is_centred_and_p_can_be_assigned(path, execut
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_extension_makes_of_a_part_what_python_makes_of_all(jpegs, monkeypatch, recipe, flag):
     steps = [step for step in RECIPES[recipe] if flag or not isinstance(step, T.RandomHSV)]
-    dataset = with_boxes(jpegs, T.Compose([Mosaic(SIZE, 0.8, (9, 99, 199)), *steps]), flag=flag)
+    dataset = with_boxes(jpegs, T.Compose([T.Mosaic(SIZE, 0.8, (9, 99, 199)), *steps]), flag=flag)
     with monkeypatch.context() as patch:
         patch.setattr(Canvases, "decodable", None)
         found = list(DataLoader(dataset, 7, seed=1, num_workers=2))
@@ -110,7 +110,7 @@ def test_a_tile_out_of_view_is_not_decoded(tmp_path):
     path = write_samples(tmp_path / "a.rec", COUNT, images=images)
     assert any(0 in one for one in members_of_rest(path, tmp_path))
     # Only the sample itself can reach into the top left quarter's own quarter.
-    corner = with_boxes(path, T.Compose([Mosaic(SIZE), T.CropResize(0, 0, 16, 16)]))
+    corner = with_boxes(path, T.Compose([T.Mosaic(SIZE), T.CropResize(0, 0, 16, 16)]))
     batches = iter(DataLoader(corner, 1, seed=0))
     with pytest.raises(BadRecordError, match="record 0"):
         next(batches)
@@ -119,7 +119,7 @@ def test_a_tile_out_of_view_is_not_decoded(tmp_path):
 
 def members_of_rest(path, folder):
     whole = write_samples(folder / "whole.rec", COUNT)
-    return members(DataLoader(with_boxes(whole, Mosaic(SIZE)), 1, seed=0))[1:]
+    return members(DataLoader(with_boxes(whole, T.Mosaic(SIZE)), 1, seed=0))[1:]
 
 
 def keep(image, boxes):
@@ -127,7 +127,7 @@ def keep(image, boxes):
 
 
 def test_a_seed_gives_the_same_mosaics_however_they_are_made(jpegs):
-    steps = T.Compose([Mosaic(SIZE, 0.8), *RECIPES["YOLO"]])
+    steps = T.Compose([T.Mosaic(SIZE, 0.8), *RECIPES["YOLO"]])
     dataset = with_boxes(jpegs, steps)
     expected = list(DataLoader(dataset, 6, True, seed=3, num_workers=0))
     cached = ImageRecordDataset(jpegs, label="boxes").cache(1 << 20).transform(steps)
@@ -145,7 +145,7 @@ def test_a_seed_gives_the_same_mosaics_however_they_are_made(jpegs):
 
 
 def test_mosaics_shard_and_resume_and_change_with_the_epoch(path):
-    dataset = with_boxes(path, Mosaic(SIZE))
+    dataset = with_boxes(path, T.Mosaic(SIZE))
     loader = DataLoader(dataset, 4, True, seed=5)
     first, second = members(loader), members(loader)
     assert sorted(first) != sorted(second)
@@ -158,7 +158,7 @@ def test_mosaics_shard_and_resume_and_change_with_the_epoch(path):
 
 
 def test_one_sample_has_a_mosaic_too(path):
-    dataset = with_boxes(path, Mosaic(SIZE)).sample([3, 4, 5])
+    dataset = with_boxes(path, T.Mosaic(SIZE)).sample([3, 4, 5])
     image, boxes = dataset[1]
     numbers = boxes[:, 4].astype(int)
     assert numbers[0] == 4 and set(numbers) <= {3, 4, 5}
@@ -172,7 +172,7 @@ def forever(positions):
 
 
 def test_partners_come_from_all_of_the_split_and_from_nothing_else(path):
-    dataset, split = with_boxes(path, Mosaic(SIZE)), [2, 3, 7, 11, 19]
+    dataset, split = with_boxes(path, T.Mosaic(SIZE)), [2, 3, 7, 11, 19]
     weights = np.isin(range(COUNT), split)
     for loader in [
         DataLoader(dataset.sample(split), 2, seed=0),
@@ -183,7 +183,7 @@ def test_partners_come_from_all_of_the_split_and_from_nothing_else(path):
         mosaics = [one for _ in range(5) for one in members(loader)]
         assert {number for one in mosaics for number in one[1:]} == set(split)
     endless = iter(DataLoader(dataset, 5, sampler=forever(split), seed=0))
-    assert set(sum(members(next(endless) for _ in range(9)), [])) == set(split)
+    assert set(chain(*members(next(endless) for _ in range(9)))) == set(split)
 
 
 def test_partners_are_asked_of_the_disk_ahead(path, monkeypatch):
@@ -192,21 +192,21 @@ def test_partners_are_asked_of_the_disk_ahead(path, monkeypatch):
         "gluon_records.sources.stored.StoredSource.prefetch",
         lambda source, rows: asked.extend(rows.tolist()),
     )
-    mosaics = members(DataLoader(with_boxes(path, Mosaic(SIZE, 0.5)), 2, seed=0, num_workers=0))
-    assert asked == sum(mosaics, [])
+    mosaics = members(DataLoader(with_boxes(path, T.Mosaic(SIZE, 0.5)), 2, seed=0, num_workers=0))
+    assert asked == list(chain(*mosaics))
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-60], lambda data: b"no image"])
 def test_a_bad_partner_is_named_or_replaced(tmp_path, executor, damage):
     images = [encode(picture(32, 32, number)) for number in range(8)]
     images[7] = damage(images[7])
-    dataset = with_boxes(write_samples(tmp_path / "a.rec", 8, images=images), Mosaic(SIZE))
+    dataset = with_boxes(write_samples(tmp_path / "a.rec", 8, images=images), T.Mosaic(SIZE))
     with pytest.raises(BadRecordError, match=r"(?s)a.rec: record 7 .*partner in the mosaic of"):
         list(DataLoader(dataset, 4, seed=0))
     loader = DataLoader(dataset, 4, seed=0, on_error="skip")
     mosaics = members(loader)
     assert [one[0] for one in mosaics[:7]] == list(range(7))
-    assert {len(one) for one in mosaics} == {4} and 7 not in sum(mosaics, [])
+    assert {len(one) for one in mosaics} == {4} and 7 not in chain(*mosaics)
     assert [error.key for error in loader.skipped] == [7]
 
 
@@ -215,21 +215,21 @@ def test_tiles_of_any_format_and_depth(tmp_path):
     mixed = write_samples(tmp_path / "a.rec", COUNT, images=images)
     plain = write_samples(tmp_path / "b.rec", COUNT)
     assert same_batches(
-        *(DataLoader(with_boxes(one, Mosaic(SIZE)), 5, seed=0) for one in (mixed, plain))
+        *(DataLoader(with_boxes(one, T.Mosaic(SIZE)), 5, seed=0) for one in (mixed, plain))
     )
     deep = [npy(np.full((8, 8, 5), 1000 + n, np.uint16)) for n in range(4)]
     path = write_samples(tmp_path / "c.rec", 4, images=deep)
-    image, boxes = with_boxes(path, Mosaic(8, fill=500), flag=-1)[0]
+    image, boxes = with_boxes(path, T.Mosaic(8, fill=500), flag=-1)[0]
     assert image.shape == (16, 16, 5) and set(np.unique(image)) == {500, *(1000 + boxes[:, 4])}
     path = write_samples(tmp_path / "d.rec", 4, images=[*deep[:2], *images[:2]])
-    with pytest.raises(ValueError, match="Mosaic cannot join .* 5 x uint16"):
-        list(DataLoader(with_boxes(path, Mosaic(8), flag=-1), 1, seed=0))
+    with pytest.raises(ValueError, match=r"Mosaic cannot join .* 5 x uint16"):
+        list(DataLoader(with_boxes(path, T.Mosaic(8), flag=-1), 1, seed=0))
 
 
 def test_a_jpeg_tile_may_be_decoded_at_a_smaller_size(tmp_path):
     images = [encode(picture(200, 140, number)) for number in range(6)]
     path = write_samples(tmp_path / "a.rec", 6, images=images)
-    steps = T.Compose([Mosaic(SIZE), T.Resize(16)])
+    steps = T.Compose([T.Mosaic(SIZE), T.Resize(16)])
     (exact, _), (reduced, _) = (
         next(iter(DataLoader(with_boxes(path, steps, decode=method), 6, seed=0)))
         for method in ("exact", "scaled")
@@ -248,7 +248,7 @@ def paired(folder, **options):
 
 
 def test_a_mask_and_a_second_image_get_the_same_mosaic(tmp_path, executor):
-    steps = T.Compose([Mosaic(SIZE, fill=250), T.RandomCrop(50), T.RandomFlipLeftRight()])
+    steps = T.Compose([T.Mosaic(SIZE, fill=250), T.RandomCrop(50), T.RandomFlipLeftRight()])
     images, masks = next(iter(DataLoader(paired(tmp_path, mask_fill=255).transform(steps), 9)))
     assert set(np.unique(masks)) <= {*range(COUNT), *range(100, 100 + COUNT), 255}
     assert ((images[..., 0] == 250) == (masks == 255)).all()
@@ -260,7 +260,7 @@ def test_a_mask_and_a_second_image_get_the_same_mosaic(tmp_path, executor):
 def test_objects_keep_their_masks_and_keypoints(tmp_path):
     path = write_annotated(tmp_path / "a.rec", [annotation(shift=n) for n in range(4)], ["a", "b"])
     dataset = ImageRecordDataset(path, label="objects", target_keys=["masks", "keypoints"])
-    _, targets = next(iter(DataLoader(dataset.transform(Mosaic(128)), 4, seed=0)))
+    _, targets = next(iter(DataLoader(dataset.transform(T.Mosaic(128)), 4, seed=0)))
     for target in targets:
         assert "matrix" not in target and len(target["boxes"]) > 4
         for box, mask, points in zip(target["boxes"], target["masks"], target["keypoints"]):
@@ -271,7 +271,7 @@ def test_objects_keep_their_masks_and_keypoints(tmp_path):
 
 
 def test_what_cannot_work_is_refused(path, rec, tmp_path):
-    boxes, mosaic = ImageRecordDataset(path, label="boxes"), Mosaic(SIZE)
+    boxes, mosaic = ImageRecordDataset(path, label="boxes"), T.Mosaic(SIZE)
     for message, attempt in [
         ("first step", lambda: boxes.transform(T.Compose([T.Resize(8), mosaic]))),
         ("first step", lambda: boxes.transform(T.Compose([mosaic, mosaic]))),
@@ -282,10 +282,10 @@ def test_what_cannot_work_is_refused(path, rec, tmp_path):
         ("mask_fill=", lambda: paired(tmp_path).transform(mosaic)),
         ("single image", lambda: mosaic(decode(encode(image_of(0))))),
         ("single image", lambda: T.Compose([mosaic, T.ToTensor()])(image_of(0))),
-        ("size must be", lambda: Mosaic((8, 8))),
-        ("p must be", lambda: Mosaic(8, 2)),
+        ("size must be", lambda: T.Mosaic((8, 8))),
+        ("p must be", lambda: T.Mosaic(8, 2)),
     ]:
         with pytest.raises(ValueError, match=message):
             attempt()
     with pytest.raises(ValueError, match="fill 300 does not fit"):
-        boxes.transform(Mosaic(SIZE, fill=300))[0]
+        boxes.transform(T.Mosaic(SIZE, fill=300))[0]

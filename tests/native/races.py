@@ -13,6 +13,7 @@ from pathlib import Path
 from gluon_records import DataLoader, ImageRecordDataset, native
 from gluon_records import transforms as T
 
+from ..engine.mosaics import write_samples
 from ..support import banded, encode, picture, same_batches, write_images
 
 _STEPS = [T.RandomResizedCrop(40, interpolation=2, antialias=True), T.RandAugment(), T.ToTensor()]
@@ -48,6 +49,22 @@ def _patch_round(rec, seed):
     return 1
 
 
+def _mosaic_round(rec, seed):
+    """Several threads read one tile at once, and pad neighbouring rows."""
+    rng, dataset = random.Random(seed), ImageRecordDataset(rec, label="boxes")
+    steps = T.Compose([T.Mosaic(48, 0.8), T.RandomChoice([T.RandomCrop(50), T.Resize(30)])])
+    cached = dataset.cache(1 << 20)
+    list(DataLoader(cached, 60, num_workers=0))  # or two threads would fill one entry
+    options = {"seed": seed, "ragged": "pad", "pad_multiple": 8}
+    threaded, alone = (
+        DataLoader(one.transform(steps), 7, True, num_workers=workers, **options)
+        for one, workers in [(rng.choice([cached, dataset]), 5), (dataset, 0)]
+    )
+    count = rng.choice([1, None])
+    assert same_batches(islice(threaded, count), islice(alone, count))
+    return 1
+
+
 if __name__ == "__main__":
     assert native.core, "the C extension was not built"
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(3) as pool:
@@ -56,4 +73,6 @@ if __name__ == "__main__":
         large = write_images(Path(folder, "b.rec"), [encode(banded(1024, 1024))] * 3)
         rounds = sum(pool.map(lambda seed: _one_round(rec, seed), range(120)))
         rounds += sum(pool.map(lambda seed: _patch_round(large, seed), range(6)))
+        boxes = write_samples(Path(folder, "c.rec"), 60, images=images)
+        rounds += sum(pool.map(lambda seed: _mosaic_round(boxes, seed), range(20)))
         print(rounds, "rounds, no race")

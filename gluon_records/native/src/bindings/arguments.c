@@ -116,6 +116,7 @@ static bool parse_output(gr_held *held, PyObject *table, PyObject *formulas, gr_
     if (!guesses || !(output->table = gr_hold(held, table, false, 256 * (size_t)channels, &item)))
         return false;
     output->item_size = (size_t)item;
+    gr_drop_idle_table(output);
     gr_adopt_formulas(output, guesses);
     return item == 1 || item == 2 || item == 4 || item == 8 || gr_misfit();
 }

@@ -101,6 +101,16 @@ static size_t compute_interleaved(const uint8_t *levels, size_t pitch, size_t co
     return done;
 }
 
+void gr_drop_idle_table(gr_output *output)
+{
+    if (output->item_size != 1)
+        return;
+    for (size_t at = 0; at < 256 * (size_t)output->channels; at++)
+        if (output->table[at] != at % 256)
+            return;
+    output->table = NULL;
+}
+
 void gr_adopt_formulas(gr_output *output, const gr_formula *formulas)
 {
     uint8_t levels[256];

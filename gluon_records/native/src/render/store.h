@@ -52,6 +52,9 @@ static inline bool gr_may_hold_floats(const gr_output *output)
     return output->item_size == 2 || output->item_size == 4;
 }
 
+/* Forgets a table that gives each level itself, since a copy is far quicker. */
+void gr_drop_idle_table(gr_output *output);
+
 /* Keeps `formulas`, which are quicker than the table, only if they give its every bit. */
 void gr_adopt_formulas(gr_output *output, const gr_formula *formulas);
 
