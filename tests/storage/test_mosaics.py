@@ -20,6 +20,8 @@ def test_a_url_is_told_of_every_tile_before_that_is_read(http, tmp_path, monkeyp
             return real(fetcher, files, offsets, sizes)
 
         monkeypatch.setattr(Fetcher, name, logged)
-    assert same_batches(*(DataLoader(one, 6, True, seed=0, num_workers=2) for one in (remote, local)))
+    assert same_batches(
+        *(DataLoader(one, 6, True, seed=0, num_workers=2) for one in (remote, local))
+    )
     assert len(calls["take"][0]) % 24 == 0
     assert all(offsets in calls["expect"] for offsets in calls["take"])

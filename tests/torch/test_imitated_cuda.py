@@ -10,6 +10,8 @@ import pytest
 from gluon_records import RecordError
 from gluon_records import transforms as T
 
+from ..engine.mosaics import with_boxes, write_samples
+from ..loading.test_ragged import alone, padded, same
 from ..support import (
     checked_labels,
     decode,
@@ -83,6 +85,24 @@ def test_memory_is_pinned_off_the_training_thread(ours, calls, rec, forking, poo
         ("pin", 1)
     } and threading.current_thread() not in threads
     assert eventually(lambda: not any(thread.is_alive() for thread in threads))
+
+
+@pytest.mark.parametrize("ragged", ["list", "pad"])
+@pytest.mark.parametrize("threads", [True, False])
+def test_ragged_batches_are_pinned_too(ours, calls, forking, tmp_path, ragged, threads):
+    paths = [write_samples(tmp_path / f"{first}.rec", 10, first) for first in (0, 10)]
+    first, second = (with_boxes(path, T.ToTensor(), ours.ImageRecordDataset) for path in paths)
+    expected = [image.numpy() for image in alone(first + second)]
+    options = {"ragged": ragged, "thread_pool": threads, "pin_memory": True, "device": "cuda"}
+    for dataset in (first, first + second):
+        with ours.DataLoader(dataset, 7, True, seed=0, **options) as loader:
+            for batch in loader:
+                own = [expected[index] for index in batch.indices]
+                if ragged == "list":
+                    assert same(batch[0], own) and all(image.pinned for image in batch[0])
+                else:
+                    assert same(batch[0], padded(own, planar=True)) and batch[0].pinned
+                    assert batch.sizes.tolist() == [[one.shape[2], one.shape[1]] for one in own]
 
 
 def test_many_cores_pin_on_several_threads(ours, calls, rec, monkeypatch):

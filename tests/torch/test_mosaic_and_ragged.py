@@ -7,10 +7,9 @@ import pytest
 from gluon_records import transforms as T
 
 from ..engine.mosaics import members, with_boxes, write_samples
-from ..loading.test_ragged import alone, both_unchanged, padded, same, zipped
+from ..loading.test_ragged import both_unchanged, zipped
 from ..records.annotated import annotation, write_annotated
 from .test_adapter import ours, stock, torch
-from .test_imitated_cuda import calls  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +25,9 @@ def datasets(paths, step):
 def test_partners_stay_in_their_subset_and_in_their_own_dataset(paths):
     first, second = datasets(paths, T.Mosaic(16))
     split = [1, 4, 9, 12, 17]
-    nested = stock.ConcatDataset([stock.Subset(second + first, [2, 7, 11]), stock.Subset(first, [4, 9])])
+    nested = stock.ConcatDataset(
+        [stock.Subset(second + first, [2, 7, 11]), stock.Subset(first, [4, 9])]
+    )
     for dataset, options, groups in [
         (stock.Subset(first, [1, 4, 9]), {}, [{1, 4, 9}]),
         (stock.Subset(first + second, split), {}, [{1, 4, 9}, {12, 17}]),
@@ -49,24 +50,6 @@ def test_the_stock_loader_gets_mosaics_too(paths):
     dataset = datasets(paths, T.Mosaic(16))[0]
     images, boxes = next(iter(stock.DataLoader(dataset, 5)))
     assert images.shape == (5, 32, 32, 3) and boxes[:, 0, 4].tolist() == list(range(5))
-
-
-@pytest.mark.parametrize("ragged", ["list", "pad"])
-@pytest.mark.parametrize("threads", [True, False])
-@pytest.mark.usefixtures("calls", "forking")
-def test_ragged_batches_are_pinned_and_keep_their_sizes(paths, ragged, threads):
-    first, second = datasets(paths, T.ToTensor())
-    expected = [image.numpy() for image in alone(first + second)]
-    options = {"ragged": ragged, "thread_pool": threads, "pin_memory": True, "device": "cuda"}
-    for dataset in (first, first + second):
-        with ours.DataLoader(dataset, 7, True, seed=0, **options) as loader:
-            for batch in loader:
-                own = [expected[index] for index in batch.indices]
-                if ragged == "list":
-                    assert same(batch[0], own) and all(image.pinned for image in batch[0])
-                else:
-                    assert same(batch[0], padded(own, planar=True)) and batch[0].pinned
-                    assert batch.sizes.tolist() == [[one.shape[2], one.shape[1]] for one in own]
 
 
 def test_a_stock_loader_can_collate_as_ours_does(paths):
