@@ -8,17 +8,21 @@ from .datasets import (
     RecordFileDataset,
     VerificationDataset,
 )
+from .detection import RecordFileDetection
+from .detection_iter import ImageDetRecordIter
 from .iterators import ImageRecordIter, ImageRecordUInt8Iter
 from .loader import DataLoader, batched
 
 __all__ = [
     "DataLoader",
+    "ImageDetRecordIter",
     "ImageFolderDataset",
     "ImageRecordDataset",
     "ImageRecordIter",
     "ImageRecordUInt8Iter",
     "PairedRecordDataset",
     "RecordFileDataset",
+    "RecordFileDetection",
     "VerificationDataset",
     "batched",
 ]

@@ -14,6 +14,7 @@ import numpy as np
 from ..base.types import Allocator, Array
 from ..engine.collate import Collator
 from ..engine.pipeline import Pipeline
+from ..engine.ragged import LISTED
 from ..engine.route import Route
 from ..engine.samples import Samples
 from ..fields.boxes import BoxesField
@@ -202,6 +203,7 @@ def with_own_collation(route: Route) -> Route:
     if _stock_name(stock) != "Tuple" or not _gives_known_arrays(route.pipeline):
         return route
     parts = tuple(map(_own_part, stock._fn))
-    if any(part is None for part in parts):
+    if not parts or any(part is None for part in parts):
         return route
-    return route._replace(batchify=None, collation=Collation(parts))
+    ragged = None if isinstance(parts[0], Stack) else LISTED
+    return route._replace(batchify=None, ragged=ragged, collation=Collation(parts))

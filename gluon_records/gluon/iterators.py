@@ -14,27 +14,28 @@ from ..storage.urls import Url
 from .framework import _FRAMEWORK
 from .importing import mx
 from .record_iter import Options, parse_options
-from .record_iter.batches import Batch, Batches, mean_image
+from .record_iter.batches import Batch, Batches, BatchMaker, mean_image
 from .record_iter.files import whole_file
 
 
-def _save_mean_image(options: Options, path: str) -> None:
+def _save_mean_image(options: Options, path: str, batches_of: BatchMaker) -> None:
     """Another rank that looks for the file finds either all of it or nothing."""
     folder = os.path.dirname(path)
     if not os.path.isdir(folder):
         raise FileNotFoundError(f"mean_img {path} cannot be made, since {folder} is not a folder")
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
         staged = os.path.join(staging, "mean")
-        mx.nd.save(staged, {"mean_img": mx.nd.array(mean_image(options), mx.cpu())})
+        mean = mx.nd.array(mean_image(options, batches_of), mx.cpu())
+        mx.nd.save(staged, {"mean_img": mean})
         os.replace(staged, path)
 
 
-def _mean_image(options: Options) -> Array | None:
+def _mean_image(options: Options, batches_of: BatchMaker) -> Array | None:
     if not options.mean_img:
         return None
     path, remedy = options.locate(options.mean_img), "Give mean_img a new name to have it computed."
     if not isinstance(path, Url) and not os.path.exists(path):
-        _save_mean_image(options, path)
+        _save_mean_image(options, path, batches_of)
     try:
         stored = mx.nd.load_frombuffer(whole_file(path))
     except mx.MXNetError as error:
@@ -49,7 +50,80 @@ def _mean_image(options: Options) -> Array | None:
     return arrays[0].asnumpy()[tuple(map(slice, wanted))].astype(np.float32)
 
 
-class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
+class RecordIter(mx.io.DataIter):  # type: ignore[misc]
+    """What the iterators share: the methods of a `DataIter`, over `Batches`."""
+
+    def __init__(self, chosen: Options, batches_of: BatchMaker) -> None:
+        self._batch_size = chosen.batch_size
+        super().__init__(chosen.batch_size)
+        self._batches = batches_of(chosen, _mean_image(chosen, batches_of))
+        shape, dtype = (chosen.batch_size, *chosen.data_shape), np.dtype(chosen.dtype).type
+        self.provide_data = [mx.io.DataDesc(chosen.data_name, shape, dtype)]
+        self.provide_label = [mx.io.DataDesc(chosen.label_name, self._batches.label_shape)]
+        self._epoch: Iterator[Batch] | None = None
+        self._batch: Batch | None = None
+        self._unclaimed = False  # the batch was loaded to be looked at, and is still the next
+
+    @property
+    def batch_size(self) -> int:
+        """The number of images in a batch, which cannot be changed."""
+        return self._batch_size
+
+    @batch_size.setter
+    def batch_size(self, size: int) -> None:
+        if size != self._batch_size:
+            raise AttributeError(
+                f"{type(self).__name__}'s batch_size stays {self._batch_size}. Make a new iterator "
+                f"with batch_size={size}."
+            )
+
+    def reset(self) -> None:
+        """Start the next epoch."""
+        if not self._unclaimed:
+            self._epoch = self._batch = None
+
+    def iter_next(self) -> bool:
+        """Move to the next batch, and return whether there is one."""
+        if self._unclaimed:
+            self._unclaimed = False
+            return True
+        self._epoch = self._epoch or iter(self._batches)
+        if batch := next(self._epoch, None):
+            data, label = map(_FRAMEWORK.wrap, batch[:2])
+            self._batch = batch._replace(data=data, label=label)
+        return batch is not None
+
+    def next(self) -> Any:
+        """Return the next `DataBatch`, or raise `StopIteration` at the end of the epoch."""
+        if not self.iter_next():
+            raise StopIteration
+        return mx.io.DataBatch([self.getdata()], [self.getlabel()], self.getpad(), self.getindex())
+
+    def _current(self) -> Batch:
+        if self._batch is None:
+            self._unclaimed = self.iter_next()
+        if self._batch is None:
+            raise ValueError("The iterator has no batch, since path_imgrec holds no images")
+        return self._batch
+
+    def getdata(self) -> Any:
+        """Return the current batch's images. At the start of an epoch, that is its first."""
+        return self._current().data
+
+    def getlabel(self) -> Any:
+        """Return the current batch's labels, in the shape of `provide_label`."""
+        return self._current().label
+
+    def getindex(self) -> Array:
+        """Return the keys of the current batch's records."""
+        return self._current().keys
+
+    def getpad(self) -> int:
+        """Return how many images at the end of the current batch are filler."""
+        return self._current().pad
+
+
+class ImageRecordIter(RecordIter):
     """Iterate over a .rec file in `DataBatch`es of NCHW, as `mx.io.ImageRecordIter` does.
 
     The last batch is filled up, and its `pad` counts the filler. `reset()` starts the next epoch.
@@ -117,74 +191,7 @@ class ImageRecordIter(mx.io.DataIter):  # type: ignore[misc]
     """
 
     def __init__(self, **options: Any) -> None:
-        chosen = parse_options(options)
-        self._batch_size = chosen.batch_size
-        super().__init__(chosen.batch_size)
-        self._batches = Batches(chosen, _mean_image(chosen))
-        shape, dtype = (chosen.batch_size, *chosen.data_shape), np.dtype(chosen.dtype).type
-        self.provide_data = [mx.io.DataDesc(chosen.data_name, shape, dtype)]
-        self.provide_label = [mx.io.DataDesc(chosen.label_name, chosen.label_shape)]
-        self._epoch: Iterator[Batch] | None = None
-        self._batch: Batch | None = None
-        self._unclaimed = False  # the batch was loaded to be looked at, and is still the next
-
-    @property
-    def batch_size(self) -> int:
-        """The number of images in a batch, which cannot be changed."""
-        return self._batch_size
-
-    @batch_size.setter
-    def batch_size(self, size: int) -> None:
-        if size != self._batch_size:
-            raise AttributeError(
-                f"ImageRecordIter's batch_size stays {self._batch_size}. Make a new iterator with "
-                f"batch_size={size}."
-            )
-
-    def reset(self) -> None:
-        """Start the next epoch."""
-        if not self._unclaimed:
-            self._epoch = self._batch = None
-
-    def iter_next(self) -> bool:
-        """Move to the next batch, and return whether there is one."""
-        if self._unclaimed:
-            self._unclaimed = False
-            return True
-        self._epoch = self._epoch or iter(self._batches)
-        if batch := next(self._epoch, None):
-            data, label = map(_FRAMEWORK.wrap, batch[:2])
-            self._batch = batch._replace(data=data, label=label)
-        return batch is not None
-
-    def next(self) -> Any:
-        """Return the next `DataBatch`, or raise `StopIteration` at the end of the epoch."""
-        if not self.iter_next():
-            raise StopIteration
-        return mx.io.DataBatch([self.getdata()], [self.getlabel()], self.getpad(), self.getindex())
-
-    def _current(self) -> Batch:
-        if self._batch is None:
-            self._unclaimed = self.iter_next()
-        if self._batch is None:
-            raise ValueError("ImageRecordIter has no batch, since path_imgrec holds no images")
-        return self._batch
-
-    def getdata(self) -> Any:
-        """Return the current batch's images. At the start of an epoch, that is its first."""
-        return self._current().data
-
-    def getlabel(self) -> Any:
-        """Return the current batch's labels, in the shape of `provide_label`."""
-        return self._current().label
-
-    def getindex(self) -> Array:
-        """Return the keys of the current batch's records."""
-        return self._current().keys
-
-    def getpad(self) -> int:
-        """Return how many images at the end of the current batch are filler."""
-        return self._current().pad
+        super().__init__(parse_options(options), Batches)
 
 
 class ImageRecordUInt8Iter(ImageRecordIter):

@@ -5,18 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
 from ... import transforms as T
 from ...base.rng import CounterRNG, digest, hashed
 from ...base.types import Array, whole_number
-from ...datasets.dataset import pipeline_of
+from ...datasets.dataset import Dataset, pipeline_of
 from ...errors import BadRecordError
 from ...loading.loader import DataLoader
 from ...loading.order import OwnOrder
-from ...records.header import HEADER
 from .augmentations import signed_levels
 from .files import ListedLabels, Records
 from .options import Options
@@ -75,23 +74,37 @@ class Batches:
 
     def __init__(self, options: Options, mean: Array | None) -> None:
         self._options, self._mean, self._epoch = options, mean, -1
-        self._dataset = Records(options)
+        self._dataset = self._records()
         files = self._dataset.paths
         self.name = ";".join(map(options.locate, files[:3])) + ";..." * (len(files) > 3)
-        listed, width = options.path_imglist, whole_number("label_width", options.label_width, 1)
-        self._listed = ListedLabels(options.locate(listed), width) if listed else None
         varies = options.max_random_contrast or options.max_random_illumination
         self._has_table = mean is None and not varies
-        steps = level_steps(options, flips=mean is None)
+        steps = self._level_steps()
         self.steps = [*steps, *value_steps(options)] if self._has_table else steps
         seed = _seed("seed", options.seed)
         self._seed = seed if options.seed_aug is None else _seed("seed_aug", options.seed_aug)
         self._sampler: _PartSampler | None = None
         self._loader = self._new_loader(seed)
 
-    def _new_loader(self, seed: int) -> DataLoader:
+    @property
+    def label_shape(self) -> tuple[int, ...]:
+        return self._options.label_shape
+
+    def _records(self) -> Records:
         options = self._options
-        view = self._dataset.transform_first(T.Compose(self.steps))
+        records = Records(options)
+        listed, width = options.path_imglist, whole_number("label_width", options.label_width, 1)
+        self._listed = ListedLabels(options.locate(listed), width) if listed else None
+        return records
+
+    def _level_steps(self) -> list[Any]:
+        return level_steps(self._options, flips=self._mean is None)
+
+    def _transformed(self) -> Dataset:
+        return self._dataset.transform_first(T.Compose(self.steps))
+
+    def _new_loader(self, seed: int) -> DataLoader:
+        options, view = self._options, self._transformed()
         size = whole_number("batch_size", options.batch_size, 1)
         shard = options.part_index, whole_number("num_parts", options.num_parts, 1)
         split_seed = 0 if options.num_parts > 1 else seed
@@ -112,29 +125,26 @@ class Batches:
         return map(self._finished, map(_next_batch, repeat(iter(self._loader))), range(2**62))
 
     def _finished(self, batch: Any, number: int) -> Batch:
-        options, (data, label), pad = self._options, batch, batch.pad
+        (data, label), pad = batch, batch.pad
         if self._sampler is not None:
             # Unlike `number`, the loader's position counts the batches that ended in an error.
             samples = (self._loader._progress.position or 0) * len(data)
             pad = min(max(samples - self._sampler.real, 0), len(data))
+        label = self._labels(label, batch.indices)
+        data = data if self._has_table else self._values(data, number)
+        return Batch(data, label, pad, self._dataset.keys[batch.indices])
+
+    def _labels(self, label: Array, rows: Array) -> Array:
+        """Return a batch's labels, given those that the loader has made for its records."""
+        options = self._options
         if self._listed:
-            label = self._listed.of(self._ids(batch.indices))
-        if label.size != len(data) * options.label_width:
+            label = self._listed.of(self._dataset.header_ids(rows))
+        if label.size != len(rows) * options.label_width:
             raise ValueError(
-                f"{self.name} has {label.size // len(data)} labels to a record, but "
+                f"{self.name} has {label.size // len(rows)} labels to a record, but "
                 f"label_width is {options.label_width}. Set it to that number."
             )
-        data = data if self._has_table else self._values(data, number)
-        keys = self._dataset.keys[batch.indices]
-        return Batch(data, label.reshape(options.label_shape), pad, keys)
-
-    def _ids(self, rows: Array) -> Array:
-        """Those in the records' headers, which need not be their keys."""
-        heads = self._dataset.catalog.read(rows, HEADER.size)
-        if heads.errors:
-            raise heads.errors[min(heads.errors)]
-        starts = heads.starts.tolist()
-        return np.array([HEADER.unpack_from(heads.block.data, at)[2] for at in starts], np.uint64)
+        return label.reshape(options.label_shape)
 
     def _values(self, levels: Array, number: int) -> Array:
         """What no table can give: a mean for each pixel, or a gain for each image."""
@@ -165,12 +175,15 @@ class Batches:
         return values
 
 
-def mean_image(options: Options) -> Array:
+BatchMaker = Callable[[Options, Any], Batches]  # takes the options and the mean image, or None
+
+
+def mean_image(options: Options, batches_of: BatchMaker) -> Array:
     """The mean levels of one epoch over all parts, so that every rank finds the same."""
     levels = options._replace(dtype="uint8", max_random_contrast=0, max_random_illumination=0)
     levels = levels._replace(mirror=False, rand_mirror=False)  # which follow the subtraction
     whole = levels._replace(num_parts=1, part_index=0, shuffle=False, seed=0, seed_aug=None)
-    batches = Batches(whole, None)
+    batches = batches_of(whole, None)
     total, count = np.zeros(options.data_shape), 0
     for data, _, pad, _ in batches:
         total += data[: len(data) - pad].sum(axis=0, dtype=np.uint32)

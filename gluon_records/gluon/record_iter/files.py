@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...base.text import decode, read_bytes
-from ...base.types import Array
+from ...base.types import Array, ragged
 from ...datasets.dataset import Dataset
 from ...engine.pipeline import Pipeline
 from ...errors import InputError
@@ -21,6 +21,7 @@ from ...images.orientation import Turning
 from ...records.catalog import Catalog
 from ...records.file_order import AllRecords, ListedRecords
 from ...records.framing import MAGIC_BYTES
+from ...records.header import HEADER
 from ...sources.rec.layouts import select_images
 from ...sources.rec.source import RecordSource
 from ...storage import open_file
@@ -87,6 +88,14 @@ class Records(Dataset):
         source = RecordSource(self.catalog, ImageField(decoding), "stored")
         self._pipeline = Pipeline.of(source, self._framework)
 
+    def header_ids(self, rows: Array) -> Array:
+        """Return the ids in those records' headers, which need not be their keys."""
+        heads = self.catalog.read(rows, HEADER.size)
+        if heads.errors:
+            raise heads.errors[min(heads.errors)]
+        starts = heads.starts.tolist()
+        return np.array([HEADER.unpack_from(heads.block.data, at)[2] for at in starts], np.uint64)
+
 
 def whole_file(located: str) -> bytes:
     if not isinstance(located, Url):
@@ -100,17 +109,21 @@ def _id_and_labels(line: str, width: int) -> tuple[int, list[float]]:
     if not (start := _ID.match(line)):
         raise ValueError
     separator = start[2][-1].strip(" ") or None
-    cells = line[start.end() :].split(separator, width)[:width]
-    if len(cells) < width:
+    cells = line[start.end() :].rstrip().split(separator, width)[:width]
+    if len(cells) < max(width, 1):
         raise ValueError
     return int(start[1]), [float(cell.strip(' "')) for cell in cells]
 
 
 class ListedLabels:
-    """The first `width` labels on each line of a .lst file, by the id that begins the line."""
+    """The first `width` labels on each line of a .lst file, by the id that begins the line.
+
+    With a width of -1 they are all but the last cell, which is the image's path.
+    """
 
     def __init__(self, path: str, width: int) -> None:
         self._path, ids, labels = path, array.array("Q"), array.array("f")
+        ends, wanted = [], f"label_width={width} labels" if width > 0 else "labels before its path"
         for number, line in enumerate(re.split(r"\r\n|\r|\n", decode(whole_file(path))[0]), 1):
             if not line.strip(" \t;,"):
                 continue
@@ -118,11 +131,12 @@ class ListedLabels:
                 record_id, values = _id_and_labels(line, width)
                 ids.append(record_id)
                 labels.extend(values)
+                ends.append(len(labels))
             except (ValueError, OverflowError):
                 raise InputError(
                     f"{path}, line {number}: {line[:80]!r} does not begin with an id and "
-                    f"label_width={width} labels, written like 0 and 1.5. Mend or remove the "
-                    "line, or change label_width."
+                    f"{wanted}, written like 0 and 1.5. Mend or remove the line, or change "
+                    "label_width."
                 ) from None
         self._ids, firsts, counts = np.unique(
             np.array(ids, np.uint64), return_index=True, return_counts=True
@@ -132,7 +146,9 @@ class ListedLabels:
                 f"{path} has the id {self._ids[counts.argmax()]} on several lines, so its label is "
                 "ambiguous. Give each record an id of its own."
             )
-        self._labels = np.array(labels, np.float32).reshape(-1, width)[firsts]
+        flat = np.array(labels, np.float32)
+        by_line = flat.reshape(-1, width) if width > 0 else ragged(np.split(flat, ends)[:-1])
+        self._labels = by_line[firsts]
 
     def of(self, ids: Array) -> Array:
         rows = self._ids.searchsorted(ids)

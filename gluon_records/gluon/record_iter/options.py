@@ -138,15 +138,23 @@ _AREAS = ("min_random_area", "max_random_area")
 _SIZES = ("min_random_scale", "max_random_scale", "min_crop_size", "max_crop_size")
 
 
-def _from_text(name: str, text: str) -> Any:
-    """MXNet reads every option from its text, so scripts may give that."""
+def from_text(name: str, given: Any, iterator: str) -> Any:
+    """MXNet reads every option from its text, so scripts may give that. An empty one is None."""
+    if not isinstance(given, str):
+        return given
     try:
-        return ast.literal_eval(text.strip().capitalize()) if text.strip() else _DEFAULTS[name]
-    except (ValueError, SyntaxError, KeyError):
-        raise TypeError(f"ImageRecordIter's {name} must be a value, not {text!r}") from None
+        return ast.literal_eval(given.strip().capitalize()) if given.strip() else None
+    except (ValueError, SyntaxError):
+        raise TypeError(f"{iterator}'s {name} must be a value, not {given!r}") from None
 
 
-def _value(name: str, given: Any) -> Any:
+def as_number(name: str, value: Any, iterator: str) -> Any:
+    if not hasattr(value, "__float__") or np.size(value) != 1 or math.isnan(value):
+        raise TypeError(f"{iterator}'s {name} must be a number, not {value!r}")
+    return value if isinstance(value, numbers.Real) else float(value)
+
+
+def _value(name: str, given: Any, iterator: str) -> Any:
     if given is None:
         return _DEFAULTS[name]
     if name == "dtype":
@@ -154,18 +162,16 @@ def _value(name: str, given: Any) -> Any:
         return one_of(name, known if isinstance(known, str) else np.dtype(known).name, _DTYPES)
     if name in _AS_GIVEN:
         return given
-    value = _from_text(name, given) if isinstance(given, str) else given
+    value = from_text(name, given, iterator)
+    if value is None and name in _DEFAULTS:
+        return _DEFAULTS[name]
     if name == "data_shape":
         if np.shape(value) != (3,) or value[0] not in (1, 3, 4):
             raise ValueError(f"data_shape must be (1, 3 or 4, height, width), not {given!r}")
         return tuple(whole_number("each edge in data_shape", edge, 1) for edge in value)
     if name == "rotate_list":
-        return tuple(_value("rotate", angle) for angle in np.ravel(value).tolist())
-    if value is None:
-        return _DEFAULTS[name]
-    if not hasattr(value, "__float__") or np.size(value) != 1 or math.isnan(value):
-        raise TypeError(f"ImageRecordIter's {name} must be a number, not {given!r}")
-    return value if isinstance(value, numbers.Real) else float(value)
+        return tuple(_value("rotate", angle, iterator) for angle in np.ravel(value).tolist())
+    return as_number(name, value, iterator)
 
 
 def _changed(options: Options, names: Sequence[str]) -> list[str]:
@@ -225,16 +231,21 @@ def _check_effect(options: Options, given: Mapping[str, Any]) -> None:
         )
 
 
-def parse_options(given: dict[str, Any]) -> Options:
-    if unknown := sorted(given.keys() - set(Options._fields)):
-        near = difflib.get_close_matches(unknown[0], Options._fields, 1, 0.8)
+def check_names(given: Mapping[str, Any], known: Sequence[str], iterator: str) -> None:
+    if unknown := sorted(given.keys() - set(known)):
+        near = difflib.get_close_matches(unknown[0], known, 1, 0.8)
         raise TypeError(
-            f"ImageRecordIter does not take {', '.join(unknown)}, which MXNet ignores. "
+            f"{iterator} does not take {', '.join(unknown)}, which MXNet ignores. "
             + (f"Did you mean {near[0]}?" if near else "Leave it out.")
         )
+
+
+def parse_options(given: dict[str, Any], iterator: str = "ImageRecordIter") -> Options:
+    """Return the checked options. `iterator` is the class's name, for messages."""
+    check_names(given, Options._fields, iterator)
     if missing := [name for name in Options._fields[:3] if given.get(name) is None]:
-        raise TypeError(f"ImageRecordIter needs {', '.join(missing)}")
-    options = Options(**{name: _value(name, value) for name, value in given.items()})
+        raise TypeError(f"{iterator} needs {', '.join(missing)}")
+    options = Options(**{name: _value(name, value, iterator) for name, value in given.items()})
     if not 0 <= options.part_index < options.num_parts:
         raise ValueError(f"part_index must be from 0 to num_parts - 1, not {options.part_index}")
     for name in options.augmenters:
