@@ -92,7 +92,7 @@ def test_memory_is_pinned_off_the_training_thread(ours, calls, rec, forking, poo
 def test_ragged_batches_are_pinned_too(ours, calls, forking, tmp_path, ragged, threads):
     paths = [write_samples(tmp_path / f"{first}.rec", 10, first) for first in (0, 10)]
     first, second = (with_boxes(path, T.ToTensor(), ours.ImageRecordDataset) for path in paths)
-    expected = [image.numpy() for image in alone(first + second)]
+    expected = alone(first) + alone(second)
     options = {"ragged": ragged, "thread_pool": threads, "pin_memory": True, "device": "cuda"}
     for dataset in (first, first + second):
         with ours.DataLoader(dataset, 7, True, seed=0, **options) as loader:
