@@ -9,8 +9,6 @@ from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageOps
 
-from gluon_records.convert.lists.entries import Entry
-from gluon_records.convert.lists.jsonl import line_of
 from gluon_records.convert.lists.outlines import outline_of
 from gluon_records.records.annotation import NO_ID
 
@@ -214,24 +212,16 @@ def test_the_matrix_leads_to_the_stored_pixels(pack, tmp_path, orientation, upri
     assert np.allclose(fractions * pixels.shape[1::-1], centre_of(pixels))
 
 
-def listed(tmp_path):
-    """The lines that extract would write for a.rec."""
-    lines = []
-    for header, image, fields in records_in("a.rec"):
-        name = put(tmp_path / f"{header.id}.png", image).name
-        ids, label = (header.id, header.id2), tuple(header.label.tolist())
-        lines.append(line_of(Entry(header.id, label, name, ids=ids, fields=fields)))
-    return "".join(lines)
-
-
-def test_a_list_packs_back_to_the_same_bytes(pack, cli, tmp_path):
+def test_a_list_packs_back_to_the_same_bytes(pack, cli):
     pack(coco([{**one, "image_id": "x"} for one in OBJECTS], {"id": "x"}))
-    put(tmp_path / "list.jsonl", listed(tmp_path).encode())
-    cli("pack", "list.jsonl", "b.rec")
+    cli("extract", "a.rec", "out")
+    listed = "out/list.jsonl"
+    cli("pack", listed, "b.rec")
+    assert column_of("b.rec") == column_of("a.rec")
     assert Path("b.rec").read_bytes() == Path("a.rec").read_bytes()
-    cli("pack", "list.jsonl", "c.rec", "--resize", 40)
+    cli("pack", listed, "c.rec", "--resize", 40)
     assert annotations_in("c.rec")[0].encoded() == annotations_in("a.rec")[0].encoded()
-    assert "leave behind" in cli("pack", "list.jsonl", "d.rec", "--center-crop", status=1).err
+    assert "leave behind" in cli("pack", listed, "d.rec", "--center-crop", status=1).err
 
 
 @pytest.mark.parametrize(
@@ -247,8 +237,10 @@ def test_a_list_packs_back_to_the_same_bytes(pack, cli, tmp_path):
 )
 def test_a_wrong_list_is_refused(pack, cli, tmp_path, old, new, message):
     pack(coco(OBJECTS))
-    put(tmp_path / "list.jsonl", listed(tmp_path).replace(old, new).encode())
-    assert f"line 1 has {message}" in cli("pack", "list.jsonl", "b.rec", status=1).err
+    cli("extract", "a.rec", "out")
+    listed = tmp_path / "out/list.jsonl"
+    listed.write_text(listed.read_text().replace(old, new))
+    assert f"line 1 has {message}" in cli("pack", listed, "b.rec", status=1).err
 
 
 @pytest.mark.parametrize("kind", [".jpg", ".png", ".bmp", ".tif", "unclosed", "cut short"])

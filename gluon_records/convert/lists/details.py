@@ -34,7 +34,8 @@ def draft_of(
 
     An object is its class and its corners. The size is that of the run lengths, or `UNKNOWN_SIZE`.
     """
-    rows, polygon_sizes, points, runs = [], [], [_NO_POINTS], [_NO_RUNS]
+    rows, points, runs = [], [_NO_POINTS], [_NO_RUNS]
+    polygon_sizes: list[int] = []
     keypoints = np.zeros((len(objects), keypoint_count, 3), np.float32)
     size = UNKNOWN_SIZE
     for row, (one, rest) in enumerate(zip(objects, details)):

@@ -18,7 +18,7 @@ _LONGEST_NAME = 255
 
 def _short(values: Array) -> list[Any]:
     """float32s as the shortest decimals that give them back."""
-    return values.astype(str).astype(float).tolist()  # type: ignore[no-any-return]
+    return values.astype(str).astype(float).tolist()
 
 
 def _objects_as_json(annotation: Annotation) -> Iterator[dict[str, Any]]:

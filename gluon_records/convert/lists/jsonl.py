@@ -22,8 +22,8 @@ _STORED = "stored_fields"
 def line_of(entry: Entry) -> str:
     """Beside stored fields `id2` is written as 0, since it only says where they lie."""
     first_id, second_id = entry.ids or (entry.key, 0)
-    line = {"key": entry.key, "id": first_id, "id2": second_id, "label": entry.label}
-    line["file"] = entry.name
+    line: dict[str, Any] = {"key": entry.key, "id": first_id, "id2": second_id}
+    line.update(label=entry.label, file=entry.name)
     if entry.fields is not None:
         line["id2"] = 0
         line[_STORED] = fields_as_json(entry.fields)

@@ -47,7 +47,7 @@ def _load(source: Path, encoding: str | None, note: Note) -> Any:
             "pip install PyYAML"
         ) from None
 
-    class TextLoader(yaml.SafeLoader):
+    class TextLoader(yaml.SafeLoader):  # type: ignore[misc, unused-ignore]
         """The safe loader, but every value stays as it was typed: `no` and `007` are names."""
 
     TextLoader.yaml_implicit_resolvers = {}
