@@ -48,8 +48,8 @@ def _label_rows(summary: dict[str, Any], classes_shown: int) -> Iterator[tuple[s
 def _field_rows(subject: Subject, summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     sampled, fields = summary["sample"]["sampled"], summary["sample"].get("fields")
     if fields and fields["names"]:
-        names = ", ".join(f"{name!r} in {count}" for name, count in fields["names"].items())
-        yield "fields", f"{names} (a sample of {sampled})"
+        counts = ", ".join(f"{name!r} in {count}" for name, count in fields["names"].items())
+        yield "fields", f"{counts} (a sample of {sampled})"
     if fields and fields["objects"]:
         parts = "{outlines:,} with outlines, {keypoints:,} with keypoints, {crowds:,} of crowds"
         yield "objects", ("{count:,} in that sample: " + parts).format(**fields["objects"])

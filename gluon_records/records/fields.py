@@ -11,6 +11,8 @@ import struct
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..base.types import Array
 from .annotation import Annotation
 
@@ -42,6 +44,11 @@ def size_of_fields(id2: int) -> int:
 def sizes_of_fields(words: Array, places: Array) -> Array:
     """Return `size_of_fields` for the `id2` at each of some `places` among 32-bit `words`."""
     return words[places] * (words[places + 1] == _MARK)
+
+
+def any_has_fields(words: Array, places: Array) -> bool:
+    """Whether any of those `id2`s marks fields. It is quicker than `sizes_of_fields`."""
+    return bool(np.count_nonzero(words[1:][places] == _MARK))
 
 
 def split_fields(data: _Bytes, id2: int) -> tuple[_Bytes, _Bytes]:

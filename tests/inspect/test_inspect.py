@@ -164,7 +164,11 @@ def test_reindex_after_any_one_injury_gives_only_right_samples(cli, tmp_path, da
     for number in untouched:
         image, label = dataset[dataset.keys.tolist().index(number)]
         assert label == number and (image[0, 0] // 16).tolist() == [number, 0, 0]
-    assert len(list(dataset)) >= len(untouched)
+    for position in range(len(dataset)):
+        try:
+            dataset[position]
+        except RecordError as error:  # `reindex` keeps an image that may only be too large
+            assert "above the limit" in str(error) and error.key not in untouched
 
 
 def test_reindex_without_a_usable_index_takes_the_header_ids(cli, tmp_path):

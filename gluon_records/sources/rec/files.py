@@ -86,7 +86,8 @@ class RecordImageFiles:
             ranges[name] = refs[name]
         ranges["offset"] = refs["offset"] + FRAME_SIZE
         ranges["image_start"] = headers.image_starts
-        ranges["tail_size"] = headers.tail_sizes()
+        if headers.may_have_fields():
+            ranges["tail_size"] = headers.tail_sizes()
         errors = dict(records.errors)
         for slot, why in headers.problems.items():
             errors.setdefault(slot, self.container.place(rows[slot]).error(*why))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base.types import Array, ragged
 from ...fields.boxes import Boxes, parse_boxes
-from ...records.fields import sizes_of_fields
+from ...records.fields import any_has_fields, sizes_of_fields
 from ...records.header import HEADER, NOT_IMAGES, header_problem
 from ...records.reader import RecordBatch
 from ..image_files import Heads
@@ -26,8 +26,9 @@ class Headers:
     def __init__(self, records: RecordBatch | Heads) -> None:
         self._values, words = records.block.view("<f4"), records.starts // 4
         self._scalars, self._firsts = self._values[words + 1], words + HEADER.size // 4
-        self._words, self._starts = records.block.view("<u4"), words
-        self.counts = self._words[words].astype(np.int64)
+        all_words = records.block.view("<u4")
+        self._id2s = all_words[_ID2_WORD:], words
+        self.counts = all_words[words].astype(np.int64)
         self.image_sizes = records.lengths - HEADER.size - 4 * self.counts
         self.valid = self.image_sizes >= 0
         self.problems: dict[int, tuple[str, str]] = {}
@@ -40,9 +41,12 @@ class Headers:
     def image_starts(self) -> Array:
         return HEADER.size + 4 * self.counts
 
+    def may_have_fields(self) -> bool:
+        return any_has_fields(*self._id2s)
+
     def promised_field_sizes(self) -> Array:
         """The bytes of stored fields that each header says its record ends with."""
-        return sizes_of_fields(self._words, self._starts + _ID2_WORD)
+        return sizes_of_fields(*self._id2s)
 
     def tail_sizes(self) -> Array:
         """The bytes after each image: its stored fields, if the record has room for them."""
