@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gluon_records import DataLoader, ImageRecordDataset, RecordFileDataset, recordio
+from gluon_records import DataLoader, ImageRecordDataset, RecordError, RecordFileDataset, recordio
 from gluon_records.inspect.sheet import caption
 
 from ..datasets.test_layouts import face_file
