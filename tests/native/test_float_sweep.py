@@ -1,4 +1,4 @@
-"""A map of colours, padding and a resize on floats: the extension's sweep against OpenCV's steps."""
+"""A map of colours, padding and a resize on floats: one sweep, against the steps in OpenCV."""
 
 import numpy as np
 from hypothesis import given, settings
