@@ -1,6 +1,7 @@
 """The extension makes only what a result depends on, and that has the bits of the whole."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -94,6 +95,13 @@ DETECTION = st.builds(
     st.lists(EDITS, max_size=2),
 )
 
+YOLO = st.builds(
+    lambda before, middle, after: [*before, *middle, *after],
+    st.lists(EDITS, max_size=2),
+    st.tuples(st.just(operate(Op.AFFINE_BILINEAR)), CROPS, CHANGES, FLIPS),
+    st.lists(CHANGES, max_size=1),
+)
+
 
 def resized_whole(image, width, height, number):
     """The extension's bicubic filter is within a level of OpenCV's, and so is its own reference."""
@@ -132,7 +140,7 @@ def plan_of(image, edits):
 
 
 @settings(max_examples=400)
-@given(DETECTION | ANY_RECIPE, SIZES, st.integers(0, 1), st.booleans())
+@given(DETECTION | YOLO | ANY_RECIPE, SIZES, st.integers(0, 1), st.booleans())
 def test_the_pixels_are_those_of_one_whole_step_after_another(edits, size, flag, to_floats):
     data = encode(noise(*size))
     image = decode(data, flag)
@@ -146,3 +154,26 @@ def test_the_pixels_are_those_of_one_whole_step_after_another(edits, size, flag,
             render_jpeg(data, tuple(size), [(packed, 0, from_jpeg)])
             assert np.array_equal(from_jpeg, expected)
             assert np.array_equal(rendered(image, plan), expected)
+
+
+@pytest.mark.parametrize("number", [Filter.NEAREST, Filter.BILINEAR, Filter.CUBIC, Filter.LANCZOS])
+def test_a_canvas_that_no_memory_could_hold_is_never_built(number):
+    edge, step, fill = 1 << 23, 1 << 20, (124, 116, 104)
+    # The fourth result of each axis is taken from here.
+    sampled = 3 * step if number == Filter.NEAREST else 3 * step + step // 2
+    image = np.full((20, 20, 3), 50, np.uint8)
+    plan = operate(Op.SHIFT)(identity_of(image))
+    plan = plan.crop(np.full(2, 10 - sampled), np.full(2, edge), fill).resize(np.full(2, 8), number)
+    expected = np.full((8, 8, 3), fill, np.uint8)
+    expected[3, 3] = np.add(50, OPERATIONS[Op.SHIFT])
+    assert np.array_equal(rendered(image, plan), expected)
+
+
+@pytest.mark.parametrize("number", [Filter.AREA, Filter.LANCZOS, Filter.BILINEAR])
+@pytest.mark.parametrize("level", [124, 125, 255])
+@pytest.mark.parametrize("size", [(1001, 1001), (501, 333), (67, 1400)])
+def test_padding_is_resampled_where_that_changes_its_level(number, level, size):
+    """The weights of the area filter and of Lanczos do not quite add up to one."""
+    edits = [window(np.array([1002, 1002]), 0.3, level), resize(np.array(size), number)]
+    image = noise(30, 20)[..., :1].copy()
+    assert np.array_equal(rendered(image, plan_of(image, edits)), step_by_step(image, edits))

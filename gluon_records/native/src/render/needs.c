@@ -85,7 +85,7 @@ static const gr_resampler *first_reader(const gr_view *view, int reduction)
 {
     size_t pass = 0;
     while (pass + 1 < view->pass_count && gr_only_frames(view->passes + pass, reduction) &&
-           !gr_has_work(gr_operations_of(view, pass)))
+           !gr_operations_of(view, pass).count)
         pass++;
     return gr_resampler_of(view->passes + pass, reduction);
 }

@@ -7,7 +7,7 @@
 #include "boxes.h"
 #include "warp.h"
 
-/* Whether each pixel of the result depends on the same pixel alone. */
+/* Any other but a warp is given the whole image. */
 static bool is_pointwise(const gr_operation *op)
 {
     switch (op->kind) {
@@ -44,12 +44,19 @@ static gr_box box_before(gr_operations operations, int64_t n, gr_box wanted)
     return wanted;
 }
 
-bool gr_has_work(gr_operations operations)
+gr_operations gr_from_first_change(gr_operations operations)
+{
+    for (; operations.count && operations.first->kind == GR_KEEP; operations.count--)
+        operations.first++;
+    return operations;
+}
+
+bool gr_are_pointwise(gr_operations operations)
 {
     for (int64_t n = 0; n < operations.count; n++)
-        if (operations.first[n].kind != GR_KEEP)
-            return true;
-    return false;
+        if (!is_pointwise(operations.first + n))
+            return false;
+    return true;
 }
 
 gr_box gr_operand_box(gr_operations operations, gr_box wanted)

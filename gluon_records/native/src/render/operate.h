@@ -12,8 +12,11 @@ typedef struct {
     const int64_t *size;
 } gr_operations;
 
-/* Whether any of them may change a pixel. */
-bool gr_has_work(gr_operations operations);
+/* Those from the first that may change a pixel. Earlier ones are there for other images. */
+gr_operations gr_from_first_change(gr_operations operations);
+
+/* Whether each pixel of their result depends on the same pixel alone. */
+bool gr_are_pointwise(gr_operations operations);
 
 /* The box that they must be given to make the `wanted` one. */
 gr_box gr_operand_box(gr_operations operations, gr_box wanted);

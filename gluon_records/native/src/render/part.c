@@ -30,6 +30,13 @@ void gr_hold_planes(gr_part *part, gr_box box, gr_scratch *home)
     part->home = home;
 }
 
+gr_planes gr_planes_of(const gr_part *part)
+{
+    const gr_box box = part->pixels.box;
+    return (gr_planes){part->home->data, (size_t)box.width, (size_t)box.height, gr_box_area(box),
+                       gr_channels_in(part)};
+}
+
 static void repeat(const uint8_t fill[3], gr_format format, size_t count, uint8_t *row)
 {
     const uint8_t pixel[GR_RGBX] = {fill[0], fill[1], fill[2], 0};

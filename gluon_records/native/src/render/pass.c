@@ -11,15 +11,10 @@ typedef struct {
     uint8_t fill[3];
 } work;
 
-static int channels_of(const gr_part *part)
-{
-    return (int)gr_channels_of(part->pixels.format);
-}
-
 /* Whether pixels that are made from the part's padding alone have its very colour. */
 static bool keeps_fill(const gr_resampler *resampler, const gr_part *part)
 {
-    for (int c = 0; c < channels_of(part); c++)
+    for (int c = 0; c < gr_channels_in(part); c++)
         if (part->fill[c] > resampler->highest_kept_level)
             return false;
     return true;
@@ -32,12 +27,14 @@ static work work_for(const gr_part *part, const gr_plan *plan, gr_box wanted)
     work w = {.plan = gr_narrowed_to(plan, wanted)};
     for (int c = 0; c < 3; c++)
         w.fill[c] = (uint8_t)gr_fill_of(plan, c);
-    const bool reads_padding = !gr_has_no_pixel(&w.plan) &&
-                               !gr_box_contains(part->pixels.box, gr_source_box(&w.plan, reduction));
+    if (gr_has_no_pixel(&w.plan))
+        return w;
+    const bool reads_padding =
+        !gr_box_contains(part->pixels.box, gr_source_box(&w.plan, reduction));
     if (!reads_padding || !keeps_fill(gr_resampler_of(plan, reduction), part))
         return w;
     const bool adds_padding = !gr_box_contains(gr_kept_box(plan), wanted);
-    if (adds_padding && memcmp(w.fill, part->fill, (size_t)channels_of(part)))
+    if (adds_padding && memcmp(w.fill, part->fill, (size_t)gr_channels_in(part)))
         return w; /* the result has two colours of padding, and only one can stay unbuilt */
     w.plan = gr_narrowed_to(&w.plan, gr_box_made_from(&w.plan, reduction, part->pixels.box));
     memcpy(w.fill, part->fill, sizeof w.fill);
@@ -68,7 +65,7 @@ static bool resample(const gr_part *part, const work *w, gr_box whole, const gr_
 static bool resample_to_planes(gr_part *part, const work *w, gr_box whole, size_t room,
                                gr_render_memory *memory)
 {
-    const gr_output levels = {.channels = channels_of(part), .planar = true, .item_size = 1};
+    const gr_output levels = {.channels = gr_channels_in(part), .planar = true, .item_size = 1};
     gr_scratch *home = gr_room_beside(part, gr_planes_size(room, levels.channels), memory);
     if (!home || !resample(part, w, whole, &levels, home->data, memory))
         return false;
@@ -76,8 +73,7 @@ static bool resample_to_planes(gr_part *part, const work *w, gr_box whole, size_
     return true;
 }
 
-/* Builds all of a `box` of the part as planes, with any padding in it. */
-static bool build_planes(gr_part *part, gr_box box, gr_render_memory *memory)
+bool gr_build_planes(gr_part *part, gr_box box, gr_render_memory *memory)
 {
     const int64_t size[2] = {box.x + box.width, box.y + box.height};
     const gr_plan identity = gr_identity_pass(size);
@@ -95,7 +91,7 @@ static bool prepare_source(gr_part *part, const work *w, gr_render_memory *memor
     const gr_box source = gr_source_box(&w->plan, reduction);
     const bool is_complete = gr_box_contains(part->pixels.box, source);
     if (gr_resampler_of(&w->plan, reduction)->takes_planes)
-        return is_complete || build_planes(part, source, memory);
+        return is_complete || gr_build_planes(part, source, memory);
     const bool is_ready = is_complete && !part->pixels.plane_pitch;
     return is_ready || gr_build_interleaved(part, source, memory);
 }
@@ -138,21 +134,18 @@ static bool holds_result(const gr_part *part, const work *w, gr_box wanted, size
         pixels->format == GR_GREY || pixels->plane_pitch == gr_box_area(wanted);
     return gr_pixel_at(pixels, source.x, source.y) == part->home->data &&
            pixels->stride == (size_t)wanted.width && are_back_to_back &&
-           part->home->size >= gr_planes_size(room, channels_of(part));
+           part->home->size >= gr_planes_size(room, gr_channels_in(part));
 }
 
 bool gr_pass_to_planes(gr_part *part, const gr_plan *plan, gr_box wanted, size_t room,
-                       gr_planes *image, gr_render_memory *memory)
+                       gr_render_memory *memory)
 {
     const work w = work_for(part, plan, wanted);
     if (!prepare_source(part, &w, memory))
         return false;
-    if (holds_result(part, &w, wanted, room))
-        gr_hold_planes(part, wanted, part->home);
-    else if (!resample_to_planes(part, &w, wanted, room, memory))
-        return false;
-    *image = (gr_planes){part->home->data, (size_t)wanted.width, (size_t)wanted.height,
-                         gr_box_area(wanted), channels_of(part)};
+    if (!holds_result(part, &w, wanted, room))
+        return resample_to_planes(part, &w, wanted, room, memory);
+    gr_hold_planes(part, wanted, part->home);
     return true;
 }
 

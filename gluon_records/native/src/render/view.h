@@ -29,12 +29,14 @@ static inline const gr_plan *gr_last_pass(const gr_view *view)
     return view->passes + view->pass_count - 1;
 }
 
+/* There are none if they all leave this image as it is. */
 static inline gr_operations gr_operations_of(const gr_view *view, size_t pass)
 {
     const gr_operation *first = view->operations;
     for (size_t earlier = 0; earlier < pass; earlier++)
         first += view->passes[earlier].operation_count;
-    return (gr_operations){first, view->passes[pass].operation_count, view->passes[pass].size};
+    const gr_plan *plan = view->passes + pass;
+    return gr_from_first_change((gr_operations){first, plan->operation_count, plan->size});
 }
 
 /* The result's width and height. */
