@@ -83,9 +83,8 @@ def test_an_iou_crop_leaves_an_image_whole_if_no_window_can_do():
     assert windows(T.RandomIoUCrop(sampler_options=[0]), [[[np.nan] * 4]], [1]) == whole
     assert windows(T.RandomIoUCrop(sampler_options=[0.9]), [box], [1]) == whole
     assert windows(T.RandomIoUCrop(0.9, 1, 0.1, 0.2, [0]), [box], [1]) == whole
-    assert windows(T.RandomIoUCrop(0, 0.9, 0, 9, [0]), [[0, 0, 1, 1]], [1], (1, 1)) == [
-        [0, 0, 1, 1]
-    ]
+    pixel = [[0, 0, 1, 1]]  # all its windows are empty
+    assert windows(T.RandomIoUCrop(0, 0.9, 0, 9, [0]), [pixel], [1], (1, 1)) == pixel
 
 
 def test_an_iou_crop_does_not_depend_on_the_other_images():

@@ -100,7 +100,7 @@ class _Probe:
         sample = self._image(on_pillow, is_typed), self._target(has_boxes)
         with _watched_generators(self._seed, draws) as uniform:
             image, target = copy.copy(step)(*sample)
-        (corner,), (size,) = ours._window(self._size[None], np.float32([[uniform]]))
+        (corner,), (size,) = ours._window(self._size[None], np.full((1, 1), uniform, np.float32))
         pixels = np.asarray(image) if on_pillow else np.asarray(image).transpose(1, 2, 0)
         require(np.array_equal(pixels, _cut(self._pixels, corner, size, ours._fill)))
         mask_fills = ours._fill_for_masks, ours._fill_for_any, 0
