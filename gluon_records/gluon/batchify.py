@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -48,6 +49,8 @@ class Values(NamedTuple):
 
 
 class Stack:
+    """Gives one array."""
+
     def __call__(self, values: Values, empty: Allocator) -> Array:
         arrays = values.arrays
         if isinstance(arrays, np.ndarray):
@@ -60,10 +63,12 @@ class Stack:
                     "size and type with a transform, and boxes to Pad(pad_val=-1)."
                 )
         batch = empty((len(arrays), *arrays[0].shape), arrays[0].dtype)
-        return values.converted(np.stack(arrays, out=batch))  # type: ignore[arg-type]
+        return values.converted(np.stack(arrays, out=batch))
 
 
 class Pad(NamedTuple):
+    """Gives one padded array, or a list with one for each shard; and the lengths, if asked."""
+
     axis: int | tuple[int, ...]
     pad_val: float
     num_shards: int
@@ -112,6 +117,8 @@ class Pad(NamedTuple):
 
 
 class Append(NamedTuple):
+    """Gives a list with an array for each sample."""
+
     expand: bool
     batch_axis: int
 
@@ -125,7 +132,8 @@ def _not_empty(array: Array) -> Array:
     return array if array.size else np.full((1, *array.shape[1:]), -1, array.dtype)
 
 
-class Collation(NamedTuple):
+@dataclass(frozen=True)
+class Collation:
     """Stands for a `Tuple`. It has one of the three above for each item of a sample."""
 
     parts: tuple[Any, ...]

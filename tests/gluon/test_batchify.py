@@ -7,6 +7,7 @@ import pytest
 
 from gluon_records import transforms as T
 
+from ..support import encode, noise, write_images
 from .detection import varied_labels, write_detections
 from .iterators import gluon, mx
 from .test_gluoncv import assert_alike, batchify, rcnn, ssd
@@ -22,7 +23,8 @@ def boxes(tmp_path_factory):
 
 def assert_as_if_called(dataset, collate, *, is_recognised=True, **options):
     loader = gluon.DataLoader(dataset, 6, batchify_fn=collate, seed=1, **options)
-    called = gluon.DataLoader(dataset, 6, batchify_fn=collate.__call__, seed=1, num_workers=0)
+    options["num_workers"] = 0
+    called = gluon.DataLoader(dataset, 6, batchify_fn=collate.__call__, seed=1, **options)
     assert (loader._route.batchify is None) == is_recognised
     assert_alike(list(loader), list(called), atol=0)
     return loader
@@ -36,7 +38,7 @@ def assert_as_if_called(dataset, collate, *, is_recognised=True, **options):
         Tuple(Stack(), Pad(pad_val=2.5, ret_length=True)),
         Tuple(Pad(axis=(1, 2), num_shards=2), Pad((0, 1), -1, num_shards=3, ret_length=True)),
         Tuple(Append(), Append(expand=False)),
-        Tuple(Append(batch_axis=1), Pad(axis=(0,), ret_length=True)),
+        Tuple(Append(batch_axis=1), Pad(num_shards=2)),
     ],
 )
 def test_images_of_one_size(boxes, collate):
@@ -72,6 +74,14 @@ def test_the_workers_are_threads_and_the_batches_are_marked(boxes, monkeypatch):
     assert [batch.pad for batch in pickle.loads(pickle.dumps(loader))] == [0, 0, 3]
     stock = mx.gluon.data.DataLoader(**gluon.batched(train, 12, batchify_fn=collate))
     assert [one.shape for one in next(iter(stock))] == [(12, 16, 16, 3), (12, 3, 5)]
+
+
+def test_a_bad_record_is_replaced(tmp_path):
+    images = [encode(noise(20, 20, n)) for n in range(12)]
+    images[3] = images[3][:-40]
+    bad = gluon.RecordFileDetection(write_images(tmp_path / "a.rec", images, varied_labels()))
+    train, collate = bad.transform(ssd.SSDDefaultTrainTransform(8, 8)), Tuple(Stack(), Pad())
+    assert len(assert_as_if_called(train, collate, on_error="skip").skipped) == 1
 
 
 def test_others_are_called(boxes):

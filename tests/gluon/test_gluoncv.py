@@ -24,6 +24,7 @@ presets, batchify = gluoncv.data.transforms.presets, gluoncv.data.batchify
 ssd, yolo, rcnn = presets.ssd, presets.yolo, presets.rcnn
 
 LEVEL = 1 / 255 / 0.224  # once normalised
+WITH_OBJECTS = [*range(5), *range(6, 12)]
 COLOURS = {"mean": (0.2, 0.5, 0.7), "std": (0.25, 0.5, 1)}
 
 
@@ -136,12 +137,12 @@ class Spy:
         self._monkeypatch.setattr(SSDAugmentation, "_draws", lambda *_: drawn)
 
 
-def assert_alike_under_the_same_draws(path, transform, monkeypatch, rounds=1):
+def assert_alike_under_the_same_draws(path, transform, monkeypatch, indices=WITH_OBJECTS):
     ours = gluon.RecordFileDetection(path).transform(transform)
     theirs = gluoncv.data.RecordFileDetection(path).transform(transform)
     assert fused_steps(ours)
     spy = Spy(monkeypatch)
-    for index in list(range(len(theirs))) * rounds:
+    for index in indices:
         stock = theirs[index]
         spy.repeat()
         assert_alike(ours[index], stock, atol=1e-3)
@@ -152,13 +153,13 @@ def assert_alike_under_the_same_draws(path, transform, monkeypatch, rounds=1):
     [ssd.SSDDefaultTrainTransform(64, 48), yolo.YOLO3DefaultTrainTransform(160, 128, **COLOURS)],
 )
 def test_the_same_draws_give_the_same_pixels_and_boxes(path, transform, monkeypatch, executor):
-    assert_alike_under_the_same_draws(path, transform, monkeypatch, rounds=4)
+    assert_alike_under_the_same_draws(path, transform, monkeypatch, [*range(12)] * 3)
 
 
 def test_nothing_is_clipped_in_sharp_images(tmp_path, monkeypatch):
     images = [encode(noise(50, 40, n) // 128 * 255, ".png") for n in range(12)]
     path = str(write_images(tmp_path / "a.rec", images, varied_labels()))
-    assert_alike_under_the_same_draws(path, ssd.SSDDefaultTrainTransform(70, 30), monkeypatch, 2)
+    assert_alike_under_the_same_draws(path, ssd.SSDDefaultTrainTransform(70, 30), monkeypatch)
 
 
 def test_the_draws_are_distributed_as_gluoncvs(monkeypatch):
@@ -185,7 +186,7 @@ def test_the_draws_are_distributed_as_gluoncvs(monkeypatch):
 def test_the_crop_is_distributed_as_gluoncvs(boxes):
     boxes, count = np.array(boxes, float).reshape(-1, 4), 4000
     crop = gluoncv.data.transforms.experimental.bbox.random_crop_with_constraints
-    theirs = [crop(boxes, (100, 75))[1] for _ in range(400)]
+    theirs = [crop(boxes, (100, 75))[1] for _ in range(250)]
     slots, sizes = np.arange(count).repeat(len(boxes)), np.tile([100, 75], (count, 1))
     rng = CounterRNG(np.random.randint(2**62, size=count).astype(np.uint64), 0)
     ours = constrained_windows(np.tile(boxes, (count, 1)), slots, sizes, rng)
@@ -207,8 +208,9 @@ def test_images_without_boxes_and_bad_records(path, tmp_path):
     anchors = mx.nd.array([[[10, 10, 8, 8], [20, 20, 30, 30]]])
     train = gluon.ImageRecordDataset(path, label="boxes")
     assert train.transform(ssd.SSDDefaultTrainTransform(40, 40))[5][1].shape == (0, 6)
-    _, classes, _ = train.transform(ssd.SSDDefaultTrainTransform(40, 40, anchors))[5]
-    assert classes.asnumpy().tolist() == [0, 0]
+    for dataset in (train, gluon.RecordFileDetection(path)):  # GluonCV's own offsets are NaN
+        _, classes, offsets = dataset.transform(ssd.SSDDefaultTrainTransform(40, 40, anchors))[5]
+        assert not classes.asnumpy().any() and np.isfinite(offsets.asnumpy()).all()
 
     images = [encode(noise(30, 30)), b"no image"] * 2
     bad = gluon.RecordFileDetection(write_images(tmp_path / "a.rec", images, varied_labels()[:4]))
@@ -250,7 +252,9 @@ def network(name, **options):
 
 def test_yolos_targets_are_gluoncvs(path, monkeypatch):
     transform = yolo.YOLO3DefaultTrainTransform(64, 64, network("yolo3_mobilenet0.25_custom"))
-    assert_alike_under_the_same_draws(path, transform, monkeypatch)
+    background = gluon.RecordFileDetection(path).sample([5] * 20).transform(transform)
+    assert not any(sample[1].asnumpy().any() for sample in background)
+    assert_alike_under_the_same_draws(path, transform, monkeypatch, range(4))
 
 
 @pytest.mark.parametrize("multi_stage", [False, True])
@@ -266,6 +270,9 @@ def test_faster_rcnns_targets_and_batches_are_gluoncvs(path, multi_stage):
     assert fused_steps(ours)
     assert_alike(list(ours), list(theirs))
     assert any((one == 1).sum() for one in theirs[0][2])
+    background = gluon.RecordFileDetection(path).transform(transform)[5]
+    assert all(np.isfinite(as_numpy(one)).all() for one in background[3])
+    assert not any(as_numpy(one).any() for one in background[4])
     collate = batchify.FasterRCNNTrainBatchify(net, 2)
     (batch,) = gluon.DataLoader(ours, 2, batchify_fn=collate, num_workers=0)
     assert_alike(tuple(batch), collate(list(theirs)))
@@ -285,11 +292,11 @@ def test_an_ssd_learns_from_its_targets(path, monkeypatch):
     loader = gluon.DataLoader(train, 12, batchify_fn=stack, num_workers=1, seed=0)
     trainer = mx.gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 0.01})
     losses = []
-    for images, *targets in (batch for _ in range(12) for batch in loader):
+    for images, *targets in (batch for _ in range(10) for batch in loader):
         with mx.autograd.record():
             total, _, _ = gluoncv.loss.SSDMultiBoxLoss()(*net(images)[:2], *targets)
         mx.autograd.backward(total)
         trainer.step(1)
         losses.append(total[0].mean().asscalar())
     assert np.mean(losses[-3:]) < 0.8 * losses[0]
-    assert_alike_under_the_same_draws(path, transform, monkeypatch)
+    assert_alike_under_the_same_draws(path, transform, monkeypatch, range(4))

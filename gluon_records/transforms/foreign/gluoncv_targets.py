@@ -21,9 +21,18 @@ def _ndarray(values: Any, image: Any) -> Any:
     return framework_of(image).wrap(np.array(values, np.float32))
 
 
-def _at_least_one(boxes: Array) -> Array:
-    """MXNet has no empty arrays. GluonCV's generators pass over a row of -1."""
-    return boxes if len(boxes) else np.full((1, boxes.shape[1]), -1, boxes.dtype)
+def _for_generator(boxes: Array) -> Array:
+    """Return the boxes without any filler, or else one outside the image, which matches nothing.
+
+    MXNet has no empty arrays. A filler will not do: it has no size, of which GluonCV's generators
+    take the logarithm, and an expansion can move it into the image.
+    """
+    is_filler = (boxes[:, 4] < 0) & (boxes[:, :2] >= boxes[:, 2:4]).any(axis=1)
+    if not is_filler.all():
+        return boxes[~is_filler]
+    outside = np.full((1, boxes.shape[1]), -1, boxes.dtype)
+    outside[:, :2] = -2
+    return outside
 
 
 class Targets:
@@ -38,7 +47,7 @@ class SSDTargets(Targets):
     """Gives the image, and each anchor's class and offsets."""
 
     def __call__(self, image: Any, boxes: Array) -> tuple[Any, ...]:
-        ssd, rows = self._transform, _at_least_one(boxes)[None]
+        ssd, rows = self._transform, _for_generator(boxes)[None]
         corners, ids = _ndarray(rows[..., :4], image), _ndarray(rows[..., 4:5], image)
         classes, offsets, _ = ssd._target_generator(ssd._anchors, None, corners, ids)
         return image, classes[0], offsets[0]
@@ -48,7 +57,7 @@ class YOLOTargets(Targets):
     """Gives the image, five targets for each anchor, and the boxes' corners."""
 
     def __call__(self, image: Any, boxes: Array) -> tuple[Any, ...]:
-        yolo, rows = self._transform, _at_least_one(boxes)[None]
+        yolo, rows = self._transform, _for_generator(boxes)[None]
         corners, ids = _ndarray(rows[..., :4], image), _ndarray(rows[..., 4:5], image)
         shares = _ndarray(rows[..., -1:], image) if yolo._mixup else None
         network = yolo._fake_x, yolo._feat_maps, yolo._anchors, yolo._offsets
@@ -60,19 +69,19 @@ class RPNTargets(Targets):
     """Gives the image, the boxes, and lists of classes, offsets and masks, by feature map."""
 
     def __call__(self, image: Any, boxes: Array) -> tuple[Any, ...]:
-        boxes, (_, height, width) = _at_least_one(boxes), image.shape
+        rows, (_, height, width) = _for_generator(boxes), image.shape
         grids = self._anchor_grids(image.shape)
         anchors = _ndarray(np.vstack([grid.reshape(-1, 4) for grid in grids]), image)
-        corners = _ndarray(boxes[:, :4], image)
+        corners = _ndarray(rows[:, :4], image)
         targets = self._transform._target_generator(corners, anchors, width, height)
-        return image, boxes, *(_by_grid(target, grids) for target in targets)
+        by_grid = (_by_grid(target, grids) for target in targets)
+        return image, boxes if len(boxes) else rows, *by_grid
 
     def _anchor_grids(self, shape: tuple[int, ...]) -> list[Array]:
         """Return each feature map's anchors for an image of that shape, as (rows, columns, -1)."""
         rcnn = self._transform
-        levels = [(rcnn._anchors, rcnn._feat_sym)]
-        grids = []
-        for anchors, features in zip(*levels[0]) if rcnn._multi_stage else levels:
+        both, grids = (rcnn._anchors, rcnn._feat_sym), []
+        for anchors, features in zip(*both) if rcnn._multi_stage else [both]:
             _, (map_shape, *_), _ = features.infer_shape(data=(1, *shape))
             grids.append(anchors[0, 0, : map_shape[2], : map_shape[3]].asnumpy())
         return grids
