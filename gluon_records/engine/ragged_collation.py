@@ -13,6 +13,7 @@ from ..base.types import Array, Views
 from ..fields.field import Field
 from ..fields.images import ImageField, MaskField
 from ..fields.objects import ObjectsField
+from ..images.backends.opencv import MOST_CHANNELS
 from ..images.depth import fill_value
 from ..images.encoded import Decoding
 from ..transforms.foreign.forms import is_pillow
@@ -130,13 +131,19 @@ def _are_images(values: Sequence[Any]) -> bool:
 
 
 def _are_planar(shapes: list[tuple[int, ...]]) -> bool:
-    """Whether they are CHW. The channels are the end that does not vary, or else the shorter."""
+    """Whether they are CHW. The first sign that only one of the two ends shows settles it."""
     if any(len(shape) < 3 for shape in shapes):
         return False
     firsts, lasts = {shape[0] for shape in shapes}, {shape[2] for shape in shapes}
-    if (len(firsts) == 1) != (len(lasts) == 1):
-        return len(firsts) == 1
+    for is_first, is_last in zip(_signs_of_channels(firsts), _signs_of_channels(lasts)):
+        if is_first != is_last:
+            return is_first
     return max(firsts) < max(lasts)
+
+
+def _signs_of_channels(lengths: set[int]) -> tuple[bool, ...]:
+    """Whether an axis with these lengths is short, is grey or RGB, and is the same in all."""
+    return max(lengths) <= MOST_CHANNELS, lengths <= {1, 3}, len(lengths) == 1
 
 
 def _sizes_of(images: Sequence[Any]) -> Array:

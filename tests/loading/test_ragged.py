@@ -172,8 +172,24 @@ def test_the_samples_of_any_dataset():
         next(iter(DataLoader(samples, 2, ragged="pad")))
     with pytest.raises(ValueError, match="sample 0 holds no array"):
         next(iter(DataLoader([(1, 2)], 1, ragged="list")))
-    with pytest.raises(ValueError, match="one type"):
-        next(iter(DataLoader([images[0], images[1] / 255], 2, ragged="pad")))
+    for other in (images[1] / 255, images[0][..., :1]):
+        with pytest.raises(ValueError, match="one type and one number of channels"):
+            next(iter(DataLoader([images[0], other], 2, ragged="pad")))
+
+
+@pytest.mark.parametrize(
+    ("shapes", "expected"),
+    [
+        ([(2, 2, 3)], (8, 8, 3)),
+        ([(3, 2, 2)], (3, 8, 8)),
+        ([(6, 9, 20), (7, 5, 20)], (8, 16, 20)),
+        ([(20, 6, 9), (20, 7, 5)], (20, 8, 16)),
+        ([(3, 9), (3, 5)], (8, 16)),
+    ],
+)
+def test_the_channels_are_never_padded(shapes, expected):
+    loader = DataLoader(list(map(np.ones, shapes)), 2, ragged="pad", pad_multiple=8)
+    assert next(iter(loader)).shape[1:] == expected
 
 
 def zipped(samples):

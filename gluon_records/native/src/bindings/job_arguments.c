@@ -45,7 +45,7 @@ static bool take_tile(const gr_packed_plan *plan, int64_t slot, const gr_image *
 {
     tile->is_taken = true;
     tile->view_count = 1;
-    return gr_view_of(plan, slot, tile->views) && gr_can_be_tile(tile->views, tile->corner) &&
+    return gr_view_of(plan, slot, tile->views) && gr_can_be_tile(tile) &&
            tile->views->output.channels == canvas->views->output.channels;
 }
 

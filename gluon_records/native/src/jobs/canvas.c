@@ -2,28 +2,79 @@
 
 #include <string.h>
 
-bool gr_can_be_tile(const gr_view *view, const int64_t corner[2])
+#include "../render/boxes.h"
+
+bool gr_can_be_tile(const gr_image *tile)
 {
+    const gr_view *view = tile->views;
     const gr_plan *plan = view->passes;
     for (int axis = 0; axis < 2; axis++)
-        if (plan->flip[axis] || corner[axis] < INT32_MIN || corner[axis] > INT32_MAX)
+        if (plan->flip[axis] || tile->corner[axis] < INT32_MIN || tile->corner[axis] > INT32_MAX)
             return false;
     const bool has_one_pass = view->pass_count == 1 && !view->floats.pass_count;
     const bool keeps_levels = !view->operation_count && !view->erasure.count && !view->output.table;
     return has_one_pass && keeps_levels && !gr_is_padded(plan);
 }
 
-static void fill_row(const gr_pixels *pixels, const uint8_t fill[3], uint8_t *row)
+/* Where a tile lies on its canvas. */
+static gr_box box_of(const gr_image *tile)
 {
-    if (pixels->plane_pitch)
-        for (size_t c = 0; c < 3; c++)
-            memset(row + c * pixels->plane_pitch, fill[c], pixels->plane_pitch);
-    else
-        for (size_t at = 0; at < pixels->stride; at += pixels->format)
-            memcpy(row + at, fill, pixels->format);
+    const int64_t *size = gr_size_of(tile->views);
+    return (gr_box){tile->corner[0], tile->corner[1], size[0], size[1]};
 }
 
-bool gr_start_canvas(gr_pixels *pixels, const uint8_t fill[3], gr_scratch *memory)
+static uint8_t *place_of(const gr_pixels *pixels, int64_t x, int64_t y, gr_scratch *memory)
+{
+    return memory->data + (gr_pixel_at(pixels, x, y) - pixels->first);
+}
+
+/* Writes `count` pixels of `fill` into a row of `pixels`. */
+static void fill_run(const gr_pixels *pixels, const uint8_t fill[3], size_t count, uint8_t *out)
+{
+    if (gr_pixel_size(pixels) == 1) {
+        for (size_t c = 0; c < gr_channels_of(pixels->format); c++)
+            memset(out + c * pixels->plane_pitch, fill[c], count);
+        return;
+    }
+    for (size_t x = 0; x < count; x++)
+        memcpy(out + x * GR_RGB, fill, GR_RGB);
+}
+
+/* The end of a run of row `y` that starts at `x`, and lies on one tile or else on none. */
+static int64_t end_of_run(const gr_image *canvas, int64_t x, int64_t y, bool *is_covered)
+{
+    int64_t end = INT64_MAX;
+    for (const gr_image *tile = canvas->tiles; tile < canvas->tiles + canvas->tile_count; tile++) {
+        const gr_box box = box_of(tile);
+        if (y < box.y || y >= box.y + box.height || x >= box.x + box.width)
+            continue;
+        if (x >= box.x) {
+            *is_covered = true;
+            return box.x + box.width;
+        }
+        end = box.x < end ? box.x : end;
+    }
+    *is_covered = false;
+    return end;
+}
+
+static void fill_gaps(const gr_image *canvas, const uint8_t fill[3], const gr_pixels *pixels,
+                      gr_scratch *memory)
+{
+    const gr_box box = pixels->box;
+    const int64_t right = box.x + box.width;
+    for (int64_t y = box.y; y < box.y + box.height; y++)
+        for (int64_t x = box.x, end; x < right; x = end) {
+            bool is_covered;
+            end = end_of_run(canvas, x, y, &is_covered);
+            end = end < right ? end : right;
+            if (!is_covered)
+                fill_run(pixels, fill, (size_t)(end - x), place_of(pixels, x, y, memory));
+        }
+}
+
+bool gr_start_canvas(const gr_image *canvas, const uint8_t fill[3], gr_pixels *pixels,
+                     gr_scratch *memory)
 {
     const size_t run = gr_round_up((size_t)pixels->box.width, 64);
     const size_t height = (size_t)pixels->box.height, channels = gr_channels_of(pixels->format);
@@ -32,37 +83,31 @@ bool gr_start_canvas(gr_pixels *pixels, const uint8_t fill[3], gr_scratch *memor
     pixels->stride = run * channels;
     pixels->read_rows = NULL;
     /* One more row, which the kernels may read into. */
-    if (!gr_reserve(memory, (height + 1) * pixels->stride))
+    if (!gr_reserve(memory, (height + 1) * pixels->stride + GR_SLACK))
         return false;
     pixels->first = memory->data;
-    fill_row(pixels, fill, memory->data);
-    for (size_t y = 1; y < height; y++)
-        memcpy(memory->data + y * pixels->stride, memory->data, pixels->stride);
+    fill_gaps(canvas, fill, pixels, memory);
     return true;
 }
 
-bool gr_aim_at_canvas(gr_view *view, gr_plan *plan, const int64_t corner[2],
-                      const gr_pixels *canvas, uint8_t *levels)
+bool gr_view_of_tile(const gr_image *tile, const gr_pixels *pixels, gr_scratch *memory,
+                     gr_view *view, gr_plan *plan)
 {
-    const int64_t box_start[2] = {canvas->box.x, canvas->box.y};
-    const int64_t box_size[2] = {canvas->box.width, canvas->box.height};
-    int64_t start[2];
-    *plan = *view->passes;
+    const gr_box part = gr_box_intersection(box_of(tile), pixels->box);
+    if (!gr_box_area(part))
+        return false;
+    const int64_t start[2] = {part.x, part.y}, size[2] = {part.width, part.height};
+    *plan = *tile->views->passes;
     for (int axis = 0; axis < 2; axis++) {
-        const int64_t tile_end = corner[axis] + plan->size[axis];
-        const int64_t box_end = box_start[axis] + box_size[axis];
-        const int64_t end = tile_end < box_end ? tile_end : box_end;
-        start[axis] = corner[axis] > box_start[axis] ? corner[axis] : box_start[axis];
-        if (end <= start[axis])
-            return false;
-        plan->keep_start[axis] += start[axis] - corner[axis];
-        plan->keep_size[axis] = plan->size[axis] = end - start[axis];
+        plan->keep_start[axis] += start[axis] - tile->corner[axis];
+        plan->keep_size[axis] = plan->size[axis] = size[axis];
     }
+    *view = *tile->views;
     view->passes = plan;
-    view->out = levels + (gr_pixel_at(canvas, start[0], start[1]) - canvas->first);
-    view->output.planar = canvas->plane_pitch != 0;
-    view->output.frame = (gr_frame){.width = (size_t)plan->size[0],
-                                    .row_pitch = canvas->stride / gr_pixel_size(canvas),
-                                    .plane_pitch = canvas->plane_pitch};
+    view->out = place_of(pixels, part.x, part.y, memory);
+    view->output.planar = pixels->plane_pitch != 0;
+    view->output.frame = (gr_frame){.width = (size_t)part.width,
+                                    .row_pitch = pixels->stride / gr_pixel_size(pixels),
+                                    .plane_pitch = pixels->plane_pitch};
     return true;
 }

@@ -2,18 +2,19 @@
 #ifndef GR_CANVAS_H
 #define GR_CANVAS_H
 
-#include "../render/view.h"
+#include "job.h"
 
-/* Whether a valid view only resizes, and `corner` is near enough to any canvas. */
-bool gr_can_be_tile(const gr_view *view, const int64_t corner[2]);
+/* Whether a tile's view, which is valid, only resizes, and its corner is near enough. */
+bool gr_can_be_tile(const gr_image *tile);
 
-/* Gives the box that `pixels` asks for its rows in `memory`, as a decoder would, and fills them.
- * False if memory runs out. */
-bool gr_start_canvas(gr_pixels *pixels, const uint8_t fill[3], gr_scratch *memory);
+/* Gives the box of `canvas` that `pixels` asks for its rows in `memory`, as a decoder would, and
+ * fills what no tile covers. False if memory runs out. */
+bool gr_start_canvas(const gr_image *canvas, const uint8_t fill[3], gr_pixels *pixels,
+                     gr_scratch *memory);
 
-/* Narrows a tile's view to the part that lies in the box of `canvas`, whose rows are `levels`, and
- * makes it render there. `plan` becomes its pass. False if no part of it lies there. */
-bool gr_aim_at_canvas(gr_view *view, gr_plan *plan, const int64_t corner[2],
-                      const gr_pixels *canvas, uint8_t *levels);
+/* Makes the `view` that renders a tile's part of those `pixels`, whose rows are in `memory`. Its
+ * pass is `plan`. False if no part of the tile lies there. */
+bool gr_view_of_tile(const gr_image *tile, const gr_pixels *pixels, gr_scratch *memory,
+                     gr_view *view, gr_plan *plan);
 
 #endif

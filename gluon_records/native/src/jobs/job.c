@@ -134,13 +134,12 @@ static bool render_canvas(const gr_job *job, const gr_image *image, const gr_vie
 {
     gr_pixels pixels = gr_pixels_needed(views, image->view_count, 1);
     gr_ease_decoding(views, image->view_count, &pixels, &workspace->renderer);
-    if (!gr_start_canvas(&pixels, job->canvas_fill, &workspace->canvas))
+    if (!gr_start_canvas(image, job->canvas_fill, &pixels, &workspace->canvas))
         return false;
     for (const gr_image *tile = image->tiles; tile < image->tiles + image->tile_count; tile++) {
-        gr_view part = *tile->views;
+        gr_view part;
         gr_plan plan;
-        const bool is_visible =
-            gr_aim_at_canvas(&part, &plan, tile->corner, &pixels, workspace->canvas.data);
+        const bool is_visible = gr_view_of_tile(tile, &pixels, &workspace->canvas, &part, &plan);
         if (is_visible && !render_stored(job, tile, &part, workspace))
             return false;
     }
