@@ -2,7 +2,7 @@
 #ifndef GR_CANVAS_H
 #define GR_CANVAS_H
 
-#include "job.h"
+#include "image.h"
 
 /* Whether a tile's view, which is valid, only resizes, and its corner is near enough. */
 bool gr_can_be_tile(const gr_image *tile);

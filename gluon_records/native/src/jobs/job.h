@@ -3,10 +3,8 @@
 #define GR_JOB_H
 
 #include "../codecs/codecs.h"
-#include "../io/ranges.h"
-#include "../render/mix.h"
 #include "../render/render.h"
-#include "cache.h"
+#include "image.h"
 #include "seek_index.h"
 
 /* What one thread keeps from one image to the next. It starts as zeros. */
@@ -31,20 +29,6 @@ bool gr_render_levels(const uint8_t *data, int64_t width, int64_t height, const 
 #define GR_PROGRESS(X) X(WAITING, 0) X(FILLED, 1) X(DONE, 2)
 #define GR_ENUMERATOR(name, number) GR_##name = number,
 enum { GR_PROGRESS(GR_ENUMERATOR) };
-
-/* One of a job's images. Those that share an output are a group, which one thread does. */
-typedef struct gr_image {
-    const gr_image_range *range; /* NULL for a canvas, which is made of `tiles` */
-    gr_cached cached;
-    const struct gr_image *tiles; /* each has one view, and a `corner` on the canvas */
-    size_t tile_count;
-    const int64_t *corner;
-    bool is_taken;
-    gr_view *views; /* one for each plan that its items name */
-    size_t view_count;
-    struct gr_image *leader, *next; /* the first of its group, and the one after it there */
-    gr_overlay *overlays;           /* in a leader: the first of the group's */
-} gr_image;
 
 /* It starts as zeros. */
 typedef struct {
