@@ -8,6 +8,9 @@ import pytest
 SLOW = [
     "test_tools.py::test_the_benchmark",
     "test_tools.py::test_deits_recipe",
+    "test_tools.py::test_torchvisions_detector",
+    "transforms/test_beside_ultralytics.py",
+    "test_docs.py::test_the_examples_run*guides/detection.md",
     "test_gpu_report.py::test_a_rehearsal",
     "test_gpu_report.py::test_without_",
     "*::test_a_pinning_thread_copies_on_one_core",

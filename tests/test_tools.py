@@ -1,6 +1,8 @@
 import argparse
 import ast
+import contextlib
 import importlib
+import importlib.util
 import json
 import re
 import shutil
@@ -15,6 +17,7 @@ import gluon_records
 from gluon_records import DataLoader, ImageRecordDataset
 from gluon_records import transforms as T
 
+from .docs_data import write_data
 from .support import ROOT, numbered_image, write_images
 
 
@@ -58,6 +61,14 @@ def test_deits_recipe_on_the_users_files(torch_on_one_thread, rec, tmp_path):
     out = tool("train_classifier", rec, "--size", 32, "--epochs", 1)
     assert "90 training and 10 validation images, 100 classes" in out
     assert tool("train_classifier", tmp_path / "missing.rec", status=1).startswith("error: ")
+
+
+def test_torchvisions_detector_learns_its_shapes(torch_on_one_thread):
+    pytest.importorskip("torchvision")
+    pytest.importorskip("pycocotools")
+    out = tool("train_detector", "--images", 480, "--epochs", 4)
+    first, *_, last = map(float, re.findall(r"AP ([\d.]+)%", out))
+    assert last > max(first + 10, 40)
 
 
 QUICK = "--records", 16, "--runs", 1, "--batch-size", 4, "--seconds", 0.01
@@ -114,6 +125,56 @@ def test_the_benchmark_of_masks(tmp_path):
     works, out = benchmark(tmp_path, "--work", "masks", "--only", *names)
     assert all(runs[0]["CPU us/image"] > 0 for runs in works["masks"]["runs"].values())
     assert re.search(r"palette: Pillow takes [\d.]+ times", out)
+
+
+@pytest.mark.parametrize(
+    ("library", "rows", "count"),
+    [
+        ("torchvision", ["ssd", "lsj", "segmentation"], 15),
+        ("ultralytics", ["mosaic"], 4),
+        ("gluoncv", ["gluon-ssd"], 3),
+    ],
+    ids=["torchvision", "ultralytics", "gluoncv"],
+)
+def test_the_benchmark_of_detection(tmp_path, library, rows, count):
+    if not importlib.util.find_spec(library):
+        pytest.skip(f"could not import {library!r}")
+    works, out = benchmark(tmp_path, "--work", "detection", "--only", *rows)
+    runs = works["detection"]["runs"]
+    cpu = {name: own[0]["CPU us/sample"] for name, own in runs.items() if "DALI" not in name}
+    assert len(cpu) == count
+    ours, theirs, *_ = cpu.values()
+    assert re.search(rf"{ours:,.0f} +\| \w+ +\| {theirs:,.0f} +\| {theirs / ours:.1f} ", out)
+
+
+def test_the_benchmark_of_detection_reads_cocos_layout(parts, tmp_path):
+    from benchmarks import harness
+    from benchmarks.detection import data
+
+    write_data(tmp_path)
+    scenes, names = data.read_coco(tmp_path / "coco", 3)
+    assert names == ["cat", "dog"]
+    assert [scene.objects[0]["category_id"] for scene in scenes] == [2, 1, 2]
+    assert scenes[0].jpeg == (tmp_path / "coco/train2017/1.jpg").read_bytes()
+    with pytest.raises(harness.BenchmarkError, match="needs a folder in COCO's layout"):
+        data.read_coco(tmp_path / "photos", 3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "objects", "error"),
+    [("uint8", 7.5, None), ("float32", 7, "delivers float32"), ("uint8", 4, "4.0 objects")],
+)
+def test_a_detection_peer_that_delivers_other_batches_is_noticed(parts, kind, objects, error):
+    from benchmarks import harness
+    from benchmarks.detection import table, timing
+
+    kinds = {"ssd: ours": "uint8", "lsj: ours": "int64", "ssd: peer": kind}
+    runs = {
+        name: [{timing.OBJECTS: count, timing.OBJECTS_ERROR: 0.2}]
+        for name, count in zip(kinds, [7, 20, objects])
+    }
+    with pytest.raises(harness.BenchmarkError, match=error) if error else contextlib.nullcontext():
+        table.check_agreement(kinds, runs)
 
 
 def test_the_benchmarks_of_our_loader_alone(tmp_path):

@@ -141,10 +141,11 @@ def write(files: Files, distinct: list[Scene], names: list[str], count: int) -> 
 
 
 def _pack(*arguments: Any) -> None:
-    with contextlib.redirect_stdout(io.StringIO()):
+    said = io.StringIO()
+    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
         status = main(["pack", *map(str, arguments)])
     if status:
-        raise BenchmarkError(f"{arguments[0]} could not be packed")
+        raise BenchmarkError(f"{arguments[0]} could not be packed:\n{said.getvalue()}")
 
 
 def pack_objects(files: Files) -> None:

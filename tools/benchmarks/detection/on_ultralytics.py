@@ -9,7 +9,7 @@ import os
 from typing import Any
 
 from ..harness import BenchmarkError
-from .rows import CACHE, CACHED_RECORDS, Batch, Epochs, Files, Job
+from .rows import CACHE, SHORT_EPOCH, Batch, Epochs, Files, Job
 
 
 def import_offline(files: Files) -> Any:
@@ -40,7 +40,7 @@ def _batch_of(batch: dict[str, Any]) -> Batch:
 def epochs(job: Job) -> Epochs:
     settings: dict[str, Any] = {"imgsz": job.size}
     if job.setting == CACHE:
-        settings.update(cache="ram", fraction=min(CACHED_RECORDS / job.records, 1.0))
+        settings.update(cache="ram", fraction=min(SHORT_EPOCH / job.records, 1.0))
     dataset = training_set(job.files, job.batch_size, **settings)
     loader = import_offline(job.files).data.build_dataloader(dataset, job.batch_size, job.workers)
     return lambda: map(_batch_of, loader)

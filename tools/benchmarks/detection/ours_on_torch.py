@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from gluon_records import transforms as T
 from gluon_records.torch import DataLoader, ImageRecordDataset, PairedRecordDataset
 
-from .ours import cached_if_asked, yolo_steps
+from .ours import short_epoch, yolo_steps
 from .presets import batch_of, preset
 from .rows import Epochs, Job
 
@@ -16,7 +17,7 @@ def epochs(job: Job) -> Epochs:
     else:
         keys = ["masks"] if job.row == "lsj" else []
         dataset = ImageRecordDataset(job.files.objects_rec, label="objects", target_keys=keys)
-    steps = yolo_steps(job.size) if job.row == "mosaic" else preset(job)
-    samples = cached_if_asked(dataset, job).transform(steps)
+    steps = T.Compose(yolo_steps(job.size)) if job.row == "mosaic" else preset(job)
+    samples = short_epoch(dataset, job).transform(steps)
     loader = DataLoader(samples, job.batch_size, shuffle=True, num_workers=job.workers)
     return lambda: (batch_of(*batch) for batch in loader)

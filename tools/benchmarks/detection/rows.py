@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 from ..recipes import OURS
 
-CACHED_RECORDS = 400
+SHORT_EPOCH = 400  # the images that a cache holds, and on which we are timed in whole epochs
 SPLIT = "train"
 FILL = 123, 117, 104  # that of torchvision's presets
 IGNORED = 255  # the class of the pixels that padding adds to a mask

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..recipes import OURS
 from ..timing import array_of, cpu_seconds, endless
-from .rows import CACHE, CACHED_RECORDS, Batch, Files, Job
+from .rows import CACHE, SHORT_EPOCH, Batch, Files, Job
 
 CPU, OBJECTS, OBJECTS_ERROR = "CPU us/sample", "objects/sample", "its standard error"
 _PEERS = {
@@ -46,18 +46,19 @@ def _kind_of(batch: Batch) -> str:
     return kind
 
 
-def _warm_up_batches(library: str, job: Job) -> int:
-    """Enough to fill what the loader keeps, and to use up the batches that it made ahead."""
-    epoch = math.ceil(job.records / job.batch_size)
-    if library == OURS and job.setting == CACHE:
-        return math.ceil(min(job.records, CACHED_RECORDS) / job.batch_size) + job.workers
+def _pace(library: str, job: Job) -> tuple[int, int]:
+    """How many batches warm the loader up, and how many are then timed at a stretch."""
+    if library == OURS:  # it plans many batches ahead, so a part of an epoch would flatter it
+        epoch = math.ceil(min(job.records, SHORT_EPOCH) / job.batch_size)
+        return epoch, epoch
+    turn = math.lcm(job.workers, 2)  # a burst has a batch from each worker, or DALI's two
     if library == "Ultralytics" and job.setting != CACHE:
-        return min(_BUFFER_BATCHES * job.workers, epoch)
-    return min(8, epoch) if library == OURS else job.workers
+        return _BUFFER_BATCHES * job.workers, turn
+    return turn, turn
 
 
 def _timed(batches: Iterator[Batch], turn: int, seconds: float, least: int) -> dict[str, float]:
-    """Batches come in bursts of one from each worker, so whole turns are timed."""
+    """Times `turn` batches at a stretch, for at least `seconds` and `least` samples."""
     samples, objects = 0, []
     cpu, start = cpu_seconds(), time.perf_counter()
     while samples < least or time.perf_counter() - start < seconds:
@@ -80,12 +81,13 @@ def measure(name: str, root: str, seconds: float, **sizes: int) -> tuple[str, An
     os.environ.pop("OMP_NUM_THREADS", None)  # each library has its own default
     module = _OURS.get(row, "ours_on_torch") if library == OURS else _PEERS[library]
     batches = endless(importlib.import_module(f"{__package__}.{module}").epochs(job))
+    warm_up, turn = _pace(library, job)
     try:
-        kind = _kind_of(next(batches))
-        for _ in islice(batches, _warm_up_batches(library, job) - 1):
+        for _ in islice(batches, warm_up):
             pass
         least = min(job.records, _LEAST_TIMED)
-        return kind, _timed(batches, math.lcm(job.workers, 2), seconds, least)
+        figures = _timed(batches, turn, seconds, least)
+        return _kind_of(next(batches)), figures  # looked at last: a pause would be a head start
     finally:
         batches.close()
 
