@@ -93,7 +93,7 @@ test-mxnet: extension $(CHOSEN_SERVERS)
 # In an environment of its own, because torchvision needs PyTorch's CUDA build.
 test-vision: test-device
 	$(VISION)/python -c 'import timm'
-	$(VISION)/python $(PYTEST) tests/transforms/foreign
+	$(VISION)/python $(PYTEST) tests/transforms/foreign tests/transforms/test_beside_ultralytics.py
 	$(VISION)/python $(PYTEST) tests/compatibility tests/test_docs.py tests/test_tools.py \
 		-k 'torchvision or recipes'
 
