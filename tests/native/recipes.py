@@ -7,11 +7,7 @@ from gluon_records.images.plan import Operation
 from gluon_records.native.structs import Filter, Op
 from gluon_records.transforms.foreign import steps as foreign
 from gluon_records.transforms.foreign.hls import RandomHLS
-from gluon_records.transforms.photometric import (
-    RandomChannelPermutation,
-    RandomHSV,
-    RandomPhotometricDistort,
-)
+from gluon_records.transforms.photometric import RandomChannelPermutation
 from gluon_records.transforms.steps import Step
 
 # The extension's bicubic filter may be a level off OpenCV's, and on Arm so may the other two.
@@ -69,8 +65,8 @@ _STEPS = [
     lambda rng: T.GaussianBlur(rng.choice([None, 1, 3, (23, 1)]), rng.choice([1e-6, 0.4, 2, 200])),
     lambda rng: rng.choice([T.RandomGrayscale(0.7), T.RandomSolarize(rng.choice([0, 99, 256]))]),
     lambda rng: RandomHLS(tuple(rng.choice([0, 36, 50, 1000]) for _ in "hls")),
-    lambda rng: RandomHSV(*rng.choice([(), (1, 1, 1), (0, 100, 100), (0.5, 0, 0)])),
-    lambda rng: RandomPhotometricDistort(hue=(-0.5, 0.5), p=rng.choice([0.5, 1])),
+    lambda rng: T.RandomHSV(*rng.choice([(), (1, 1, 1), (0, 100, 100), (0.5, 0, 0)])),
+    lambda rng: T.RandomPhotometricDistort(hue=(-0.5, 0.5), p=rng.choice([0.5, 1])),
     lambda rng: rng.choice([RandomChannelPermutation(), RandomColourMap()]),
     _affine,
     _jitter,

@@ -7,6 +7,12 @@ GR_INLINE int reciprocal(int numerator, int divisor)
     return gr_rounded((float)(numerator * 4096) / (float)(divisor + !divisor));
 }
 
+/* Without a branch, so that the loop is vectorised. */
+GR_INLINE int chosen(bool condition, int then, int otherwise)
+{
+    return otherwise + ((then - otherwise) & -(int)condition);
+}
+
 GR_INLINE int gained(int level, int32_t gain)
 {
     const int result = level * gain >> 16;
@@ -31,11 +37,10 @@ static void change_hsv(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restri
         high = blue > high ? blue : high;
         low = blue < low ? blue : low;
         const int range = high - low;
-        const int position = high == red     ? green - blue
-                             : high == green ? blue - red + 2 * range
-                                             : red - green + 4 * range;
+        const int if_green = blue - red + 2 * range, if_blue = red - green + 4 * range;
+        const int position = chosen(high == red, green - blue, chosen(high == green, if_green, if_blue));
         int hue = ((position * reciprocal(GR_SIXTH, range) + 2048) >> 12) + change.hue_steps;
-        hue += hue < 0 ? GR_HUES : hue >= GR_HUES ? -GR_HUES : 0;
+        hue += GR_HUES * ((hue < 0) - (hue >= GR_HUES));
         const int saturation =
             gained((range * reciprocal(255, high) + 2048) >> 12, change.saturation_gain);
         const int value = gained(high, change.value_gain);
