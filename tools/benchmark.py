@@ -93,7 +93,7 @@ def parse() -> argparse.Namespace:
     add("--runs", type=int, default=3, help="of each contender, interleaved (default: 3)")
     add("--seconds", type=float, default=2.5, help="for which a run is timed (default: 2.5)")
     add("--workers", type=int, default=usable_cores(), help="default: all cores")
-    add("--batch-size", type=int, help="default: 64, and 16 for detection")
+    add("--batch-size", type=int, default=64, help="default: 64; at most 16 for detection")
     add("--only", nargs="+", metavar="NAME", help="run only the contenders with these names")
     add(
         "--against",
@@ -116,12 +116,6 @@ def parse() -> argparse.Namespace:
     return options
 
 
-def options_of(work: str, options: argparse.Namespace) -> argparse.Namespace:
-    """The options, with the defaults that depend on the work."""
-    batch_size = options.batch_size or (16 if work == "detection" else 64)
-    return argparse.Namespace(**{**vars(options), "batch_size": batch_size})
-
-
 def main() -> None:
     options, done, measured_on = parse(), {}, machine.describe()
     print(measured_on)
@@ -131,7 +125,7 @@ def main() -> None:
             if options.against:
                 options.against = other_commit.checkout(options.against, Path(folder).resolve())
             for work in dict.fromkeys(options.work):
-                report = WORKS[work](options_of(work, options), Path(folder).resolve())
+                report = WORKS[work](options, Path(folder).resolve())
                 remarks = reports.against_other_commit(report.runs)
                 done[work] = report._replace(remarks=(*report.remarks, *remarks))
                 print(f"\n{reports.table(done[work])}", flush=True)

@@ -91,7 +91,9 @@ def _ssd(job: Job) -> tuple[Any, ...]:
     window = _Window(
         size, (start * zoom - place * (zoom - 1)) * size, sides * zoom * size, job.size
     )
-    part = _distorted(window.visible_part(encoded), most_hue=180 if for_gluon else 18)
+    part = _distorted(
+        window.visible_part(encoded, antialias=not for_gluon), most_hue=180 if for_gluon else 18
+    )
     mirror = fn.random.coin_flip()
     scaling = _NORMALISED if for_gluon else {"std": [255.0]}
     image = fn.crop_mirror_normalize(window.padded(part, FILL), mirror=mirror, **scaling)

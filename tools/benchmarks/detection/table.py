@@ -19,6 +19,7 @@ from .rows import CACHE, FIRST, ROWS, Files
 from .timing import CPU, OBJECTS, OBJECTS_ERROR
 
 _RECORDS = 2000
+_LARGEST_BATCH = 16  # Ultralytics' default
 _ENVIRONMENTS = {"DALI": "dali", "Ultralytics": "ultralytics"}
 # How far the objects of a sample may differ from ours: in standard errors, and as a share.
 _ERRORS, _MARGIN = 4.5, 0.1
@@ -149,10 +150,11 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
     contenders = _chosen(options.only)
     present = [one for one in contenders if one.python()]
     files = Files(folder / "detection")
+    batch_size = min(options.batch_size, _LARGEST_BATCH)
     settings = {
         "root": str(files.root),
         "records": _write_files(options, files, present),
-        "batch_size": options.batch_size,
+        "batch_size": batch_size,
         "workers": options.workers,
         "seconds": options.seconds,
     }
@@ -165,8 +167,6 @@ def compare(options: argparse.Namespace, folder: Path) -> Report:
             runs[name].append(figures)
     if not options.unchecked:
         check_agreement(kinds, runs)
-    work = (
-        f"Detection and segmentation in batches of {options.batch_size}, worker processes included"
-    )
+    work = f"Detection and segmentation in batches of {batch_size}, worker processes included"
     blocks = (("detection", _block(runs, options)),)
     return Report(work, runs, (_objects_remark(runs),), ranked=False, blocks=blocks)
