@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from .damage_log import DamageLog
 from .dark_images import check_not_all_dark
 from .image_files import Heads, ImageFiles
 from .seek_index import SeekIndex
-from .source import Reading
+from .source import Reading, Sizes, StoredValues
 from .stored import StoredSource
 from .stored_images import StoredImages
 
@@ -32,7 +33,10 @@ class _Typical(NamedTuple):
 
 
 class ImageSource(StoredSource):
-    """A subclass says where the images lie, with `files`, and defines `_labels_of`."""
+    """A subclass says where the images lie, with `files`, and defines `_labels_of`.
+
+    One with stored fields also defines `stored_field_names` and `stored_values`.
+    """
 
     kind = "the dataset"  # for messages
     cached: CachePart | None = None
@@ -49,12 +53,28 @@ class ImageSource(StoredSource):
         """Return the column of the labels. A bad one makes `images` reject its slot."""
         raise NotImplementedError
 
+    def _values_of(
+        self, rows: Array, heads: Heads, images: StoredImages, names: Sequence[str]
+    ) -> StoredValues:
+        """Return the stored fields for a batch. A subclass may have a quicker way, from `heads`."""
+        return self.stored_values(rows, names)
+
     def read(self, rows: Array, reading: Reading) -> list[Any]:
         self._check_depth()
         images, heads = self._find(rows, reading)
-        labels = self._labels_of(rows, heads, images)
+        columns = [images, self._labels_of(rows, heads, images)]
+        if reading.stored_fields:
+            values = self._values_of(rows, heads, images, reading.stored_fields)
+            for slot, error in values.errors.items():
+                images.reject(slot, error)
+            columns += values.columns
         images.open_others(heads, reading.most_held)
-        return [images, labels]
+        return columns
+
+    def image_sizes(self, rows: Array) -> Sizes:
+        images, heads = self._find(rows, Reading())
+        images.open_others(heads, math.inf)
+        return Sizes(images.sizes, images.errors)
 
     def _find(self, rows: Array, reading: Reading) -> tuple[StoredImages, Heads]:
         """Read the heads of those rows, unless the cache has them."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..base.types import Array
+from ..errors import BadRecordError
 from ..fields.field import Field
 
 
@@ -15,10 +17,35 @@ class Reading(NamedTuple):
     Attributes:
         most_held: The bytes that may be kept in memory for them, before `TooMuchToHold` is raised.
         is_ahead: Whether their images will be decoded later, so that the disk can start on them.
+        stored_fields: The stored fields that are wanted too, as one more column each.
     """
 
     most_held: float = math.inf
     is_ahead: bool = False
+    stored_fields: tuple[str, ...] = ()
+
+
+class StoredValues(NamedTuple):
+    """Some stored fields of some samples.
+
+    Attributes:
+        columns: For each field, a list with a value for each slot. A value is what JSON holds, and
+            is None if the sample lacks the field or is bad.
+        errors: The samples whose fields could not be read, by slot.
+    """
+
+    columns: list[list[Any]]
+    errors: dict[int, BadRecordError]
+
+
+class Sizes(NamedTuple):
+    """Each image's (width, height) as the steps see it, and the bad samples by slot.
+
+    The size of a bad one means nothing.
+    """
+
+    sizes: Array
+    errors: dict[int, BadRecordError]
 
 
 class Source:
@@ -53,6 +80,18 @@ class Source:
     def labels(self) -> Array:
         """Each sample's label."""
         raise lacking("labels")
+
+    def stored_field_names(self) -> list[str]:
+        """Return the names of the values that samples have besides `fields`, such as captions."""
+        return []
+
+    def stored_values(self, rows: Array, names: Sequence[str]) -> StoredValues:
+        """Return those fields of those rows, without reading their images."""
+        return StoredValues([[None] * len(rows) for _ in names], {})
+
+    def image_sizes(self, rows: Array) -> Sizes:
+        """Return the sizes of those rows' images, from their headers."""
+        raise lacking("sizes")
 
     def class_numbers(self) -> Any:
         """Return each sample's class."""
