@@ -52,7 +52,7 @@ def varied(tmp_path_factory):
         {"label_pad_width": 40, "label_pad_value": -7},
         {"label_pad_width": -1, "label_width": -1, "rand_crop_prob": 0, "min_crop_scales": [0.3]},
         {"data_shape": (1, 30, 20)},
-        *({"inter_method": method} for method in (2, 3, 4, 9)),
+        *({"inter_method": method} for method in (0, 2, 3, 4, 9)),
         {"resize_mode": "fit"},
         {"resize_mode": "shrink", "rand_mirror_prob": 1},
     ],
