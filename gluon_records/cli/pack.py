@@ -159,9 +159,15 @@ def add_parser(commands: Any) -> None:
         help="default: all the others; 0 for none; with --boxes: CLASS XMIN YMIN XMAX YMAX",
     )
     lists(
+        "--fields",
+        nargs="+",
+        metavar="COLUMN",
+        help="keep these as stored fields, such as captions, and not as labels; 0 for none",
+    )
+    lists(
         "--names",
         nargs="+",
         metavar="COLUMN",
-        help="columns of class names, whatever they look like",
+        help="columns of class names, or fields of text, whatever they look like",
     )
     lists("--empty-as", metavar="VALUE", help="what an empty label cell means")

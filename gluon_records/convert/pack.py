@@ -16,7 +16,7 @@ from ..records.writer import own_sidecars
 from . import classes
 from .lists import archives
 from .lists.box_csv import read_box_csv
-from .lists.coco import read_coco
+from .lists.coco import read_coco, read_coco_captions
 from .lists.entries import TRAIN, Listing, ReadOptions
 from .lists.folders import read_folders
 from .lists.jsonl import read_jsonl
@@ -34,15 +34,18 @@ _LOSSY = (".jpg", ".jpeg")
 _ANY_LIST = {"root", "exts", "text_encoding"}
 _ANY_BOXES = _ANY_LIST | {"boxes", "boxes_only", "classes"}
 _ANY_CSV = set(ReadOptions._fields) - {"class_order"}
+_ANY_FOLDER = {"classes", "class_order", "exts", "fields", "text_encoding", "names"}
+_ANY_FOLDER |= {"delimiter", "decimal"}  # for a metadata.csv
 # Each kind of source, its reader, and the options that mean something for it.
 # A reader returns a listing or, if its source has splits, one for each by its name.
 _READERS: dict[str, tuple[Callable[..., Listing | dict[str, Listing]], set[str]]] = {
-    "a folder": (read_folders, {"classes", "class_order", "exts"}),
-    "an archive": (archives.read_archive, _ANY_LIST | {"classes", "class_order"}),
+    "a folder": (read_folders, _ANY_FOLDER),
+    "an archive": (archives.read_archive, _ANY_FOLDER | {"root"}),
     "a .lst": (read_lst, _ANY_LIST | {"classes", "delimiter", "decimal"}),
     "a .jsonl": (read_jsonl, _ANY_LIST),
     "a CSV": (read_csv, _ANY_CSV),
-    "a CSV of boxes": (read_box_csv, _ANY_CSV),
+    "a CSV of boxes": (read_box_csv, _ANY_CSV - {"fields"}),
+    "COCO's captions": (read_coco_captions, _ANY_LIST),
     "COCO's JSON": (read_coco, _ANY_BOXES),
     "Pascal VOC's XML": (read_voc, _ANY_BOXES | {"decimal"}),
     "YOLO's labels": (read_yolo, _ANY_BOXES),
@@ -63,12 +66,10 @@ def _kind(source: Path, reading: ReadOptions) -> str:
         return "an archive"
     if suffix in (".lst", ".jsonl"):
         return f"a {suffix}"
-    if suffix == ".json" and reading.boxes:
-        return "COCO's JSON"
-    remedy = None
     if suffix == ".json":
-        remedy = "If it holds COCO's boxes, add --boxes; if not, save the list as a CSV"
-    elif suffix in YAML_SUFFIXES:
+        return "COCO's JSON" if reading.boxes else "COCO's captions"
+    remedy = None
+    if suffix in YAML_SUFFIXES:
         remedy = "If it describes a dataset of YOLO, add --boxes"
     elif suffix == ".xml":
         remedy = "For Pascal VOC's boxes, give the folder of the XML files, and --boxes"

@@ -21,9 +21,11 @@ from ...base.image_folders import is_hidden_or_system
 from ...base.messages import Note, some
 from ...errors import InputError
 from ..work import progress
+from . import captions
 from .entries import Listing, ReadOptions
 from .finder import LARGEST_FILE, Finder, NotFound, check_size
 from .folders import list_classes
+from .metadata import is_metadata
 from .text import text_of
 from .unpacking import BeyondLimits, check_end, open_member, open_tar, read_member
 
@@ -122,12 +124,15 @@ class _Archive(Finder):
                         self._list_tar(content, name.removesuffix(".tar") + "/", at)
                     elif at is not None:
                         self._add(name, _Range(self._file, at, info.size))
-                    elif info.size <= LARGEST_FILE and self.is_wanted(name):
+                    elif info.size <= LARGEST_FILE and self._may_be_read(name):
                         self._add(name, _Range(self._spool, self._spool.tell(), info.size))
                         shutil.copyfileobj(content, self._spool)
                     else:
                         self._add(name, _Range(self._spool, -1, info.size))
             check_end(tar)
+
+    def _may_be_read(self, name: str) -> bool:
+        return self.is_wanted(name) or is_metadata(name) or name.lower().endswith(captions.SUFFIX)
 
     def find(self, name: str) -> str:
         if self.inside + name not in self.members:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ...base.messages import Note, counted, some
 from ...errors import InputError
-from ...records.annotation import NO_ID
-from . import coco_details
+from ...records.annotation import IMAGE_ID, NO_ID
+from . import captions, coco_details
 from .annotations import (
     WITHOUT_DETAILS,
     Annotated,
@@ -23,14 +23,14 @@ from .annotations import (
 from .coco_boxes import FIELDS, UnreadMode, box_of, has_box, is_crowd
 from .details import Details
 from .endings import find_by_endings, is_foreign, parts_of
-from .entries import Listing, ReadOptions
+from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
 from .outlines import Malformed, Runs
 from .text import read_text
 
 _PARTS = "images", "annotations", "categories"
 _USED = {*_PARTS, "id", "name", "file_name", "coco_url", "width", "height"}
-_USED |= {"image_id", "category_id", *FIELDS, *coco_details.FIELDS}
+_USED |= {"image_id", "category_id", "caption", *FIELDS, *coco_details.FIELDS}
 
 
 class _Object(NamedTuple):
@@ -59,7 +59,7 @@ def _used(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _load(source: Path, reading: ReadOptions, note: Note) -> dict[str, list[Any]]:
-    text = read_text(source, reading.text_encoding, note).content
+    text = read_text(source, reading.text_encoding, note, exact=not reading.boxes).content
     try:
         content = json.loads(text, object_pairs_hook=_used)
     except (ValueError, RecursionError) as error:
@@ -68,19 +68,23 @@ def _load(source: Path, reading: ReadOptions, note: Note) -> dict[str, list[Any]
         ) from None
     parts = {"annotations": [], "categories": [], **content} if isinstance(content, dict) else {}
     if not all(isinstance(parts.get(part), list) for part in _PARTS):
+        remedy = "Export the boxes as COCO, as Pascal VOC, or as a CSV with one row for each"
         raise InputError(
-            f"{source} is not in COCO's format, which has the lists {some(_PARTS)}. Export the "
-            "boxes as COCO, as Pascal VOC, or as a CSV with one row for each."
+            f"{source} is not in COCO's format, which has the lists {some(_PARTS)}. "
+            f"{remedy if reading.boxes else 'Save the list as a CSV'}."
         )
+    return parts
+
+
+def _require_boxes(source: Path, parts: dict[str, list[Any]]) -> None:
     has_shape = (
         "bbox" in text or "segmentation" in text for text in map(str, parts["annotations"])
     )
     if parts["annotations"] and not any(has_shape):
         raise InputError(
             f"no annotation of {source} has a bbox. Of COCO's own files, give one that is named "
-            "like instances_val2017.json."
+            "like instances_val2017.json, or leave out --boxes to pack captions."
         )
-    return parts
 
 
 def _id(value: Any) -> int | str:
@@ -114,7 +118,14 @@ def _annotation(item: Any) -> _Object:
     return _Object(image, category, is_crowd(item), box_of(item), item["details"], has_id)
 
 
+def _caption(item: Any) -> tuple[int | str, str]:
+    if not isinstance(item["caption"], str):
+        raise TypeError(item)
+    return _id(item["image_id"]), item["caption"]
+
+
 _NEEDS = {
+    "captions": (_caption, "an image_id, and text as its caption"),
     "categories": (_category, "an id and a name"),
     "images": (_image, "an id, a file_name or a coco_url, and numbers as any width and height"),
     "annotations": (
@@ -124,8 +135,8 @@ _NEEDS = {
 }
 
 
-def _items(source: Path, parts: dict[str, list[Any]], part: str) -> list[Any]:
-    parse, needs = _NEEDS[part]
+def _items(source: Path, parts: dict[str, list[Any]], part: str, kind: str = "") -> list[Any]:
+    parse, needs = _NEEDS[kind or part]
     items = parts[part]
     for number, item in enumerate(items):
         try:
@@ -196,6 +207,13 @@ def _fault(details: Details | Malformed, image: Annotated) -> str | None:
     return None
 
 
+def _unlisted(source: Path, number: int, field: str, key: int | str) -> InputError:
+    return InputError(
+        f"{source}: item {number:,} of 'annotations' has the {field} {key!r}, which the "
+        "file does not list. Add that, or remove the annotation."
+    )
+
+
 def _add_objects(
     source: Path,
     objects: list[_Object],
@@ -209,10 +227,7 @@ def _add_objects(
         if one.image not in images or one.category not in classes:
             is_category = one.image in images
             field, key = ("category_id", one.category) if is_category else ("image_id", one.image)
-            raise InputError(
-                f"{source}: item {number:,} of 'annotations' has the {field} {key!r}, which the "
-                "file does not list. Add that, or remove the annotation."
-            )
+            raise _unlisted(source, number, field, key)
         image = images[one.image]
         fault = _fault(one.details, image) if with_details else None
         if fault and not image.problem:
@@ -231,8 +246,43 @@ def _remark_on_ids(source: Path, objects: list[_Object], note: Note) -> None:
         note(f"Only whole numbers are stored as ids, so {source} loses those of {annotations}.")
 
 
+def _with_keys(source: Path, images: dict[int | str, Annotated], note: Note) -> list[Annotated]:
+    found = list(images.values())
+    if not all(isinstance(key, int) and 0 <= key < 2**63 for key in images):
+        note(f"The image ids of {source} are not all whole numbers, so the keys count from 0.")
+        found = [image._replace(key=key, image_id=image.key) for key, image in enumerate(found)]
+    return found
+
+
+def read_coco_captions(source: Path, reading: ReadOptions, note: Note) -> Listing:
+    """Each image gets the list of its captions, in the file's order."""
+    parts = _load(source, reading, note)
+    if not any(isinstance(item, dict) and "caption" in item for item in parts["annotations"]):
+        raise InputError(
+            f"{source} is no source as it is, since it has no captions. If it holds COCO's boxes, "
+            "add --boxes; if not, save the list as a CSV."
+        )
+    images = _by_id(source, parts, "images")
+    texts: dict[int | str, list[str]] = {key: [] for key in images}
+    for number, (key, text) in enumerate(_items(source, parts, "annotations", "captions"), 1):
+        if key not in texts:
+            raise _unlisted(source, number, "image_id", key)
+        texts[key].append(text)
+    entries = []
+    for image, own_texts in zip(_with_keys(source, images, note), texts.values()):
+        own_id = {} if image.image_id is None else {IMAGE_ID: image.image_id}
+        fields = {captions.FIELD: own_texts, **own_id}
+        entries.append(Entry(image.key, NO_LABEL, image.name, fields=fields))
+    count = counted(sum(map(len, texts.values())), "caption")
+    note(f"{source} has {count}. Each image's are a list in the stored field {captions.FIELD!r}.")
+    remark_on_no_labels(source, note)
+    finder = _finder(source, [image.name for image in images.values()], reading, note)
+    return Listing(source, entries, finder, [])
+
+
 def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
     parts = _load(source, reading, note)
+    _require_boxes(source, parts)
     keypoints = None if reading.boxes_only else coco_details.keypoint_names(parts["categories"])
     categories, images = _by_id(source, parts, "categories"), _by_id(source, parts, "images")
     in_order = sorted(categories, key=lambda key: (isinstance(key, str), key))
@@ -247,9 +297,6 @@ def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
     if not reading.boxes_only:
         _remark_on_ids(source, objects, note)
     objects.clear()
-    found = list(images.values())
-    if not all(isinstance(key, int) and 0 <= key < 2**63 for key in images):
-        note(f"The image ids of {source} are not all whole numbers, so the keys count from 0.")
-        found = [image._replace(key=key, image_id=image.key) for key, image in enumerate(found)]
+    found = _with_keys(source, images, note)
     finder = _finder(source, [image.name for image in found], reading, note)
     return boxes_listing(source, found, finder, column, reading, note)

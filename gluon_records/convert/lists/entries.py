@@ -72,6 +72,7 @@ class ReadOptions(NamedTuple):
     boxes: bool = False
     class_order: str | None = None
     boxes_only: bool = False
+    fields: Sequence[str] | None = None
 
     def finder(self, source: Path, text: Text | None = None) -> Finder:
         root = self.root or source.parent

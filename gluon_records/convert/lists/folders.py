@@ -14,6 +14,7 @@ from ...errors import InputError
 from ..classes import Column, class_names, numbered, ordered_folders
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
+from .folder_fields import check_text_options, files_with_fields, with_fields
 from .splits import check_for_splits, is_split
 from .webdataset import refuse_webdataset
 
@@ -34,18 +35,23 @@ def list_classes(
     note: Note,
 ) -> Listing:
     """Each folder at the top of `tree` is a class, with all that lies below it."""
-    images: dict[str, list[str]] = {}
-    others: Counter[str] = Counter()
     tree = list(tree)
     paths = [posixpath.join(folder, name) for folder, files in tree for name in files]
     refuse_webdataset(source, paths, finder)
+    images: dict[str, list[str]] = {}
     for folder, files in tree:
         members = images.setdefault(folder.partition("/")[0], [])
-        for name in files:
-            if finder.is_wanted(name):
-                members.append(f"{folder}/{name}" if folder else name)
-            else:
-                others[os.path.splitext(name)[1].lower()] += 1
+        members += [posixpath.join(folder, name) for name in filter(finder.is_wanted, files)]
+    _remark_on_others(source, paths, finder, note)
+    check_text_options(source, paths, reading)
+    listing = _labelled(source, own_name, images, finder, reading, note)
+    return with_fields(listing, paths, reading, note)
+
+
+def _remark_on_others(source: Path, paths: list[str], finder: Finder, note: Note) -> None:
+    images = list(filter(finder.is_wanted, paths))
+    used = files_with_fields(images, paths).union(images)
+    others = Counter(os.path.splitext(path)[1].lower() for path in paths if path not in used)
     if others:
         left_out = counted(sum(others.values()), "file that ends", "files that end")
         note(f"Left out {left_out} in {some(others)}; see --exts.")
@@ -53,6 +59,17 @@ def list_classes(
         note("If the .xml files hold Pascal VOC's boxes, pack those by adding --boxes.")
     elif others[".txt"] and source.is_dir() and any("labels" in path.split("/") for path in paths):
         note("If the .txt files hold YOLO's labels, pack those by adding --boxes.")
+
+
+def _labelled(
+    source: Path,
+    own_name: str,
+    images: dict[str, list[str]],
+    finder: Finder,
+    reading: ReadOptions,
+    note: Note,
+) -> Listing:
+    """`images` has the paths below each folder at the top, and under "" those that are in none."""
     loose = images.pop("")
     if empty := [name for name, members in images.items() if not members]:
         note(f"These folders hold no image, and are no class: {some(empty)}.")

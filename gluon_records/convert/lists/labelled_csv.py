@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from ...base.messages import Note, some
 from ...errors import InputError
 from ..classes import Column, normalized, numbered, ordered
 from .box_columns import box_columns
+from .cells import decimal_marks, typed_columns
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, label_of, remark_on_no_labels
+from .field_names import stored_names, wants_none
 from .numbers import NumberError, Numbers, is_number
 from .table import Row, Table, open_table
 
@@ -35,23 +38,47 @@ def check_widths(table: Table, ragged: bool) -> None:
             )
 
 
-def _label_columns(table: Table, reading: ReadOptions, note: Note) -> list[int]:
+def _field_columns(table: Table, reading: ReadOptions) -> list[int]:
+    if wants_none(reading.fields, table.titles):
+        return []
+    columns = list(dict.fromkeys(table.column(one, "--fields") for one in reading.fields or ()))
+    if len(set(map(table.title, columns))) < len(columns):
+        raise InputError(f"--fields names columns of one title in {table.source}. Rename one.")
+    return columns
+
+
+def _fields(
+    table: Table, chosen: list[int], reading: ReadOptions, note: Note
+) -> list[dict[str, Any] | None]:
+    """The stored fields of each row."""
+    if not chosen:
+        return [None] * len(table.rows)
+    cells = {table.title(one): [row.as_written(one) for row in table.rows] for one in chosen}
+    texts = [table.title(table.column(wanted, "--names")) for wanted in reading.names]
+    marks = decimal_marks(table.delimiter, reading.decimal)
+    columns = typed_columns(table.source, cells, note, texts=texts, decimal_marks=marks)
+    names = stored_names(table.source, list(columns), note).values()
+    return [dict(zip(names, values)) for values in zip(*columns.values())]
+
+
+def _label_columns(table: Table, fields: list[int], reading: ReadOptions, note: Note) -> list[int]:
     """The columns that hold labels. There are none in a list of files alone."""
     check_widths(table, ragged=bool(reading.empty_as) and not table.titles)
-    if list(reading.label_columns or ()) == ["0"] and "0" not in table.titles:
+    if wants_none(reading.label_columns, table.titles):
         return []
     if reading.label_columns:
         return [table.column(wanted, "--label-columns") for wanted in reading.label_columns]
     used = {i for row in table.rows for i, cell in enumerate(row.cells) if cell}
-    if used == {table.file_column} and reading.empty_as is None:
+    others = {table.file_column, *fields}
+    if used <= others and reading.empty_as is None:
         return []
-    columns = sorted(used.union(i for i, t in enumerate(table.titles) if t) - {table.file_column})
+    columns = sorted(used.union(i for i, t in enumerate(table.titles) if t) - others)
     for column in columns:
         if not _identifies_rows(table, column):
             continue
         doubt = (
             f"{table.source}: column {table.title(column)!r} differs in every row, and may be an "
-            "id and no label."
+            "id or a caption, and no label. --fields keeps such a column as it is."
         )
         if len(columns) > 1:
             raise InputError(
@@ -209,7 +236,8 @@ def read_csv(source: Path, reading: ReadOptions, note: Note) -> Listing:
             f"{source} has the columns {some(map(table.title, box.columns))}, but each row becomes "
             "a record. For one record for each image, with all its boxes, add --boxes."
         )
-    chosen = _label_columns(table, reading, note)
+    field_columns = _field_columns(table, reading)
+    chosen = _label_columns(table, field_columns, reading, note)
     columns = reading.given_columns(note)
     if chosen:
         chosen = _matched(table, chosen, columns) if columns else chosen
@@ -223,8 +251,9 @@ def read_csv(source: Path, reading: ReadOptions, note: Note) -> Listing:
     else:
         values = [[NO_LABEL] * len(table.rows)]
         remark_on_no_labels(source, note)
+    fields = _fields(table, field_columns, reading, note)
     entries = [
-        Entry(key, label_of(labels), row.cell(table.file_column), row.line)
+        Entry(key, label_of(labels), row.cell(table.file_column), row.line, fields=fields[key])
         for key, (row, labels) in enumerate(zip(table.rows, zip(*values)))
     ]
     return Listing(source, entries, finder, columns)

@@ -8,12 +8,14 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ...base.messages import Note, some
 from ...errors import InputError
 from ...records.checks import spread
+from .cells import exact_rows
 from .endings import find_by_endings
 from .entries import ReadOptions
 from .finder import Finder, NotFound
@@ -29,9 +31,13 @@ _FILE_TITLE = re.compile(
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    written: Sequence[str] = ()  # the cells with their spaces, where some become fields
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
+
+    def as_written(self, column: int) -> str:
+        return self.written[column] if column < len(self.written) else ""
 
 
 class Table(NamedTuple):
@@ -61,16 +67,41 @@ class Table(NamedTuple):
         )
 
 
+def _trimmed(raw: list[str]) -> list[str]:
+    cells = [cell.replace("\ufeff", "").strip() for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _rows_with_fields(source: Path, text: str, delimiter: str, finder: Finder) -> list[Row]:
+    """As `_rows`. Two stray quotes are valid CSV, but make one cell of the rows between them."""
+    rows = [Row(line, _trimmed(raw), raw) for line, raw in exact_rows(source, text, delimiter)]
+    for row in rows:
+        for cell in row.cells:
+            later_lines = cell.partition("\n")[2]
+            parts = map(str.strip, re.split(f"[\n{re.escape(delimiter)}]", later_lines))
+            names = filter(finder.looks_like_image, parts) if delimiter in later_lines else ()
+            if any(map(finder.exists, names)):
+                raise _open_quote(source, row)
+    return [row for row in rows if row.cells]
+
+
+def _open_quote(source: Path, row: Row) -> InputError:
+    return InputError(
+        f"{source} line {row.line:,} opens a quote that runs on over the next lines. "
+        "Close it, or double it if it is part of the text."
+    )
+
+
 def _rows(source: Path, text: str, delimiter: str, most: int | None = None) -> list[Row]:
     """The rows that are not empty. With `most`, only a sample, in which errors are ignored."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
     line = 1
     try:
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
+            cells = _trimmed(raw)
             rows += [Row(line, cells)] if cells else []
             line = reader.line_num + 1
             if len(rows) == most:
@@ -120,10 +151,7 @@ def _check_quotes(source: Path, text: str, rows: list[Row], delimiter: str, find
                 (row is rows[-1] and text.count('"') % 2)
                 or any(finder.names_image(part.strip()) for part in inside)
             ):
-                raise InputError(
-                    f"{source} line {row.line:,} opens a quote that runs on over the next lines. "
-                    "Close it, or double it if it is part of the text."
-                )
+                raise _open_quote(source, row)
 
 
 def _choose_file_column(source: Path, rows: list[Row], finder: Finder, wanted: str | None) -> int:
@@ -160,6 +188,21 @@ def _choose_file_column(source: Path, rows: list[Row], finder: Finder, wanted: s
             "--file-column, and name the labels with --label-columns."
         )
     return best
+
+
+def _without_fields(rows: list[Row], fields: Sequence[str]) -> list[Row]:
+    """The rows with the cells of --fields emptied, since those may name files too."""
+    wanted = {name.casefold() for name in fields}
+    places = (enumerate(row.cells) for row in rows[:_TOP])
+    titled = ({place for place, cell in cells if cell.casefold() in wanted} for cells in places)
+    if all(name.isdecimal() for name in fields):
+        columns = {int(name) - 1 for name in fields}
+    else:
+        columns = next(filter(None, titled), set())
+    return [
+        Row(row.line, ["" if place in columns else cell for place, cell in enumerate(row.cells)])
+        for row in rows
+    ]
 
 
 def _is_file_title(cell: str) -> bool:
@@ -202,25 +245,30 @@ def _header_line(source: Path, rows: list[Row], column: int, finder: Finder) -> 
 
 
 def open_table(source: Path, reading: ReadOptions, note: Note) -> tuple[Table, Finder]:
-    text = read_text(source, reading.text_encoding, note)
+    text = read_text(source, reading.text_encoding, note, exact=bool(reading.fields))
     finder = reading.finder(source, text)
     return _table(source, text.content, reading, finder, note), finder
 
 
 def _table(source: Path, text: str, reading: ReadOptions, finder: Finder, note: Note) -> Table:
     # Excel's hint is no row, but the lines keep their numbers.
-    hint = re.match(r'"?sep=(.)"?[,;]*(?=\n)', text)
+    hint = re.match(r'"?sep=(.)"?[,;]*(?=[\r\n])', text)
     text = text[hint.end() :] if hint else text
     delimiter = reading.delimiter or (hint[1] if hint else _choose_delimiter(source, text, finder))
-    rows = _rows(source, text, delimiter)
+    if reading.fields:
+        rows = _rows_with_fields(source, text, delimiter, finder)
+    else:
+        rows = _rows(source, text, delimiter)
+        _check_quotes(source, text, rows, delimiter, finder)
     if not rows:
         raise InputError(f"{source} is empty. List the images in it, with their labels.")
-    _check_quotes(source, text, rows, delimiter, finder)
     # Only as a last resort: beside a column of files, one of URLs must not become its rival.
     if reading.root and not _names_files(rows, finder):
         cells = (cell for row in rows for cell in row.cells)
         find_by_endings(finder, filter(finder.looks_like_image, cells), note)
-    column = _choose_file_column(source, rows, finder, reading.file_column)
+    guesses_files = reading.fields and reading.file_column is None
+    candidates = _without_fields(rows, reading.fields or ()) if guesses_files else rows
+    column = _choose_file_column(source, candidates, finder, reading.file_column)
     header = (
         _header_line(source, rows, column, finder) if reading.header is None else reading.header
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,12 @@ from ...errors import InputError
 
 _REMEDY = "Save it as UTF-8, or name its encoding with --text-encoding."
 _SEPARATOR = "[\r\n\t,;|]"
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 class Text(NamedTuple):
@@ -20,12 +27,37 @@ class Text(NamedTuple):
     remark: str = ""  # where the encoding is a guess
 
 
+def exact_text(data: bytes, code_page: str | None) -> str:
+    """A text too short for a guess: Unicode, or else in `code_page`. Raises `UnicodeError`."""
+    unicode = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
+    try:
+        return data.decode(unicode, "surrogatepass")
+    except UnicodeError:
+        if code_page is None:
+            raise
+    try:
+        return data.decode(code_page)
+    except LookupError:
+        raise _unknown(code_page) from None
+
+
+def _unknown(encoding: str | None) -> InputError:
+    return InputError(f"--text-encoding {encoding} is unknown. Try utf-8 or cp1252.")
+
+
 def read_text(
-    path: Path, encoding: str | None, note: Note, *, weak: bool = False, only_paths: bool = False
+    path: Path,
+    encoding: str | None,
+    note: Note,
+    *,
+    weak: bool = False,
+    only_paths: bool = False,
+    exact: bool = False,
 ) -> Text:
     """A file's text. A `weak` encoding replaces only a guess, and never Unicode.
 
     If its words are `only_paths`, an unsure guess will do, since a wrong one finds no file.
+    An `exact` text keeps its line endings and control characters.
     """
     data = read_bytes(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -33,7 +65,7 @@ def read_text(
             f"{path} is a workbook or an archive. Save the sheet as CSV, or, if it is a zip of "
             "class folders, give it a name that ends in .zip."
         )
-    return text_of(data, path, encoding, note, weak=weak, only_paths=only_paths)
+    return text_of(data, path, encoding, note, weak=weak, only_paths=only_paths, exact=exact)
 
 
 def _refuse_ambiguity(data: bytes, decoded: Decoded, path: Path) -> None:
@@ -58,6 +90,7 @@ def text_of(
     *,
     weak: bool = False,
     only_paths: bool = False,
+    exact: bool = False,
 ) -> Text:
     """As `read_text`, of bytes that come from `path`."""
     try:
@@ -66,7 +99,7 @@ def text_of(
         else:
             decoded = decode(data, code_page=encoding)
     except LookupError:
-        raise InputError(f"--text-encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
+        raise _unknown(encoding) from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         kind = encoding or getattr(error, "encoding", "utf-8")
@@ -75,8 +108,11 @@ def text_of(
         _refuse_ambiguity(data, decoded, path)
     content, used = decoded.text, decoded.encoding
     # Files that were joined have a byte-order mark in the middle; DOS ends one with Ctrl-Z.
-    content = re.sub("\r+\n|\r", "\n", content.replace("\ufeff", "")).rstrip("\x1a")
-    if "\0" in content:
+    if exact:
+        content = content.removeprefix("\ufeff").removesuffix("\n\x1a")
+    else:
+        content = re.sub("\r+\n|\r", "\n", content.replace("\ufeff", "")).rstrip("\x1a")
+    if "\0" in content and not exact:
         line = content.count("\n", 0, content.index("\0")) + 1
         raise InputError(f"{path} is not text: line {line:,} has a NUL byte. {_REMEDY}")
     if encoding or is_unicode(used) or content.isascii():
