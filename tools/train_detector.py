@@ -142,13 +142,13 @@ def run(options: argparse.Namespace, folder: Path) -> None:
     _, train_file = draw_and_pack(folder / "train", options.images, rng)
     val_annotations, val_file = draw_and_pack(folder / "val", 100, rng)
     train = ImageRecordDataset(train_file, label="objects").transform(training_steps())
-    val = ImageRecordDataset(val_file, label="objects")
-    val = val.transform(T.Compose([T.Letterbox(SIZE), T.ToTensor()]))
+    letterbox = T.Compose([T.Letterbox(SIZE), T.ToTensor()])
+    val = ImageRecordDataset(val_file, label="objects").transform(letterbox)
     train_loader = DataLoader(train, options.batch_size, shuffle=True, seed=options.seed)
     val_loader = DataLoader(val, options.batch_size)
 
     torch.manual_seed(options.seed)
-    net = make_net(len(train.classes))
+    net = make_net(len(SHAPES) + 1)  # class 0 is the background
     optimiser = torch.optim.AdamW(net.parameters())
     steps = options.epochs * len(train_loader)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, options.lr, total_steps=steps)
@@ -156,7 +156,7 @@ def run(options: argparse.Namespace, folder: Path) -> None:
         net.train()
         total, start = 0.0, time.perf_counter()
         for images, targets in tqdm(train_loader, f"epoch {epoch}", leave=False, disable=None):
-            loss = sum(net(images, targets).values())
+            loss: Any = sum(net(images, targets).values())
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

@@ -59,7 +59,8 @@ def _pace(library: str, job: Job) -> tuple[int, int]:
 
 def _timed(batches: Iterator[Batch], turn: int, seconds: float, least: int) -> dict[str, float]:
     """Times `turn` batches at a stretch, for at least `seconds` and `least` samples."""
-    samples, objects = 0, []
+    samples = 0
+    objects: list[int] = []
     cpu, start = cpu_seconds(), time.perf_counter()
     while samples < least or time.perf_counter() - start < seconds:
         for batch in islice(batches, turn):
