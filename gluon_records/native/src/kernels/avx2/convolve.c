@@ -99,6 +99,25 @@ GR_AVX2 GR_INLINE void down_with(const uint8_t *first, size_t stride,
     }
 }
 
+/* Two rows whose weights add up to one, as when enlarging. Then words hold the sums exactly. */
+GR_AVX2 GR_INLINE void between_rows(const uint8_t *upper, const uint8_t *lower, int16_t lower_weight,
+                                    size_t width, uint8_t *restrict out)
+{
+    const __m256i minus_two_and_two = gr_words(0x02FE), share = gr_words(lower_weight);
+    for (size_t next = 0; next < width; next += 32) {
+        const size_t x = next + 32 < width ? next : width - 32;
+        const __m256i above = gr_load(upper + x), below = gr_load(lower + x);
+        __m256i words[2];
+        for (int k = 0; k < 2; k++) {
+            const __m256i twice_the_rise =
+                _mm256_maddubs_epi16(gr_byte_pairs(above, below, k), minus_two_and_two);
+            words[k] =
+                _mm256_add_epi16(gr_as_words(above, k), _mm256_mulhrs_epi16(twice_the_rise, share));
+        }
+        gr_save(out + x, _mm256_packus_epi16(words[0], words[1]));
+    }
+}
+
 GR_AVX2 static void convolve_down(const uint8_t *first, size_t stride, const int16_t *weights,
                                   size_t rows, size_t width, uint8_t *out)
 {
@@ -110,8 +129,12 @@ GR_AVX2 static void convolve_down(const uint8_t *first, size_t stride, const int
         gr_portable.convolve_down(first, stride, weights, rows, width, out);
         return;
     }
+    if (rows == 2 && weights[0] + weights[1] == 1 << GR_WEIGHT_BITS) {
+        between_rows(first, first + stride, weights[1], width, out);
+        return;
+    }
     switch (rows) {
-        UNROLLED_DOWN(2) UNROLLED_DOWN(4) UNROLLED_DOWN(6) UNROLLED_DOWN(8)
+        UNROLLED_DOWN(4) UNROLLED_DOWN(6) UNROLLED_DOWN(8)
     default:
         down_with(first, stride, weights, rows, width, out);
     }
