@@ -18,6 +18,7 @@ from gluon_records import (
 )
 from gluon_records import transforms as T
 
+from .fields.painted import pack_painted
 from .support import encode, noise, numbered_image, same_batches, write_images
 
 COUNT = 12
@@ -68,8 +69,6 @@ STEPS = {
         **{"p": (1, 0), "scale": ((0.1, 0.2), (0.3, 0.4)), "ratio": ((1, 1), (2, 2))},
         **{"value": (0, 9), "inplace": (False, False)},
     },
-    T.RandomFlipLeftRight: {},
-    T.RandomFlipTopBottom: {},
     T.RandomGrayscale: {"p": (0, 1)},
     T.RandomHue: {"hue": (0.1, 0.4)},
     T.RandomLighting: {"alpha": (0.1, 0.9)},
@@ -86,6 +85,27 @@ STEPS = {
         **{"prob": (1, 0), "switch_prob": (0.5, 1), "label_smoothing": (0, 0.1)},
     },
 }
+SMOOTH = {"interpolation": ("bilinear", "nearest"), "antialias": (True, False)}
+DISTORTIONS = dict.fromkeys(["brightness", "contrast", "saturation"], ((1, 1), (0.2, 0.4)))
+# These are tried on a dataset of objects.
+DETECTION_STEPS = {
+    T.FilterBoxes: {"min_size": (1, 20), "min_visibility": (0, 0.5), "max_aspect": (None, 1.1)},
+    T.Letterbox: {"size": (90, 80), "fill": (114, (1, 2, 3)), "enlarge": (True, False)},
+    T.Mosaic: {"size": (40, 30), "p": (1, 0), "fill": (114, 0)},
+    T.RandomFlipLeftRight: {"keypoint_pairs": ((), [(0, 1)])},
+    T.RandomFlipTopBottom: {"keypoint_pairs": ((), [(0, 1)])},
+    T.RandomHSV: dict.fromkeys(["hue", "saturation", "value"], (0.1, 0.5)),
+    T.RandomIoUCrop: {
+        **{"min_scale": (0.3, 0.6), "max_scale": (1, 0.6), "min_aspect_ratio": (0.5, 1.5)},
+        **{"max_aspect_ratio": (2, 1), "sampler_options": (None, [0.5]), "trials": (40, 2)},
+    },
+    T.RandomPhotometricDistort: {**DISTORTIONS, "hue": ((0, 0), (0.2, 0.4)), "p": (1, 0)},
+    T.RandomResize: {"min_size": (10, 20), "max_size": (30, 40), **SMOOTH},
+    T.RandomShortestSize: {"min_size": (20, [9, 30]), "max_size": (None, 15), **SMOOTH},
+    T.RandomZoomOut: {"fill": (0, 9), "side_range": ((1, 2), (2, 3)), "p": (1, 0)},
+    T.ScaleJitter: {"target_size": (20, 30), "scale_range": ((0.5, 1), (1, 2)), **SMOOTH},
+}
+ALL_STEPS = {**STEPS, **DETECTION_STEPS}
 LABELS = list(range(50, 50 + COUNT))
 # A statement, and what the labels or the images' heights then are; or the error that it raises.
 DATASETS = {
@@ -107,6 +127,7 @@ DATASETS = {
     ],
     "synsets": [("dataset.synsets = ['a']", "classes", ["a"])],
     "classes": [("dataset.classes = ['a']", "classes", ["a"])],
+    "category_ids": [("dataset.category_ids = [7]", "category_ids", [7])],
     "files": [("dataset.files = LABELS", "files", LABELS)],
     "filename": [("dataset.filename = 'other.rec'", AttributeError, "Open another dataset")],
     "flag": [("dataset.flag = 0", AttributeError, "Open another dataset with flag=")],
@@ -153,13 +174,13 @@ def public_attributes(value):
 
 
 def first_values(kind):
-    return {name: values[0] for name, values in STEPS[kind].items()}
+    return {name: values[0] for name, values in ALL_STEPS[kind].items()}
 
 
 @pytest.mark.filterwarnings("ignore:Ignoring")
 def test_the_tables_have_every_public_attribute(openers):
-    assert set(STEPS) == {getattr(T, name) for name in T.__all__}
-    for kind, arguments in STEPS.items():
+    assert set(ALL_STEPS) == {getattr(T, name) for name in T.__all__}
+    for kind, arguments in ALL_STEPS.items():
         assert set(arguments) == set(inspect.signature(kind).parameters), kind
         others = public_attributes(kind(**first_values(kind))) - set(arguments)
         assert others == ({"mix_prob", "mixup_enabled"} if kind is T.Mixup else set()), kind
@@ -190,6 +211,33 @@ def test_a_steps_argument(path, kind, name):
     expected = second_epoch(loader_with(path, kind(**{**first_values(kind), name: value})))
     assert same_batches(loader, expected)
     assert not same_batches(second_epoch(loader_with(path, kind(**first_values(kind)))), expected)
+
+
+@pytest.fixture(scope="module")
+def objects(tmp_path_factory):
+    path = pack_painted(tmp_path_factory.mktemp("objects"))
+    return ImageRecordDataset(path, label="objects", target_keys=["keypoints"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(kind, name) for kind, names in DETECTION_STEPS.items() for name in names]
+)
+def test_a_detection_steps_argument(objects, kind, name):
+    def loader_of(step):
+        steps = [T.CropResize(0, 0, 40, 30), step] if kind is T.FilterBoxes else [step]
+        return DataLoader(objects.transform(T.Compose(steps)), 2, seed=0, ragged="list")
+
+    def contents(batches):
+        samples = (sample for batch in batches for sample in zip(*batch))
+        return [(image.tobytes(), target["keypoints"].tolist()) for image, target in samples]
+
+    step, value = kind(**first_values(kind)), DETECTION_STEPS[kind][name][1]
+    loader = loader_of(step)
+    list(loader)
+    setattr(step, name, value)
+    expected = contents(second_epoch(loader_of(kind(**{**first_values(kind), name: value}))))
+    assert contents(loader) == expected
+    assert contents(second_epoch(loader_of(kind(**first_values(kind))))) != expected
 
 
 @pytest.mark.parametrize(("name", "value"), [("mixup_enabled", False), ("mix_prob", 0)])
@@ -226,6 +274,7 @@ def test_a_datasets_attribute(openers, name, statement, kind, expected):
                 "labels": [label for _, label in samples],
                 "heights": [len(image) for image, _ in samples],
                 "classes": follower.classes,
+                "category_ids": follower.category_ids,
                 "files": follower.files,
             }
             assert found[kind] == expected

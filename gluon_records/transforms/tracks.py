@@ -94,6 +94,21 @@ class Tracks(NamedTuple):
 
     def _warped(self, warps: Array) -> Tracks:
         """Each becomes the upright box around what stays in view of it."""
+        is_turned = (warps[:, 1] != 0) | (warps[:, 2] != 0) | (not self.clipped)
+        half = np.tile(self.sizes[self.slots] / 2, 2)
+        # A warp that only scales and shifts, as YOLO's does, takes a tenth of the work.
+        scales = np.where(is_turned[:, None], 1, warps[:, [0, 3, 0, 3]])
+        ends = ((self.boxes - half).clip(-half, half) - warps[:, [4, 5, 4, 5]]) / scales
+        low, high = np.minimum(ends[:, :2], ends[:, 2:]), np.maximum(ends[:, :2], ends[:, 2:])
+        inside = _overlap(low, high, -half[:, :2], half[:, :2])
+        boxes = np.where(inside, np.hstack([low, high]).clip(-half, half) + half, np.nan)
+        if is_turned.any():
+            turned = self._replace(boxes=self.boxes[is_turned], slots=self.slots[is_turned])
+            boxes[is_turned] = turned._turned(warps[is_turned]).boxes
+        return self._replace(boxes=boxes)
+
+    def _turned(self, warps: Array) -> Tracks:
+        """As `_warped`, for any warps."""
         to_source, shift = warps[:, :4].reshape(-1, 2, 2), warps[:, None, 4:]
         half = self.sizes[self.slots, None] / 2
         source = self.boxes[:, CORNERS] - half
