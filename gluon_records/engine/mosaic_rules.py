@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..fields.field import Field
-from ..transforms.mosaic import MUST_COME_FIRST, NEEDS_A_DATASET, Mosaic
+from ..transforms.mosaic import NEEDS_A_DATASET, Mosaic
 from ..transforms.program import is_builtin, leaves, step_name, traits, unwrapped
 
 
@@ -27,7 +27,10 @@ def check_mosaic(pipeline: Any) -> None:
     if not pipeline.reads_images:
         raise ValueError(NEEDS_A_DATASET)
     if is_misplaced:
-        raise ValueError(MUST_COME_FIRST)
+        raise ValueError(
+            "Mosaic joins four samples as they are read, so it must be the first step, and outside "
+            "any random container: its own p says how often it is used."
+        )
     for step in others:
         if traits(step)._needs_keys:
             raise ValueError(

@@ -18,10 +18,6 @@ TILES = 4  # of a mosaic: the sample itself, and its partners
 # For each tile, whether it ends at the centre across and down. If not, it starts there.
 _ENDS_AT_CENTRE = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])
 
-MUST_COME_FIRST = (
-    "Mosaic joins four samples as they are read, so it must be the first step, and outside any "
-    "random container: its own p says how often it is used."
-)
 NEEDS_A_DATASET = (
     "Mosaic reads other samples of its dataset, so it cannot work on a single image, nor on what "
     "your own code gives. Put it first in the steps for dataset.transform(...), on a dataset of "
@@ -54,8 +50,6 @@ class Mosaic(Step):
         """The images are canvases by now, so its plan only has boxes clipped to them."""
         if context.program.sizes is None:
             raise ValueError(NEEDS_A_DATASET)
-        if context.number or context.program.caller:
-            raise ValueError(MUST_COME_FIRST)
         return super()._interpret(state, context)
 
     @property

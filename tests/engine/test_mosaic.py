@@ -108,18 +108,14 @@ def test_a_tile_out_of_view_is_not_decoded(tmp_path):
     images = [encode(picture(32, 32, number)) for number in range(COUNT)]
     images[0] = images[0][:-60]
     path = write_samples(tmp_path / "a.rec", COUNT, images=images)
-    assert any(0 in one for one in members_of_rest(path, tmp_path))
-    # Only the sample itself can reach into the top left quarter's own quarter.
+    intact = with_boxes(write_samples(tmp_path / "b.rec", COUNT), T.Mosaic(SIZE))
+    assert any(0 in one[1:] for one in members(DataLoader(intact, 1, seed=0)))
+    # Only the sample itself can reach into this corner of the canvas.
     corner = with_boxes(path, T.Compose([T.Mosaic(SIZE), T.CropResize(0, 0, 16, 16)]))
     batches = iter(DataLoader(corner, 1, seed=0))
     with pytest.raises(BadRecordError, match="record 0"):
         next(batches)
     assert len(list(batches)) == COUNT - 1
-
-
-def members_of_rest(path, folder):
-    whole = write_samples(folder / "whole.rec", COUNT)
-    return members(DataLoader(with_boxes(whole, T.Mosaic(SIZE)), 1, seed=0))[1:]
 
 
 def keep(image, boxes):
