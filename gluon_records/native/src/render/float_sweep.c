@@ -22,8 +22,10 @@ static void multiply(const double matrix[9], double map[3][4])
 {
     for (int column = 0; column < 4; column++) {
         const double red = map[0][column], green = map[1][column], blue = map[2][column];
-        for (int c = 0; c < 3; c++)
-            map[c][column] = matrix[3 * c] * red + matrix[3 * c + 1] * green + matrix[3 * c + 2] * blue;
+        for (int c = 0; c < 3; c++) {
+            const double *shares = matrix + 3 * c;
+            map[c][column] = shares[0] * red + shares[1] * green + shares[2] * blue;
+        }
     }
 }
 
@@ -54,7 +56,8 @@ static bool find_geometry(const gr_planes *levels, const gr_float_passes *floats
     size_t count = 0;
     if (!gr_changes_nothing(floats->passes, levels->area))
         return false;
-    for (const gr_plan *plan = floats->passes + 1; plan < floats->passes + floats->pass_count; plan++) {
+    for (size_t n = 1; n < floats->pass_count; n++) {
+        const gr_plan *plan = floats->passes + n;
         if (gr_changes_nothing(plan, gr_box_area(gr_whole_box(plan[-1].size))))
             continue;
         if (count == 2)
@@ -100,9 +103,9 @@ bool gr_find_sweep(const gr_planes *levels, const gr_float_passes *floats, gr_sw
 typedef struct {
     const gr_sweep *sweep;
     const gr_planes *levels;
-    gr_box seen;           /* the part of the canvas that is read, and is not padding */
-    float *pixels;         /* RGBX: the columns of one row that are read */
-    int64_t first_column;  /* of those */
+    gr_box seen;            /* the part of the canvas that is read, and is not padding */
+    float *pixels;          /* RGBX: the columns of one row that are read */
+    int64_t first_column;   /* of those */
     gr_float_filter across; /* only of the results that read the seen columns */
     size_t first_result, width, slot_count;
     int64_t *held;

@@ -3,13 +3,13 @@
 #ifndef GR_FLOAT_SWEEP_H
 #define GR_FLOAT_SWEEP_H
 
-#include "float_passes.h"
+#include "float_plan.h"
 
 typedef struct {
-    gr_colour_map map; /* from levels to final values, since resampling commutes with rescaling */
-    float fill[3];     /* as a final value */
-    gr_box placed;     /* the part of the canvas that is not padding */
-    int64_t left, top; /* the pixel of the levels that lies in its corner */
+    gr_colour_map map;     /* to final values, since resampling commutes with rescaling */
+    float fill[3];         /* as a final value */
+    gr_box placed;         /* the part of the canvas that is not padding */
+    int64_t left, top;     /* the pixel of the levels that lies in its corner */
     const gr_plan *resize; /* of the canvas */
 } gr_sweep;
 

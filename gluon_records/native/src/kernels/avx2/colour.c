@@ -63,8 +63,9 @@ GR_AVX2 static void blend_fixed(uint8_t *levels, const uint8_t *base, size_t cou
         for (int k = 0; k < 2; k++) {
             const __m256i start = gr_as_words(gr_load(base + i), k);
             const __m256i distance = _mm256_sub_epi16(gr_as_words(gr_load(levels + i), k), start);
-            words[k] = _mm256_add_epi16(_mm256_add_epi16(start, _mm256_mullo_epi16(distance, whole)),
-                                        _mm256_mulhi_epi16(distance, fraction));
+            const __m256i scaled = _mm256_add_epi16(_mm256_mullo_epi16(distance, whole),
+                                                    _mm256_mulhi_epi16(distance, fraction));
+            words[k] = _mm256_add_epi16(start, scaled);
         }
         gr_save(levels + i, _mm256_packus_epi16(words[0], words[1]));
     }
@@ -85,7 +86,8 @@ GR_AVX2 static void to_grey(const uint8_t *planes, size_t pitch, size_t count, u
         const __m256i red = gr_load(planes + i), green = gr_load(planes + pitch + i);
         const __m256i blue = gr_load(planes + 2 * pitch + i);
         for (int k = 0; k < 2; k++) {
-            const __m256i first = gr_byte_pairs(red, green, k), second = gr_byte_pairs(blue, green, k);
+            const __m256i first = gr_byte_pairs(red, green, k);
+            const __m256i second = gr_byte_pairs(blue, green, k);
             /* Red's 139 is 256 less 117, and that 256 has moved to the high bytes. */
             const __m256i low = _mm256_add_epi16(weighed_pairs(first, -117, 0),
                                                  weighed_pairs(second, 47, 70));
@@ -109,7 +111,8 @@ GR_AVX2 static uint64_t sum_levels(const uint8_t *levels, size_t count)
         sums = _mm256_add_epi64(sums, _mm256_sad_epu8(gr_load(levels + i), zero));
     uint64_t parts[4];
     gr_save(parts, sums);
-    return parts[0] + parts[1] + parts[2] + parts[3] + gr_portable.sum_levels(levels + i, count - i);
+    const uint64_t rest = gr_portable.sum_levels(levels + i, count - i);
+    return parts[0] + parts[1] + parts[2] + parts[3] + rest;
 }
 
 GR_AVX2 static void change_colour(const gr_operation *op, const gr_planes *image)

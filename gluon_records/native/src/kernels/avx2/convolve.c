@@ -100,8 +100,8 @@ GR_AVX2 GR_INLINE void down_with(const uint8_t *first, size_t stride,
 }
 
 /* Two rows whose weights add up to one, as when enlarging. Then words hold the sums exactly. */
-GR_AVX2 GR_INLINE void between_rows(const uint8_t *upper, const uint8_t *lower, int16_t lower_weight,
-                                    size_t width, uint8_t *restrict out)
+GR_AVX2 GR_INLINE void between_rows(const uint8_t *upper, const uint8_t *lower,
+                                    int16_t lower_weight, size_t width, uint8_t *restrict out)
 {
     const __m256i minus_two_and_two = gr_words(0x02FE), share = gr_words(lower_weight);
     for (size_t next = 0; next < width; next += 32) {

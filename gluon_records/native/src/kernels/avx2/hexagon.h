@@ -19,11 +19,12 @@ GR_AVX2 GR_INLINE gr_hexagon gr_hexagon_of(__m256i red, __m256i green, __m256i b
     const __m256i high = _mm256_max_epu8(_mm256_max_epu8(red, green), blue);
     const __m256i low = _mm256_min_epu8(_mm256_min_epu8(red, green), blue);
     const __m256i is_red = _mm256_cmpeq_epi8(high, red), is_green = _mm256_cmpeq_epi8(high, green);
+    const __m256i unless_red = _mm256_blendv_epi8(gr_bytes(4), gr_bytes(2), is_green);
     return (gr_hexagon){
         .high = high,
         .low = low,
         .range = _mm256_sub_epi8(high, low),
-        .sixths = _mm256_andnot_si256(is_red, _mm256_blendv_epi8(gr_bytes(4), gr_bytes(2), is_green)),
+        .sixths = _mm256_andnot_si256(is_red, unless_red),
         .ahead = _mm256_blendv_epi8(_mm256_blendv_epi8(red, blue, is_green), green, is_red),
         .behind = _mm256_blendv_epi8(_mm256_blendv_epi8(green, red, is_green), blue, is_red),
     };

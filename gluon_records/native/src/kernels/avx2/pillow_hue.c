@@ -16,18 +16,21 @@ GR_AVX2 GR_INLINE __m256i in_255ths(__m256 shares)
     return _mm256_add_epi32(levels, _mm256_srai_epi32(_mm256_castps_si256(excess), 31));
 }
 
+/* 65536 times half of some words, which may be negative. */
+GR_AVX2 GR_INLINE __m256 as_upper_words(__m256i words, int half)
+{
+    const __m256i zero = _mm256_setzero_si256();
+    return _mm256_cvtepi32_ps(half ? _mm256_unpackhi_epi16(zero, words)
+                                   : _mm256_unpacklo_epi16(zero, words));
+}
+
 /* The hue lies between that of the highest channel and a corner of the hexagon next to it.
- * Words: `corners` is one more than that corner's sixths, and the hue is `gaps / ranges` from it. */
+ * Words: `corners` is one more than that corner's sixths, and the hue is `gaps / ranges` on. */
 GR_AVX2 GR_INLINE __m256i hues_of(__m256i corners, __m256i gaps, __m256i ranges)
 {
     __m256i parts[2];
     for (int k = 0; k < 2; k++) {
-        const __m256i zero = _mm256_setzero_si256();
-        /* In the upper word, where a gap keeps its sign. The quotient is the same. */
-        const __m256i gap = k ? _mm256_unpackhi_epi16(zero, gaps) : _mm256_unpacklo_epi16(zero, gaps);
-        const __m256i range =
-            k ? _mm256_unpackhi_epi16(zero, ranges) : _mm256_unpacklo_epi16(zero, ranges);
-        const __m256 share = _mm256_div_ps(_mm256_cvtepi32_ps(gap), _mm256_cvtepi32_ps(range));
+        const __m256 share = _mm256_div_ps(as_upper_words(gaps, k), as_upper_words(ranges, k));
         const __m256 sixths = _mm256_add_ps(gr_plus(gr_as_floats(corners, k), -1.f), share);
         const __m256 turn = _mm256_div_ps(sixths, _mm256_set1_ps(6.f));
         const __m256 is_negative = _mm256_cmp_ps(sixths, _mm256_setzero_ps(), _CMP_LT_OQ);
@@ -50,7 +53,8 @@ GR_AVX2 GR_INLINE __m256i saturations_of(__m256i ranges, __m256i highs)
 GR_AVX2 GR_INLINE void to_turned_hsv(uint8_t *r, uint8_t *g, uint8_t *b, int steps)
 {
     const gr_hexagon h = gr_hexagon_of(gr_load(r), gr_load(g), gr_load(b));
-    const __m256i is_past = _mm256_cmpeq_epi8(h.behind, h.low); /* the highest channel's hue */
+    /* Whether the hue is past that of the highest channel. */
+    const __m256i is_past = _mm256_cmpeq_epi8(h.behind, h.low);
     const __m256i corners = _mm256_add_epi8(h.sixths, _mm256_and_si256(is_past, gr_bytes(2)));
     const __m256i gaps = _mm256_sub_epi8(h.high, _mm256_max_epu8(h.ahead, h.behind));
     const __m256i signs = _mm256_or_si256(is_past, gr_bytes(1));
@@ -66,6 +70,12 @@ GR_AVX2 GR_INLINE void to_turned_hsv(uint8_t *r, uint8_t *g, uint8_t *b, int ste
     gr_save(b, h.high);
 }
 
+/* Of words, rounded down. */
+GR_AVX2 GR_INLINE __m256i over_255(__m256i words)
+{
+    return _mm256_mulhi_epu16(_mm256_add_epi16(words, gr_words(1)), gr_words(257));
+}
+
 /* The lowest and the middle levels of 16 pixels. The middle one has fallen by `falls` 255ths. */
 GR_AVX2 GR_INLINE void lower_levels(__m256i values, __m256i saturations, __m256i falls,
                                     __m256i *lows, __m256i *middles)
@@ -79,9 +89,8 @@ GR_AVX2 GR_INLINE void lower_levels(__m256i values, __m256i saturations, __m256i
         parts[k] = _mm256_cvttps_epi32(_mm256_sub_ps(top, fall));
     }
     *middles = _mm256_packs_epi32(parts[0], parts[1]);
-    /* A whole fall is the product over 255, too far from a half for the rounding of floats to show. */
-    const __m256i fall = _mm256_mulhi_epu16(_mm256_add_epi16(products, gr_words(128)), gr_words(257));
-    *lows = _mm256_sub_epi16(values, fall);
+    /* A whole fall is the product over 255. That is never so near a half that floats err. */
+    *lows = _mm256_sub_epi16(values, over_255(_mm256_add_epi16(products, gr_words(127))));
 }
 
 /* For each byte of `sixths`, from 0 to 6: all ones if `set` has that bit. */
@@ -100,9 +109,10 @@ GR_AVX2 GR_INLINE void to_rgb(uint8_t *r, uint8_t *g, uint8_t *b)
     __m256i sixths[2], lows[2], middles[2];
     for (int k = 0; k < 2; k++) {
         const __m256i angle = _mm256_mullo_epi16(gr_as_words(hues, k), gr_words(6));
-        sixths[k] = _mm256_mulhi_epu16(_mm256_add_epi16(angle, gr_words(1)), gr_words(257));
+        sixths[k] = over_255(angle);
         /* The middle channel is at its highest at an odd number of sixths. */
-        const __m256i peak = _mm256_mullo_epi16(_mm256_or_si256(sixths[k], gr_words(1)), gr_words(255));
+        const __m256i odd = _mm256_or_si256(sixths[k], gr_words(1));
+        const __m256i peak = _mm256_mullo_epi16(odd, gr_words(255));
         lower_levels(gr_as_words(values, k), gr_as_words(saturations, k),
                      _mm256_abs_epi16(_mm256_sub_epi16(angle, peak)), lows + k, middles + k);
     }

@@ -38,7 +38,8 @@ static void change_hsv(uint8_t *restrict r, uint8_t *restrict g, uint8_t *restri
         low = blue < low ? blue : low;
         const int range = high - low;
         const int if_green = blue - red + 2 * range, if_blue = red - green + 4 * range;
-        const int position = chosen(high == red, green - blue, chosen(high == green, if_green, if_blue));
+        const int unless_red = chosen(high == green, if_green, if_blue);
+        const int position = chosen(high == red, green - blue, unless_red);
         int hue = ((position * reciprocal(GR_SIXTH, range) + 2048) >> 12) + change.hue_steps;
         hue += GR_HUES * ((hue < 0) - (hue >= GR_HUES));
         const int saturation =
