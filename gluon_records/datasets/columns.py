@@ -3,15 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Any, Callable, Generic, TypeVar
 
 import numpy as np
 
 from ..base.types import Array
 from ..engine.pipeline import Pipeline
 from ..engine.relabelling import Relabelling, Targets
+from ..fields.value_kinds import kind_of
 from ..sources.source import Source
 from ..sources.user_dataset import UserDataset
+from .stored_columns import all_sizes, all_values, no_such_field
+
+_Value = TypeVar("_Value")
+
+
+class yielding_property(Generic[_Value]):
+    """A property that gives way to any use of its name by a script, a subclass or a mixin."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._owner, self._name = owner, name
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _Value:
+        later_bases = super(self._owner, owner if instance is None else instance)  # type: ignore[arg-type]
+        if hasattr(later_bases, self._name):
+            return getattr(later_bases, self._name)
+        return self if instance is None else self._compute(instance)  # type: ignore[return-value]
 
 
 def _chosen(column: Any, rows: Array | None) -> Any:
@@ -53,7 +73,7 @@ def _check_not_reordered(targets: Targets, pipeline: Pipeline) -> None:
 
 
 class Columns:
-    """The base of the datasets, for `keys`, `classes`, `category_ids`, `targets` and `files`.
+    """The base of the datasets, for `keys`, `classes`, `targets`, `fields`, `sizes` and the like.
 
     A value that stands in an instance's own dict under one of those names only describes it.
     """
@@ -118,6 +138,37 @@ class Columns:
     @files.setter
     def files(self, paths: list[str | None] | None) -> None:
         vars(self)["files"] = paths
+
+    @yielding_property
+    def fields(self) -> list[str]:
+        """The names of the values that are stored with each image, such as "caption"."""
+        return self._pipeline.source.stored_field_names()
+
+    def column(self, name: str) -> Any:
+        """Return one stored field of every sample. No image is read.
+
+        It is a list, with None for a sample that lacks the field; or an array, if all are numbers.
+
+        Args:
+            name: One of `fields`.
+        """
+        pipeline = self._pipeline
+        if not pipeline.source.has_stored_field(name):
+            raise no_such_field(name, pipeline.source.stored_field_names())
+        values = all_values(pipeline, name)
+        kind = pipeline.columns[f"kind of {name}"] = kind_of(values)
+        return _read_only(kind.collated(values))
+
+    @yielding_property
+    def sizes(self) -> Array:
+        """Each image's (width, height) before any transform, read once from the headers.
+
+        A damaged record has the size of a good one, and is an error when it is loaded.
+        """
+        pipeline = self._pipeline
+        if "sizes" not in pipeline.columns:
+            pipeline.columns["sizes"] = _read_only(all_sizes(pipeline))
+        return pipeline.columns["sizes"]
 
     @property
     def targets(self) -> Any:

@@ -18,6 +18,7 @@ from .damage_log import DamageLog
 from .dark_images import check_not_all_dark
 from .image_files import Heads, ImageFiles
 from .seek_index import SeekIndex
+from .sizes import sizes_of
 from .source import Reading, Sizes, StoredValues
 from .stored import StoredSource
 from .stored_images import StoredImages
@@ -72,9 +73,7 @@ class ImageSource(StoredSource):
         return columns
 
     def image_sizes(self, rows: Array) -> Sizes:
-        images, heads = self._find(rows, Reading())
-        images.open_others(heads, math.inf)
-        return Sizes(images.sizes, images.errors)
+        return sizes_of(self.files, rows, self.decoding)
 
     def _find(self, rows: Array, reading: Reading) -> tuple[StoredImages, Heads]:
         """Read the heads of those rows, unless the cache has them."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..records.index import repeated_key
 from .image_column import ImageColumn
 from .pair_names import check_names
 from .rec.source import RecordSource
-from .source import Reading, Source
+from .source import Reading, Sizes, Source, StoredValues
 
 _CHOOSE = "Pack both sides with the same keys, or say which belong together with pairs=."
 
@@ -73,7 +73,7 @@ def _rows_by_key(images: RecordSource, targets: RecordSource, chooser: str | Non
 
 
 class Join(Source):
-    """Samples of (image, target). Its keys, labels and names are those of the images.
+    """Samples of (image, target). Its keys, labels, names and stored fields are the images'.
 
     Without `pairs`, both sides have the same keys, unless the index of one chooses some of them.
     `chooser` is then "images" or "targets".
@@ -102,11 +102,23 @@ class Join(Source):
         return len(self.keys)
 
     def read(self, rows: Array, reading: Reading) -> list[Any]:
-        images, targets = (
-            side.read(its_rows, reading)[0] for side, its_rows in self.stored_rows(rows)
-        )
+        images, _, *values = self.images.read(self._image_rows.array[rows], reading)
+        without_values = reading._replace(stored_fields=())
+        targets, _ = self.targets.read(self._target_rows.array[rows], without_values)
         _reject_unequal_sizes(images, targets)
-        return [images, targets]
+        return [images, targets, *values]
+
+    def stored_field_names(self) -> list[str]:
+        return self.images.stored_field_names()
+
+    def has_stored_field(self, name: str) -> bool:
+        return self.images.has_stored_field(name)
+
+    def stored_values(self, rows: Array, names: Sequence[str]) -> StoredValues:
+        return self.images.stored_values(self._image_rows.array[rows], names)
+
+    def image_sizes(self, rows: Array) -> Sizes:
+        return self.images.image_sizes(self._image_rows.array[rows])
 
     def name(self, row: int) -> str:
         return self.images.name(self._image_rows.array[row])

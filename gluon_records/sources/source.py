@@ -85,6 +85,9 @@ class Source:
         """Return the names of the values that samples have besides `fields`, such as captions."""
         return []
 
+    def has_stored_field(self, name: str) -> bool:
+        return name in self.stored_field_names()
+
     def stored_values(self, rows: Array, names: Sequence[str]) -> StoredValues:
         """Return those fields of those rows, without reading their images."""
         return StoredValues([[None] * len(rows) for _ in names], {})

@@ -20,6 +20,7 @@ from ..storage.interface import LentFiles
 from .damage_log import DamageLog
 from .image_column import ImageColumn
 from .image_files import Heads, ImageFiles
+from .stored import Container
 
 
 def _place_of(files: ImageFiles, rows: Array, slot: int) -> Place:
@@ -57,6 +58,11 @@ class StoredImages(ImageColumn):
         self.is_plain[list(self.errors)] = False
         self.stored_bytes = int(heads.lengths.sum())
         self.is_fetched = isinstance(files.container.storage, HeldStorage)
+
+    @property
+    def container(self) -> Container:
+        """The one that they are read from, which has their bytes if the storage is slow."""
+        return self._files.container
 
     def reject(self, slot: int, error: BadRecordError) -> None:
         super().reject(slot, error)

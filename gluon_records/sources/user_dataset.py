@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..base.types import Array
 from ..fields.field import Field
-from .source import Reading, Source, lacking
+from .source import Reading, Sizes, Source, StoredValues, lacking
 
 
 class Items:
@@ -49,6 +50,28 @@ class UserDataset(Source):
     @property
     def labels(self) -> Array:
         return self._attribute("labels")
+
+    def _inner(self, attribute: str) -> tuple[Source, Any]:
+        """Return the source of the subclass of ours that it stands for, and the rows of that.
+
+        The subclass may have its own use for the attribute, so it is not asked.
+        """
+        pipeline = getattr(self.dataset, "_pipeline", None)
+        if pipeline is None or len(pipeline) != len(self):
+            raise lacking(attribute)
+        return pipeline.source, pipeline.source_rows
+
+    def stored_field_names(self) -> list[str]:
+        source, _ = self._inner("fields")
+        return source.stored_field_names()
+
+    def stored_values(self, rows: Array, names: Sequence[str]) -> StoredValues:
+        source, source_rows = self._inner("fields")
+        return source.stored_values(source_rows(rows), names)
+
+    def image_sizes(self, rows: Array) -> Sizes:
+        source, source_rows = self._inner("sizes")
+        return source.image_sizes(source_rows(rows))
 
     def class_numbers(self) -> Any:
         return self._attribute("targets")

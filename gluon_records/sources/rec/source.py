@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from ...base.types import Array
 from ...errors import BadRecordError
 from ...fields.images import ImageField
 from ...fields.labels import UndeclaredLabel
+from ...records.annotation import IMAGE_ID
 from ...records.catalog import Catalog
+from ..cached_images import CachePart
 from ..image_files import Heads
 from ..images import ImageSource
-from ..source import Reading
+from ..sizes import sizes_of
+from ..source import Reading, Sizes, StoredValues
 from ..stored import StoredSource
 from ..stored_images import StoredImages
 from ..user_dataset import Items
@@ -26,6 +30,8 @@ from .headers import HEAD_SIZE, Headers, join_labels
 from .label_kinds import PLAIN_KINDS, ClassKind, FirstValueKind, LabelKind
 from .merged_classes import merged
 from .renumbering import Numbering, renumber_stored_boxes
+from .stored_fields import field_names, read_values, values_in
+from .tails import with_tails
 
 Errors = dict[int, BadRecordError]
 
@@ -100,8 +106,46 @@ class RecordSource(ImageSource):
         return super().cache_identity, self._kind.reads_fields
 
     def read(self, rows: Array, reading: Reading) -> list[Any]:
-        images, labels = super().read(rows, reading)
-        return [images, self._kind.completed(labels, images.sizes, self.keys[rows])]
+        images, labels, *values = super().read(rows, reading)
+        return [images, self._kind.completed(labels, images.sizes, self.keys[rows]), *values]
+
+    def with_cache(self, part: CachePart) -> ImageSource:
+        """Its entries keep the stored fields too, which a later view may ask for."""
+        source = super().with_cache(part)
+        with contextlib.suppress(BadRecordError):  # which asking for them meets again
+            if self.stored_field_names():
+                source.files = RecordImageFiles(self.container, reads_tails=True)
+        return source
+
+    @cached_property
+    def _field_names(self) -> list[str]:
+        return field_names(self.container)
+
+    def stored_field_names(self) -> list[str]:
+        return list(self._field_names)
+
+    def has_stored_field(self, name: str) -> bool:
+        """A record that stores no id has its key for one."""
+        return name == IMAGE_ID or super().has_stored_field(name)
+
+    def stored_values(self, rows: Array, names: Sequence[str]) -> StoredValues:
+        return read_values(self.container, rows, names)
+
+    def _values_of(
+        self, rows: Array, heads: Heads, images: StoredImages, names: Sequence[str]
+    ) -> StoredValues:
+        if heads.tails is None and self.cached:  # whose entries do not say where they lie
+            return self.stored_values(rows, names)
+        catalog: Any = images.container  # it may hold the records in memory
+        if heads.tails is None:
+            heads = with_tails(catalog, rows, heads)
+        assert heads.tails is not None
+        headers = heads.parsed or Headers(heads)
+        return values_in(catalog, rows, headers, heads.tails, heads.errors, names)
+
+    def image_sizes(self, rows: Array) -> Sizes:
+        files = RecordImageFiles(self.container) if self.files.reads_tails else self.files
+        return sizes_of(files, rows, self.decoding)
 
     def _labels_of(self, rows: Array, heads: Heads, images: StoredImages) -> Any:
         headers = heads.parsed or Headers(heads)

@@ -1,0 +1,89 @@
+"""Reading a stored field, or the images' sizes, for all of a dataset's samples."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..base.types import Array
+from ..engine.pipeline import Pipeline
+from ..fields.value_kinds import ValueKind, kind_of
+from ..records.checks import spread
+
+_AT_ONCE = 1 << 12
+_FIRST_LOOK, _REMOTE_LOOK = 16, 256  # samples
+
+
+def no_such_field(name: Any, names: list[str]) -> ValueError:
+    if not names:
+        return ValueError(
+            f"This dataset has no field {name!r}, nor any other. gluon-records pack --fields and "
+            "RecordWriter store values such as captions with the images."
+        )
+    return ValueError(f"This dataset has no field {name!r}. It has {', '.join(map(repr, names))}.")
+
+
+def _chunks(pipeline: Pipeline) -> Iterator[tuple[Array, Array]]:
+    """Yield indices and their rows, in the order of the files, in which a disk reads best."""
+    rows = pipeline.source_rows(np.arange(len(pipeline)))
+    indices = np.argsort(rows, kind="stable")
+    for start in range(0, len(indices), _AT_ONCE):
+        chunk = indices[start : start + _AT_ONCE]
+        yield chunk, rows[chunk]
+
+
+def all_sizes(pipeline: Pipeline) -> Array:
+    """Return each image's (width, height). A bad one has that of a good one, and fails if read."""
+    sizes, is_bad = np.empty((len(pipeline), 2), np.int64), np.zeros(len(pipeline), bool)
+    first_error = None
+    for indices, rows in _chunks(pipeline):
+        sizes[indices], errors = pipeline.source.image_sizes(rows)
+        is_bad[indices[list(errors)]] = True
+        first_error = first_error or next(iter(errors.values()), None)
+    if first_error:
+        if is_bad.all():
+            raise first_error
+        sizes[is_bad] = sizes[is_bad.argmin()]
+    return sizes
+
+
+def all_values(pipeline: Pipeline, name: str) -> list[Any]:
+    """Return one field of every sample, or raise the error of a sample that is bad."""
+    values: list[Any] = [None] * len(pipeline)
+    for indices, rows in _chunks(pipeline):
+        (column,), errors = pipeline.source.stored_values(rows, [name])
+        if errors:
+            raise errors[min(errors)]
+        for index, value in zip(indices.tolist(), column):
+            values[index] = value
+    return values
+
+
+def kind_of_field(pipeline: Pipeline, name: str) -> ValueKind:
+    """Return what a field's values are. A few show that they are not all numbers.
+
+    That they are takes a look at all, which is left out for files on a server.
+    """
+    if known := pipeline.columns.get(f"kind of {name}"):  # as `column` has seen all
+        return known
+    is_remote = any(stored.container.storage.is_remote for stored in pipeline.stored_sources())
+    indices = spread(len(pipeline), _REMOTE_LOOK if is_remote else _FIRST_LOOK)
+    kind = _kind_in(pipeline, pipeline.source_rows(indices), name)
+    is_settled = is_remote or (kind is not None and not kind.is_numeric)
+    for _, rows in () if is_settled else _chunks(pipeline):
+        found = _kind_in(pipeline, rows, name)
+        kind = kind.joined(found) if kind and found else kind or found
+        if kind and not kind.is_numeric:
+            break
+    return kind or ValueKind.MIXED
+
+
+def _kind_in(pipeline: Pipeline, rows: Array, name: str) -> ValueKind | None:
+    """Return that of the good ones among those rows, if there are any."""
+    if not len(rows):
+        return None
+    (column,), errors = pipeline.source.stored_values(rows, [name])
+    good = [value for slot, value in enumerate(column) if slot not in errors]
+    return kind_of(good) if good else None
