@@ -15,6 +15,7 @@ LAYERS = [
     "base",
     "storage",
     "records",
+    "tars",
     "images",
     "transforms",
     "fields",
