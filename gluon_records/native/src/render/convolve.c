@@ -130,6 +130,8 @@ static void across_first(const convolution *c)
 {
     const size_t pitch = c->across.taps.count, stride = c->channels * pitch;
     const size_t rows = (size_t)c->down.span;
+    const bool is_direct = gr_takes_planes(c->sink);
+    const size_t out_pitch = is_direct ? gr_sink_pitch(c->sink) : pitch;
     for (size_t row = 0, done = 0; row < c->height; row++) {
         /* Each is made just before its use, so that it is still in the cache. */
         for (; done < (size_t)c->down.taps.firsts[row] + c->down.taps.each && done < rows;
@@ -138,10 +140,12 @@ static void across_first(const convolution *c)
             gr_kernels->convolve_across(upper, done + 1 < rows ? upper + c->source_stride : upper,
                                         c->format, &c->across.taps, c->between + done * stride);
         }
+        uint8_t *out = is_direct ? gr_sink_row(c->sink, row) : c->levels;
         for (size_t plane = 0; plane < c->channels; plane++)
             sum_rows(&c->down, row, c->between + plane * pitch, stride, c->width,
-                     c->levels + plane * pitch);
-        gr_put_rows(c->sink, c->levels, pitch, 1);
+                     out + plane * out_pitch);
+        if (!is_direct)
+            gr_put_rows(c->sink, c->levels, pitch, 1);
     }
 }
 

@@ -36,17 +36,15 @@ bool gr_move(const gr_pixels *source, const gr_axis *x, const gr_axis *y, gr_sin
 {
     const size_t width = (size_t)x->keep_size, height = (size_t)y->keep_size;
     const size_t channels = gr_channels_of(source->format);
-    const size_t row_pitch = gr_row_pitch(sink->output, width);
-    if (gr_takes_levels(sink) && (sink->output->planar || channels == 1)) {
-        const size_t plane_pitch = gr_plane_pitch(sink->output, width * height);
+    if (gr_takes_planes(sink)) {
         for (size_t row = 0; row < height; row++)
-            copy_to_planes(source, x, y, row, plane_pitch, sink->out + row * row_pitch);
+            copy_to_planes(source, x, y, row, gr_sink_pitch(sink), gr_sink_row(sink, row));
         return true;
     }
     if (gr_takes_levels(sink) && source->format == GR_RGB && !source->plane_pitch && !x->flip) {
+        const size_t stride = gr_row_pitch(sink->output, width) * GR_RGB;
         for (size_t row = 0; row < height; row++)
-            memcpy(sink->out + row * row_pitch * GR_RGB, source_row(source, x, y, row),
-                   width * GR_RGB);
+            memcpy(sink->out + row * stride, source_row(source, x, y, row), width * GR_RGB);
         return true;
     }
     const size_t pitch = ROWS_PER_STORE * width;

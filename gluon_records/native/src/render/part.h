@@ -7,6 +7,7 @@
 /* Whatever is needed of the image outside the box of its `pixels` is padding, and is not built. */
 typedef struct {
     gr_pixels pixels; /* their box may be empty */
+    bool may_lack_padding; /* if not, the box has all that is needed */
     uint8_t fill[3];
     gr_scratch *home; /* of the pixels, or NULL for the decoded ones, which must not change */
 } gr_part;

@@ -11,6 +11,12 @@ typedef struct {
     uint8_t fill[3];
 } work;
 
+static bool reads_padding(const gr_part *part, const gr_plan *plan)
+{
+    return part->may_lack_padding && !gr_has_no_pixel(plan) &&
+           !gr_box_contains(part->pixels.box, gr_source_box(plan, part->pixels.reduction));
+}
+
 /* Whether pixels that are made from the part's padding alone have its very colour. */
 static bool keeps_fill(const gr_resampler *resampler, const gr_part *part)
 {
@@ -27,11 +33,7 @@ static work work_for(const gr_part *part, const gr_plan *plan, gr_box wanted)
     work w = {.plan = gr_narrowed_to(plan, wanted)};
     for (int c = 0; c < 3; c++)
         w.fill[c] = (uint8_t)gr_fill_of(plan, c);
-    if (gr_has_no_pixel(&w.plan))
-        return w;
-    const bool reads_padding =
-        !gr_box_contains(part->pixels.box, gr_source_box(&w.plan, reduction));
-    if (!reads_padding || !keeps_fill(gr_resampler_of(plan, reduction), part))
+    if (!reads_padding(part, &w.plan) || !keeps_fill(gr_resampler_of(plan, reduction), part))
         return w;
     const bool adds_padding = !gr_box_contains(gr_kept_box(plan), wanted);
     if (adds_padding && memcmp(w.fill, part->fill, (size_t)gr_channels_in(part)))
@@ -85,15 +87,14 @@ bool gr_build_planes(gr_part *part, gr_box box, gr_render_memory *memory)
 /* Gives the part the rim of padding that the work reads, and a layout that its resampler takes. */
 static bool prepare_source(gr_part *part, const work *w, gr_render_memory *memory)
 {
-    if (gr_has_no_pixel(&w->plan))
-        return true;
     const int reduction = part->pixels.reduction;
+    const bool takes_planes = gr_resampler_of(&w->plan, reduction)->takes_planes;
+    const bool has_layout = takes_planes || !part->pixels.plane_pitch;
+    if (gr_has_no_pixel(&w->plan) || (has_layout && !reads_padding(part, &w->plan)))
+        return true;
     const gr_box source = gr_source_box(&w->plan, reduction);
-    const bool is_complete = gr_box_contains(part->pixels.box, source);
-    if (gr_resampler_of(&w->plan, reduction)->takes_planes)
-        return is_complete || gr_build_planes(part, source, memory);
-    const bool is_ready = is_complete && !part->pixels.plane_pitch;
-    return is_ready || gr_build_interleaved(part, source, memory);
+    return takes_planes ? gr_build_planes(part, source, memory)
+                        : gr_build_interleaved(part, source, memory);
 }
 
 /* For a pass that only frames: the pixels stay where they are, and get new coordinates. */
@@ -118,6 +119,7 @@ bool gr_pass_on(gr_part *part, const gr_plan *plan, gr_box wanted, gr_render_mem
         part->pixels = (gr_pixels){.reduction = 1, .format = part->pixels.format};
     else if (!resample_to_planes(part, &w, kept, gr_box_area(kept), memory))
         return false;
+    part->may_lack_padding = !gr_box_contains(kept, wanted);
     memcpy(part->fill, w.fill, sizeof part->fill);
     return true;
 }

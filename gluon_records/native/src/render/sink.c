@@ -6,7 +6,7 @@
 
 #define CACHE_LINE 64
 /* Setting up a store costs as much as a short row does, so narrow rows are gathered. */
-#define FEWEST_PIXELS 256
+#define FEWEST_PIXELS 128
 
 /* Only whole lines can be stored past the cache. This is 1 if no number of rows gives those. */
 static size_t rows_in_whole_lines(const gr_sink *sink)
@@ -19,6 +19,11 @@ static size_t rows_in_whole_lines(const gr_sink *sink)
         while (rows * row_size % CACHE_LINE)
             rows *= 2;
     return rows;
+}
+
+static bool is_padded(const gr_sink *sink)
+{
+    return !gr_box_contains(sink->inner, sink->whole);
 }
 
 static size_t band_pitch(const gr_sink *sink)
@@ -63,14 +68,16 @@ bool gr_open_sink(gr_sink *sink, gr_scratch *scratch)
     sink->band = NULL;
     sink->band_rows = rows_in_whole_lines(sink);
     sink->gathered = sink->stored = 0;
-    if (sink->band_rows == 1 && gr_box_contains(sink->inner, sink->whole))
-        return true;
-    while (band_pitch(sink) < FEWEST_PIXELS)
+    while (sink->output->table && band_pitch(sink) < FEWEST_PIXELS)
         sink->band_rows *= 2;
+    if (sink->band_rows == 1 && !is_padded(sink))
+        return true;
     const size_t pitch = band_pitch(sink);
     if (!gr_reserve(scratch, pitch * (size_t)sink->output->channels))
         return false;
     sink->band = scratch->data;
+    if (!is_padded(sink))
+        return true;
     for (int c = 0; c < sink->output->channels; c++) /* the margins at both sides then stay */
         memset(next_row(sink, c), sink->fill[c], pitch);
     put_padding(sink, sink->inner.y - sink->whole.y);
@@ -79,7 +86,8 @@ bool gr_open_sink(gr_sink *sink, gr_scratch *scratch)
 
 void gr_put_rows(gr_sink *sink, const uint8_t *levels, size_t pitch, size_t count)
 {
-    if (!sink->band) {
+    const bool are_whole_bands = !sink->gathered && !(count & (sink->band_rows - 1));
+    if (are_whole_bands && !is_padded(sink)) {
         store(sink, levels, pitch, count);
         return;
     }

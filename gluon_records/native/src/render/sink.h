@@ -12,7 +12,8 @@ typedef struct {
 
     /* `gr_open_sink` sets the others. */
     uint8_t *band; /* in which rows are padded and gathered, or NULL if they need neither */
-    size_t band_rows, gathered, stored;
+    size_t band_rows; /* a power of two */
+    size_t gathered, stored;
 } gr_sink;
 
 /* Stores the padding above the rows. False if memory runs out. */
@@ -28,6 +29,23 @@ void gr_close_sink(gr_sink *sink);
 static inline bool gr_takes_levels(const gr_sink *sink)
 {
     return !sink->band && !sink->output->table;
+}
+
+/* Whether it also has them in planes. */
+static inline bool gr_takes_planes(const gr_sink *sink)
+{
+    return gr_takes_levels(sink) && (sink->output->planar || sink->output->channels == 1);
+}
+
+/* For such a sink: where a row goes in the first plane, and how far apart the planes lie. */
+static inline uint8_t *gr_sink_row(const gr_sink *sink, size_t row)
+{
+    return sink->out + row * gr_row_pitch(sink->output, (size_t)sink->whole.width);
+}
+
+static inline size_t gr_sink_pitch(const gr_sink *sink)
+{
+    return gr_plane_pitch(sink->output, (size_t)(sink->whole.width * sink->whole.height));
 }
 
 #endif
