@@ -4,9 +4,8 @@
 #include <math.h>
 
 #include "../kernels/kernels.h"
+#include "opencv_filters.h"
 
-#define PI 3.14159265358979323846
-#define ROOT_HALF 0.70710678118654752440
 /* The area filter passes over a pixel of which a result covers no more than this. */
 #define SLIVER 1e-3
 
@@ -51,24 +50,13 @@ static void weigh_area(const gr_axis *a, double start, double scale, bool blocks
 /* In 2048ths. The edge is repeated, so a tap outside the window adds to the nearest one inside. */
 static void weigh_lanczos(float centre, int64_t first, int64_t taps, float *weights)
 {
-    /* At each tap the filter's two sines are in proportion to one, which is five eighths of a turn
-     * on from the tap before. These are the cosines of such steps. */
-    static const double cosines[8] = {1, -ROOT_HALF, 0, ROOT_HALF, -1, ROOT_HALF, 0, -ROOT_HALF};
     const int64_t below = gr_floor(centre);
-    const float from_first = centre - (float)below + 3;
-    const double angle = -from_first * PI / 4, sine = sin(angle), cosine = cos(angle);
-    float heights[GR_LANCZOS_TAPS], total = 0;
-    for (int t = 0; t < GR_LANCZOS_TAPS; t++) {
-        const float distance = from_first - (float)t;
-        const double arc = distance * PI / 4;
-        const double wave = sine * cosines[t] + cosine * cosines[(t + 6) % 8];
-        total += heights[t] = fabsf(distance) < 1e-6f ? 1e30f : (float)(wave / (arc * arc));
-    }
-    const float share = 1 / total;
+    float shares[GR_LANCZOS_TAPS];
+    gr_lanczos_weights(centre - (float)below, shares);
     memset(weights, 0, (size_t)taps * sizeof *weights);
     for (int t = 0; t < GR_LANCZOS_TAPS; t++)
         weights[gr_clamped(below - 3 + t - first, taps - 1)] +=
-            (float)gr_rounded(heights[t] * share * GR_WEIGHT_ONE);
+            (float)gr_rounded(shares[t] * GR_WEIGHT_ONE);
 }
 
 static size_t filter_size(const gr_axis *a)

@@ -87,7 +87,7 @@ bool gr_open_sink(gr_sink *sink, gr_scratch *scratch)
 void gr_put_rows(gr_sink *sink, const uint8_t *levels, size_t pitch, size_t count)
 {
     const bool are_whole_bands = !sink->gathered && !(count & (sink->band_rows - 1));
-    if (are_whole_bands && !is_padded(sink)) {
+    if (!sink->band || (are_whole_bands && !is_padded(sink))) {
         store(sink, levels, pitch, count);
         return;
     }
