@@ -60,7 +60,15 @@ def run(options: argparse.Namespace) -> int:
     pairing = Pairing(**chosen(options, Pairing._fields)) if options.targets else None
     try:
         counts = pack.pack(
-            options.source, options.out, reading, packing, splitting, options.force, note, pairing
+            options.source,
+            options.out,
+            reading,
+            packing,
+            splitting,
+            options.force,
+            note,
+            pairing,
+            options.more,
         )
     except SplitsFound as found:
         raise InputError(f"{found} {how_to_pack(found, typed)}") from None
@@ -77,8 +85,9 @@ def add_parser(commands: Any) -> None:
         "source",
         type=local_path,
         metavar="SOURCE",
-        help="a folder, tar or zip of class folders, a .lst or a CSV",
+        help="a folder, tar or zip of class folders, a list, or WebDataset or Parquet files",
     )
+    add("more", nargs="*", default=[], type=local_path, metavar="SOURCE", help="more such files")
     add("out", type=local_path, metavar="OUT.rec")
     add("--force", action="store_true", help="replace an earlier dataset of this name")
     add(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import groupby, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +21,9 @@ from ..records.checks import spread
 from .darkness import refuse_dark
 from .lists.annotations import LARGEST_FRACTION
 from .lists.box_columns import corner_places
+from .lists.containers import Container
 from .lists.entries import Entry, Listing
-from .lists.finder import Finder, read_file
+from .lists.finder import NotFound, read_file
 from .payloads import EntryPacker, Packed
 from .payloads import PackOptions as PackOptions
 from .record_file import RecordFile
@@ -29,6 +32,7 @@ from .work import ordered_map, progress
 SKIPPED_SUFFIX = ".skipped.txt"
 _DEPTH_SAMPLE, _LABEL_SAMPLE = 64, 1000
 _FILES_NAMED = 5
+_OUTPUTS_AT_ONCE = 48  # each has four open files
 
 
 class Output(NamedTuple):
@@ -44,7 +48,7 @@ class _Remarks:
     def __init__(self, packing: PackOptions, note: Note) -> None:
         self._recipe, self._note = packing.recipe, note
         self._turned = self._made_upright = self._tolerated = 0
-        self._has_boxes = False
+        self._has_boxes = self._has_targets = False
         self._clipped: list[str | None] = []  # a name for each box
         self._masks: dict[int, list[Path]] = {}  # by their channels
         self._baseline, self._suggests_baseline = packing.baseline, packing.suggests_baseline
@@ -56,6 +60,7 @@ class _Remarks:
         self._made_upright += packed.made_upright
         self._tolerated += len(packed.tolerated)
         self._has_boxes |= entry.boxes is not None
+        self._has_targets |= entry.target is not None
         self._clipped += [entry.name] * packed.clipped
         for remark in packed.tolerated:
             self._note(remark)
@@ -67,6 +72,8 @@ class _Remarks:
             self._census.add(len(payload), progressive=progressive)
 
     def _rotation(self) -> str:
+        if self._made_upright and not (self._has_boxes or self._has_targets):
+            return "they were re-encoded upright, as Hugging Face's datasets shows them"
         if self._recipe and not self._recipe.turns:
             return "it was dropped, as --color -1 does"
         if self._has_boxes:
@@ -147,8 +154,17 @@ def _check_boxes_stay(listing: Listing, *, crops: bool) -> None:
         )
 
 
-def _read_image(finder: Finder, name: str) -> bytes:
-    return finder.read(finder.find(name))
+def _loaded(listing: Listing, entries: Sequence[Entry]) -> Iterable[Entry]:
+    """The entries, with their contents if only their container can read those."""
+    return listing.finder.loaded(entries) if isinstance(listing.finder, Container) else entries
+
+
+def _read_image(listing: Listing, entry: Entry) -> bytes:
+    (entry,) = _loaded(listing, [entry])
+    if entry.problem:
+        raise NotFound(entry.problem)
+    finder = listing.finder
+    return entry.content.image if entry.content else finder.read(finder.find(str(entry.name)))
 
 
 def _check_depth(listings: list[Listing], packing: PackOptions) -> None:
@@ -160,11 +176,26 @@ def _check_depth(listings: list[Listing], packing: PackOptions) -> None:
         for row in spread(len(listing.entries), _DEPTH_SAMPLE):
             entry = listing.entries[row]
             if entry.name is not None and not entry.problem:
-                images.append(partial(_read_image, listing.finder, entry.name))
+                images.append(partial(_read_image, listing, entry))
             if entry.target and packing.targets_are == "images":
                 targets.append(partial(read_file, entry.target))
     refuse_dark(images, f"the images of {listings[0].source}", packing.max_pixels)
     refuse_dark(targets, f"the targets in {listings[0].target_root}", packing.max_pixels)
+
+
+def _passes(outputs: list[Output]) -> Iterator[list[Output]]:
+    """The outputs that are written together, so that a container is not read again for each."""
+    for _, group in groupby(outputs, lambda output: id(output.listing)):
+        own = list(group)
+        size = _OUTPUTS_AT_ONCE if isinstance(own[0].listing.finder, Container) else 1
+        yield from (own[start : start + size] for start in range(0, len(own), size))
+
+
+def _merged(outputs: list[Output]) -> tuple[Sequence[int], Sequence[Entry]]:
+    """The entries of all, in the source's order if each has that, and the output of each."""
+    numbered = (zip(repeat(number), output.entries) for number, output in enumerate(outputs))
+    pairs = list(heapq.merge(*numbered, key=lambda pair: pair[1].key))
+    return [number for number, _ in pairs], [entry for _, entry in pairs]
 
 
 def write_outputs(
@@ -183,12 +214,20 @@ def write_outputs(
     counts: dict[str, int] = {}
     remarks = _Remarks(packing, note)
     with progress("packing", sum(len(output.entries) for output in outputs)) as bar:
-        for name, listing, entries, target_name in outputs:
-            paths = [folder / one for one in (name, target_name) if one]
-            results = ordered_map(packers[id(listing)].pack, entries, packing.workers)
+        for together in _passes(outputs):
+            listing = together[0].listing
+            numbers, entries = _merged(together)
+            pack = packers[id(listing)].pack
+            results = ordered_map(pack, _loaded(listing, entries), packing.workers)
             with ExitStack() as stack:
-                files = [RecordFile(stack, p, report.parent, packing.sidecars, note) for p in paths]
-                for packed, entry in zip(results, entries):
+                names = [list(filter(None, (one.name, one.target_name))) for one in together]
+                opened = {
+                    name: RecordFile(stack, folder / name, report.parent, packing.sidecars, note)
+                    for own_names in names
+                    for name in own_names
+                }
+                for packed, entry, number in zip(results, entries, numbers):
+                    files = [opened[name] for name in names[number]]
                     bar.update()
                     if packed.problem:
                         problems.append(packed.problem)
@@ -196,7 +235,7 @@ def write_outputs(
                         for file, payload, source in zip(files, packed.payloads, packed.sources):
                             file.write(payload, entry.key, source)
                         remarks.add(entry, packed)
-                counts.update((path.name, file.finish()) for path, file in zip(paths, files))
+                counts.update((name, file.finish()) for name, file in opened.items())
     listed = "".join(f"\n  {problem}" for problem in problems)
     listed += "".join(dict.fromkeys(output.listing.finder.hint for output in outputs))
     if problems and not packing.skip_bad:

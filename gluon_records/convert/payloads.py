@@ -175,14 +175,19 @@ class EntryPacker:
         if entry.name is None:
             return Packed([_payload(entry.label, ids, b"", entry.fields)], [None])
         path = listing.finder.find(entry.name)
-        data = listing.finder.read(path)
+        data, file_name = entry.content or (
+            listing.finder.read(path),
+            listing.finder.relative(path),
+        )
         orientation = orientation_in(data) if packing.images_only else 1
         has_rotation = orientation != 1
         made_upright = has_rotation and not packing.recipe and self._must_be_upright(entry, data)
         is_turned = packing.recipe.turns if packing.recipe else made_upright
+        if has_rotation and listing.is_shown_upright and not is_turned:
+            made_upright = is_turned = True
         damage: _Damage = {}
         images = [self._stored(data, Path(path), damage, [orientation] if made_upright else None)]
-        sources, channels = [listing.finder.relative(path)], 0
+        sources, channels = [file_name], 0
         if entry.target:
             sources.append(relative(entry.target, listing.target_root))
             images.append(self._target(entry.target, data, damage, image_is_turned=is_turned))
@@ -192,7 +197,8 @@ class EntryPacker:
         originals = images
         without_twin: list[str] = []
         if packing.baseline:
-            images = [self._transcoded(*one, without_twin) for one in zip(images, sources)]
+            names = [source or entry.name for source in sources]
+            images = [self._transcoded(*one, without_twin) for one in zip(images, names)]
         label: Label | Array = entry.label
         clipped, fields = 0, entry.fields
         if entry.boxes:

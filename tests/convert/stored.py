@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from gluon_records import RecordFileDataset
 from gluon_records.convert.classes import read_columns
 from gluon_records.records.fields import decode_fields, size_of_fields
@@ -22,3 +24,15 @@ def annotations_in(path):
 
 def column_of(path):
     return read_columns(Path(path), print)[0]
+
+
+def fields_in(path):
+    return [fields for _, _, fields in records_in(path)]
+
+
+def images_in(path):
+    return [image for _, image, _ in records_in(path)]
+
+
+def labels_in(path):
+    return [np.asarray(header.label).tolist() for header, _, _ in records_in(path)]

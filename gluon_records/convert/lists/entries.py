@@ -26,6 +26,13 @@ class BoxScale(NamedTuple):
     fractions: bool
 
 
+class Content(NamedTuple):
+    """An image that its container has read already."""
+
+    image: bytes
+    file_name: str | None
+
+
 class Entry(NamedTuple):
     key: Key
     label: Label
@@ -37,6 +44,7 @@ class Entry(NamedTuple):
     boxes: BoxScale | None = None
     # To store after the image. Beside `boxes`, the annotation among them is still a draft.
     fields: Mapping[str, Any] | None = None
+    content: Content | None = None
 
 
 def remark_on_no_labels(source: Path, note: Note, reason: str = "has no labels") -> None:
@@ -53,6 +61,7 @@ class Listing(NamedTuple):
     finder: Finder
     columns: list[Column]
     target_root: Path = Path()
+    is_shown_upright: bool = False  # whether the source's own reader applies an EXIF rotation
 
 
 class ReadOptions(NamedTuple):

@@ -15,6 +15,7 @@ from ..classes import Column, class_names, numbered, ordered_folders
 from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
 from .folder_fields import check_text_options, files_with_fields, with_fields
+from .parts import PARQUET, TARS, has_suffix
 from .splits import check_for_splits, is_split
 from .webdataset import refuse_webdataset
 
@@ -55,6 +56,8 @@ def _remark_on_others(source: Path, paths: list[str], finder: Finder, note: Note
     if others:
         left_out = counted(sum(others.values()), "file that ends", "files that end")
         note(f"Left out {left_out} in {some(others)}; see --exts.")
+    if source.is_dir() and any(has_suffix(path, PARQUET + TARS) for path in paths):
+        note("If those are shards or Parquet files with images, pack them by naming them.")
     if others[".xml"] and source.is_dir():
         note("If the .xml files hold Pascal VOC's boxes, pack those by adding --boxes.")
     elif others[".txt"] and source.is_dir() and any("labels" in path.split("/") for path in paths):

@@ -1,0 +1,1 @@
+"""The Parquet files of Hugging Face and of img2dataset."""
