@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +36,8 @@ class _UndeclaredMask(MaskField):
         return 0
 
 
-class RaggedCollator(NamedTuple):
+@dataclass(frozen=True)
+class RaggedCollator:
     """Lists or pads the images of some samples. The `plain` collator joins their other items."""
 
     plain: Collator

@@ -53,14 +53,23 @@ class BufferPool:
         return BufferPool, (self._idle.maxlen,)
 
     def _take(self, size: int) -> Array:
+        outgrown = None
         for _ in range(len(self._idle)):
             try:
                 block = self._idle.pop()
             except IndexError:
                 break
             if len(block) // 4 <= size <= len(block):
+                if outgrown is not None:
+                    self._idle.appendleft(outgrown)
                 return block
-            self._idle.appendleft(block)
+            if outgrown is None and size // 2 < len(block) < size:
+                outgrown = block
+            else:
+                self._idle.appendleft(block)
+        if outgrown is not None:
+            # Batches vary in size. The new block takes that one's place, and has room to spare.
+            size += size // 4
         block = np.empty(size + ALIGNMENT, np.uint8)
         return block[-block.ctypes.data % ALIGNMENT :][:size]
 

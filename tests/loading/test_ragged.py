@@ -9,6 +9,7 @@ from gluon_records import DataLoader, ImageRecordDataset, PairedRecordDataset
 from gluon_records import transforms as T
 from gluon_records.engine.ragged_collation import RaggedCollator
 from gluon_records.images.renderer import Renderer
+from gluon_records.loading.buffers import BufferPool
 from gluon_records.loading.marks import with_lasting_marks
 
 from ..records.annotated import annotation, write_annotated
@@ -229,3 +230,10 @@ def test_in_gluon(mx, path):
     assert isinstance(images[0], mx.nd.NDArray) and same(images, expected)
     batch = next(iter(gluon.DataLoader(gluon.ImageRecordDataset(path), 7, ragged="pad")))
     assert same(batch[0].asnumpy(), padded(expected)) and len(batch.sizes) == 7
+
+
+def test_batches_of_varying_size_come_to_share_one_block():
+    pool, byte, addresses = BufferPool(most_idle=10), np.dtype(np.uint8), []
+    for size in range(1_000_000, 1_200_000, 10_000):
+        addresses.append(pool.empty((size,), byte).ctypes.data)
+    assert len(set(addresses[1:])) == 1 and len(pool._idle) == 1
