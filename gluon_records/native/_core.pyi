@@ -66,6 +66,11 @@ def crc32_blocks(data: bytes | memoryview | _Array, block_size: int, sums: _Arra
 def parse_index(text: bytes, keys: _Array, offsets: _Array, /) -> int:
     """Parse lines of two plain numbers and return their count, or -1 at any other line."""
 
+def scan_tar(
+    lent: _Files, file: int, start: int, found: _Array, names: _Array, /
+) -> tuple[int, int, int]:
+    """As gr_list_tar. Returns the rows of `found`, the bytes of `names`, and where it stopped."""
+
 def render(
     image: bytes | _Array,
     is_encoded: bool,
@@ -97,6 +102,8 @@ def submit(
     pool: object | None, job: tuple[Any, ...], images: tuple[Any, ...], /
 ) -> tuple[object, list[int]]:
     """Start a `Job` on its `NativeImages`. Without a pool it runs in `wait`.
+
+    With a `Tiling` among those, the job's images are canvases.
 
     Returns a handle, whose dropping cancels the job, and the images that will not be begun.
     """

@@ -10,7 +10,7 @@
 #define GR_BINDING(name) PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define GR_BINDINGS(X)                                                                             \
     X(hold_ranges) X(hold_pages)                                                                   \
-    X(transcode_jpeg) X(rasterise)                                                                 \
+    X(transcode_jpeg) X(rasterise) X(scan_tar)                                                     \
     X(read_ranges) X(prefetch) X(read_records) X(parse_index) X(render) X(start_pool) X(stop_pool) \
     X(submit) X(wait) X(use_kernels) X(lend) X(reclaim) X(crc32_blocks) X(probe_images)
 
