@@ -13,7 +13,7 @@ bench-readme: servers
 
 # Rewrites the table of detection in docs/performance.md. COCO is a folder in COCO's layout.
 bench-detection: extension-mxnet extension-torchvision .venvs/dali/ready
-	$(MXNET)/python tools/benchmark.py $(COCO) --work detection --seconds 1.2 --update-docs $(ARGS)
+	$(MXNET)/python tools/benchmark.py $(COCO) --work detection --seconds 1 --update-docs $(ARGS)
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready

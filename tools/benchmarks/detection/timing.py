@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..harness import Figures
 from ..recipes import OURS
 from ..timing import array_of, cpu_seconds, endless
 from .rows import CACHE, SHORT_EPOCH, Batch, Files, Job
@@ -57,8 +58,11 @@ def _pace(library: str, job: Job) -> tuple[int, int]:
     return turn, turn
 
 
-def _timed(batches: Iterator[Batch], turn: int, seconds: float, least: int) -> dict[str, float]:
-    """Times `turn` batches at a stretch, for at least `seconds` and `least` samples."""
+def _timed(batches: Iterator[Batch], turn: int, seconds: float, least: int) -> tuple[str, Figures]:
+    """Times `turn` batches at a stretch, for at least `seconds` and `least` samples.
+
+    Returns the kind of the last batch, and the figures.
+    """
     samples = 0
     objects: list[int] = []
     cpu, start = cpu_seconds(), time.perf_counter()
@@ -71,7 +75,7 @@ def _timed(batches: Iterator[Batch], turn: int, seconds: float, least: int) -> d
     if objects:
         figures[OBJECTS] = float(np.mean(objects))
         figures[OBJECTS_ERROR] = float(np.std(objects) / np.sqrt(len(objects)))
-    return figures
+    return _kind_of(batch), figures
 
 
 def measure(name: str, root: str, seconds: float, **sizes: int) -> tuple[str, Any]:
@@ -87,8 +91,7 @@ def measure(name: str, root: str, seconds: float, **sizes: int) -> tuple[str, An
         for _ in islice(batches, warm_up):
             pass
         least = min(job.records, _LEAST_TIMED)
-        figures = _timed(batches, turn, seconds, least)
-        return _kind_of(next(batches)), figures  # looked at last: a pause would be a head start
+        return _timed(batches, turn, seconds, least)
     finally:
         batches.close()
 
