@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,12 +22,14 @@ from .stored import Ranges
 LARGEST_IMAGE = 1 << 29
 _SAMPLE = 16
 _ROOM = 8  # for a signature in a block of heads
+_Table = TypeVar("_Table", bound="ImageTable")
 
 
 class ImageTable:
     """Row i is `sizes[i]` bytes at `offsets[i]` of file number `files[i]`. Its key is i.
 
     It is both a `Container` and its `ImageFiles`. A subclass names the rows, and identifies them.
+    One that keeps a table of its own overrides `__len__` and `_images_at`.
     """
 
     reads_tails = False
@@ -69,27 +72,41 @@ class ImageTable:
     def check_unchanged(self) -> None:
         """Each read has checked its own file, and asking again for all would take long."""
 
-    def ranges(self, rows: Array) -> Ranges:
+    def _images_at(self, rows: Array) -> Ranges:
         files, offsets, sizes = self._columns
         return files.array[rows], offsets.array[rows], sizes.array[rows]
+
+    def _image_at(self, row: int) -> tuple[int, int, int]:
+        files, offsets, sizes = self._images_at(np.array([row]))
+        return files.item(), offsets.item(), sizes.item()
+
+    def ranges(self, rows: Array) -> Ranges:
+        return self._images_at(rows)
+
+    def _starts_of_images(self, rows: Array, limit: int) -> Ranges:
+        """Return what `heads` reads of those rows, with up to `limit` bytes of each image."""
+        files, offsets, sizes = self._images_at(rows)
+        return files, offsets, sizes.clip(0, limit)
+
+    def _view(self: _Table, **changes: Any) -> _Table:
+        """Return a copy with other attributes. `copy.copy` would open the files again."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), **changes)
+        return view
 
     def prefetch(self, rows: Array) -> None:
         self.storage.prefetch(*self.ranges(rows))
 
-    def holding(self, rows: Array, limit: int | None, divisible: bool) -> ImageTable:
+    def holding(self: _Table, rows: Array, limit: int | None, divisible: bool) -> _Table:
         if self._is_held or not self.storage.is_slow:
             return self
-        files, offsets, sizes = self.ranges(rows)
-        sizes = sizes.clip(0, limit)
-        check_room(sizes, divisible)
-        view = object.__new__(type(self))
-        vars(view).update(vars(self), storage=self.storage.hold(files, offsets, sizes))
-        view._is_held = True
-        return view
+        ranges = self.ranges(rows) if limit is None else self._starts_of_images(rows, limit)
+        check_room(ranges[2], divisible)
+        return self._view(storage=self.storage.hold(*ranges), _is_held=True)
 
     def heads(self, rows: Array, turning: int | None, is_ahead: bool = False) -> Heads:
         ranges = np.zeros(len(rows), IMAGE_RANGE)
-        ranges["file"], ranges["offset"], ranges["length"] = self.ranges(rows)
+        ranges["file"], ranges["offset"], ranges["length"] = self._images_at(rows)
         ranges["checksum"] = -1
         is_plain = np.zeros(len(rows), bool)
         if turning is not None:
@@ -111,7 +128,7 @@ class ImageTable:
         return self.heads(spread(len(self), _SAMPLE), turning=None)
 
     def image(self, row: int) -> bytes:
-        file, offset, size = (column.array.item(row) for column in self._columns)
+        file, offset, size = self._image_at(row)
         data = self.storage.read(file, offset, size)
         self.storage.check_unchanged(file)
         return data
@@ -120,5 +137,5 @@ class ImageTable:
         return map(self.image, rows.tolist())
 
     def lazy_image(self, row: int, image_start: int, tail_size: int = 0) -> LazyPayload:
-        file, offset, size = (column.array.item(row) for column in self._columns)
+        file, offset, size = self._image_at(row)
         return LazyPayload(StoredFile(self.storage, file), [(offset, size)], image_start, tail_size)

@@ -10,7 +10,7 @@ import numpy as np
 from ..base.types import Array
 from ..errors import RecordError
 from .headers import BLOCK, decoded_name
-from .members import image_rank
+from .members import image_rank, is_decoded
 
 MOST_FIELDS = 255
 _NO_IMAGE = 1 << 14  # above every rank
@@ -103,6 +103,13 @@ class Shard(NamedTuple):
             if is_stand_in.any():
                 raise self._without_image(int(is_stand_in.argmax()), image)
         return images
+
+    def check_has_images(self) -> None:
+        """Raise `RecordError` for a sample that has no image, whatever field is named for it."""
+        in_all_samples = np.bincount(self.field_numbers) == len(self.counts)
+        shared = [self.fields[number] for number in np.flatnonzero(in_all_samples).tolist()]
+        if all(map(is_decoded, shared)):
+            self.images()
 
     def _field_ranks(self, image: str | None) -> Array:
         if image is not None:

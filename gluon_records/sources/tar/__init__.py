@@ -1,0 +1,1 @@
+"""The source on WebDataset's tar shards."""

@@ -1,0 +1,3 @@
+from ..convert.conftest import cli
+
+__all__ = ["cli"]
