@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -81,30 +81,33 @@ def encode_fields(fields: Mapping[str, Any]) -> bytes:
     return b"".join(parts)
 
 
-def decode_fields(encoded: bytes) -> dict[str, Any]:
-    """Return the fields by name, or raise `FieldsError`."""
+def decode_fields(encoded: bytes, only: Container[str] | None = None) -> dict[str, Any]:
+    """Return the fields by name, or raise `FieldsError`. With `only`, no others are parsed."""
     if len(encoded) < _HEAD.size or not encoded.startswith(_MAGIC):
         raise FieldsError("has no stored fields where its header says that they are")
     _, version, count = _HEAD.unpack_from(encoded)
     if version != VERSION:
         raise FieldsError(f"has stored fields of version {version}, which need a newer release")
     try:
-        return _entries(encoded, count)
+        return _entries(encoded, count, only)
     except (ValueError, struct.error, RecursionError) as error:
         raise FieldsError(f"has damaged stored fields: {error}") from None
 
 
-def _entries(encoded: bytes, count: int) -> dict[str, Any]:
-    fields, position = {}, _HEAD.size
+def _entries(encoded: bytes, count: int, only: Container[str] | None) -> dict[str, Any]:
+    fields, names, position = {}, set(), _HEAD.size
     for _ in range(count):
         kind, name_size, value_size = _ENTRY.unpack_from(encoded, position)
         name_start = position + _ENTRY.size
         value_start = name_start + name_size
         position = value_start + value_size
-        name, data = encoded[name_start:value_start].decode(), encoded[value_start:position]
+        name = encoded[name_start:value_start].decode()
+        names.add(name)
         if kind not in (_JSON, _ANNOTATION):
             raise ValueError(f"{name!r} is of an unknown kind")
-        fields[name] = json.loads(data) if kind == _JSON else Annotation.decoded(data)
-    if position != len(encoded) or len(fields) != count:
+        if only is None or name in only:
+            data = encoded[value_start:position]
+            fields[name] = json.loads(data.decode()) if kind == _JSON else Annotation.decoded(data)
+    if position != len(encoded) or len(names) != count:
         raise ValueError("they do not fill their place")
     return fields
