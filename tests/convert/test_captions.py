@@ -147,6 +147,8 @@ def test_a_stray_quote_is_an_error(cli, tmp_path, cell):
         ("id", ["9007199254740993", "-2"], [], [9007199254740993, -2]),
         ("score", ["1", "2.5e-3"], [], [1.0, 0.0025]),
         ("score", ["1", "0,5"], [], [1.0, 0.5]),
+        ("score", ["inf", "1"], [], [float("inf"), 1.0]),
+        ("author", ["Nan", ""], [], None),
         ("safe", ["True", "false"], [], [True, False]),
         ("text_length", ["1", "2"], [], [1, 2]),
         ("zip", ["01234", "12345"], [], None),

@@ -111,17 +111,6 @@ def test_all_lines_of_a_file_go_to_one_side(cli, pets, tmp_path, seed):
     assert (len(train), len(val)) == (45, 15) and not set(train) & set(val)
 
 
-@pytest.mark.parametrize("folder", ["", "shard/"])
-@pytest.mark.parametrize(
-    ("image", "label"), [("jpg", "cls"), ("input.jpg", "json"), ("jpg", "txt")]
-)
-def test_webdatasets_tars_are_refused(cli, tmp_path, folder, image, label):
-    members = [(f"{folder}000{n}.{image}", numbered_image(n)) for n in range(3)]
-    members += [(f"{folder}000{n}.{label}", b"%d" % n) for n in range(3)]
-    source = put(tmp_path / "set.tar", tar_of(sorted(members)))
-    assert "WebDataset" in cli("pack", source, "a.rec", status=1).err
-
-
 def test_class_folders_may_hold_captions(cli, tmp_path):
     members = [(f"{name}/1.{kind}", numbered_image(0)) for name in "ab" for kind in ("jpg", "txt")]
     cli("pack", put(tmp_path / "set.tar", tar_of(members)), "a.rec")

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import lzma
 import os
 import posixpath
 import shutil
-import tarfile
 import tempfile
 import threading
 import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -26,11 +23,11 @@ from .entries import Listing, ReadOptions
 from .finder import LARGEST_FILE, Finder, NotFound, check_size
 from .folders import list_classes
 from .metadata import is_metadata
+from .shards.layout import is_shard
 from .text import text_of
-from .unpacking import BeyondLimits, check_end, open_member, open_tar, read_member
+from .unpacking import DAMAGE, BeyondLimits, check_end, open_member, open_tar, read_member
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError
 _UTF8_NAME, _ENCRYPTED = 1 << 11, 1
 _LINKS_FOLLOWED = 16
 
@@ -57,7 +54,7 @@ class _Archive(Finder):
     ) -> None:
         super().__init__(path, reading.exts)
         self.members: dict[str, _Member] = {}
-        self._lock, self._repeated = threading.Lock(), list[str]()
+        self._lock, self.repeated = threading.Lock(), list[str]()
         self._file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
         try:
             if path.suffix.lower() == ".zip":
@@ -71,7 +68,7 @@ class _Archive(Finder):
             raise InputError(
                 f"{path} {error}. If you trust it, unpack it, and pack the folder."
             ) from None
-        except (*_DAMAGE, OSError, ValueError, OverflowError, NotImplementedError) as error:
+        except (*DAMAGE, OSError, ValueError, OverflowError, NotImplementedError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise InputError(
                     f"{path} could not be read into an unnamed file in {scratch}: "
@@ -81,12 +78,10 @@ class _Archive(Finder):
                 f"{path} is cut short, damaged or another kind of file "
                 f"({str(error).partition(':')[0]}). Download or copy it again."
             ) from None
-        if self._repeated:
-            note(f"{path} holds {some(self._repeated)} more than once. The last copy counts.")
 
     def _add(self, name: str, member: _Member) -> None:
         if name in self.members:
-            self._repeated.append(name)
+            self.repeated.append(name)
         self.members[name] = member
 
     def _list_zip(self, encoding: str | None, note: Note) -> None:
@@ -161,7 +156,7 @@ class _Archive(Finder):
                 finally:
                     with self._lock:
                         stream.close()
-            except (*_DAMAGE, OSError, UnicodeError, NotImplementedError) as error:
+            except (*DAMAGE, OSError, UnicodeError, NotImplementedError) as error:
                 raise NotFound(f"cannot be taken out of the archive: {error}") from None
         check_size(member.size if isinstance(member, _Range) else 0)
         if not isinstance(member, _Range) or member.offset < 0:
@@ -195,11 +190,39 @@ def _wrapper(images: list[str]) -> str:
     return posixpath.dirname(common) if len(folders) == 1 else common
 
 
+class IsShard(Exception):
+    """The tar is one of WebDataset's. Without labels, its images are of the class `own_name`."""
+
+    def __init__(self, own_name: str) -> None:
+        self.own_name = own_name
+
+
+def _own_name(source: Path, folder: str) -> str:
+    """The class of images that lie in `folder` itself."""
+    return posixpath.basename(folder) or source.name.partition(".")[0]
+
+
+def _raise_for_shard(
+    source: Path, names: list[str], archive: _Archive, reading: ReadOptions
+) -> None:
+    is_meant_as_folder = any(
+        (reading.root, reading.exts, reading.class_order, reading.text_encoding)
+    )
+    if source.suffix.lower() != ".zip" and is_shard(
+        names, archive, needs_labels=is_meant_as_folder
+    ):
+        image = next(filter(archive.is_wanted, names))
+        raise IsShard(_own_name(source, posixpath.dirname(image)))
+
+
 def read_archive(
     source: Path, reading: ReadOptions, note: Note, stack: ExitStack, scratch: Path
 ) -> Listing:
     archive = _Archive(source, reading, stack, scratch, note)
     names = [name for name in archive.members if not _is_clutter(name)]
+    _raise_for_shard(source, names, archive, reading)
+    if archive.repeated:
+        note(f"{source} holds {some(archive.repeated)} more than once. The last copy counts.")
     if escaping := [name for name in names if ".." in name.split("/")]:
         raise InputError(
             f"{source} has names that lead out of it, {some(escaping, 3)}, so their classes are "
@@ -214,5 +237,5 @@ def read_archive(
     if reading.root and not inside:
         top = sorted({name.partition("/")[0] for name in names})
         raise InputError(f"{source} has no folder {root!r}, but {some(top)}. Correct --root.")
-    name = posixpath.basename(archive.inside[:-1]) or source.name.partition(".")[0]
+    name = _own_name(source, archive.inside[:-1])
     return list_classes(source, name, _tree(inside), archive, reading, note)

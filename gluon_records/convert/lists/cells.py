@@ -21,7 +21,7 @@ _TEXT_TITLE = re.compile(
 _MEASURE_TITLE = re.compile(r"(id|count|len|length|score|size)$|^(n|num)[ _]", re.IGNORECASE)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,37}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+)")
-_TRUTHS = {"true": True, "false": False}
+_WORDS = {"true": True, "false": False, "nan": math.nan, "inf": math.inf, "-inf": -math.inf}
 
 
 def _reader(text: str, delimiter: str, **options: Any) -> Any:
@@ -69,7 +69,7 @@ def _plain_value(cell: str, decimal: str) -> int | float | bool | None:
     number = cell.replace(decimal, ".") if decimal == "." or "." not in cell else ""
     if _DECIMAL.fullmatch(number) and math.isfinite(float(number)):
         return float(number)
-    return _TRUTHS.get(cell.lower())
+    return _WORDS.get(cell.lower())
 
 
 def _plain_values(cells: Sequence[str], decimal: str) -> list[Any] | None:
@@ -80,8 +80,10 @@ def _plain_values(cells: Sequence[str], decimal: str) -> list[Any] | None:
         if values[-1] is None and cell.strip():
             return None
     kinds = {type(value) for value in values if value is not None}
+    if kinds == {float} and not any(value is not None and math.isfinite(value) for value in values):
+        return None  # Nan is also a name
     if kinds == {int, float}:
-        is_exact = all(value is None or float(value) == value for value in values)
+        is_exact = all(float(value) == value for value in values if isinstance(value, int))
         return [None if one is None else float(one) for one in values] if is_exact else None
     return values if len(kinds) == 1 else None
 

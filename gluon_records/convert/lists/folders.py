@@ -16,8 +16,8 @@ from .entries import NO_LABEL, Entry, Listing, ReadOptions, remark_on_no_labels
 from .finder import Finder
 from .folder_fields import check_text_options, files_with_fields, with_fields
 from .parts import PARQUET, TARS, has_suffix
+from .shards.layout import refuse_class_files
 from .splits import check_for_splits, is_split
-from .webdataset import refuse_webdataset
 
 
 def read_folders(source: Path, reading: ReadOptions, note: Note) -> Listing:
@@ -38,7 +38,7 @@ def list_classes(
     """Each folder at the top of `tree` is a class, with all that lies below it."""
     tree = list(tree)
     paths = [posixpath.join(folder, name) for folder, files in tree for name in files]
-    refuse_webdataset(source, paths, finder)
+    refuse_class_files(source, paths, finder)
     images: dict[str, list[str]] = {}
     for folder, files in tree:
         members = images.setdefault(folder.partition("/")[0], [])
@@ -64,6 +64,19 @@ def _remark_on_others(source: Path, paths: list[str], finder: Finder, note: Note
         note("If the .txt files hold YOLO's labels, pack those by adding --boxes.")
 
 
+def one_class(
+    source: Path, own_name: str, reading: ReadOptions, note: Note
+) -> tuple[list[Column], float]:
+    """Return the label's columns, and the one label, of images that lie in no class folders."""
+    given = class_names(reading.given_columns(note)) if reading.classes else None
+    if given is not None and own_name not in given and is_split(own_name):
+        remark_on_no_labels(source, note, "has no class folders")
+        return [Column("class", given)], NO_LABEL
+    note(f"{source} has no class folders, so all its images are of one class.")
+    classes = ordered_folders([own_name], reading.class_order, source) if given is None else given
+    return [Column("class", classes)], numbered([own_name], classes, source)[own_name]
+
+
 def _labelled(
     source: Path,
     own_name: str,
@@ -81,15 +94,12 @@ def _labelled(
         raise InputError(
             f"{source} holds no images. Check the path, or name their kind with --exts."
         )
-    given = class_names(reading.given_columns(note)) if reading.classes else None
-    if not images and given is not None and own_name not in given and is_split(own_name):
-        remark_on_no_labels(source, note, "has no class folders")
-        entries = [Entry(key, NO_LABEL, name) for key, name in enumerate(loose)]
-        return Listing(source, entries, finder, [Column("class", given)])
     if not images:
-        note(f"{source} has no class folders, so all its images are of one class.")
-        images, loose = {own_name: loose}, []
-    elif given is None or not images.keys() <= set(given):
+        columns, label = one_class(source, own_name, reading, note)
+        entries = [Entry(key, label, name) for key, name in enumerate(loose)]
+        return Listing(source, entries, finder, columns)
+    given = class_names(reading.given_columns(note)) if reading.classes else None
+    if given is None or not images.keys() <= set(given):
         check_for_splits(source, images, finder.inside, note)
         (name, paths), *rest = images.items()
         if not rest and all(path.count("/") > 1 for path in paths):

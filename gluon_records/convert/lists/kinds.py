@@ -10,6 +10,7 @@ from typing import Callable
 
 from ...base.messages import Note, some
 from ...errors import InputError
+from ...tars.patterns import expand_shards
 from . import archives
 from .box_csv import read_box_csv
 from .coco import read_coco, read_coco_captions
@@ -22,6 +23,7 @@ from .lst import read_lst
 from .metadata_list import is_metadata_list, read_metadata_list
 from .parquet.reader import read_parquet
 from .parts import PARQUET, TARS, by_split, common_folder, has_suffix, parts_in
+from .shards.reader import read_shards
 from .voc import has_xml, is_image_set, read_voc
 from .yolo.config import SUFFIXES as YAML_SUFFIXES
 from .yolo.reader import read_yolo
@@ -41,6 +43,7 @@ _READERS: dict[str, tuple[Callable[..., Listing | dict[str, Listing]], set[str]]
     "a .jsonl": (read_jsonl, _ANY_LIST),
     "a metadata.jsonl": (read_metadata_list, _ANY_LIST | _ANY_COLUMNS),
     "Parquet": (read_parquet, _ANY_COLUMNS | {"root", "file_column"}),
+    "tar shards": (read_shards, _ANY_COLUMNS | {"file_column"}),
     "a CSV": (read_csv, _ANY_CSV),
     "a CSV of boxes": (read_box_csv, _ANY_CSV - {"fields"}),
     "COCO's captions": (read_coco_captions, _ANY_LIST),
@@ -90,13 +93,17 @@ def _kind(source: Path, reading: ReadOptions) -> str:
 
 def _parts(sources: Sequence[Path], reading: ReadOptions) -> list[Path]:
     """The shards or the Parquet files that `sources` mean. There are none for any other kind."""
+    is_pattern = not sources[0].exists()
+    sources = list(map(Path, expand_shards(sources)))
+    # One tar alone may hold class folders, which its members will show.
+    are_shards = is_pattern or len(sources) > 1 or reading.label_columns or reading.file_column
     parts: list[Path] = []
     for source in sources:
         source.stat()
         if source.is_dir():
             own = [] if reading.boxes else parts_in(source, Finder(source, reading.exts))
         else:
-            own = [source] if has_suffix(source, PARQUET + TARS * (len(sources) > 1)) else []
+            own = [source] if has_suffix(source, PARQUET + TARS if are_shards else PARQUET) else []
         if not own and len(sources) > 1:
             raise InputError(
                 f"{source} is neither a tar shard nor a Parquet file, and only those can be packed "
@@ -123,16 +130,24 @@ def _read(
 ) -> Listing | dict[str, Listing]:
     source = sources[0]
     if parts := _parts(sources, reading):
-        kind = "Parquet"
+        kind = "Parquet" if has_suffix(parts[0], PARQUET) else "tar shards"
+        _check_options(kind, reading)
+        is_folder = len(sources) == 1 and source.is_dir()
+        splits = by_split(parts, note, folder=source if is_folder else None)
         source = source if len(sources) == 1 else common_folder(parts)
-    else:
-        kind = _kind(source, reading)
+        return _READERS[kind][0](source, splits, reading, note, scratch)
+    kind = _kind(source, reading)
     _check_options(kind, reading)
-    reader = _READERS[kind][0]
-    if parts:
-        splits = by_split(parts, note, folder=source if len(sources) == 1 else None)
-        return reader(source, splits, reading, note, scratch)
-    return reader(source, reading, note, *([stack, scratch] if kind == "an archive" else []))
+    if kind != "an archive":
+        return _READERS[kind][0](source, reading, note)
+    try:
+        with ExitStack() as files:  # which a shard has no use for
+            listing = archives.read_archive(source, reading, note, files, scratch)
+            stack.enter_context(files.pop_all())
+            return listing
+    except archives.IsShard as shard:
+        _check_options("tar shards", reading)
+        return read_shards(source, {TRAIN: [source]}, reading, note, scratch, shard.own_name)
 
 
 def read_source(

@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import bz2
 import copy
+import gzip
 import io
 import lzma
 import struct
 import tarfile
 import zipfile
 import zlib
+from pathlib import Path
 from typing import IO, Any
 
+DAMAGE = tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError
 _CHUNK = 1 << 16
 _LARGEST_HEADER = 1 << 20  # of a tar's member, with its long name, attributes and map of holes
 _LONGEST_NAME = 4096
@@ -119,6 +122,26 @@ class _XzReader(io.RawIOBase):
         while self._position < offset and self.read(min(_CHUNK, offset - self._position)):
             pass
         return self._position
+
+
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b\x08": gzip.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ\0": lambda file: io.BufferedReader(_XzReader(file)),
+}
+
+
+def decompressed(file: IO[bytes]) -> IO[bytes]:
+    """Return a reader of what `file` holds, which is `file` itself unless that is compressed."""
+    start = file.read(10)
+    file.seek(0)
+    readers = (reader(file) for mark, reader in _DECOMPRESSORS.items() if start.startswith(mark))
+    return next(readers, file)
+
+
+def is_compressed(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return decompressed(file) is not file
 
 
 class _HeaderReader:
