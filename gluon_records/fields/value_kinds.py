@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 _EXACT_IN_A_FLOAT = 2**53
-_JSON_SCALARS = {str, int, float, bool, type(None)}
+_SCALARS = {str, bytes, int, float, bool, type(None)}
 
 
 class ValueKind(Enum):
@@ -19,7 +19,7 @@ class ValueKind(Enum):
     INT = "int64"
     FLOAT = "float64"
     MIXED = "mixed"  # numbers that share no type, or that stand beside None or other values
-    OTHER = "other"  # text, lists and dicts, perhaps beside None
+    OTHER = "other"  # text, bytes, lists and dicts, perhaps beside None
 
     @property
     def is_numeric(self) -> bool:
@@ -53,10 +53,10 @@ def kind_of(values: Sequence[Any]) -> ValueKind:
 
 
 def is_json(value: Any) -> bool:
-    """Whether it is made only of what JSON holds, and so has no array in it."""
+    """Whether it is made only of bytes and of what JSON holds, and so has no array in it."""
     kind = type(value)
     if kind is list:
         return all(map(is_json, value))
     if kind is dict:
         return all(map(is_json, value.values()))
-    return kind in _JSON_SCALARS
+    return kind in _SCALARS

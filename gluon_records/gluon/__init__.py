@@ -4,6 +4,7 @@ from . import data as data
 from .datasets import (
     ImageFolderDataset,
     ImageRecordDataset,
+    ImageTarDataset,
     PairedRecordDataset,
     RecordFileDataset,
     VerificationDataset,
@@ -20,6 +21,7 @@ __all__ = [
     "ImageRecordDataset",
     "ImageRecordIter",
     "ImageRecordUInt8Iter",
+    "ImageTarDataset",
     "PairedRecordDataset",
     "RecordFileDataset",
     "RecordFileDetection",

@@ -2,7 +2,7 @@
 
 from ..base.docstrings import adapted
 from ..datasets import dataset as _dataset
-from ..datasets import folders, record_datasets, verification
+from ..datasets import folders, record_datasets, tar_dataset, verification
 from .framework import _FRAMEWORK
 from .importing import mx
 
@@ -36,6 +36,10 @@ class PairedRecordDataset(record_datasets.PairedRecordDataset, _Dataset):
 
 class ImageFolderDataset(folders.ImageFolderDataset, _Dataset):
     __doc__ = adapted(folders.ImageFolderDataset, "Images are NDArrays.")
+
+
+class ImageTarDataset(tar_dataset.ImageTarDataset, _Dataset):
+    __doc__ = adapted(tar_dataset.ImageTarDataset, "Images are NDArrays.")
 
 
 class VerificationDataset(verification.VerificationDataset, _Dataset):

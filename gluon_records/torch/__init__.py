@@ -12,6 +12,7 @@ except ModuleNotFoundError as error:
 from .datasets import (
     ImageFolderDataset,
     ImageRecordDataset,
+    ImageTarDataset,
     PairedRecordDataset,
     RecordFileDataset,
     VerificationDataset,
@@ -24,6 +25,7 @@ __all__ = [
     "ImageFolder",
     "ImageFolderDataset",
     "ImageRecordDataset",
+    "ImageTarDataset",
     "PairedRecordDataset",
     "RecordFileDataset",
     "VerificationDataset",

@@ -13,7 +13,7 @@ from torch.utils.data import ConcatDataset, Subset
 from ..base.docstrings import adapted
 from ..base.types import Array
 from ..datasets import dataset as _dataset
-from ..datasets import folders, record_datasets, verification
+from ..datasets import folders, record_datasets, tar_dataset, verification
 from ..engine.pipeline import Pipeline
 from ..engine.samples import load_samples
 from .framework import _FRAMEWORK
@@ -56,6 +56,10 @@ class PairedRecordDataset(record_datasets.PairedRecordDataset, _Dataset):
 
 class ImageFolderDataset(folders.ImageFolderDataset, _Dataset):
     __doc__ = adapted(folders.ImageFolderDataset, _IMAGES)
+
+
+class ImageTarDataset(tar_dataset.ImageTarDataset, _Dataset):
+    __doc__ = adapted(tar_dataset.ImageTarDataset, _IMAGES)
 
 
 class VerificationDataset(verification.VerificationDataset, _Dataset):

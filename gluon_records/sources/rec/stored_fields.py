@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.types import Array
 from ...errors import BadRecordError
-from ...records.annotation import FIELD_NAME, IMAGE_ID, Annotation
+from ...records.annotation import FIELD_NAME, IMAGE_ID
 from ...records.catalog import Catalog
 from ...records.checks import spread
 from ...records.fields import FieldsError, decode_fields
@@ -32,7 +32,7 @@ def field_names(catalog: Catalog) -> list[str]:
     if not len(rows):
         return []
     headers, tails, errors = _read(catalog, rows)
-    fields, bad_fields = _decoded(catalog, rows, headers, tails, errors)
+    fields, bad_fields = _decoded(catalog, rows, headers, tails, errors, None)
     if bad_fields and not fields:
         raise bad_fields[min(bad_fields)]
     names: list[str] = []
@@ -66,13 +66,12 @@ def values_in(
     names: Sequence[str],
 ) -> StoredValues:
     """Return those fields from the records' `tails`. `errors` are what reading them has met."""
-    fields, bad_fields = _decoded(catalog, rows, headers, tails, errors)
+    fields, bad_fields = _decoded(catalog, rows, headers, tails, errors, names)
     columns = []
     for name in names:
         column = catalog.keys[rows].tolist() if name == IMAGE_ID else [None] * len(rows)
         for slot, own in fields.items():
-            value = own.get(name, column[slot])
-            column[slot] = None if type(value) is Annotation else value
+            column[slot] = own.get(name, column[slot])
         columns.append(column)
     return StoredValues(columns, {**bad_fields, **errors})
 
@@ -90,7 +89,12 @@ def _read(catalog: Catalog, rows: Array) -> tuple[Headers, list[bytes], Errors]:
 
 
 def _decoded(
-    catalog: Catalog, rows: Array, headers: Headers, tails: list[bytes], errors: Errors
+    catalog: Catalog,
+    rows: Array,
+    headers: Headers,
+    tails: list[bytes],
+    errors: Errors,
+    only: Sequence[str] | None,
 ) -> tuple[Fields, Errors]:
     """Return the fields of the records that are not in `errors`, and the errors of that."""
     has_fields = (headers.promised_field_sizes() > 0) & headers.valid
@@ -98,7 +102,7 @@ def _decoded(
     fields, bad_fields = {}, {}
     for slot in np.flatnonzero(has_fields).tolist():
         try:
-            fields[slot] = decode_fields(tails[slot])
+            fields[slot] = decode_fields(tails[slot], only)
         except FieldsError as error:
             bad_fields[slot] = catalog.place(rows[slot]).error(str(error))
     return fields, bad_fields
