@@ -48,7 +48,7 @@ def read_columns(path: Path, note: Note, encoding: str | None = None) -> list[Co
     else:
         columns = parse_columns(text, path)
     for column in columns:
-        counts = Counter(map(_canonical, column.classes or []))
+        counts = Counter(map(canonical, column.classes or []))
         if twice := [name for name, count in counts.items() if count > 1]:
             raise InputError(f"{path} names the class {twice[0]!r} twice. Make the names distinct.")
     return columns
@@ -63,7 +63,7 @@ def columns_of_list(path: Path) -> list[Column]:
         return []
 
 
-def _canonical(name: str) -> str:
+def canonical(name: str) -> str:
     return unicodedata.normalize("NFC", name)  # macOS spells accents another way
 
 
@@ -74,7 +74,7 @@ def normalized(name: str) -> str:
 
 def ordered(names: Iterable[str]) -> list[str]:
     """Sorted, and as numbers if all are, so that the class "10" does not become number 2."""
-    distinct = sorted(set(map(_canonical, names)))
+    distinct = sorted(set(map(canonical, names)))
     return sorted(distinct, key=int) if all(name.isdecimal() for name in distinct) else distinct
 
 
@@ -101,8 +101,8 @@ def ordered_folders(names: Iterable[str], order: str | None, source: Path) -> li
 
 
 def numbered(names: Iterable[str], classes: list[str], source: Path) -> dict[str, int]:
-    known = {_canonical(name): number for number, name in enumerate(classes)}
-    numbers = {name: known.get(_canonical(name), -1) for name in names}
+    known = {canonical(name): number for number, name in enumerate(classes)}
+    numbers = {name: known.get(canonical(name), -1) for name in names}
     if unknown := [name for name, number in numbers.items() if number < 0]:
         raise InputError(
             f"{source} has classes that --classes does not name: {some(unknown)}. Correct their "

@@ -113,6 +113,12 @@ def _encoded(image: Array, is_rgb: bool, recipe: Recipe) -> bytes:
         raise ImageError(f"cannot be stored as {recipe.encoding} at that size") from None
 
 
+def without_loss(image: Array) -> bytes:
+    """Return a PNG of (height, width, channels) in RGB order, or a .npy if no PNG holds it."""
+    encoding = ".png" if _holds(".png", image) else ".npy"
+    return _encoded(image, True, Recipe(encoding=encoding, quality=3))
+
+
 def _turned(
     data: bytes, turns: Sequence[int], decoding: Decoding, on_warning: OnWarning | None
 ) -> Array:

@@ -77,7 +77,7 @@ def _closed(image: bytes) -> bytes:
     return image if image.find(_JPEG_END, header_size + 2) >= 0 else image + _JPEG_END
 
 
-def _payload(
+def record_payload(
     label: Label | Array, ids: tuple[Any, int], image: bytes, fields: Mapping[str, Any] | None
 ) -> bytes:
     if fields is None:
@@ -173,7 +173,7 @@ class EntryPacker:
         listing, packing = self._listing, self._packing
         ids = entry.ids or (entry.key, 0)
         if entry.name is None:
-            return Packed([_payload(entry.label, ids, b"", entry.fields)], [None])
+            return Packed([record_payload(entry.label, ids, b"", entry.fields)], [None])
         path = listing.finder.find(entry.name)
         data, file_name = entry.content or (
             listing.finder.read(path),
@@ -210,8 +210,8 @@ class EntryPacker:
                 annotation = completed(draft, size, to_image, fractions=fractions)
                 fields = {**fields, FIELD_NAME: annotation}
         image, *targets = images
-        payloads = [_payload(label, ids, image, fields)]
-        payloads += [_payload(label, ids, target, None) for target in targets]
+        payloads = [record_payload(label, ids, image, fields)]
+        payloads += [record_payload(label, ids, target, None) for target in targets]
         return Packed(
             payloads,
             sources,

@@ -12,7 +12,7 @@ from ...records.annotation import FIELD_NAME, IMAGE_ID
 NONE = "0"  # as the value of --fields or --label-columns
 LONGEST_NAME = 255  # bytes
 MOST_FIELDS = 65535
-_TAKEN = {"image", "label", FIELD_NAME, IMAGE_ID}
+TAKEN_NAMES = {"image", "label", FIELD_NAME, IMAGE_ID}
 
 
 def wants_none(wanted: Sequence[str] | None, titles: Iterable[str] = ()) -> bool:
@@ -38,10 +38,10 @@ def stored_names(source: Path, titles: Sequence[str], note: Note) -> dict[str, s
     if len(titles) > MOST_FIELDS:
         raise InputError(f"{source} has more than {MOST_FIELDS:,} columns. Choose with --fields.")
     names: dict[str, str] = {}
-    used = _TAKEN.union(titles)
+    used = TAKEN_NAMES.union(titles)
     for title in titles:
         name = title.encode(errors="replace")[: LONGEST_NAME - 8].decode(errors="ignore")
-        if name != title or name in _TAKEN or not name:
+        if name != title or name in TAKEN_NAMES or not name:
             while not name or name in used:
                 name += "_"
             used.add(name)

@@ -103,7 +103,7 @@ def _check_numbers(file: ParquetFile, title: str, values: list[Any], count: int)
 
 def _label_column(files: Sequence[ParquetFile], title: str) -> tuple[Column, list[Any]]:
     first = next((file for file in files if _class_names(file, title)), None)
-    classes = first and _class_names(first, title)
+    classes = _class_names(first, title) if first else None
     values: list[Any] = []
     for file in files:
         own = file.values(title)
