@@ -10,9 +10,13 @@ from ..transforms.mosaic import NEEDS_A_DATASET, Mosaic
 from ..transforms.program import is_builtin, leaves, step_name, traits, unwrapped
 
 
+def _joins_samples(step: Any) -> bool:
+    return getattr(traits(step), "_joins_samples", False)
+
+
 def leading_mosaic(steps: Sequence[Any]) -> Mosaic | None:
     """Return the first step if it is a Mosaic."""
-    is_mosaic = bool(steps) and isinstance(steps[0], Mosaic) and is_builtin(steps[0])
+    is_mosaic = bool(steps) and _joins_samples(steps[0]) and is_builtin(steps[0])
     return steps[0] if is_mosaic else None
 
 
@@ -21,7 +25,7 @@ def check_mosaic(pipeline: Any) -> None:
     steps = pipeline.steps
     mosaic = leading_mosaic(steps)
     others = list(leaves(map(unwrapped, steps[1:] if mosaic else steps)))
-    is_misplaced = any(isinstance(step, Mosaic) for step in others)
+    is_misplaced = any(map(_joins_samples, others))
     if not (mosaic or is_misplaced):
         return
     if not pipeline.reads_images:

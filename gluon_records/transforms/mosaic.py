@@ -37,7 +37,7 @@ class Mosaic(Step):
         fill: The level of what no image covers, or (red, green, blue).
     """
 
-    _is_random = _moves_pixels = _invents_pixels = True
+    _is_random = _moves_pixels = _invents_pixels = _joins_samples = True
 
     def __init__(self, size: int, p: float = 1, fill: Fill = 114) -> None:
         self._size, self._p = whole_number("size", size, 1), probability("p", p)
