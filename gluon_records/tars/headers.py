@@ -6,7 +6,10 @@ import zlib
 from enum import Enum
 from typing import NamedTuple
 
+import numpy as np
+
 from ..base.shell import quoted
+from ..base.types import Array
 from ..errors import RecordError
 from ..storage.interface import StoredFile
 
@@ -19,7 +22,8 @@ _NAME, _SIZE, _CHECKSUM = slice(0, 100), slice(124, 136), slice(148, 156)
 _TYPE, _MAGIC, _PREFIX = slice(156, 157), slice(257, 263), slice(345, 500)
 _FILES, _LINKS, _WITHOUT_DATA = b"0\x007", b"12", b"123456"
 _PAX, _LONG_NAME, _LONG_TARGET, _IN_PIECES = b"xX", b"L", b"K", b"SM"
-_USUAL_RECORD, _LARGEST_RECORD = 20 * BLOCK, 1 << 24  # a tar is padded to whole records
+# A tar is padded to whole records. These are the numbers of blocks that programs give those.
+_USUAL_RECORD, _OTHER_RECORDS = 20, (40, 100, 126, *(1 << power for power in range(5, 16)))
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"BZh": "bzip2",
@@ -90,12 +94,20 @@ def is_header(block: bytes) -> bool:
     return stated == unsigned or stated == unsigned - 256 * sum(byte > 127 for byte in summed)
 
 
-def stated_size(block: bytes) -> int | None:
-    """Return the size in a header, or None if the block is no header."""
+def states_size(block: bytes, size: int) -> bool:
+    """Whether the block is the header of a file of that size. A PAX header may state it instead."""
     try:
-        return _number(block[_SIZE]) if is_header(block) else None
+        return is_header(block) and _number(block[_SIZE]) in (size, 0)
     except _Damage:
-        return None
+        return False
+
+
+def with_other_sizes(headers: Array, sizes: Array) -> list[int]:
+    """Return the rows of an array of blocks that fail `states_size`."""
+    digits = (sizes[:, None] >> np.arange(30, -1, -3) & 7) + ord("0")
+    are_usual = (headers[:, _SIZE.start : _SIZE.stop - 1] == digits).all(axis=1)
+    unusual = np.flatnonzero(~are_usual).tolist()
+    return [row for row in unusual if not states_size(headers[row].tobytes(), int(sizes[row]))]
 
 
 def _pax_records(data: bytes) -> dict[bytes, bytes]:
@@ -179,8 +191,9 @@ def _check_end(file: StoredFile, at: int) -> None:
     padding = file.size - at - 2 * BLOCK
     if padding < 0:
         raise _cut(file, "inside the mark that ends a tar")
-    record = max(_USUAL_RECORD, min(file.size & -file.size, _LARGEST_RECORD))
-    if padding >= record or file.read(at, file.size - at).strip(b"\0"):
+    records = [blocks for blocks in _OTHER_RECORDS if file.size % (blocks * BLOCK) == 0]
+    is_too_long = padding >= max(records, default=_USUAL_RECORD) * BLOCK
+    if is_too_long or file.read(at, file.size - at).strip(b"\0"):
         raise RecordError(
             f"{file.path} is damaged: it has the zeros that end a tar at byte {at:,}, and goes on "
             f"to byte {file.size:,}.\n{_COPY_AGAIN} If several tars were joined, list them apart.",

@@ -15,7 +15,7 @@ from ..storage.urls import Url, is_url
 Shards = Union[FilePath, Iterable[FilePath]]
 
 MOST_SHARDS = 1 << 20
-_BRACES = re.compile(r"\{(?:(\d{1,18})\.\.(\d{1,18})(?:\.\.(\d{1,18}))?|([^{},]*,[^{}]*))\}")
+_RANGE = re.compile(r"(\d{1,18})\.\.(\d{1,18})(?:\.\.(\d{1,18}))?")
 _SEPARATOR = re.compile(r"::(?![^\[\]/]*\])")  # not in an IPv6 address
 # In a chain of fsspec's, "::" is part of one URL.
 _CHAIN = re.compile(r"(\w*cache::|(zip|tar)://)", re.IGNORECASE)
@@ -55,18 +55,32 @@ def _paths(given: FilePath) -> Iterator[str]:
 
 
 def _expanded(pattern: str) -> Iterator[str]:
-    braces = _BRACES.search(pattern)
-    if not braces:
-        yield pattern
-        return
-    for choice in _choices(braces):
-        yield from _expanded(pattern[: braces.start()] + choice + pattern[braces.end() :])
+    for start, stop, parts in _groups(pattern):
+        numbers = _RANGE.fullmatch(pattern, start + 1, stop - 1)
+        if numbers or len(parts) > 1:
+            for choice in _numbers(*numbers.groups()) if numbers else parts:
+                yield from _expanded(pattern[:start] + choice + pattern[stop:])
+            return
+    yield pattern
 
 
-def _choices(braces: re.Match[str]) -> Iterable[str]:
-    first, last, step, listed = braces.groups()
-    if listed is not None:
-        return listed.split(",")
+def _groups(pattern: str) -> list[tuple[int, int, list[str]]]:
+    """Return the span of each pair of braces, from the left, and its text between its commas."""
+    groups = []
+    open_groups: list[list[int]] = []  # for each, the places of its brace and its commas
+    for mark in re.finditer("[{},]", pattern):
+        if mark[0] == "{":
+            open_groups.append([])
+        if open_groups:
+            open_groups[-1].append(mark.start())
+            if mark[0] == "}":
+                places = open_groups.pop()
+                parts = [pattern[left + 1 : right] for left, right in zip(places, places[1:])]
+                groups.append((places[0], mark.end(), parts))
+    return sorted(groups)
+
+
+def _numbers(first: str, last: str, step: str | None) -> Iterator[str]:
     is_padded = any(len(end) > 1 and end.startswith("0") for end in (first, last))
     width = max(len(first), len(last)) if is_padded else 0
     direction = 1 if int(first) <= int(last) else -1

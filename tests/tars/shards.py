@@ -56,3 +56,9 @@ def place_of(path, name):
     """Where a member's bytes begin."""
     with tarfile.open(path) as tar:
         return tar.getmember(name).offset_data
+
+
+def with_header_sum(data):
+    """The same bytes, but with the right checksum in the header that they start with."""
+    total = sum(data[:148]) + 8 * ord(" ") + sum(data[156:512])
+    return data[:148] + b"%06o\0 " % total + data[156:]

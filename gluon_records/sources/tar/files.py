@@ -20,8 +20,8 @@ from ...records.checksums import changed, contradict
 from ...records.payload import CheckedPayload, LazyPayload
 from ...storage import open_storage
 from ...storage.deferred import waits_for_a_login
-from ...storage.interface import Storage, StoredFile
-from ...tars.headers import BLOCK, stated_size
+from ...storage.interface import StoredFile
+from ...tars.headers import BLOCK, with_other_sizes
 from ...tars.members import LARGEST_DECODED, MemberError, check_size, is_decoded
 from ...tars.opening import open_shards, stale_header
 from ...tars.table import MemberTable
@@ -46,8 +46,8 @@ class Recipe(NamedTuple):
 class TarFiles(ImageTable):
     """Row i is sample i of the shards.
 
-    An index may be stale, so whatever is read is compared with it: a member's bytes if the shard
-    has checksums, and else its header, which has its name and its size.
+    An index may be stale, so whatever is read is compared with it: a member's header, which has
+    its name and its size, or its size and its bytes if the shard has checksums.
 
     With `reads_tails`, a sample's tail holds its decodable members, for a cache to keep.
     A spawned process maps the table. Any other pickle holds the paths, and opens them again.
@@ -134,8 +134,7 @@ class TarFiles(ImageTable):
     def heads(self, rows: Array, turning: int | None, is_ahead: bool = False) -> Heads:
         files, images = self.table.files_of(rows), self.table.images(rows)
         has_sum = self.table.has_sums[files]
-        nothing = np.empty(0, np.int64)
-        self._read(self.storage, files[~has_sum], images[~has_sum], nothing, nothing)
+        self._compare_headers(files[~has_sum], images[~has_sum])
         heads = super().heads(rows, turning)
         heads.ranges["checksum"][has_sum] = self.table.checks(images[has_sum])
         if is_ahead:
@@ -143,11 +142,14 @@ class TarFiles(ImageTable):
         return heads._replace(tails=self._tails(rows)) if self.reads_tails else heads
 
     def images(self, rows: Array, ranges: Array) -> Iterator[bytes | BadRecordError]:
-        files, images = self.table.files_of(rows).tolist(), self.table.images(rows).tolist()
-        for row, file, image in zip(rows.tolist(), files, images):
-            data = self.image(row)
-            is_intact = not self.table.has_sums[file] or self._matches(image, data)
-            yield data if is_intact else self._changed(row, file, image)
+        files, images = self.table.files_of(rows), self.table.images(rows)
+        for slot, checksum in enumerate(self.table.checks(images).tolist()):
+            data = self.image(rows[slot])
+            if self.table.has_sums[files[slot]] and zlib.crc32(data) != checksum:
+                self._compare_headers(files[[slot]], images[[slot]])  # it may have moved
+                yield changed(self.place(rows[slot]))
+            else:
+                yield data
 
     def lazy_image(self, row: int, image_start: int, tail_size: int = 0) -> LazyPayload:
         file, offset, size = self._image_at(row)
@@ -193,21 +195,24 @@ class TarFiles(ImageTable):
     def _checked_bytes(self, rows: Array, members: Array) -> tuple[list[bytes | None], Errors]:
         if not len(rows):
             return [], {}
-        files, sizes = self.table.files_of(rows), self.table.sizes(members)
-        storage = self.storage
+        table, storage = self.table, self.storage
+        files, offsets, sizes = table.files_of(rows), table.offsets(members), table.sizes(members)
         if storage.is_slow or (storage.is_remote and not self._holds_members):
-            storage = self._unheld.hold(files, self.table.offsets(members) - BLOCK, sizes + BLOCK)
-        has_sum = self.table.has_sums[files]
-        block = self._read(storage, files[~has_sum], members[~has_sum], files, members).tobytes()
+            storage = self._unheld.hold(files, offsets - BLOCK, sizes + BLOCK)
+        # All the headers, and then all the members. A small one takes no read of its own.
+        headers = files, offsets - BLOCK, np.full_like(sizes, BLOCK)
+        block = read_together(storage, *np.concatenate([headers, (files, offsets, sizes)], axis=1))
+        self._check_headers(files, members, block[: len(rows) * BLOCK])
+        data = block[len(rows) * BLOCK :].tobytes()
         ends = sizes.cumsum().tolist()
-        read = [block[start:end] for start, end in zip([0, *ends], ends)]
-        errors = {}
+        read = [data[start:end] for start, end in zip([0, *ends], ends)]
+        errors, has_sum = {}, table.has_sums[files]
         if has_sum.any():
             sums = np.fromiter(map(zlib.crc32, read), np.uint32, len(read))
-            for slot in np.flatnonzero(has_sum & (sums != self.table.checks(members))).tolist():
-                errors[slot] = self._changed(rows[slot], int(files[slot]), int(members[slot]))
+            for slot in np.flatnonzero(has_sum & (sums != table.checks(members))).tolist():
+                errors[slot] = changed(self.place(rows[slot]))
         if errors:
-            return [None if slot in errors else data for slot, data in enumerate(read)], errors
+            return [None if slot in errors else one for slot, one in enumerate(read)], errors
         return list(read), errors
 
     def _tails(self, rows: Array) -> list[bytes]:
@@ -219,34 +224,20 @@ class TarFiles(ImageTable):
 
     # Comparing with the index
 
-    def _read(
-        self, storage: Storage, header_files: Array, headers: Array, files: Array, members: Array
-    ) -> Array:
-        """Check the `headers` of some members, and return the bytes of `members` back to back."""
-        table = self.table
-        block = read_together(
-            storage,
-            np.concatenate([header_files, files]),
-            np.concatenate([table.offsets(headers) - BLOCK, table.offsets(members)]),
-            np.concatenate([np.full_like(headers, BLOCK), table.sizes(members)]),
-        )
-        header_bytes = len(headers) * BLOCK
-        differs = crc32_blocks(block[:header_bytes], BLOCK) != table.checks(headers)
-        if differs.any():
-            at = differs.argmax()
-            raise stale_header(storage.names[header_files[at]], int(table.offsets(headers)[at]))
-        return block[header_bytes:]
+    def _check_headers(self, files: Array, members: Array, block: Array) -> None:
+        """Raise unless the members' headers, which `block` has back to back, fit the index."""
+        has_sum = self.table.has_sums[files]
+        is_stale = (crc32_blocks(block, BLOCK) != self.table.checks(members)) & ~has_sum
+        if has_sum.any():
+            resized = with_other_sizes(block.reshape(-1, BLOCK), self.table.sizes(members))
+            is_stale[resized] |= has_sum[resized]
+        if is_stale.any():
+            at = is_stale.argmax()
+            raise stale_header(self.storage.names[files[at]], int(self.table.offsets(members)[at]))
 
-    def _matches(self, member: int, data: bytes) -> bool:
-        return bool(zlib.crc32(data) == self.table.checks(np.array([member]))[0])
-
-    def _changed(self, row: int, file: int, member: int) -> BadRecordError:
-        """Return the error of a member that has another checksum. Raises if it has moved."""
-        members = np.array([member])
-        offset, size = self.table.offsets(members).item(), self.table.sizes(members).item()
-        if stated_size(self.storage.read(file, offset - BLOCK, BLOCK)) != size:
-            raise stale_header(self.storage.names[file], offset)
-        return changed(self.place(row))
+    def _compare_headers(self, files: Array, members: Array) -> None:
+        offsets, sizes = self.table.offsets(members) - BLOCK, np.full_like(members, BLOCK)
+        self._check_headers(files, members, read_together(self.storage, files, offsets, sizes))
 
 
 @waits_for_a_login
