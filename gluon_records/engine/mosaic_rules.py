@@ -11,7 +11,7 @@ from ..transforms.program import is_builtin, leaves, step_name, traits, unwrappe
 
 
 def _joins_samples(step: Any) -> bool:
-    return getattr(traits(step), "_joins_samples", False)
+    return traits(step)._joins_samples
 
 
 def leading_mosaic(steps: Sequence[Any]) -> Mosaic | None:

@@ -28,6 +28,7 @@ def joined_columns(
         canvases=np.arange(len(seeds)).repeat(counts),
         scales=sizes / stored_sizes,
         corners=layout.corners,
+        ends=layout.corners + sizes,
         sizes=np.full((len(seeds), 2), mosaic._canvas_size, np.int64),
     )
     return [

@@ -50,17 +50,26 @@ class Tiles(NamedTuple):
         canvases: The number of its canvas. They ascend, and each canvas's own sample comes first.
         scales: Its enlargement, as (x, y).
         corners: Where its top left corner is, which may be outside the canvas.
+        ends: Where its bottom right corner is.
         sizes: Each canvas's (width, height).
     """
 
     canvases: Array
     scales: Array
     corners: Array
+    ends: Array
     sizes: Array
 
     def boxes(self, corners: Array, slots: Array) -> Array:
-        """Where rows of (xmin, ymin, xmax, ymax) in those images go. They are not clipped."""
-        return corners * np.tile(self.scales[slots], 2) + np.tile(self.corners[slots], 2)
+        """Where rows of (xmin, ymin, xmax, ymax) in those images go, before the canvas cuts them.
+
+        None leaves its own image. So an image that is out of view, and is therefore never read and
+        checked, adds nothing to a sample.
+        """
+        scales, starts, ends = (
+            np.tile(one[slots], 2) for one in (self.scales, self.corners, self.ends)
+        )
+        return (corners * scales + starts).clip(starts, ends)
 
 
 class Field:

@@ -46,6 +46,7 @@ class Transform:
     _changes_nothing = False  # in an HWC image of uint8
     _prefers_planar = False
     _makes_views = False
+    _joins_samples = False  # as Mosaic does
     _is_builtin = True
     _invents_pixels = False  # that come from outside the image, and have a fill
     _lacks_fill = False  # on a mask, for which nobody has chosen one

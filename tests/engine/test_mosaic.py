@@ -285,3 +285,10 @@ def test_what_cannot_work_is_refused(path, rec, tmp_path):
             attempt()
     with pytest.raises(ValueError, match="fill 300 does not fit"):
         boxes.transform(T.Mosaic(SIZE, fill=300))[0]
+
+
+def test_a_box_does_not_reach_into_the_next_tile(tmp_path):
+    images = [encode(picture(SIZE, SIZE), ".png")]
+    overhanging = write_images(tmp_path / "a.rec", images, [[2, 5, 0, -0.5, -0.5, 1.5, 1.5]])
+    _, rows = with_boxes(overhanging, T.Mosaic(SIZE))[0]
+    assert len(rows) == 4 and (rows[:, 2:4] - rows[:, :2]).max() == pytest.approx(SIZE)
