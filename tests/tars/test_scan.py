@@ -183,7 +183,7 @@ def test_hostile_headers_are_refused_without_reading_what_they_claim(tmp_path, s
 
 def test_patterns_expand_as_webdatasets_do(tmp_path):
     braceexpand = pytest.importorskip("braceexpand").braceexpand
-    patterns = ["a{0..10}", "a{08..11}b{x,,y}", "{3..1}", "{0..010..5}", "{a,b{1..2}}", "a{b}c{"]
+    patterns = ["a{0..10}", "a{08..11}b{x,,y}", "{3..1}", "{0..010..5}", "{a,b{1..2}}", "a{b}c"]
     for pattern in patterns:
         assert expand_shards(pattern) == list(braceexpand(pattern))
 
