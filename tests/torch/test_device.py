@@ -248,10 +248,13 @@ def test_decoding_on_a_device_without_a_decoder(ours, rec, monkeypatch):
 def test_torchvisions_geometry_cannot_leave_a_mask_behind(ours, rec):
     v2 = pytest.importorskip("torchvision.transforms.v2", exc_type=(ImportError, RuntimeError))
 
-    pairs, hidden = ours.PairedRecordDataset(rec, rec), v2.RandomApply([v2.RandomPerspective()])
-    for step in (v2.Compose([hidden]), v2.AutoAugment()):
-        with pytest.raises(ValueError, match="would move the image without its target"):
-            pairs.transform(T.Compose([step]))
+    pairs = ours.PairedRecordDataset(rec, rec)  # whose masks are the images again
+    hidden = v2.RandomApply([v2.RandomPerspective(p=1, interpolation=0)], p=1)
+    image, mask = pairs.transform(T.Compose([v2.Compose([hidden])]))[0]
+    assert (np.asarray(mask) != np.asarray(pairs[0][1])).mean() > 0.2
+    assert (np.asarray(image).transpose(2, 0, 1) != np.asarray(mask)).mean() < 0.02
+    with pytest.raises(TypeError, match="Mask are not supported"):
+        pairs.transform(T.Compose([v2.AutoAugment()]))[0]
     assert pairs.transform(T.Compose([T.ToTensor(), v2.ColorJitter(0.2)]))[0][0].shape == (
         3,
         32,
