@@ -29,6 +29,7 @@ HARD = [
     "👩‍🔬 e\u0301 \ufeff \u2028 \x85 \x1a",
     "see\n0.jpg",
     "0.jpg",
+    "half \ud83d",
     "long " * 30_000,
 ]
 
@@ -40,7 +41,7 @@ def images(folder, count):
 def csv_of(rows, **dialect):
     text = io.StringIO(newline="")
     csv.writer(text, **dialect).writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="surrogatepass")
 
 
 def jsonl_of(rows):
@@ -83,7 +84,7 @@ KINDS = ["list.csv", "list.tsv", "metadata.csv", "metadata.jsonl", "txt", "coco"
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_hard_text_comes_back_unchanged(cli, tmp_path, kind):
-    texts = HARD if "sv" in kind else [*HARD, "half \ud83d", "a\0"]
+    texts = HARD if "sv" in kind else [*HARD, "a\0"]
     assert pack_captions(cli, tmp_path / "set", kind, texts) == texts
 
 

@@ -190,6 +190,14 @@ def test_splits_are_never_mixed(cli, names):
     assert images_in("alone.rec") == jpegs(1, 2)
 
 
+def test_splits_with_unusual_names_stay_apart(cli, tmp_path):
+    for name in ("trainset", "id_test-0", "id_test-1", "ood_test-0", "extra"):
+        write(f"set/{name}.parquet", image=jpegs(1))
+    cli("pack", "set", "a.rec")
+    counts = {path.stem: len(images_in(path)) for path in tmp_path.glob("*.rec")}
+    assert counts == {"a": 1, "a_id_test": 2, "a_ood_test": 1, "a_extra": 1}
+
+
 def test_subsets_are_mixed_only_if_their_files_are_named(cli):
     paths = [write(f"set/{one}/train-00000-of-00001.parquet", image=jpegs(1)) for one in "ab"]
     assert "several subsets" in cli("pack", "set", "a.rec", status=1).err

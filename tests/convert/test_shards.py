@@ -9,7 +9,9 @@ import zipfile
 
 import pytest
 
-from gluon_records import ImageRecordDataset
+from gluon_records import DataLoader, ImageRecordDataset
+from gluon_records import transforms as T
+from gluon_records.datasets.tar_dataset import ImageTarDataset
 
 from ..support import numbered_image
 from .conftest import put
@@ -64,6 +66,31 @@ def test_what_webdataset_wrote(cli, written, sources):
     names = ("json", "txt", "extra.txt")
     assert fields_in("a.rec") == [{name: one.get(name) for name in names} for one in samples]
     assert list(ImageRecordDataset("a.rec").files) == [one["__key__"] + ".jpg" for one in samples]
+
+
+@pytest.mark.parametrize("label", ["cls", None])
+def test_one_seed_gives_the_batches_of_the_shards(cli, tmp_path, label):
+    for shard, numbers in enumerate([[9, 3, 5], [8, 0, 1, 7]]):
+        others = {"cls": digit} if label else {}
+        put(tmp_path / f"{shard}.tar", shard_of(numbers, txt=digit, json=digit, **others))
+    cli("pack", "{0..1}.tar", "a.rec")
+    tars, packed = ImageTarDataset("{0..1}.tar", label), ImageRecordDataset("a.rec")
+    assert set(tars.fields) - {"cls"} == set(packed.fields) == {"txt", "json"}
+
+    def batches(dataset):
+        cropped = dataset.transform_first(T.RandomResizedCrop(8))
+        loader = DataLoader(cropped, batch_size=3, shuffle=True, seed=1)
+        return [(images.tobytes(), labels.tolist()) for images, labels in loader]
+
+    assert all(list(tars.column(name)) == list(packed.column(name)) for name in packed.fields)
+    assert batches(tars) == batches(packed)
+
+
+def test_the_checksums_of_an_index_are_used(cli, tmp_path):
+    data = shard_of([0, 1], cls=digit, txt=lambda n: b"caption %d" % n)
+    cli("checksum", put(tmp_path / "0.tar", data))
+    put(tmp_path / "0.tar", data.replace(b"caption 1", b"captain 1"))
+    assert "'1.jpg' has a .txt that does not match" in cli("pack", "0.tar", "a.rec", status=1).err
 
 
 @pytest.mark.parametrize("count", [1, 2])

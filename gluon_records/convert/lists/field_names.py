@@ -27,6 +27,8 @@ def chosen_columns(
         return list(titles)
     if wants_none(wanted, titles):
         return []
+    by_case = {title.casefold(): title for title in titles}
+    wanted = [name if name in titles else by_case.get(name.casefold(), name) for name in wanted]
     if unknown := [name for name in wanted if name not in titles]:
         known = f"Choose among {some(titles, 20)}" if titles else "Leave it out"
         raise InputError(f"{flag} {unknown[0]}: {source} has nothing of that name. {known}.")

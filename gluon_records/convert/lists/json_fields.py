@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,10 +11,10 @@ import numpy as np
 from ...base.types import Array
 from ...records.annotation import NO_ID, OBJECT, Annotation
 from .details import Details, draft_of
+from .field_names import LONGEST_NAME
 from .outlines import Malformed, Polygons, Runs, coordinates, numbers_in, polygons_of, run_lengths
 
 VERSION = 1
-_LONGEST_NAME = 255
 
 
 def _short(values: Array) -> list[Any]:
@@ -48,15 +49,17 @@ def _annotation_as_json(annotation: Annotation) -> dict[str, Any]:
     }
 
 
+def _field_as_json(name: str, value: Any) -> dict[str, Any]:
+    if isinstance(value, Annotation):
+        return {"name": name, "annotation": _annotation_as_json(value)}
+    if isinstance(value, bytes):
+        return {"name": name, "base64": base64.b64encode(value).decode()}
+    return {"name": name, "value": value}
+
+
 def fields_as_json(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Return what `decode_fields` gave as JSON's types. An annotation must have no `problem`."""
-    items = [
-        {"name": name, "annotation": _annotation_as_json(value)}
-        if isinstance(value, Annotation)
-        else {"name": name, "value": value}
-        for name, value in fields.items()
-    ]
-    return {"version": VERSION, "items": items}
+    return {"version": VERSION, "items": [_field_as_json(*item) for item in fields.items()]}
 
 
 def _whole(value: Any, what: str, low: int, high: int) -> int:
@@ -113,8 +116,10 @@ def _annotation_from_json(content: dict[str, Any]) -> Annotation:
 
 def _field_from_json(item: dict[str, Any]) -> tuple[str, Any]:
     name = item["name"]
-    if len(name.encode()) > _LONGEST_NAME:
-        raise Malformed(f"a field whose name has more than {_LONGEST_NAME} bytes")
+    if len(name.encode()) > LONGEST_NAME:
+        raise Malformed(f"a field whose name has more than {LONGEST_NAME} bytes")
+    if "base64" in item:
+        return name, base64.b64decode(item["base64"], validate=True)
     return name, item["value"] if "value" in item else _annotation_from_json(item["annotation"])
 
 

@@ -19,7 +19,7 @@ _NAMES = ("metadata.csv", "metadata.jsonl")
 _HEADER = re.compile(
     r'^.*?file_name"? *(?P<after>[,;\t|])|^.*?(?P<before>[,;\t|]).*file_name', re.M | re.I
 )
-_SEARCHED = 1 << 16  # characters, for the header
+_SEARCHED = 1 << 13  # characters, for the header
 
 
 class Described(NamedTuple):

@@ -19,7 +19,7 @@ TARS = (".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _NUMBERED = re.compile(r"(?P<split>.+?)-[0-9]{5,}-of-[0-9]{5,}")  # as Hugging Face names them
 _SPLIT_WORD = re.compile(
     r"(?<![a-z])(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval(uation)?|unlabell?ed)"
-    r"(_(?P<rest>[a-z][a-z_]*)(?![0-9a-z]))?(?![a-z])"
+    r"(set|data|split)?(_(?P<rest>[a-z][a-z_]*)(?![0-9a-z]))?(?![a-z])"
 )
 _NO_SPLIT = {"shard", "shards", "part", "chunk", "data", "images", "batch"}
 _DIGITS = re.compile(r"([0-9]+)")
@@ -89,6 +89,18 @@ def _other_split(short_name: str) -> str:
     return word if word and word not in _NO_SPLIT else folders[-1] if folders else "other"
 
 
+def _told_apart(names: list[str], splits: list[str]) -> list[str]:
+    """The splits, but with the whole names of those that share a word, as id_test and ood_test."""
+    starts: dict[str, set[str]] = defaultdict(set)
+    for name, split in zip(names, splits):
+        starts[split].add(_SPLIT_WORD.split(name.rpartition("/")[2].lower())[0].strip("0123456789"))
+    shared = {split for split in starts if split != TRAIN and len(starts[split]) > 1}
+    return [
+        _other_split(name) if split in shared and _word_in(name.rpartition("/")[2]) else split
+        for name, split in zip(names, splits)
+    ]
+
+
 def _check_one_subset(source: Path, files: list[Path]) -> None:
     """The subsets of a dataset on the Hub, such as en/ and fr/, have files of the same names."""
     if len(folders := sorted({str(file.parent) for file in files})) > 1:
@@ -109,11 +121,13 @@ def by_split(files: Sequence[Path], note: Note, *, folder: Path | None) -> dict[
     names = short_names(files)
     named = [_split_of(name) for name in names]
     splits: dict[str, list[Path]] = defaultdict(list)
-    for file, name, split in zip(files, names, named):
-        splits[split or (_other_split(name) if any(named) else TRAIN)].append(file)
+    has_splits = any(named)
+    own = [one or (_other_split(name) if has_splits else TRAIN) for name, one in zip(names, named)]
+    for file, split in zip(files, _told_apart(names, own)):
+        splits[split].append(file)
     for own_files in splits.values():
         has_namesakes = len({file.name for file in own_files}) < len(own_files)
-        if folder and (has_namesakes or any(named)):
+        if folder and (has_namesakes or has_splits):
             _check_one_subset(folder, own_files)
     if len(splits) == 1:
         return {TRAIN: list(files)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from ...errors import InputError
 
 _REMEDY = "Save it as UTF-8, or name its encoding with --text-encoding."
 _SEPARATOR = "[\r\n\t,;|]"
+_SURROGATE = re.compile(b"\xed[\xa0-\xbf]")  # half an emoji, as in a caption that was cut
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -93,6 +95,9 @@ def text_of(
     exact: bool = False,
 ) -> Text:
     """As `read_text`, of bytes that come from `path`."""
+    if exact and _SURROGATE.search(data) and (weak or not encoding):
+        with contextlib.suppress(UnicodeError):
+            return Text(data.decode("utf-8-sig", "surrogatepass"), "utf-8")
     try:
         if encoding and not weak:
             decoded = Decoded(data.decode(encoding), encoding)

@@ -88,7 +88,8 @@ def read_parquet(
     source: Path, paths: dict[str, list[Path]], reading: ReadOptions, note: Note, scratch: Path
 ) -> dict[str, Listing]:
     """Return the listing of each split. They share their classes and their fields."""
-    reading.finder(source)  # checks --root
+    if reading.root and not reading.root.is_dir():
+        raise InputError(f"{reading.root} is not a folder. Name the one that holds the images.")
     splits = {split: list(map(ParquetFile, own)) for split, own in paths.items()}
     files = [file for own in splits.values() for file in own]
     image = image_title(files[0], reading.file_column)

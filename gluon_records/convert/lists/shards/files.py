@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Callable
 
 import numpy as np
 
+from ....base.types import Array
 from ....errors import InputError, RecordError
 from ....storage import open_file
-from ....tars.members import image_rank
+from ....tars.members import MemberError, image_rank
+from ....tars.opening import open_shard
 from ....tars.scan import scan_shard
 from ....tars.shard import Member, Sample, Shard
 from ..unpacking import DAMAGE, BeyondLimits, decompressed, is_compressed
+
+Read = Callable[[Member], bytes]
 
 _CHUNK = 1 << 20
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     """The bytes of the tar itself. If it is compressed, only seeking forward is quick."""
     with open(path, "rb") as file:
         try:
@@ -38,22 +43,33 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
             ) from None
 
 
-def read(file: IO[bytes], member: Member) -> bytes:
-    file.seek(member.offset)
-    data = file.read(member.size)
-    if len(data) < member.size:
-        raise EOFError("it ends inside a member")
-    return data
+@contextmanager
+def member_reader(shard: Shard) -> Iterator[Read]:
+    """A function that returns a member's bytes, or raises `MemberError` if they have changed."""
+    sums = {} if shard.sums is None else dict(zip(shard.offsets.tolist(), shard.sums.tolist()))
+
+    def read(member: Member) -> bytes:
+        file.seek(member.offset)
+        data = file.read(member.size)
+        if len(data) < member.size:
+            raise EOFError("it ends inside a member")
+        if sums and zlib.crc32(data) != sums[member.offset]:
+            raise MemberError(f"has a .{member.field} that does not match its index's checksum")
+        return data
+
+    with _opened(Path(shard.path)) as file:
+        yield read
 
 
 def scanned(path: Path, scratch: Path) -> Shard:
     """Return the table of a shard. A compressed one lies in `scratch` while it is scanned."""
     if not is_compressed(path):
-        return scan_shard(open_file(path))._replace(path=str(path))
+        shard = open_shard(open_file(path), None, lambda size: None, with_sums=True, with_keys=True)
+        return shard._replace(path=str(path))
     folder = tempfile.mkdtemp(prefix=".shard-", dir=scratch)
     copy = Path(folder, "plain.tar")
     try:
-        with opened(path) as file, open(copy, "wb") as plain:
+        with _opened(path) as file, open(copy, "wb") as plain:
             shutil.copyfileobj(file, plain, _CHUNK)
         return scan_shard(open_file(copy))._replace(path=str(path))
     except RecordError as error:
@@ -62,7 +78,7 @@ def scanned(path: Path, scratch: Path) -> Shard:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _only(shard: Shard, kept: Any) -> Shard:
+def _only(shard: Shard, kept: Array) -> Shard:
     """The table of the samples for which `kept` is true."""
     members = kept.repeat(shard.counts)
     keys = compress((shard.keys or b"").split(b"\0"), kept)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ....base.messages import Note, some
 from ....errors import InputError
@@ -21,7 +21,7 @@ from ..finder import check_size
 from ..folders import one_class
 from ..parts import short_names
 from ..value_labels import labels_of
-from .files import opened, read, samples_of, scanned
+from .files import Read, member_reader, samples_of, scanned
 
 _LABEL = "cls"
 
@@ -34,11 +34,11 @@ class _Listed(NamedTuple):
     problem: str | None = None
 
 
-def _value(file: IO[bytes], member: Member) -> Any:
+def _value(read: Read, member: Member) -> Any:
     """What ImageTarDataset gives for a member, except that bytes become Base64 text."""
     members.check_size(member.field, member.size)
     check_size(member.size)
-    value = members.decode_member(member.field, read(file, member))
+    value = members.decode_member(member.field, read(member))
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 
@@ -56,21 +56,23 @@ class _Shards(Container):
 
     def _load_part(self, part: int, entries: dict[int, Entry]) -> Iterator[Entry]:
         samples = samples_of(self._shards[part], self._image)
-        with opened(Path(self._shards[part].path)) as file:
+        with member_reader(self._shards[part]) as read:
             for row, entry in entries.items():
                 sample = samples[row]
-                is_bad = entry.problem or isinstance(sample, str)
-                yield entry if is_bad else self._with_members(entry, sample, file)
+                if entry.problem or isinstance(sample, str):
+                    yield entry
+                else:
+                    yield self._with_members(entry, sample, read)
 
-    def _with_members(self, entry: Entry, sample: Any, file: IO[bytes]) -> Entry:
+    def _with_members(self, entry: Entry, sample: Sample, read: Read) -> Entry:
         fields = dict.fromkeys(self._names.values())
         try:
             for member in sorted([sample.image, *sample.others], key=lambda one: one.offset):
                 if member == sample.image:
                     check_size(member.size)
-                    content = Content(read(file, member), _image_name(sample))
+                    content = Content(read(member), _image_name(sample))
                 elif member.field in self._names:
-                    fields[self._names[member.field]] = _value(file, member)
+                    fields[self._names[member.field]] = _value(read, member)
         except (members.MemberError, ImageError) as error:
             return entry._replace(problem=str(error))
         return entry._replace(content=content, fields=fields or None)
@@ -80,7 +82,7 @@ def _listed(
     shard: Shard, prefix: str, labels: list[str], image: str | None, others: dict[str, None]
 ) -> Iterator[_Listed]:
     """Yield each sample, and add the fields of its members besides the image to `others`."""
-    with opened(Path(shard.path)) as file:
+    with member_reader(shard) as read:
         for sample in samples_of(shard, image):
             if isinstance(sample, str):
                 problem = f"has no .{image}" if image else "has no image among its members"
@@ -89,7 +91,7 @@ def _listed(
             others.update(dict.fromkeys(member.field for member in sample.others))
             name = prefix + _image_name(sample)
             try:
-                own = {one.field: _value(file, one) for one in sample.others if one.field in labels}
+                own = {one.field: _value(read, one) for one in sample.others if one.field in labels}
             except members.MemberError as error:
                 yield _Listed(name, [None] * len(labels), str(error))
             else:
@@ -164,6 +166,9 @@ def read_shards(
     if own_class is not None and not label_fields:
         columns, label = one_class(source, own_class, reading, note)
         all_labels = [label] * len(good)
+    elif not label_fields and not reading.classes:
+        note(f"{source} has no labels, so every record gets the label 0, as in ImageTarDataset.")
+        columns, all_labels = [], [0] * len(good)
     else:
         values = [[sample.labels[place] for sample in good] for place in range(len(label_fields))]
         titled = list(map(Column, label_fields))
