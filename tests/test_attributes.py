@@ -140,6 +140,10 @@ DATASETS = {
         ("dataset.labels[0] = 1", ValueError, "read-only"),
         ("dataset.take(2).labels[0] = 1", ValueError, "read-only"),
     ],
+    "fields": [
+        ("dataset.fields = ['a']; dataset.as_dict(x='image', a='a')", ValueError, "no field")
+    ],
+    "sizes": [("dataset.sizes[0] = 1", ValueError, "read-only")],
     "same": [("dataset.same = []", AttributeError, "same|can't set")],
 }
 
@@ -170,7 +174,7 @@ def openers(path):
 
 def public_attributes(value):
     names = (name for name in dir(value) if not name.startswith("_"))
-    return {name for name in names if not inspect.isroutine(inspect.getattr_static(value, name))}
+    return {name for name in names if not inspect.isfunction(inspect.getattr_static(value, name))}
 
 
 def first_values(kind):

@@ -28,7 +28,7 @@ class yielding_property(Generic[_Value]):
         self._owner, self._name = owner, name
 
     def __get__(self, instance: Any, owner: type | None = None) -> _Value:
-        later_bases = super(self._owner, owner if instance is None else instance)  # type: ignore[arg-type]
+        later_bases = super(self._owner, owner if instance is None else instance)
         if hasattr(later_bases, self._name):
             return getattr(later_bases, self._name)
         return self if instance is None else self._compute(instance)  # type: ignore[return-value]
@@ -110,18 +110,19 @@ class Columns:
     @property
     def category_ids(self) -> list[Any] | None:
         """The annotations' own id of each entry of `classes`, or None if they had no ids."""
-        if "category_ids" in vars(self):
-            return vars(self)["category_ids"]
+        return vars(self)["category_ids"] if "category_ids" in vars(self) else self._category_ids()
+
+    @category_ids.setter
+    def category_ids(self, ids: list[Any] | None) -> None:
+        vars(self)["category_ids"] = ids
+
+    def _category_ids(self) -> list[Any] | None:
         source, known = self._pipeline.source, self._pipeline.columns
         if isinstance(source, UserDataset):
             return source.category_ids()
         if "category_ids" not in known:
             known["category_ids"] = source.category_ids()
         return known["category_ids"]
-
-    @category_ids.setter
-    def category_ids(self, ids: list[Any] | None) -> None:
-        vars(self)["category_ids"] = ids
 
     @property
     def files(self) -> list[str | None] | None:

@@ -18,6 +18,7 @@ from ..engine.samples import load_samples
 from ..sources.user_dataset import UserDataset
 from ..transforms.snapshots import Snapshot
 from .assignments import Assignments
+from .naming import naming_for
 
 
 class Dataset(Assignments):
@@ -76,6 +77,19 @@ class Dataset(Assignments):
                 and kept in memory.
         """
         return self._view(pipeline_of(self).then(fn, whole=False), lazy)
+
+    def as_dict(self, /, **names: str) -> View:
+        """Return a view whose samples and batches are dicts.
+
+        In a batch, a field of numbers is an array, and any other is a list with one entry for each
+        sample. A function that is given to `transform` after this gets the dict.
+
+        Args:
+            names: For each key, "image", "label" or one of `fields`, as in
+                `as_dict(pixel_values="image", labels="label", text="caption")`.
+        """
+        pipeline = pipeline_of(self)
+        return self._view(pipeline.named(naming_for(pipeline, names)))
 
     def filter(self, fn: Callable[[Any], bool]) -> View:
         """Return a view of the samples that pass a test. This decodes all of them, now.
@@ -240,6 +254,9 @@ class View(Dataset):
 
     def _class_names(self) -> list[str] | None:
         return self._origin.parent.classes if self._origin else super()._class_names()
+
+    def _category_ids(self) -> list[Any] | None:
+        return self._origin.parent.category_ids if self._origin else super()._category_ids()
 
     @property
     def labels(self) -> Array:

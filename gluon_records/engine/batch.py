@@ -10,6 +10,7 @@ from ..base.types import Array
 from ..errors import BadRecordError
 from ..images.mixing import Mix
 from ..transforms.program import Program
+from .dicts import Stored
 from .pipeline import Pipeline
 from .ragged import Ragged
 from .rendering import PlannedImages, Rendering
@@ -44,6 +45,7 @@ class Batch:
     # After `read`
     columns: Sequence[Any] = ()  # one for each field, or one of whole samples
     parts: Sequence[Part] = ()  # of a concatenation, in the place of columns
+    stored: Stored | None = None  # the fields that `as_dict` has named, if the samples become dicts
 
     # After `plan`
     program: Program  # the image's steps, with the samples' seeds, keys and sizes
@@ -61,6 +63,7 @@ class Batch:
     # After `finish`. It then has only these, `indices`, `fused` and `is_for_device`
     task: Task
     value: Any  # the collated samples
+    is_transformed = False  # whether `value` is what the loader's `batch_transform` has returned
     sizes: Any = None  # each image's (width, height), if they were padded
     skipped: Sequence[BadRecordError] = ()
     seconds: Mapping[str, float] = {}

@@ -25,6 +25,8 @@ def check_mixable(mixup: Any, pipeline: Pipeline, batchify: Any) -> None:
             raise ValueError(
                 f"{_NEEDS}, and MultiView makes several images. Leave one of them out."
             )
+        if part.names_last and part.naming and part.naming.label_key is None:
+            raise ValueError(f'{_NEEDS}. Give as_dict a key for it, such as labels="label".')
         may_drop_fields = any(stage.whole for stage in part.stages)
         for field in () if may_drop_fields else part.followers.values():
             raise ValueError(f"{_NEEDS}, and cannot mix {field.plural}. Leave it out.")

@@ -43,6 +43,11 @@ def check_mosaic(pipeline: Any) -> None:
             )
     for field, own_steps in zip(pipeline.fields[1:], pipeline.steps_by_field[1:]):
         _check_follower(field, own_steps[0])
+    for name in pipeline.naming.stored_fields if pipeline.naming else ():
+        raise ValueError(
+            f"Mosaic joins four samples, and cannot join their values of {name!r}. Leave that "
+            "field out of as_dict."
+        )
 
 
 def _check_follower(field: Field, twin: Any) -> None:

@@ -35,10 +35,11 @@ from ..transforms.program import for_deep_images, frozen, leaves, traits
 from ..transforms.snapshots import Snapshot, snapshot_of
 from ..transforms.steps import flatten, unseeded
 from ..transforms.targets import followable
+from .dicts import Naming, common_naming
 from .mosaic_rules import check_mosaic
 from .relabelling import Relabelling
 from .stacking import KeptBatches
-from .stages import Stage, appended, is_for_images, sample_stage
+from .stages import Stage, appended, is_for_dicts, is_for_images, sample_stage
 
 
 class Given(NamedTuple):
@@ -48,6 +49,7 @@ class Given(NamedTuple):
     whole: bool
     snapshot: Snapshot
     before: dict[str, Any]  # the attributes of the pipeline that it has changed
+    naming: Naming | None = None  # the pipeline's, at that time
 
 
 def _snapshot_of(function: Any) -> Snapshot:
@@ -75,6 +77,7 @@ class Pipeline:
     given: tuple[Given, ...] = ()
     last_given: Any = None  # the transform that made the last stage, as the user has it
     relabelling: Relabelling | None = None
+    naming: Naming | None = None  # if its samples become dicts
 
     @classmethod
     def of(cls, source: Source, framework: Framework = NUMPY) -> Pipeline:
@@ -84,7 +87,10 @@ class Pipeline:
     @classmethod
     def concatenating(cls, parts: list[Pipeline]) -> Pipeline:
         """Return the pipeline of several. Only a loader has one, so it gets no stages itself."""
-        return parts[0] if len(parts) == 1 else cls(Concatenation(parts), parts[0].framework)
+        if len(parts) == 1:
+            return parts[0]
+        naming = common_naming([part.naming for part in parts])
+        return cls(Concatenation(parts), parts[0].framework, naming=naming)
 
     def __len__(self) -> int:
         return len(self.source if self.rows is None else self.rows.array)
@@ -128,6 +134,19 @@ class Pipeline:
     def has_stored_samples(self) -> bool:
         """Whether samples still have the source's fields, as no function of all has had them."""
         return self.reads_images and not any(stage.whole for stage in self.stages)
+
+    @cached_property
+    def names_last(self) -> bool:
+        """Whether its samples become dicts after all the stages."""
+        is_pending = self.naming is not None and not self.naming.is_applied
+        return is_pending and not any(stage.takes_dict for stage in self.stages)
+
+    @cached_property
+    def drops_label(self) -> bool:
+        """Whether neither its dicts nor any of the user's code will have the label."""
+        if self.naming is None or self.naming.label_key is not None or self.followers:
+            return False
+        return all(stage.takes_dict or not stage.whole for stage in self.stages)
 
     # Its steps
 
@@ -200,13 +219,16 @@ class Pipeline:
         if not callable(function):
             raise TypeError(f"a transform must be callable, not {function!r}; see Compose, or mix=")
         before = {"stages": self.stages, "form": self.form, "is_typed": self.is_typed}
-        given = Given(function, whole, _snapshot_of(function), before)
+        given = Given(function, whole, _snapshot_of(function), before, self.naming)
         pipeline = self._after(function, whole)
         check_mosaic(pipeline)
         return replace(pipeline, given=(*self.given, given), last_given=function)
 
     def _after(self, function: Any, whole: bool) -> Pipeline:
         """Return it with the stages that stand for a transform."""
+        if whole and self.naming and is_for_dicts(function):
+            stage = Stage((function,), whole=True, takes_dict=True)
+            return replace(self, stages=(*self.stages, stage), form=None)
         if whole and self._is_as_in_gluoncv and (recipe := gluoncv.translated(function)):
             of_samples = (Stage((one,), whole=True) for one in recipe.targets)
             return replace(
@@ -253,7 +275,8 @@ class Pipeline:
         steps = self._for_its_depth(flatten(function))
         refuse_box_steps(steps)
         # After the user's function of a sample, only its run can show whether a field is left.
-        for field in self.fields[1:] if self.has_stored_samples else ():
+        has_labels = self.has_stored_samples and not self.drops_label
+        for field in self.fields[1:] if has_labels else ():
             steps = field.guarded(steps, self.source.has_detection_labels)
         return Stage(steps)
 
@@ -297,8 +320,9 @@ class Pipeline:
             if _snapshot_of(given.function) != given.snapshot:
                 pipeline = replace(self, given=self.given[:number], **given.before)
                 for later in self.given[number:]:
+                    pipeline = replace(pipeline, naming=later.naming)
                     pipeline = pipeline.then(later.function, later.whole)
-                return pipeline
+                return replace(pipeline, naming=self.naming)
         return self
 
     # Other pipelines that are made from it
@@ -309,7 +333,14 @@ class Pipeline:
 
     def over(self, dataset: Any) -> Pipeline:
         """Return a bare pipeline on a dataset or a list that gives what this one does."""
-        return Pipeline(UserDataset(dataset, self.fields), self.framework)
+        naming = self.naming and self.naming._replace(is_applied=True)
+        return Pipeline(UserDataset(dataset, self.fields), self.framework, naming=naming)
+
+    def named(self, naming: Naming) -> Pipeline:
+        """Return it with samples that become dicts."""
+        pipeline = replace(self, naming=naming)
+        check_mosaic(pipeline)
+        return pipeline
 
     def choose(self, indices: Array) -> Pipeline:
         relabelling = self.relabelling and self.relabelling.chosen(indices)

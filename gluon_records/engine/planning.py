@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ..base.clock import Clock
 from ..base.types import Array
 from ..fields.field import Movement
@@ -50,10 +52,28 @@ def read(
 def _read_columns(batch: Batch, indices: Array, reading: Reading) -> list[Any]:
     pipeline = batch.pipeline
     rows = pipeline.source_rows(indices)
-    columns = batch.clock.timed("reading", pipeline.source.read, rows, reading)
+    if pipeline.naming and not pipeline.naming.is_applied:
+        columns = batch.clock.timed("reading", _read_for_dicts, batch, rows, reading)
+    else:
+        columns = batch.clock.timed("reading", pipeline.source.read, rows, reading)
     if pipeline.relabelling and pipeline.reads_images:
         columns[LABEL] = pipeline.relabelling.applied(columns[LABEL], indices)
     return columns
+
+
+def _read_for_dicts(batch: Batch, rows: Array, reading: Reading) -> list[Any]:
+    """Return the fields' columns, and give the batch those of the stored fields."""
+    pipeline, naming = batch.pipeline, batch.pipeline.naming
+    assert naming
+    columns = pipeline.source.read(rows, reading._replace(stored_fields=naming.stored_fields))
+    if not pipeline.reads_images:
+        batch.stored = {}
+        return columns
+    count = len(pipeline.fields)
+    batch.stored = naming.by_key(columns[count:], bad_slots=columns[0].errors)
+    if pipeline.drops_label:  # which need not be of a kind that can be stacked
+        columns[LABEL] = np.zeros(len(rows), np.float32)
+    return columns[:count]
 
 
 def _read_parts(batch: Batch, reading: Reading, partners: Array | None) -> list[Part]:

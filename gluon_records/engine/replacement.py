@@ -50,7 +50,7 @@ def replacement(
         planning.plan(batch)
         samples = make_samples(batch, np.empty, CALLER, for_user=for_user)
         if not samples.errors:
-            return Replacement(index[0], samples.unstack()[0], errors)
+            return Replacement(index[0], samples.whole()[0], errors)
         errors += samples.errors.values()
     raise RecordError(
         f"{first_error}\nNone of {_TRIES} other samples could be read in its place, so there "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from ..transforms.mixup import Mixup
 from . import planning
 from .batch import Batch
 from .collate import Collator, TorchCollator
+from .dict_collation import SetAside, of_stored, taken_apart
+from .dicts import is_dict_sample
 from .mixing import mixed_batch
 from .partners import has_mosaic
 from .pipeline import Pipeline
@@ -25,6 +28,8 @@ from .ragged_collation import RaggedCollator
 from .replacement import replacement
 from .samples import Samples, make_samples, start_rendering
 from .task import Task
+
+_BEYOND_THE_LABEL = 2  # the place of an item that no field stands for
 
 
 class Route(NamedTuple):
@@ -85,20 +90,23 @@ class Route(NamedTuple):
         samples = make_samples(batch, empty, workers, for_user=self.batchify is not None)
         indices = task.indices.copy()
         skipped = self._replace_bad(samples, task, indices) if samples.errors else ()
+        aside = None
+        if samples.are_dicts and self.batchify is None:
+            aside = batch.clock.timed("collation", self._set_aside, samples, indices, empty)
         lacks_padding = self.ragged and self.ragged.pads and samples.sizes is None
         value = None if self.collation or lacks_padding else samples.stacked(empty)
         if value is None:
             value = batch.clock.timed("collation", self._collate, samples, indices, empty)
         if self.mixup:
             value = batch.clock.timed("collation", self._mixed, batch, samples, value, indices)
-        made = batch.finished(task, indices, value, skipped)
+        made = batch.finished(task, indices, aside.joined(value) if aside else value, skipped)
         made.sizes = samples.sizes
         return made
 
     def _replace_bad(self, samples: Samples, task: Task, indices: Array) -> list[BadRecordError]:
         """Put others into `samples` and `indices`, and return all the errors that were met."""
         skipped: list[BadRecordError] = []
-        listed, for_user = samples.unstack(), self.batchify is not None
+        listed, for_user = samples.whole(), self.batchify is not None
         for position, error in sorted(samples.errors.items()):
             if not self.skip or isinstance(error, NotReplaceable):
                 raise error
@@ -107,9 +115,19 @@ class Route(NamedTuple):
             skipped += other.errors
         return skipped
 
+    def _set_aside(self, samples: Samples, indices: Array, empty: Allocator) -> SetAside:
+        """Leave only images and labels in `samples`, and return the rest of their dicts."""
+        naming, stored = self.pipeline.naming, samples.stored
+        if naming and stored is not None:
+            samples.listed, samples.stored = list(map(naming.items_of, samples.listed)), None
+            return of_stored(naming, stored)
+        plain = self._plain_collator(empty, self._namer(indices))
+        samples.listed, aside = _taken_apart(samples.listed, plain)
+        return aside
+
     def _collate(self, samples: Samples, indices: Array, empty: Allocator) -> Any:
         if self.batchify:
-            return self.batchify(samples.listed)
+            return self.batchify(samples.whole())
         collator = self._plain_collator(empty, self._namer(indices))
         if self.collation:
             return self.collation(samples, collator)
@@ -139,7 +157,15 @@ class Route(NamedTuple):
     def collator(self, empty: Allocator, name: Callable[[int], str]) -> Callable[..., Any]:
         """Return what collates samples. `name` gives the words for the one at a position."""
         plain = self._plain_collator(empty, name)
-        return RaggedCollator(plain, self.ragged) if self.ragged else plain
+        collate = RaggedCollator(plain, self.ragged) if self.ragged else plain
+
+        def collate_any(samples: list[Any]) -> Any:
+            if not is_dict_sample(samples[0]):
+                return collate(samples)
+            items, aside = _taken_apart(samples, plain)
+            return aside.joined(collate(items))
+
+        return collate_any
 
     def _plain_collator(self, empty: Allocator, name: Callable[[int], str]) -> Collator:
         stock = None if self.mixup else self.framework.stock_collate()
@@ -157,3 +183,8 @@ class Route(NamedTuple):
         if self.builtin:
             return None
         return self.pipeline.framework.worker_setup() or self.framework.worker_setup()
+
+
+def _taken_apart(dicts: list[Any], plain: Collator) -> tuple[list[Any], SetAside]:
+    plain.check_structure(dicts)
+    return taken_apart(dicts, partial(plain, item=_BEYOND_THE_LABEL))

@@ -16,6 +16,7 @@ from ..transforms.alignment import image_size, left_behind, movers
 from ..transforms.arrays import ImageInProgress
 from ..transforms.foreign.handover import handover_after
 from ..transforms.program import STAY, KnownBoxes, Program
+from .dicts import DictSample, is_dict_sample
 from .pipeline import Pipeline
 from .rendering import PlannedImages
 from .stages import Stage
@@ -25,34 +26,72 @@ class SampleRun:
     """Takes one sample through the stages.
 
     `just_rendered` has, by field, the plans by which its images have just been rendered. Their
-    steps are not done again.
+    steps are not done again. `stored` has its stored fields by key, if it is to become a dict.
     """
 
     def __init__(
-        self, pipeline: Pipeline, program: Program, just_rendered: Mapping[int, PlannedImages]
+        self,
+        pipeline: Pipeline,
+        program: Program,
+        just_rendered: Mapping[int, PlannedImages],
+        stored: dict[str, Any] | None = None,
     ) -> None:
+        self._stored = stored
         self._pipeline, self._program, self._just_rendered = pipeline, program, just_rendered
         self._images: dict[int, ImageInProgress] = {}  # by field
 
     def finish(self, sample: Any, *, for_user: bool) -> Any:
         """Return the transformed sample. Unless `for_user`, what is ours is left as NumPy."""
-        stages, start = self._pipeline.stages_from_source, 0
-        for position, stage in enumerate(stages):
-            if self._pipeline.followers and isinstance(sample, list):
-                sample = tuple(sample)
-            values = list(sample) if isinstance(sample, tuple) else [sample]
-            if stage.whole:
-                sample = self._call(self._program.bound(start), values)
+        start = 0
+        for position, stage in enumerate(self._pipeline.stages_from_source):
+            if stage.takes_dict:
+                sample = self._call_with_dict(self._program.bound(start), sample)
+            elif self._pipeline.naming and is_dict_sample(sample):
+                items = self._through(position, sample.image_and_label(), start, for_user=for_user)
+                sample = sample.with_image_and_label(items)
             else:
-                self._run_stage(position, stage, values, start)
-                is_last = position == len(stages) - 1
-                goes_to_user = for_user if is_last else stages[position + 1].whole
-                if goes_to_user:
-                    self._hand_over(values)
-                sample = tuple(values) if isinstance(sample, tuple) else values[0]
+                sample = self._through(position, sample, start, for_user=for_user)
             start += len(stage.steps)
             self._just_rendered = {}  # only the first stage has fused steps
         return sample
+
+    def _through(self, position: int, sample: Any, start: int, *, for_user: bool) -> Any:
+        """Return a sample after one stage, whose first step has the number `start`."""
+        stages = self._pipeline.stages_from_source
+        if self._pipeline.followers and isinstance(sample, list):
+            sample = tuple(sample)
+        values = list(sample) if isinstance(sample, tuple) else [sample]
+        if stages[position].whole:
+            return self._call(self._program.bound(start), values)
+        self._run_stage(position, stages[position], values, start)
+        is_last = position == len(stages) - 1
+        goes_to_user = for_user if is_last else stages[position + 1].whole
+        if goes_to_user:
+            self._hand_over(values)
+        return tuple(values) if isinstance(sample, tuple) else values[0]
+
+    def _call_with_dict(self, function: Callable[..., Any], sample: Any) -> Any:
+        """Return what the user's function makes of the sample as a dict."""
+        naming, framework = self._pipeline.naming, self._pipeline.framework
+        assert naming
+        if self._stored is not None:
+            sample, self._stored = naming.named(sample, self._stored, framework), None
+        if not is_dict_sample(sample):  # an earlier function has made something else
+            return function(*sample) if isinstance(sample, tuple) else function(sample)
+        given = sample.holding(sample)  # the function may change it, and a lazy=False view keeps it
+        image, label = naming.image_key, naming.label_key
+        boxes = next((one for one in self._pipeline.followers.values() if one.has_boxes), None)
+        if boxes and image in given and label in given:
+            given[label] = boxes.for_function(given[label], framework, given[image])
+        result = function(given)
+        if type(result) is not dict and not isinstance(result, DictSample):
+            return result
+        result = sample.holding(result)
+        if boxes and label in result:
+            result[label] = boxes.after_function(
+                result[label], result.get(image, sample.get(image))
+            )
+        return result
 
     def _call(self, function: Callable[..., Any], values: list[Any]) -> Any:
         """Return what the user's function makes of the whole sample."""

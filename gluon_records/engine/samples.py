@@ -20,6 +20,7 @@ from ..transforms.alignment import image_size
 from ..transforms.foreign.handover import handed_over, handover_after
 from . import planning
 from .batch import Batch
+from .dicts import Stored, is_dict_sample
 from .pipeline import Pipeline
 from .planning import LABEL
 from .ragged import LISTED, Ragged
@@ -40,6 +41,7 @@ class Samples:
         errors: The bad samples, by position.
         are_mixed: Whether rendering has mixed the images.
         sizes: Each image's (width, height), if rendering has padded them.
+        stored: If they have yet to become dicts, the values of their stored fields.
     """
 
     pipeline: Pipeline
@@ -49,6 +51,7 @@ class Samples:
     errors: Errors = field(default_factory=dict)
     are_mixed: bool = False
     sizes: Array | None = None
+    stored: Stored | None = None
 
     def stacked(self, empty: Allocator) -> list[Any] | None:
         """Return the collated batch, if they were made together."""
@@ -71,6 +74,21 @@ class Samples:
             self.listed = [(image, *rest[1:]) for image, rest in zip(self.images, self.listed)]
         self.columns = self.images = None
         return self.listed
+
+    def whole(self) -> list[Any]:
+        """As `unstack`, and with each good sample as a dict, if it is to become one."""
+        listed, naming, stored = self.unstack(), self.pipeline.naming, self.stored
+        if naming and stored is not None:
+            for position in set(range(len(listed))) - self.errors.keys():
+                own = {key: values[position] for key, values in stored.items()}
+                listed[position] = naming.named(listed[position], own, self.pipeline.framework)
+            self.stored = None
+        return listed
+
+    @property
+    def are_dicts(self) -> bool:
+        """Whether they are those of `as_dict`, or are to become them."""
+        return self.stored is not None or (bool(self.listed) and is_dict_sample(self.listed[0]))
 
 
 def start_rendering(batch: Batch, empty: Allocator, workers: Workers) -> None:
@@ -104,6 +122,13 @@ def _renderings(
 
 def make_samples(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
     """Return a planned batch's samples. With `for_user`, they are as the user's code gets them."""
+    samples = _made(batch, empty, workers, for_user=for_user)
+    if batch.stored is not None and batch.pipeline.names_last:
+        samples.stored = {key: values[batch.slots] for key, values in batch.stored.items()}
+    return samples
+
+
+def _made(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -> Samples:
     if batch.parts:
         return _from_parts(batch, empty, workers, for_user=for_user)
     if for_user or not batch.is_stackable:
@@ -118,15 +143,12 @@ def load_samples(pipeline: Pipeline, indices: Array) -> list[Any]:
     batch = planning.read(pipeline, indices, pipeline.unseeded(len(indices)), Reading())
     planning.plan(batch)
     is_quicker_together = batch.is_stackable and len(batch.images) == 1
-    if is_quicker_together:
-        samples = _together(batch, np.empty, CALLER)
-    else:
-        samples = make_samples(batch, np.empty, CALLER, for_user=True)
+    samples = make_samples(batch, np.empty, CALLER, for_user=not is_quicker_together)
     if samples.errors:
         raise samples.errors[min(samples.errors)]
-    if not is_quicker_together:
-        return samples.listed
-    return [_for_user(pipeline, sample) for sample in samples.unstack()]
+    if is_quicker_together:
+        samples.listed = [_for_user(pipeline, sample) for sample in samples.unstack()]
+    return samples.whole()
 
 
 def _for_user(pipeline: Pipeline, sample: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -184,7 +206,10 @@ def _from_parts(batch: Batch, empty: Allocator, workers: Workers, *, for_user: b
     for slots, part in batch.parts:
         positions = (slots - batch.slots.start).tolist()
         own = make_samples(part, empty, workers, for_user=for_user)
-        for position, sample in zip(positions, own.unstack()):
+        for position, sample in zip(positions, own.whole()):
+            if batch.pipeline.naming and is_dict_sample(sample):
+                sample = sample.holding(sample)
+                sample.naming = batch.pipeline.naming  # whose types suit all the parts
             samples.listed[position] = sample
         samples.errors.update(
             {positions[its_position]: error for its_position, error in own.errors.items()}
@@ -284,9 +309,11 @@ def _transformed(batch: Batch, slot: int, sample: Any, *, for_user: bool) -> Any
     try:
         program = batch.program.select(slice(slot, slot + 1))
         if program.keys is not None and program.sizes is None:
-            image = sample[0] if isinstance(sample, tuple) else sample
+            items = sample.image_and_label() if is_dict_sample(sample) else sample
+            image = items[0] if isinstance(items, tuple) else items
             program = program._replace(sizes=np.array([image_size(image)]))
-        run = SampleRun(batch.pipeline, program, batch.images)
+        stored = batch.stored and {key: values[slot] for key, values in batch.stored.items()}
+        run = SampleRun(batch.pipeline, program, batch.images, stored)
         return batch.clock.timed("transforms", partial(run.finish, for_user=for_user), sample)
     except Exception as error:
         annotate(error, f"While transforming {batch.pipeline.name(batch.indices[slot])}")

@@ -10,7 +10,7 @@ from ..transforms.alignment import misaligning
 from ..transforms.arrays import check_order
 from ..transforms.foreign.calls import accepts
 from ..transforms.foreign.forms import is_pillow
-from ..transforms.foreign.libraries import class_name, sequence_parts
+from ..transforms.foreign.libraries import class_name, is_library_object, sequence_parts
 from ..transforms.foreign.translation import in_sequence
 from ..transforms.pixelwise import is_declared_pixelwise
 from ..transforms.program import STAY, inherits_call, is_builtin, step_name, traits
@@ -22,12 +22,13 @@ class Stage(NamedTuple):
     """Steps for a sample's image or, with `whole`, one function of all its fields.
 
     `twins` has the steps of each field that follows the image here, by the field's number. There
-    is one twin for each of `steps`.
+    is one twin for each of `steps`. A function that `takes_dict` has come after `as_dict`.
     """
 
     steps: Steps = ()
     twins: Mapping[int, Steps] = {}
     whole: bool = False
+    takes_dict: bool = False
 
     @property
     def builtin(self) -> bool:
@@ -63,6 +64,17 @@ def is_for_images(function: Any, samples_are_pairs: bool) -> bool:
         return first is None or accepts(first, 1) is not False
     takes_only_one = accepts(function, 1) is True and accepts(function, 2) is False
     return samples_are_pairs and takes_only_one
+
+
+def is_for_dicts(function: Any) -> bool:
+    """Whether what was given for whole samples after `as_dict` is to get the dict.
+
+    Steps get the image, and a function that needs two arguments gets the image and the label.
+    """
+    if is_for_images(function, samples_are_pairs=False) or is_library_object(function):
+        return False
+    is_gluons = type(function).__module__.startswith("mxnet.")
+    return not is_gluons and accepts(function, 1) is not False
 
 
 class KeepsLabel:

@@ -208,6 +208,10 @@ def _gives_known_arrays(pipeline: Pipeline) -> bool:
 def with_own_collation(route: Route) -> Route:
     """Return the route with our code for its `batchify`, if that is one that we can match."""
     stock: Any = route.batchify
+    if _stock_name(stock) == "Tuple" and route.pipeline.names_last:
+        raise ValueError(
+            "batchify_fn is a Tuple, and the samples of as_dict are dicts. Leave out one of them."
+        )
     if _stock_name(stock) != "Tuple" or not _gives_known_arrays(route.pipeline):
         return route
     parts = tuple(map(_own_part, stock._fn))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from functools import partial
+from typing import Any, Callable
 
 from ..base.caching import UnpickledCache, cached_property
 from ..base.frameworks import Destination
@@ -11,12 +12,13 @@ from ..base.interrupts import HeldInterrupts, rescue_interrupts
 from ..base.types import one_of, whole_number
 from ..engine.batch import Batch
 from ..engine.route import Route
+from .batch_transform import transformed
 from .buffers import BufferPool
-from .delivery import converted
+from .delivery import pinned
 from .executors.inline import InlineExecutor
 from .executors.interface import Executor, PrefetchPolicy, WorkerOptions
-from .executors.pinning import PinningExecutor
 from .executors.processes import ProcessExecutor
+from .executors.relay import RelayExecutor
 from .executors.scale import Scale
 from .executors.threads import ThreadExecutor
 from .executors.worker_threads import ends_within
@@ -35,6 +37,7 @@ class WorkerLifecycle:
     _progress: Progress
     _destination: Destination | None
     _seeded: bool  # whether the frameworks' generators are to be seeded in the calling process
+    _batch_transform: Callable[[Any], Any] | None = None
     _in_order = True
     _length: int | None = None  # of the dataset, when workers were last started
 
@@ -91,11 +94,16 @@ class WorkerLifecycle:
             if self._threaded
             else ProcessExecutor(*pool, self._worker_options())
         )
-        pin = self._destination and not self._route.leaves_jpegs and self._destination.pinner()
+        if self._route.leaves_jpegs:  # its batches are finished in the consuming thread
+            return executor
+        if self._batch_transform is not None:
+            transform = partial(transformed, self._route, self._batch_transform)
+            executor = RelayExecutor(executor, transform, 1, self._route.framework.worker_setup())
+        pin = self._destination and self._destination.pinner()
         if not pin:
             return executor
         pinners = Scale.of(self._workers).pinners
-        return PinningExecutor(executor, partial(converted, self._route, pin), pinners)
+        return RelayExecutor(executor, partial(pinned, self._route, pin), pinners)
 
     def _start_executor(self) -> Executor:
         executor = self._new_executor()
@@ -166,6 +174,7 @@ class WorkerLifecycle:
             return
         self._end_stale_workers()
         threads_run_users_code = self._threaded and not self._route.builtin
+        threads_run_users_code |= self._batch_transform is not None
         if threads_run_users_code and not self._persistent:
             # Threads see a change at once, so it would reach only part of the epoch. The records
             # are read ahead, and the user's code waits for the loop.
@@ -190,7 +199,8 @@ class WorkerLifecycle:
     @property
     def _runs_on(self) -> bool:
         """Whether the next epoch starts early. The user's sampler or code may change before it."""
-        return isinstance(self._order, OwnOrder) and self._route.builtin and not self._restarts
+        is_builtin = self._route.builtin and self._batch_transform is None
+        return isinstance(self._order, OwnOrder) and is_builtin and not self._restarts
 
     def _make(self, prefetcher: Prefetcher, newest: bool) -> Batch | None:
         """The epoch's next batch, or None after the last."""

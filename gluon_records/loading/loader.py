@@ -17,6 +17,7 @@ from ..engine.route import Route
 from ..errors import RecordError
 from ..transforms.mixup import Mixup
 from . import state
+from .batch_transform import transformed
 from .delivery import decoded_at, deliver
 from .marks import with_lasting_marks
 from .order import SamplerOrder, choose_order
@@ -73,6 +74,9 @@ class DataLoader(Settings):
         ragged: For images of several sizes. "list" gives a list of them. "pad" pads them at the
             right and the bottom, and gives the batch their (width, height) as `.sizes`.
         pad_multiple: With `ragged="pad"`, the padded width and height are multiples of this.
+        batch_transform: A function of each finished batch, such as one that calls a tokenizer. The
+            loop gets what it returns. It runs on one thread beside the workers, before `pin_memory`
+            and `device` take effect.
     """
 
     _framework: ClassVar[Framework] = NUMPY
@@ -105,6 +109,7 @@ class DataLoader(Settings):
         mix: Mixup | None = None,
         ragged: str | None = None,
         pad_multiple: int = 1,
+        batch_transform: Callable[[Any], Any] | None = None,
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
         self._dataset, self._batch_size = dataset, batch_size
@@ -289,10 +294,10 @@ class DataLoader(Settings):
         self._framework.reclaim()
         try:
             made = self._make(prefetcher, newest)
+            if made and (self._route.leaves_jpegs or self._batch_transform is not None):
+                made = self._completed(made)
         except StopIteration as error:
             raise RuntimeError("The dataset or a transform raised StopIteration") from error
-        if made and self._destination and self._route.leaves_jpegs:
-            made = decoded_at(self._route, self._destination, made, self._buffers.empty)
         self._meter.note(asked, made, prefetcher.sampling_seconds())
         if made is None:
             if self._progress.finish(loop):
@@ -305,6 +310,14 @@ class DataLoader(Settings):
         batch = self._deliver(made)
         self._progress.delivered(loop, prefetcher.reached)
         return batch
+
+    def _completed(self, made: Batch) -> Batch:
+        """Return it after the work that has been left to the consuming thread."""
+        if self._destination and self._route.leaves_jpegs:
+            made = decoded_at(self._route, self._destination, made, self._buffers.empty)
+        if self._batch_transform is not None and not made.is_transformed:
+            made = transformed(self._route, self._batch_transform, made)
+        return made
 
     def _deliver(self, made: Batch) -> Any:
         batch = deliver(self._route, made, self._destination)

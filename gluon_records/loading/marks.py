@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+import copy
+from collections import OrderedDict, UserDict
 from functools import lru_cache
 from typing import Any
 
@@ -28,6 +29,8 @@ class _DictBatch(_Marked, dict[Any, Any]):
 
 
 _MARKED: dict[type, Any] = {list: Batch, tuple: _TupleBatch, dict: _DictBatch}
+_CONTAINERS = list, tuple, dict, UserDict
+_NAMES = {"indices", "pad"}
 
 
 def _is_named(value: Any) -> bool:
@@ -65,10 +68,39 @@ def marked(batch: Any, indices: Array, pad: int, *, has_filler: bool, is_ours: b
     elif has_filler:
         raise ValueError(
             f"A loader with shard or last_batch='pad' cannot mark its filler on a batch of type "
-            f"{type(batch).__name__}. Make the samples tuples, have batchify_fn return a list, a "
-            "tuple or a dict, or use last_batch='discard'."
+            f"{type(batch).__name__}. Make the samples tuples, have batchify_fn and "
+            "batch_transform return a list, a tuple or a dict, or use last_batch='discard'."
         )
     return batch
+
+
+def unmarked(batch: Any) -> Any:
+    """Return one of our own batches as a plain list, tuple or dict, and any other as it is."""
+    plain = next((plain for plain, kind in _MARKED.items() if type(batch) is kind), None)
+    return plain(batch) if plain else batch
+
+
+def has_room_for_marks(result: Any) -> bool:
+    """Whether an object takes attributes, and has no use of its own for those of the marks."""
+    attributes = getattr(result, "__dict__", None)
+    if not isinstance(attributes, dict) or any(hasattr(type(result), name) for name in _NAMES):
+        return False
+    return isinstance(result, _CONTAINERS) or not attributes.keys() & _NAMES
+
+
+def marked_result(result: Any, indices: Array, pad: int, sizes: Any, *, has_filler: bool) -> Any:
+    """Return what a `batch_transform` has made, with the marks if it has room for them."""
+    marks = {"indices": indices, "pad": pad, **({} if sizes is None else {"sizes": sizes})}
+    if _is_named(result) and "pad" not in result._fields:
+        return _named(type(result), result, marks)
+    if type(result) in _MARKED:
+        result = _MARKED[type(result)](result)
+    elif not has_room_for_marks(result):
+        return marked(result, indices, pad, has_filler=has_filler, is_ours=False)
+    if "sizes" in vars(result) and not isinstance(result, _CONTAINERS):  # which is its own
+        marks.pop("sizes", None)
+    vars(result).update(marks)
+    return result
 
 
 def can_be_marked(batch: Any) -> bool:
@@ -78,22 +110,31 @@ def can_be_marked(batch: Any) -> bool:
 
 def marks_of(batch: Any) -> dict[str, Any]:
     """A batch's `indices`, `pad` and any `sizes` by name, or nothing if it has none."""
-    is_marked = isinstance(batch, (list, tuple, dict)) and hasattr(batch, "__dict__")
-    if is_marked and hasattr(batch, "indices") and hasattr(batch, "pad"):
+    is_marked = isinstance(batch, _CONTAINERS) and hasattr(batch, "__dict__")
+    if is_marked and _has(batch, "indices") and _has(batch, "pad"):
         sizes = {"sizes": batch.sizes} if _has_sizes(batch) else {}
         return {"indices": batch.indices, "pad": batch.pad, **sizes}
     return {}
 
 
+def _has(batch: Any, name: str) -> bool:
+    """Unlike `hasattr`, it is not misled by a mapping that shows its keys as attributes."""
+    return name in vars(batch) or hasattr(type(batch), name)
+
+
 def _has_sizes(batch: Any) -> bool:
     """Whether it has that mark, and not a named tuple's own field."""
-    return hasattr(batch, "sizes") and "sizes" not in getattr(batch, "_fields", ())
+    return _has(batch, "sizes") and "sizes" not in getattr(batch, "_fields", ())
 
 
 def marked_like(batch: Any, items: Any, kind: Any = None) -> Any:
     """A batch of `items`, with the marks of `batch`, and with its type or else `kind`."""
     kind = kind or type(batch)
-    made = kind._make(items) if hasattr(kind, "_make") else kind(items)
+    if isinstance(items, UserDict):  # a copy keeps its attributes, such as a tokenizer's encodings
+        made = copy.copy(items)
+        made.__class__ = kind
+    else:
+        made = kind._make(items) if hasattr(kind, "_make") else kind(items)
     vars(made).update(marks_of(batch))
     return made
 

@@ -12,6 +12,7 @@ from ..base.types import one_of, whole_number
 from ..engine.mixing import check_mixable
 from ..engine.ragged import ragged_of
 from ..engine.route import Route
+from .batch_transform import check_callable
 from .lifecycle import WorkerLifecycle
 from .order import Order, OwnOrder, SamplerOrder
 from .skips import Skips, default_budget
@@ -33,11 +34,12 @@ class Settings(WorkerLifecycle):
     _ASSIGNABLE: ClassVar[set[str]] = {
         *("batchify_fn", "collate_fn", "mix", "seed", "on_error", "max_skipped"),
         *("num_workers", "thread_pool", "persistent_workers", "prefetch", "auto_reload", "timeout"),
-        *("device", "pin_memory", "pin_device_id", "ragged", "pad_multiple"),
+        *("device", "pin_memory", "pin_device_id", "ragged", "pad_multiple", "batch_transform"),
     }
 
     ragged: str | None = None
     pad_multiple = 1
+    batch_transform: Any = None
 
     _settings = _NONE  # those in force
     _assigned = _NONE  # since they were last applied
@@ -97,6 +99,8 @@ class Settings(WorkerLifecycle):
         ragged = ragged_of(settings.get("ragged"), settings.get("pad_multiple", 1), batchify, mix)
         route = Route(pipeline, self._framework, batchify, skip, decodes, mix, ragged)
         self._route = self._adapted(route)
+        check_callable(settings.get("batch_transform"))
+        self._batch_transform = settings.get("batch_transform")
         if isinstance(self._order, SamplerOrder):
             self._order.replaces = skip
 

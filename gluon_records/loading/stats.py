@@ -14,6 +14,7 @@ from ..images.progressive import Census, finding
 from ..sources.cached_images import HITS, LOOKUPS
 from ..sources.images import ImageSource
 from ..transforms.program import is_builtin, is_untranslated, step_name
+from .batch_transform import STAGE as _BATCH_TRANSFORM
 from .census import census_of
 
 _STAGES = ("reading", "decoding", "transforms", "collation", "sampler")
@@ -25,6 +26,7 @@ _REMEDIES = {
     "transforms": "Use built-in steps where you can, and crop before your own code runs.",
     "collation": "Make the samples smaller, or leave out batchify_fn.",
     "sampler": "It runs in the training loop's own thread: have it work out its order beforehand.",
+    _BATCH_TRANSFORM: "It runs on one thread: move work on single samples to dataset.transform.",
 }
 _SLOW_DISK = (
     "Storage is the limit: the disk or share answers slowly, though many reads are in flight. Copy "
@@ -45,7 +47,8 @@ class Stats:
         images_per_second: The rate at which the training loop took them.
         waiting: The share of the loop's time that went on waiting for batches, from 0 to 1.
         seconds: All workers' time in "reading", "decoding" (with the fused steps), other
-            "transforms" and "collation", and the loop's own time in the "sampler".
+            "transforms" and "collation", and the loop's own time in the "sampler". With a
+            "batch_transform", its time is there too.
         fused: The names of the steps that ran as part of decoding.
         unfused: The names of the steps that ran after it.
         workers: The number of threads or processes.
@@ -70,9 +73,13 @@ class Stats:
     def limit(self) -> str:
         """The stage that took the most `seconds`, or "training loop" if that hardly waited.
 
-        It is also "reading" where slow storage has left the workers idle.
+        It is also "reading" where slow storage has left the workers idle, and "batch_transform"
+        where the one thread that runs that is hardly ever idle.
         """
         busiest = "reading" if self._starved else max(self.seconds, key=self.seconds.__getitem__)
+        transforming = self.seconds.get(_BATCH_TRANSFORM, 0) * self.images_per_second
+        if transforming > _FULLY_BUSY * self.images:
+            busiest = _BATCH_TRANSFORM
         return busiest if self.waiting >= _WORTH_ACTING_ON else "training loop"
 
     @property
@@ -85,6 +92,8 @@ class Stats:
         return busy < _FULLY_BUSY and reading > self.waiting * elapsed / 2
 
     def _advice(self) -> str:
+        if self.limit == _BATCH_TRANSFORM:
+            return _REMEDIES[self.limit]
         if self.limit not in _STAGES:
             return "A faster loader would gain little."
         advice = _REMEDIES.get(self.limit, self._reading_advice)
@@ -177,13 +186,15 @@ class Meter:
             self._fused = made.fused if self._fused is None else min(self._fused, made.fused)
             self._totals["sampler"] += sampling
             for kind, spent in made.seconds.items():
-                self._totals[kind] += spent
+                self._totals[kind] = self._totals.get(kind, 0.0) + spent
 
     def stats(self, whole: Pipeline, workers: int) -> Stats:
         pipeline, totals = whole.described(), self._totals
         names = tuple(map(_name, pipeline.steps))
         fused, elapsed = self._fused or 0, self._elapsed or 1
-        seconds = {stage: totals[stage] for stage in _STAGES}
+        seconds = {
+            stage: totals[stage] for stage in (*_STAGES, _BATCH_TRANSFORM) if stage in totals
+        }
         stats = Stats(
             *(self._images, self._images / elapsed, self._waited / elapsed, seconds),
             *(names[:fused], names[fused:], workers, _reading_advice(pipeline, workers)),

@@ -79,6 +79,9 @@ def _settings(state: State) -> State:
     return {
         "batchify_fn": route.batchify,
         "mix": route.mixup,
+        "ragged": None,
+        "pad_multiple": 1,
+        "batch_transform": None,
         "seed": state["_order"].seed,
         "on_error": "skip" if route.skip else "raise",
         "max_skipped": state["_skips"]._budget,

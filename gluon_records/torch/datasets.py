@@ -16,7 +16,10 @@ from ..datasets import dataset as _dataset
 from ..datasets import folders, record_datasets, tar_dataset, verification
 from ..engine.pipeline import Pipeline
 from ..engine.samples import load_samples
+from . import stock_collation
 from .framework import _FRAMEWORK
+
+stock_collation.register()
 
 _IMAGES = (
     "In PyTorch, an image is a Pillow image, as in torchvision, or a CHW tensor with flag=-1.\n"

@@ -99,7 +99,7 @@ class Device:
                 raise
             except RuntimeError as error:  # of nvJPEG, or of a resize by too large a factor
                 warnings.warn(
-                    f"A batch is decoded on the CPU, as the device failed: {error}", stacklevel=5
+                    f"A batch is decoded on the CPU, as the device failed: {error}", stacklevel=6
                 )
                 return None
             if levels is None:

@@ -19,7 +19,7 @@ from ..engine.pipeline import Pipeline
 from ..loading import loader
 from ..loading.executors.interface import WorkerOptions
 from ..loading.executors.processes import start_method
-from ..loading.marks import can_be_marked
+from ..loading.marks import can_be_marked, has_room_for_marks
 from ..loading.order import Order, OwnOrder, SamplerOrder, choose_order
 from ..loading.stats import Meter
 from ..sources.user_dataset import UserDataset
@@ -45,6 +45,10 @@ def _context(given: Any) -> Any:
             f"multiprocessing_context must be a context or one of {methods}, not {given!r}"
         )
     return multiprocessing.get_context(given)
+
+
+def _takes_marks(made: Batch) -> bool:
+    return can_be_marked(made.value) or (made.is_transformed and has_room_for_marks(made.value))
 
 
 def _add_hooks() -> None:
@@ -121,6 +125,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
         mix: Mixup | None = None,
         ragged: str | None = None,
         pad_multiple: int = 1,
+        batch_transform: Callable[[Any], Any] | None = None,
     ) -> None:
         # Lightning rebuilds a loader from the attributes that are named as its arguments are.
         attributes = {name: value for name, value in locals().items() if name[0] != "_"}
@@ -174,6 +179,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
             mix=mix,
             ragged=ragged,
             pad_multiple=pad_multiple,
+            batch_transform=batch_transform,
         )
 
         attributes.update(self._stock_samplers(sampler, batch_sampler, has_common_seed))
@@ -288,7 +294,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
         return self._acceleration.tracked(epoch) if self._acceleration else epoch
 
     def _deliver(self, made: Batch) -> Any:
-        if self._acceleration and not can_be_marked(made.value):
+        if self._acceleration and not _takes_marks(made):
             # gather_for_metrics drops the filler, so it needs no mark.
             made.task = made.task._replace(pad=0, epoch_has_filler=False)
         return super()._deliver(made)

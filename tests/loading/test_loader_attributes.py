@@ -153,6 +153,7 @@ TABLE = {
     "generator": Row(generator, batches, {"shuffle": True}, TORCH),
     "batchify_fn": Row(len, list, THREADS),
     "collate_fn": Row(len, list, {**PROCESSES, "persistent_workers": True}, TORCH),
+    "batch_transform": Row(len, list, THREADS),
     "mix": Row(T.Mixup(12), batches, {"seed": 0}),
     "on_error": Row("skip", outcome, damaged=True),
     "max_skipped": Row(0, outcome, {"on_error": "skip"}, damaged=True),

@@ -1,11 +1,11 @@
-"""Copying another executor's batches into pinned memory, off the training thread."""
+"""Changing another executor's batches off the training thread: to transform them, or pin them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
-from typing import Any, Callable
+from typing import Callable
 
 from ...engine.batch import Batch
 from ...engine.task import Task
@@ -13,7 +13,7 @@ from .interface import Executor, Job, PrefetchPolicy
 from .work import Work
 from .worker_threads import ExecutorWithThreads, WorkerThreads, has_ended
 
-Pin = Callable[[Any], Any]
+Change = Callable[[Batch], Batch]
 
 
 def _awaited(jobs: list[Job | Work[Batch]], threads: WorkerThreads) -> Batch:
@@ -23,17 +23,15 @@ def _awaited(jobs: list[Job | Work[Batch]], threads: WorkerThreads) -> Batch:
     return jobs.pop().result()
 
 
-def _pinned(jobs: list[Job | Work[Batch]], threads: WorkerThreads, pin: Pin) -> Batch:
-    made = _awaited(jobs, threads)
-    made.value = pin(made.value)
-    return made
+def _changed(jobs: list[Job | Work[Batch]], threads: WorkerThreads, change: Change) -> Batch:
+    return change(_awaited(jobs, threads))
 
 
-class _PinningJob:
-    """Once the inner job is started, only the first thread uses it. Thread `turn` pins."""
+class _RelayJob:
+    """Once the inner job is started, only the first thread uses it. Thread `turn` changes it."""
 
-    def __init__(self, job: Job, threads: WorkerThreads, pin: Pin, turn: int) -> None:
-        self._job, self._threads, self._pin, self.task = job, threads, pin, job.task
+    def __init__(self, job: Job, threads: WorkerThreads, change: Change, turn: int) -> None:
+        self._job, self._threads, self._change, self.task = job, threads, change, job.task
         self._turn = turn
 
     def start(self) -> None:
@@ -42,7 +40,7 @@ class _PinningJob:
         self._job.start()
         if self._turn:
             job = threads.submit(partial(_awaited, [job], threads), turn=0)
-        self._work = threads.submit(partial(_pinned, [job], threads, self._pin), self._turn)
+        self._work = threads.submit(partial(_changed, [job], threads, self._change), self._turn)
 
     def wait(self, seconds: float) -> bool:
         return has_ended(self._work, seconds)
@@ -54,22 +52,28 @@ class _PinningJob:
             del self._work  # or the error's traceback would hold the error
 
 
-class PinningExecutor(ExecutorWithThreads):
-    """Jobs are for one thread. So if several pin, one more takes the batches and hands them on."""
+class RelayExecutor(ExecutorWithThreads):
+    """It has `count` threads that change batches. One alone takes them in their order.
 
-    def __init__(self, inner: Executor, pin: Pin, pinners: int) -> None:
-        turns = range(1, 1 + pinners) if pinners > 1 else range(1)
+    Jobs are for one thread. So if there are several, one more takes the batches and hands them on.
+    """
+
+    def __init__(
+        self, inner: Executor, change: Change, count: int, setup: Callable[[], object] | None = None
+    ) -> None:
+        turns = range(1, 1 + count) if count > 1 else range(1)
         super().__init__(turns.stop, patience=0.25, in_turns=True)
-        self._inner, self._pin, self._turns = inner, pin, cycle(turns)
+        self._inner, self._change, self._turns = inner, change, cycle(turns)
+        self._setup = setup
         self._threads.on_stop.append(inner.close)
 
     def start(self) -> None:
         self._inner.start()  # first, since it may fork
-        self._threads.start()
+        self._threads.start(self._setup)
 
     def schedule(self, tasks: list[Task]) -> Sequence[Job]:
         jobs = self._inner.schedule(tasks)
-        return [_PinningJob(job, self._threads, self._pin, next(self._turns)) for job in jobs]
+        return [_RelayJob(job, self._threads, self._change, next(self._turns)) for job in jobs]
 
     @property
     def policy(self) -> PrefetchPolicy:
