@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,13 @@ import numpy as np
 from .base.frameworks import framework_of
 from .base.rng import CounterRNG, hashed
 from .base.types import Array, whole_number
+from .loading.bucket_order import BucketSampler
 from .loading.order import EpochLayout, Lookup, Sampler, Shuffle
 from .loading.sampler_order import REPLACEMENTS
+from .transforms.arguments import Size
+from .transforms.buckets import checked_buckets, nearest_buckets
 
-__all__ = ["BlockShuffle", "ClassBalanced", "Repeated", "Weighted"]
+__all__ = ["AspectBuckets", "BlockShuffle", "ClassBalanced", "Repeated", "Weighted"]
 
 _WINDOW = 2048  # about 225 MB of ImageNet's photographs
 _HALF = np.uint64(32)
@@ -193,3 +197,35 @@ class BlockShuffle(Sampler):
         if layout.rows is not None:  # a view's neighbours are those in the file
             order = np.argsort(layout.rows, kind="stable")[order]
         return order.__getitem__
+
+
+class AspectBuckets(BucketSampler):
+    """Shuffle, and make each batch of images that `transforms.ResizeToBucket` gives one size.
+
+    An epoch has every sample once, and in each step all ranks have the same bucket. The loader's
+    `last_batch` applies to the last batch of every bucket.
+
+    Args:
+        sizes: Each image's (width, height), such as the dataset's `.sizes`.
+        buckets: The (width, height) of each bucket, as `ResizeToBucket` has them.
+    """
+
+    def __init__(self, sizes: Any, buckets: Iterable[Size]) -> None:
+        sizes, checked = np.asarray(framework_of(sizes).unwrap(sizes)), checked_buckets(buckets)
+        if sizes.ndim != 2 or sizes.shape[1] != 2 or sizes.dtype.kind not in "iuf":
+            raise ValueError(
+                "sizes must have a (width, height) for each sample, as dataset.sizes has, and not "
+                f"be {sizes.dtype} of the shape {sizes.shape}"
+            )
+        sizes = sizes.astype(np.float64)
+        for at in np.flatnonzero(~(np.isfinite(sizes) & (sizes > 0)).all(axis=1))[:1]:
+            raise ValueError(f"size {at} is {sizes[at].tolist()}. Both edges must be above 0.")
+        self._buckets = nearest_buckets(sizes, checked).astype(np.uint32)
+        self._counts = np.bincount(self._buckets, minlength=len(checked)).astype(np.int64)
+        self._identity = f"AspectBuckets({zlib.crc32(self._buckets.data):08x}, {len(checked)})"
+
+    def _check(self, samples: int, batch_size: int) -> None:
+        _check_count("sizes", len(self._buckets), samples)
+
+    def _epoch(self, key: np.uint64, layout: EpochLayout) -> Lookup:
+        return _shuffled_within(self._buckets, key).__getitem__

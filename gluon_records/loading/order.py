@@ -23,7 +23,7 @@ _SORTED_UP_TO = 1 << 16
 _ROUNDS = 8
 _TABLED_BITS = 14  # which serves up to 268 million samples, with 1 MiB
 _BLOCK = 1 << 12
-_READ_AHEAD = 4  # batches
+READ_AHEAD = 4  # batches
 
 Lookup = Callable[[Array], Array]  # from an epoch's positions to the dataset's
 
@@ -93,6 +93,10 @@ class Sampler:
 
     def _epoch(self, key: np.uint64, layout: EpochLayout) -> Lookup:
         raise NotImplementedError
+
+    def _ordered(self, order: OwnOrder) -> OwnOrder:
+        """Return the order that cuts its epochs into batches, from the usual one."""
+        return order
 
     def _replacements(self, lookup: Lookup) -> Array | None:
         """What may stand in for an epoch's bad samples, if not all samples may."""
@@ -231,7 +235,7 @@ class OwnOrder(NamedTuple):
     def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
         length, size, step = self.length, self.batch_size, self.batch_size * self.ranks
         start = self.start(epoch) if start is None else start
-        end, block = self._end(start), step * max(_BLOCK // size, 4 * _READ_AHEAD)
+        end, block = self._end(start), step * max(_BLOCK // size, 4 * READ_AHEAD)
         lookups = {0: self._lookup(epoch)} if self.sampler else {}
         replacements = self.sampler._replacements(lookups[0]) if self.sampler else None
         choice = self._partners(lookups.get(0), has_split=replacements is not None)
@@ -259,7 +263,7 @@ class OwnOrder(NamedTuple):
             )
             reached = first
             for at in range(0, count, size):
-                stop, ahead = at + size, at + size * _READ_AHEAD
+                stop, ahead = at + size, at + size * READ_AHEAD
                 pad = min(stop, count) - max(at, real) if stop > real and count > real else 0
                 soon = slice(ahead if at else 0, ahead + size)
                 upcoming, its_partners = indices[soon], None
@@ -314,5 +318,5 @@ def choose_order(
         order = OwnOrder(
             pipeline, seed, batch_size, last_batch, bool(shuffle), *rank_and_size(shard)
         )
-        return order._replace(sampler=sampler).check()
+        return (sampler._ordered(order._replace(sampler=sampler)) if sampler else order).check()
     return SamplerOrder(pipeline, seed, sampler, batch_size, last_batch, replacements)

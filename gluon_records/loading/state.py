@@ -12,6 +12,7 @@ from ..base.cluster import process_rank
 from ..engine.pipeline import Pipeline
 from ..records.checksums import contradict
 from ..sources.user_dataset import UserDataset
+from .bucket_order import BucketOrder, Place
 from .order import Order, OwnOrder, SamplerOrder
 from .progress import Progress
 from .replay import START_AGAIN, Draws
@@ -75,6 +76,8 @@ def save(order: Order, dataset: Pipeline, progress: Progress) -> dict[str, Any]:
         if order.sampler:
             ranks = order.layout_ranks(epoch - (position < 0))
             newer.update(sampler=identity["sampler"], ranks=ranks)
+        if isinstance(position, Place):
+            newer["buckets"] = list(position.taken)
     digests = _digests(dataset)
     # An earlier release ignores these, so they need no newer version.
     checksums = {"checksums": digests} if set(digests) - {None} else {}
@@ -84,7 +87,7 @@ def save(order: Order, dataset: Pipeline, progress: Progress) -> dict[str, Any]:
         "shuffle": identity["shuffle"],
         "seed": order.seed,
         "epoch": epoch,
-        "position": position,
+        "position": int(position),
         **checksums,
         **newer,
     }
@@ -123,6 +126,7 @@ def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> 
         sampler_epoch = None if state.get("sampler_epoch") is None else int(state["sampler_epoch"])
         draws = Draws.of(state["draws"]) if "draws" in state else None
         carried = {epoch + at: list(one) for at, one in enumerate(state.get("carried", ()))}
+        taken = [int(one) for one in state.get("buckets", ())]
         digests = [None if one is None else int(one) for one in state.get("checksums", ())]
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"this loader state is damaged ({error!r}). Use another one.") from None
@@ -155,7 +159,10 @@ def restore(order: Order, dataset: Pipeline, progress: Progress, state: Any) -> 
             f"{ours}\nGive the loader that shuffle and sampler, {START_AGAIN}. Under Lightning, a "
             "loader with shard='auto' keeps its order on any number of devices."
         )
-    if isinstance(order, OwnOrder):
+    if isinstance(order, BucketOrder):
+        position = _place_among_buckets(order, position, taken) if is_inside else max(position, 0)
+        order = order.with_seed(seed)
+    elif isinstance(order, OwnOrder):
         order = _own_resumed(order, seed, epoch, min(position, order.length), ranks)
         position = order.anchor[1]
     else:
@@ -189,6 +196,13 @@ def _draws_to_replay(order: SamplerOrder, draws: Draws | None) -> Draws | None:
             f"repeat its own order. Give the sampler a set_epoch that decides it, {START_AGAIN}."
         )
     return None
+
+
+def _place_among_buckets(order: BucketOrder, position: int, taken: list[int]) -> Place:
+    place = order.place_of(taken)
+    if place is None or place != position:
+        raise ValueError(f"this loader state is damaged: position {position}, buckets {taken}.")
+    return place
 
 
 def _own_resumed(order: OwnOrder, seed: int, epoch: int, position: int, ranks: int) -> OwnOrder:

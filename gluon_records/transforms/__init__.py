@@ -8,6 +8,7 @@ from .affine import RandomAffine
 from .augment import RandAugment, TrivialAugmentWide
 from .blur import GaussianBlur
 from .box_steps import FilterBoxes
+from .buckets import ResizeToBucket
 from .canvas import Letterbox, RandomZoomOut
 from .colour import (
     RandomBrightness,
@@ -80,6 +81,7 @@ __all__ = [
     "RandomSolarize",
     "RandomZoomOut",
     "Resize",
+    "ResizeToBucket",
     "Rotate",
     "ScaleJitter",
     "ToTensor",
