@@ -1,4 +1,4 @@
-"""Loads mutated images, fields, records and indexes: python -m tests.fuzz COUNT [SEED].
+"""Loads mutated images, fields, records, tars and indexes: python -m tests.fuzz COUNT [SEED].
 
 Each has to give a RecordError, or pixels that depend on nothing but its own bytes: not on its
 neighbours, on a cache or on seek points. A PNG has to give what OpenCV or Pillow makes of it.
@@ -42,8 +42,9 @@ from .support import (
     write_images,
     write_payloads,
 )
+from .tars.fuzz import index_round, member_round, tar_round
 
-ROUND, ROUNDS_BETWEEN_PATCHES = 40, 10
+ROUND, ROUNDS_BETWEEN_PATCHES, ROUNDS_BETWEEN_TARS = 40, 10, 4
 WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xd9", b"\xff\xda", b"\xff\xd0", b"\0\1", MAGIC]
 NUMBERS = [kind(n).tobytes() for kind in (np.float32, np.float64) for n in (-1e17, 1e30, np.inf)]
 RECIPES = [
@@ -253,6 +254,10 @@ def fuzz(count, seed=0):
             ready = png_round(pngs, rng) if native.core else ()
             one_round(Path(folder, "fuzz.rec"), images, rng, tally, ready)
             fields_round(Path(folder, "fields.rec"), rng)
+            if rng.randrange(ROUNDS_BETWEEN_TARS) == 0:
+                tar_round(Path(folder, "fuzz.tar"), rng, mutated, tally)
+                index_round(Path(folder, "fuzz.tar"), rng, mutated, tally)
+                member_round(rng, mutated)
             if large and rng.randrange(ROUNDS_BETWEEN_PATCHES) == 0:
                 patch_round(Path(folder, "patches.rec"), large, rng)
     return tally

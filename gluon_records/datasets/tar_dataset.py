@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Callable
 
@@ -12,7 +13,7 @@ from ..fields.images import ImageField
 from ..images.encoded import MAX_PIXELS
 from ..sources.tar.files import Recipe, TarFiles
 from ..sources.tar.source import TarSource
-from ..storage.urls import checked_access, locate
+from ..storage.urls import Access, checked_access, is_url, locate
 from ..tars.opening import index_paths
 from ..tars.patterns import Shards, expand_shards
 from .assignments import fixed
@@ -24,6 +25,19 @@ def _field(argument: str, name: str | None) -> str | None:
     if name is not None and not isinstance(name, str):
         raise TypeError(f"{argument} is a member's ending, such as 'cls' or 'jpg', not {name!r}")
     return None if name is None else name.removeprefix(".").lower()
+
+
+def _located(shards: Shards, access: Access) -> list[str]:
+    paths = [locate(path, access) for path in expand_shards(shards)]
+    if not paths:
+        raise InputError("the list of shards is empty. Check the pattern that made it.")
+    for path in paths:
+        if not is_url(path) and (os.path.isdir(path) or ("*" in path and not os.path.exists(path))):
+            raise InputError(
+                f"{path} is not a shard. Name the shards in their order, with a pattern such as "
+                "'train-{000..099}.tar' or a list such as sorted(glob.glob('train-*.tar'))."
+            )
+    return paths
 
 
 class ImageTarDataset(Dataset):
@@ -80,10 +94,7 @@ class ImageTarDataset(Dataset):
         decoding = image_decoding(self._framework, flag, exif, max_pixels, strict, decode)
         label, image = _field("label", label), _field("image", image)
         access = checked_access(storage_options, cache_dir, cache_size)
-        paths = [locate(path, access) for path in expand_shards(shards)]
-        if not paths:
-            raise InputError("the list of shards is empty. Check the pattern that made it.")
-        self.shards = paths
+        self.shards = paths = _located(shards, access)
         indexes: Sequence[str | None] = [None] * len(paths)
         if index is not None:
             indexes = index_paths(paths, index, access)

@@ -144,7 +144,9 @@ def open_shards(
     """Yield the table of each of the storage's files. Several are opened at once."""
     title = f"finding the samples of {counted(len(indexes), 'shard')}"
     total = sum(storage.sizes)
-    with tqdm(desc=title, total=total, unit="B", unit_scale=True, delay=_QUIET_SECONDS) as bar:
+    with tqdm(
+        desc=title, total=total, unit="B", unit_scale=True, delay=_QUIET_SECONDS, mininterval=0.5
+    ) as bar:
         advance = shared_advance(bar)
         openers = (
             partial(open_shard, tar, index, advance, with_sums=with_sums, with_keys=with_keys)

@@ -197,3 +197,6 @@ def test_lists_and_names_that_are_no_patterns(tmp_path):
         expand_shards("pipe:cat a.tar")
     with pytest.raises(ValueError, match="empty"):
         ImageTarDataset([])
+    for name in (tmp_path, tmp_path / "*.tar"):
+        with pytest.raises(ValueError, match="is not a shard"):
+            ImageTarDataset(name)
