@@ -221,7 +221,8 @@ class MXIndexedRecordIO(MXRecordIO):
 
     def _open_reader(self) -> StoredFile:
         file, self.idx_path = self._open_file(), self._located(self.idx_path)
-        self._index = read_index(self.idx_path, self.uri, text_keys=self.key_type is not int)
+        index = read_index(self.idx_path, self.uri, text_keys=self.key_type is not int)
+        self._index = index.without_appended(file)
         if self.key_type is int and self._index.keys.dtype.kind == "U":
             for key in self._index.keys.tolist():
                 if not key.lstrip("+-").isdecimal():

@@ -19,6 +19,10 @@ from ..records.writer import own_sidecars
 _LOCK = ".gluon_records.lock"  # in the staging folder
 
 
+class Busy(InputError):
+    """Another run holds the workspace."""
+
+
 def _sync(path: Path) -> None:
     """Until this returns, a full disk or a network share may still fail the write."""
     with open(path, "rb+") as file:
@@ -35,9 +39,9 @@ def _locked(folder: Path) -> Iterator[None]:
         stack.callback(_remove_remains, folder)
         try:
             stack.enter_context(locked_file(folder / _LOCK, patience=0))
-        except BlockingIOError:
+        except (BlockingIOError, FileNotFoundError):  # its holder may have just removed the folder
             stack.pop_all()
-            raise InputError(
+            raise Busy(
                 f"another run is writing the same output (in {folder}). Wait for it, or end it."
             ) from None
         except OSError:
@@ -116,52 +120,125 @@ def _keep_access(made: Iterable[Path], home: Path, replaced: Iterable[Path]) -> 
             path.chmod(stat.S_IMODE(status.st_mode))
 
 
-@contextlib.contextmanager
-def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
-    """A hidden folder whose contents are moved to `beside`'s folder if the block succeeds.
+def sync_folder(folder: Path) -> None:
+    """Make the renames in a folder last through a power cut, where the system offers that."""
+    with contextlib.suppress(OSError):  # Windows and some network file systems do not
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
-    Old .rec files go first and new ones come last, so none ever stands beside another's index or
-    class names. `obsolete` files are deleted with them, and so are our checksums and file names.
-    """
-    home, folder = beside.parent, staging_folder(beside)
+
+@contextlib.contextmanager
+def workspace(beside: Path) -> Iterator[Path]:
+    """A hidden folder that only one run can hold, with whatever a killed run has left in it."""
+    folder, owner = staging_folder(beside), os.getpid()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"cannot write in {home}: {error.strerror}. Choose another place."
+            f"cannot write in {beside.parent}: {error.strerror}. Choose another place."
         ) from None
     with _locked(folder):
         _make_private(folder)
         try:
-            for leftover in _contents(folder):
-                if leftover.is_dir():
-                    shutil.rmtree(leftover)
-                else:
-                    leftover.unlink()
             yield folder
-            made = sorted(_contents(folder), key=_move_order)
-            for path in filter(Path.is_file, made):
-                _sync(path)
-                if (home / path.name).is_dir():
-                    raise InputError(f"{home / path.name} is a folder. Choose another name.")
-            replaced = [*obsolete, *(home / path.name for path in made if path.suffix == ".rec")]
-            recs = [path for path in replaced if path.suffix == ".rec"]
-            replaced += [Path(name) for path in recs for name in own_sidecars(path)]
-            replaced.sort(key=lambda path: path.suffix != ".rec")
-            _keep_access(made, home, replaced)
-            if sys.platform == "win32":
-                _free_names([*replaced, *(home / path.name for path in made)], folder)
-            for path in replaced:
-                path.unlink(missing_ok=True)
-            for path in made:
-                os.replace(path, home / path.name)
+        finally:
+            if os.getpid() == owner:  # and not a forked child that is ending
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def empty(folder: Path) -> None:
+    """Delete what a killed run has left in a workspace."""
+    for leftover in _contents(folder):
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()
+
+
+def _refuse_busy(paths: Iterable[Path], own_folder: Path) -> None:
+    """A `RecordWriter` holds the workspace of its .rec file, for that and the files beside it."""
+    recs = {path.with_suffix(".rec") for path in paths if path.suffix in (".rec", ".idx", ".sum")}
+    for folder in set(map(staging_folder, recs)) - {own_folder}:
+        if folder.is_dir():
+            with _locked(folder):
+                pass
+
+
+def publish(folder: Path, obsolete: Iterable[Path] = ()) -> None:
+    """Move a workspace's contents to the folder that it lies in.
+
+    Old .rec files go first and new ones come last, so none ever stands beside another's index or
+    class names. `obsolete` files are deleted with them, and so are our checksums and file names.
+    """
+    home = folder.parent
+    made = sorted(_contents(folder), key=_move_order)
+    for path in filter(Path.is_file, made):
+        _sync(path)
+        if (home / path.name).is_dir():
+            raise InputError(f"{home / path.name} is a folder. Choose another name.")
+    replaced = [*obsolete, *(home / path.name for path in made if path.suffix == ".rec")]
+    recs = [path for path in replaced if path.suffix == ".rec"]
+    replaced += [Path(name) for path in recs for name in own_sidecars(path)]
+    replaced.sort(key=lambda path: path.suffix != ".rec")
+    _refuse_busy([*replaced, *(home / path.name for path in made)], folder)
+    _keep_access(made, home, replaced)
+    if sys.platform == "win32":
+        _free_names([*replaced, *(home / path.name for path in made)], folder)
+    for path in replaced:
+        path.unlink(missing_ok=True)
+    first_rec = next((path for path in made if path.suffix == ".rec"), None)
+    for path in made:
+        if path == first_rec:
+            sync_folder(home)
+        os.replace(path, home / path.name)
+    sync_folder(home)
+
+
+def _put_aside(path: Path) -> list[Path]:
+    return list(path.parent.glob(f".{glob.escape(path.name)}.*.aside"))
+
+
+def replace(new: Path, old: Path) -> None:
+    """Put a finished file in the place of another, if there is one, in a single step.
+
+    Windows needs two for a file that a dataset has open. `bring_back` mends a kill between them.
+    """
+    _sync(new)
+    _keep_access([new], old.parent, [])
+    try:
+        os.replace(new, old)
+    except PermissionError:
+        if sys.platform != "win32":
+            raise
+        old.rename(old.with_name(f".{old.name}.{uuid.uuid4().hex}.aside"))
+        os.replace(new, old)
+    for aside in _put_aside(old):
+        with contextlib.suppress(OSError):  # it was deleted before, and is still open
+            aside.unlink()
+
+
+def bring_back(path: Path) -> None:
+    """Restore a file that `replace` had moved away when it was killed."""
+    if not path.exists() and (aside := _put_aside(path)):
+        max(aside, key=os.path.getmtime).rename(path)
+
+
+@contextlib.contextmanager
+def staged(beside: Path, obsolete: Iterable[Path] = ()) -> Iterator[Path]:
+    """A hidden folder whose contents `publish` moves to `beside`'s folder if the block succeeds."""
+    with workspace(beside) as folder:
+        try:
+            empty(folder)
+            yield folder
+            publish(folder, obsolete)
         except OSError as error:
             # The hidden folder's name would only puzzle.
             name = Path(error.filename).name if isinstance(error.filename, str) else beside.name
             reason = os.strerror(error.errno) if error.errno else str(error)
             raise InputError(
-                f"{home / name} was not written: {reason}. Make room or choose another place, "
-                "and run this again."
+                f"{beside.parent / name} was not written: {reason}. Make room or choose another "
+                "place, and run this again."
             ) from None
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)

@@ -117,10 +117,21 @@ def open_sums(file: StoredFile, listed: Array, thorough: bool = False) -> SumTab
 
     Raises `UnusableSums`, with the whole message, if they are damaged or another file's.
     """
+    try:
+        return _opened_sums(file, listed, thorough)
+    except (UnusableSums, RecordError):
+        if not file.is_appended:
+            raise
+    return _opened_sums(file, listed, thorough)  # a writer may have replaced them meanwhile
+
+
+def _opened_sums(file: StoredFile, listed: Array, thorough: bool) -> SumTable | None:
     if not (stored := _find_sum(file)):
         return None
     try:
         if table := read_table(stored):
+            if table.rec_size > file.size and file.is_appended:
+                table = table.before(file.size)
             if thorough:
                 table.check_blocks()
             _check_belonging(file, table, listed)

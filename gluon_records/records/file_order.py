@@ -51,7 +51,7 @@ def _lists_all(file: StoredFile, index: Index) -> bool:
 
 def _whole_index(file: StoredFile, path: str) -> Index | None:
     """The index at `path`, if it fits the file and lists all its records."""
-    index = read_index(path, file.path)
+    index = read_index(path, file.path).without_appended(file)
     check_fit(file, index)
     index = _by_offset(index)
     return index if _lists_all(file, index) else None

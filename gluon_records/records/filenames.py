@@ -52,6 +52,13 @@ def kept_names_beside(file: StoredFile) -> StoredFile | None:
     return stored if stored and _was_ours(stored.read(0, len(_MAGIC))) else None
 
 
+def described_size(stored: StoredFile) -> int | None:
+    """The size of the .rec file that a NAME.files.jsonl was written for. None if it is damaged."""
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        return int(json.loads(stored.read(0, _FIRST_LINE).partition(b"\n")[0])["rec_size"])
+    return None
+
+
 def kept_digest(file: StoredFile) -> int | None:
     """The `digest` of all its names, if that was kept and plainly belongs to the file."""
     if not (stored := kept_names_beside(file)):
@@ -113,6 +120,8 @@ class _KeptNames:
             last = samples[-1][0]
         except (ValueError, LookupError, TypeError):
             raise UnusableNames("is damaged") from None
+        if size > file.size and file.is_appended:
+            size, samples = file.size, [sample for sample in samples if sample[0] < file.size]
         self._check_samples(file, size, samples)
         tail = stored.read(max(0, stored.size - _WINDOW), _WINDOW).rstrip().rpartition(b"\n")[2]
         if not tail.startswith(b"[%d," % last) or not tail.endswith(b"]"):
@@ -194,6 +203,15 @@ class FileNames:
         self, rows: Array, largest_list: float, quickly: bool = False
     ) -> tuple[Names | None, str]:
         """The names, or else why a file that might have given them does not."""
+        try:
+            return self._read(rows, largest_list, quickly)
+        except RecordError:
+            if not self._file.is_appended:
+                raise
+        self._readers.clear()  # the writer has replaced their file
+        return self._read(rows, largest_list, quickly)
+
+    def _read(self, rows: Array, largest_list: float, quickly: bool) -> tuple[Names | None, str]:
         problem = ""
         for suffix in (sidecar_suffix(self._file.path, _SUFFIX), ".lst"):
             try:
@@ -214,6 +232,8 @@ class FileNames:
                     return names, ""
             except UnusableNames as error:
                 self._file.check_unchanged()
+                if isinstance(reader := self._readers.get(suffix), _KeptNames):
+                    reader.stored.check_unchanged()
                 self._readers[suffix] = UnusableNames(*error.args)
                 problem = problem or f"the {suffix} beside it {error}"
         return None, problem

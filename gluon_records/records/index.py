@@ -17,6 +17,7 @@ from ..base.text import read_bytes, read_chunks, verbatim_lines
 from ..base.types import Array
 from ..errors import Key, RecordError, file_error
 from ..storage import open_file
+from ..storage.interface import StoredFile
 from ..storage.urls import Url
 
 _CHUNK = 1 << 16
@@ -39,6 +40,13 @@ class Index(NamedTuple):
 
     def key(self, row: int) -> Key:
         return self.keys[row].item()
+
+    def without_appended(self, file: StoredFile) -> Index:
+        """Return it without the last lines, if an append that is no part of `file` added them."""
+        if not len(self.offsets) or self.offsets[-1] < file.size or not file.is_appended:
+            return self
+        count = int(np.flatnonzero(self.offsets < file.size).max(initial=-1)) + 1
+        return self._replace(keys=self.keys[:count], offsets=self.offsets[:count])
 
 
 def ascends(column: Array) -> bool:

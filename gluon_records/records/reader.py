@@ -143,7 +143,10 @@ def open_index(file: StoredFile, index_path: str | None) -> Index:
             "once, and upload that beside it.",
         )
     try:
-        index = scan(file) if index_path is None else read_index(index_path, file.path)
+        if index_path is None:
+            index = scan(file)
+        else:
+            index = read_index(index_path, file.path).without_appended(file)
     except MemoryError as error:
         remedy = "Open a part of it with index=. Integer keys need far less memory than text keys."
         raise out_of_memory(error, f"reading the index of {file.path}", remedy) from error

@@ -104,6 +104,13 @@ class SumTable(NamedTuple):
         rows = self.offsets[:-1].searchsorted(offsets)
         return np.delete(self.offsets, rows[self.offsets[rows] == offsets])
 
+    def before(self, rec_size: int) -> SumTable:
+        """Return the table of the records that start before that byte."""
+        count = int(self.offsets.searchsorted(rec_size))
+        return self._replace(
+            rec_size=rec_size, offsets=self.offsets[:count], sums=self.sums[:count]
+        )
+
     def check_blocks(self) -> None:
         end, found = _HEADER_SIZE + 4 * self.block_count, 0
         for at in range(_HEADER_SIZE, end, _CHUNK):
@@ -150,6 +157,21 @@ class SumWriter:
         self._sums = array("I")
         self._blocks = self._blocks_sum = 0
         file.write(bytes(_HEADER_SIZE))
+
+    def begin_with(self, table: SumTable) -> None:
+        """Take over the records of an earlier table, before any is added."""
+        large = int(table.blocks.offsets.searchsorted(table.rec_size))
+        has_all_blocks = large == len(table.blocks.offsets)
+        self._blocks = table.block_count if has_all_blocks else int(table.blocks.firsts[large])
+        self._offsets.frombytes(table.offsets.tobytes())
+        self._sums.frombytes(table.sums.tobytes())
+        self._large.frombytes(table.blocks.offsets[:large].tobytes())
+        self._firsts.frombytes(table.blocks.firsts[:large].tobytes())
+        end = _HEADER_SIZE + 4 * self._blocks
+        for at in range(_HEADER_SIZE, end, _CHUNK):
+            sums = table.file.read(at, min(_CHUNK, end - at))
+            self._blocks_sum = zlib.crc32(sums, self._blocks_sum)
+            self._file.write(sums)
 
     def add(self, offset: int, payload: bytes) -> None:
         self._offsets.append(offset)

@@ -9,17 +9,24 @@ import threading
 
 from ..base.types import FilePath
 from ..errors import Key, RecordError, file_error
+from ..storage import appends, marker
 from . import filenames, sum_file
 from .framing import frame
+from .sidecars import first_bytes
 
 
 def own_sidecars(path: FilePath) -> list[str]:
     """The files that we wrote about a .rec file's contents, and that go when it is replaced."""
     sums, names = sum_file.sum_path(path), filenames.names_path(path)
-    return [sums] * sum_file.is_ours(sums) + [names] * filenames.is_ours(names)
+    own = [sums] * sum_file.is_ours(sums) + [names] * filenames.is_ours(names)
+    if marker.can_be_appended_to(name := os.fsdecode(path)):
+        mark, history = marker.marker_path(name), appends.history_path(name)
+        own += [mark] * (first_bytes(mark, len(marker.MAGIC)) == marker.MAGIC)
+        own += [history] * os.path.isfile(history)
+    return own
 
 
-def _write_all(file: io.FileIO, data: bytes) -> None:
+def write_all(file: io.FileIO, data: bytes) -> None:
     view = memoryview(data)
     while view:
         view = view[file.write(view) :]
@@ -64,8 +71,8 @@ class Writer:
             offset = self.position
             line = b"" if key is None else self._index_line(key, offset)
             try:
-                _write_all(self._files[0], record)
-                _write_all(self._files[-1], line)
+                write_all(self._files[0], record)
+                write_all(self._files[-1], line)
             except OSError as error:
                 # Cut into the last record: that marks the file as incomplete, even on a full disk.
                 self._failed = True

@@ -71,6 +71,9 @@ class HeldStorage(Storage):
     def check_unchanged(self, file: int) -> None:
         self._source.check_unchanged(file)
 
+    def is_appended(self, file: int) -> bool:
+        return self._source.is_appended(file)
+
     def location(self, file: int) -> str:
         return self._source.location(file)
 

@@ -40,6 +40,13 @@ class Storage(ABC):
     def check_unchanged(self, file: int) -> None:
         """Raise a `RecordError` if the file has changed. It is called after reading."""
 
+    def is_appended(self, file: int) -> bool:
+        """Whether a writer has gone on past its size in `sizes`.
+
+        The files beside it may then have entries for records that are no part of it.
+        """
+        return False
+
     def check_all_unchanged(self) -> None:
         """It is called at the end of an epoch."""
         for file in range(len(self.sizes)):
@@ -112,6 +119,10 @@ class StoredFile(NamedTuple):
 
     def check_unchanged(self) -> None:
         self.storage.check_unchanged(self.number)
+
+    @property
+    def is_appended(self) -> bool:
+        return self.storage.is_appended(self.number)
 
     @property
     def location(self) -> str:

@@ -6,9 +6,10 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,15 +19,19 @@ from ..base.types import Array, FilePath
 from ..errors import ReadError, file_error
 from ..native.structs import FILE
 from . import arena
+from .appends import only_appended, unfinished_append
 from .descriptors import OpenFile, keep_open
 from .held import HeldStorage
 from .interface import LentFiles, Storage, StoredFile
+from .marker import Marker, State, can_be_appended_to
+from .memory import kept_in
 from .readers import Readers
 
 _REOPEN = "Leave the file alone while it is being read, and open it again to get the new contents."
 # A network file system may answer a read with nothing, long before the file's end.
 _PAUSES_AFTER_EMPTY_READS = (0,) * 8 + tuple(0.001 * 2**n for n in range(10))
 _LEAST_READERS = 64
+_LOOKS = 5  # at a file that changes meanwhile
 # The shares of slow reads that start and end the holding, and how many reads decide.
 _SLOW_FROM, _SLOW_UNTIL, _READS_JUDGED = 1 / 8, 1 / 16, 64
 
@@ -41,6 +46,10 @@ class _Identity(NamedTuple):
     modified: int
     inode: int
 
+    @property
+    def state(self) -> State:
+        return self.size, self.modified
+
 
 def _identity(path: str) -> _Identity:
     status = os.stat(path)
@@ -49,6 +58,19 @@ def _identity(path: str) -> _Identity:
     # An inode is unsigned, and on Windows has up to 128 bits. The extension compares an int64.
     inode = (status.st_ino + 2**63) % 2**64 - 2**63
     return _Identity(status.st_size, status.st_mtime_ns, inode)
+
+
+def _identity_and_marker(path: str) -> tuple[_Identity, Marker | None]:
+    identity = _identity(path)
+    if not can_be_appended_to(path):
+        return identity, None
+    # An append may end between the look at the size and that for the marker.
+    for _ in range(_LOOKS):
+        marker = unfinished_append(path)
+        before, identity = identity, _identity(path)
+        if marker or identity == before:
+            break
+    return identity, marker
 
 
 class _Opened(NamedTuple):
@@ -62,12 +84,18 @@ class LocalStorage(Storage):
     """Each process opens its own descriptors. Files beyond those that it keeps are opened anew.
 
     Not a memory map: a file cut short under a map kills the process, where a read gives an error.
+    An append is no change: the file goes on being what it was when it was opened.
     """
+
+    _markers: Mapping[int, Marker] = MappingProxyType({})  # of appends unfinished at opening
+    _appended: Mapping[int, _Identity] = MappingProxyType({})  # as last seen, if appended to since
 
     def __init__(self, paths: Sequence[FilePath]) -> None:
         self.names = list(map(absolute, paths))
-        self._identities = list(map(_identity, self.names))
-        self.sizes = [identity.size for identity in self._identities]
+        found = list(map(_identity_and_marker, self.names))
+        self._identities = [identity for identity, _ in found]
+        self._markers = {file: marker for file, (_, marker) in enumerate(found) if marker}
+        self.sizes = [(marker or identity).size for identity, marker in found]
         self._opened: _Opened | None = None
         self._tally, self._judged, self._slow = np.zeros(2, np.int64), (0, 0), False
 
@@ -90,7 +118,8 @@ class LocalStorage(Storage):
                 files = keep_open(self.names)
             paths = [os.fsencode(name) + b"\0" for name in self.names]
             descriptors = [file.handle for file in files] + [-1] * (len(paths) - len(files))
-            rows = zip(descriptors, accumulate(map(len, paths), initial=0), self._identities)
+            identities = map(self._last_seen, range(len(paths)))
+            rows = zip(descriptors, accumulate(map(len, paths), initial=0), identities)
             table = np.array([(fd, at, *identity) for fd, at, identity in rows], FILE)
             lent = LentFiles(table, b"".join(paths), files, tally=self._tally)
             opened = self._opened = _Opened(os.getpid(), files, lent, Readers(_LEAST_READERS))
@@ -112,6 +141,8 @@ class LocalStorage(Storage):
     def beside(self, file: int, suffix: str, cut: int, loss: str) -> StoredFile | None:
         stem = os.path.splitext(self.names[file])[0]
         path = stem[: len(stem) - cut] + suffix
+        if (marker := self._markers.get(file)) and suffix in marker.beside and not cut:
+            return kept_in(marker, suffix, path)
         return StoredFile(LocalStorage([path]), 0) if os.path.isfile(path) else None
 
     @property
@@ -138,13 +169,41 @@ class LocalStorage(Storage):
         spans = zip((ends - sizes)[read].tolist(), ends[read].tolist())
         return HeldStorage(self, lent, files[read], offsets[read], [block[a:b] for a, b in spans])
 
-    def check_unchanged(self, file: int) -> None:
-        path, then = self.names[file], self._identities[file]
+    def _last_seen(self, file: int) -> _Identity:
+        return self._appended.get(file, self._identities[file])
+
+    def _identity_now(self, file: int) -> _Identity:
         try:
-            now = _identity(path)
+            return _identity(self.names[file])
         except FileNotFoundError:
-            raise file_error(path, "was moved or deleted while open", _REOPEN) from None
-        if now == then:
+            raise file_error(self.names[file], "was moved or deleted while open", _REOPEN) from None
+
+    def _follows_append(self, file: int, now: _Identity) -> bool:
+        """Whether the change is an append. If it is, the file's new identity is accepted."""
+        marker, opened = self._markers.get(file), self._identities[file]
+        then = marker.history[-1] if marker else opened.state
+        for _ in range(_LOOKS):
+            if now.inode != opened.inode:
+                return False
+            if only_appended(self.names[file], then, now.state):
+                self._appended = {**self._appended, file: now}
+                table = self._open().lent.table  # by which the extension tells a change
+                table["size"][file], table["modified"][file] = now.state
+                return True
+            before, now = now, self._identity_now(file)
+            if now == before:
+                break
+        return False
+
+    def is_appended(self, file: int) -> bool:
+        if file in self._markers or file in self._appended:
+            return True
+        now = self._identity_now(file)
+        return now != self._identities[file] and self._follows_append(file, now)
+
+    def check_unchanged(self, file: int) -> None:
+        path, then, now = self.names[file], self._last_seen(file), self._identity_now(file)
+        if now == then or self._follows_append(file, now):
             return
         if now.inode != then.inode:
             change = "replaced"

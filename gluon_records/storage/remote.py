@@ -6,8 +6,10 @@ import os
 import time
 import warnings
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +17,11 @@ import numpy as np
 from ..base.types import Array
 from ..native.structs import FILE
 from .cache import Cache, CachedObject
+from . import marker as markers
+from .daemons import several_at_once
 from .held import HeldStorage
 from .interface import LentFiles, Storage, StoredFile
+from .memory import kept_in
 from .network import Refused, RemoteObject, network
 from .read_ahead import Fetcher
 from .urls import Url
@@ -28,6 +33,7 @@ _WINDOWS = {1 << 16: 128, 2 * _MOST_EXTRA: 8}
 CONFIRM_SECONDS = 30.0
 # A refused file counts as missing, so it is asked for again in case the refusal was temporary.
 _PAUSES_BEFORE_ASKING = 0, 0, 0.1
+_MARKERS_AT_ONCE = 32
 
 
 class _Window(NamedTuple):
@@ -47,6 +53,7 @@ class RemoteStorage(Storage):
     """No byte is given out unless it is of the version that was opened."""
 
     is_remote = True
+    _markers: Mapping[int, markers.Marker] = MappingProxyType({})  # of unfinished appends
 
     def __init__(self, urls: Sequence[Url]) -> None:
         urls = [url.with_known_login() for url in urls]
@@ -62,6 +69,28 @@ class RemoteStorage(Storage):
         self._first_refused: dict[str, int] = {}  # a long list gives one warning of each loss
         self._own: _Process | None = None
         self._process()  # marks its objects as in use
+        self._leave_out_unfinished_appends()
+
+    def _unfinished_append(self, file: int) -> markers.Marker | None:
+        try:
+            stored = RemoteStorage([self._objects[file].url.beside(markers.SUFFIX)])
+        except (FileNotFoundError, Refused):
+            return None
+        if stored.read(0, 0, len(markers.MAGIC)) != markers.MAGIC:
+            return None
+        marker = markers.parse_marker(stored.read(0, 0, stored.sizes[0]), stored.names[0])
+        return marker if marker and marker.counts_for(partial(self.read, file)) else None
+
+    def _leave_out_unfinished_appends(self) -> None:
+        files = [file for file, name in enumerate(self.names) if markers.can_be_appended_to(name)]
+        looks = (partial(self._unfinished_append, file) for file in files)
+        found = zip(files, several_at_once(looks, _MARKERS_AT_ONCE))
+        self._markers = {file: marker for file, marker in found if marker}
+        for file, marker in self._markers.items():
+            self.sizes[file] = self._lent.table["size"][file] = marker.size
+
+    def is_appended(self, file: int) -> bool:
+        return file in self._markers
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_own": None}
@@ -125,6 +154,8 @@ class RemoteStorage(Storage):
         return newest != version
 
     def beside(self, file: int, suffix: str, cut: int, loss: str) -> StoredFile | None:
+        if (marker := self._markers.get(file)) and suffix in marker.beside and not cut:
+            return kept_in(marker, suffix, str(self._objects[file].url.beside(suffix)))
         stored = self._newest_beside(file, suffix, cut, loss)
         if not (stored and self._may_be_superseded(file)):
             return stored

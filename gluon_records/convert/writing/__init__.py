@@ -1,0 +1,1 @@
+"""RecordWriter: from Python objects to a dataset."""
