@@ -6,6 +6,7 @@ from . import migrations as migrations
 from . import recordio, samplers, transforms
 from .datasets.folders import ImageFolderDataset
 from .datasets.record_datasets import ImageRecordDataset, PairedRecordDataset, RecordFileDataset
+from .datasets.tar_dataset import ImageTarDataset
 from .datasets.verification import VerificationDataset
 from .errors import RecordError
 from .loading.loader import DataLoader
@@ -19,6 +20,7 @@ __all__ = [
     "DataLoader",
     "ImageFolderDataset",
     "ImageRecordDataset",
+    "ImageTarDataset",
     "PairedRecordDataset",
     "RecordError",
     "RecordFileDataset",
