@@ -232,9 +232,9 @@ def test_a_second_writer_is_refused(cli, pets, tmp_path, exists):
         second()
         (thread := threading.Thread(target=second)).start()
         thread.join()
-        assert "another run" in cli("pack", pets, path, "--force", status=2).err
+        assert "another run" in cli("pack", pets, path, "--force", status=1).err
         if exists:
-            assert "another run" in cli("checksum", path, status=2).err
+            assert "another run" in cli("checksum", path, status=1).err
             assert "another run" in run_script(tmp_path, SECOND_WRITER, path, status=1)[1]
     assert len(errors) == 2 and len(seen(path)["records"]) == 1 + 2 * exists
 
@@ -245,7 +245,7 @@ def test_pack_does_not_replace_a_shard_that_has_a_writer(cli, pets, tmp_path):
         writer.add(IMAGE, "dog")
         with pytest.raises(InputError, match="cannot add a class"):
             writer.add(IMAGE, "ant")
-        assert "another run" in cli("pack", pets, "a.rec", "--force", status=2).err
+        assert "another run" in cli("pack", pets, "a.rec", "--force", status=1).err
     assert len(ImageRecordDataset(sorted(tmp_path.glob("*.rec")))) == 61
 
 

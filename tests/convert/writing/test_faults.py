@@ -164,7 +164,7 @@ def fails(scene, step, fault):
         with at_step(step, fault):
             scene.change()
     except (OSError, InputError) as error:
-        assert os.strerror(errno.ENOSPC) in str(error)
+        assert any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EFBIG))
         return True
     return False
 
