@@ -16,8 +16,8 @@ import numpy as np
 
 from ..base.types import Array
 from ..native.structs import FILE
-from .cache import Cache, CachedObject
 from . import marker as markers
+from .cache import Cache, CachedObject
 from .daemons import several_at_once
 from .held import HeldStorage
 from .interface import LentFiles, Storage, StoredFile

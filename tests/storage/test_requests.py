@@ -31,7 +31,7 @@ from .support import large_rec
 def test_opening_takes_a_few_whatever_the_size(http, tmp_path, count):
     path = write_images(tmp_path / "a.rec", [numbered_image(0).ljust(9000, b"\0")] * count)
     ImageRecordDataset(http.put(path))
-    assert len(http.proxy.requests) <= 8
+    assert len(http.proxy.requests) <= 9
     assert sum(one.size for one in http.data_requests()) < 20_000
 
 

@@ -251,10 +251,11 @@ def test_pack_does_not_replace_a_shard_that_has_a_writer(cli, pets, tmp_path):
 
 def test_an_append_gives_way_to_a_program_that_ignores_the_lock(tmp_path):
     path = write(tmp_path / "a.rec", range(2))
+    writer = RecordWriter(path, append=True)
+    writer.add(IMAGE, "cat", caption="")
+    numbered_rec(path, 5)
     with pytest.raises(RecordError, match="another program"):
-        with RecordWriter(path, append=True) as writer:
-            writer.add(IMAGE, "cat", caption="")
-            numbered_rec(path, 5)
+        writer.close()
     assert ImageRecordDataset(path).labels.tolist() == [0, 1, 2, 3, 4]
 
 

@@ -100,7 +100,7 @@ def test_a_kill_at_every_step_leaves_the_old_dataset_or_the_whole_new_one(scene)
         else:
             scene.change()
         assert scene.visible_files() == scene.files_after, step
-    assert is_new == sorted(is_new) and 20 < is_new.count(False) and any(is_new)
+    assert is_new == sorted(is_new) and is_new.count(False) > 20 and any(is_new)
 
 
 def stop_just_before_the_commit(scene):

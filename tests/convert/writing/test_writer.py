@@ -131,7 +131,7 @@ def test_labels_are_numbers_vectors_or_names(tmp_path):
     assert labelled(tmp_path / "b.rec", [[1, 2], np.array([3, 4])]) == ([[1, 2], [3, 4]], None)
     names = [None, "z", "é", np.str_("z"), "e\u0301", 1]
     assert labelled(tmp_path / "c.rec", names) == ([-1, 0, 1, 0, 1, 1], ["z", "é"])
-    assert labelled(tmp_path / "d.rec", ["b", 0], classes="a b c".split()) == ([1, 0], list("abc"))
+    assert labelled(tmp_path / "d.rec", ["b", 0], classes=["a", "b", "c"]) == ([1, 0], list("abc"))
 
 
 CIRCLE = []
