@@ -150,13 +150,14 @@ extension-%: .venvs/%/ready system-packages
 .venvs/newest/ready: $(PACKAGING)
 	$(PYTHON) -m venv --clear .venvs/newest
 	$(INSTALL) --upgrade pip setuptools
-	$(INSTALL) -e '.[test,lint]' $(TORCH) albumentations lightning accelerate transformers
+	$(INSTALL) -e '.[test,lint,parquet]' $(TORCH) albumentations lightning accelerate transformers \
+		datasets ray webdataset
 	touch $@
 
 .venvs/torchvision/ready: $(PACKAGING)
 	$(PYTHON) -m venv --clear .venvs/torchvision
 	$(INSTALL) --upgrade pip setuptools
-	$(INSTALL) -e '.[test,torchcodec]' $(TORCHVISION) $(ULTRALYTICS_NEEDS)
+	$(INSTALL) -e '.[test,torchcodec]' $(TORCHVISION) $(ULTRALYTICS_NEEDS) webdataset
 	$(INSTALL) --no-deps $(ULTRALYTICS)
 	touch $@
 

@@ -25,6 +25,10 @@ settings.register_profile(
 settings.load_profile("quick")
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it goes online
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(HF_DATASETS_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+# Ray starts a cluster of its own, on the loopback address. See `offline_ray` too.
+os.environ.update(RAY_ADDRESS="local", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 # Idle threads of these libraries would spin, on cores that other tests need.
 os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
 
@@ -122,6 +126,15 @@ def mx():
     import mxnet
 
     return mxnet
+
+
+@pytest.fixture
+def offline_ray(tmp_path_factory, monkeypatch):
+    """Without this file Ray asks the clouds' metadata services, even with its statistics off."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    monkeypatch.setenv("HOME", str(home))
+    return pytest.importorskip("ray")
 
 
 @pytest.fixture(scope="session")

@@ -30,8 +30,13 @@ LIBRARIES = {
     "timm": r"import timm",
     "lightning": r"import lightning",
     "accelerate": r"import accelerate",
-    "transformers": r"import transformers",
+    "transformers": r"(import|from) transformers",
+    "pyarrow": r"(import|from) pyarrow|'pack', .*\.parquet'",
+    "webdataset": r"(import|from) webdataset",
+    "datasets": r"(?m)^(import|from) datasets",
+    "ray": r"import ray\b",
 }
+FIXTURES = {"mxnet": "mx", "ray": "offline_ray"}  # which import the library, and prepare it
 
 
 class Example(NamedTuple):
@@ -93,7 +98,10 @@ def data(tmp_path_factory):
 )
 def test_the_examples_run(example, data, tmp_path, request):
     for library in libraries_of(example.program):
-        request.getfixturevalue("mx") if library == "mxnet" else pytest.importorskip(library)
+        if library in FIXTURES:
+            request.getfixturevalue(FIXTURES[library])
+        else:
+            pytest.importorskip(library)
     shutil.copytree(data, tmp_path, dirs_exist_ok=True)
     setup = "from pathlib import Path\nfrom gluon_records.cli import main\n"
     if "'photos', 'train.rec'" not in example.program:
