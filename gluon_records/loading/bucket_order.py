@@ -29,11 +29,12 @@ class Place(int):
     """
 
     taken: tuple[int, ...]
+    remainder: int  # the real samples of the step before it, over all ranks; or 0 if all are
 
     @classmethod
-    def after(cls, taken: Sequence[int]) -> Place:
+    def after(cls, taken: Sequence[int], remainder: int = 0) -> Place:
         place = cls(sum(taken))
-        place.taken = tuple(taken)
+        place.taken, place.remainder = tuple(taken), remainder
         return place
 
 
@@ -55,6 +56,13 @@ class _Steps(NamedTuple):
 
     def select(self, chosen: Array | slice) -> _Steps:
         return _Steps._make(column[chosen] for column in self)
+
+
+class _Batch(NamedTuple):
+    indices: Array
+    seeds: Array
+    pad: int
+    upcoming: Array  # samples to ask the disk for
 
 
 class BucketOrder(OwnOrder):
@@ -123,6 +131,11 @@ class BucketOrder(OwnOrder):
         """Return whether this rank has one in each step."""
         return (steps.lengths > self.rank) | (not self.leaves_out_filler)
 
+    def _remainders(self, steps: _Steps) -> Array:
+        """Return how many samples of each are real, over all ranks; or 0 if all are."""
+        has_filler = steps.lengths < self._batch_sizes(steps) * self.ranks
+        return steps.lengths * (has_filler & (not self.leaves_out_filler))
+
     # What the loader and the trainers ask
 
     def steps(self, epoch: int) -> int:
@@ -146,13 +159,7 @@ class BucketOrder(OwnOrder):
         return Place.after(taken.tolist())
 
     def remainder(self, epoch: int, start: int | None) -> int:
-        return [0, *self.remainders(epoch, start)][-1]
-
-    def remainders(self, epoch: int, start: int | None) -> list[int]:
-        """For each step, how many of its samples are real, over all ranks; or 0 if all are."""
-        steps = self._steps(epoch, start)
-        has_filler = steps.lengths < self._batch_sizes(steps) * self.ranks
-        return (steps.lengths * (has_filler & (not self.leaves_out_filler))).tolist()
+        return int(self._remainders(self._steps(epoch, start))[-1:].sum())
 
     def place_of(self, taken: Sequence[int]) -> Place | None:
         """Return the place that a state has saved, or None if there can be no such one."""
@@ -184,30 +191,33 @@ class BucketOrder(OwnOrder):
         own = [part[:REPLACEMENTS] for part in np.split(samples, self._counts.cumsum()[:-1])]
         return [part if len(part) > 1 else own[self._counts.argmax()] for part in own]
 
+    def _batches(self, epoch: int, samples: Array, steps: _Steps) -> Iterator[_Batch]:
+        """Yield this rank's batch in each step. `samples` are the epoch's, bucket by bucket."""
+        counts, (numbers, slots) = self._counts, self._slots(steps)
+        buckets, is_filler = steps.buckets[numbers], slots >= steps.lengths[numbers]
+        within = (steps.firsts[numbers] + slots) % counts[buckets]
+        positions = (counts.cumsum() - counts)[buckets] + within
+        indices = samples[positions]
+        seeds = sample_seeds(self.seed, epoch, positions + self.length * is_filler)
+        ends = np.bincount(numbers, minlength=len(steps.buckets)).cumsum().tolist()
+        pads = np.bincount(numbers[is_filler], minlength=len(ends)).tolist()
+        ahead = READ_AHEAD * self.batch_size
+        for begin, end, pad in zip([0, *ends], ends, pads):
+            upcoming = indices[begin + ahead if begin else 0 : end + ahead]
+            yield _Batch(indices[begin:end], seeds[begin:end], pad, upcoming)
+
     def tasks(self, epoch: int, start: int | None = None) -> Iterator[Task]:
         samples = self._lookup(epoch)(np.arange(self.length))
-        replacements, counts = self._replacements(samples), self._counts
-        all_steps, taken = self._steps(epoch, start), self._taken(start).tolist()
-        has_filler, at_once = any(self.remainders(epoch, start)), max(_PIECE // self.batch_size, 1)
-        for first in range(0, len(all_steps.buckets), at_once):
-            steps = all_steps.select(slice(first, first + at_once))
-            numbers, slots = self._slots(steps)
-            buckets, is_filler = steps.buckets[numbers], slots >= steps.lengths[numbers]
-            within = (steps.firsts[numbers] + slots) % counts[buckets]
-            positions = (counts.cumsum() - counts)[buckets] + within
-            indices = samples[positions]
-            seeds = sample_seeds(self.seed, epoch, positions + self.length * is_filler)
-            ends = np.bincount(numbers, minlength=len(steps.buckets)).cumsum().tolist()
-            pads = np.bincount(numbers[is_filler], minlength=len(ends)).tolist()
-            each = zip(steps.buckets.tolist(), steps.lengths.tolist(), [0, *ends], ends, pads)
-            for bucket, length, begin, end, pad in each:
-                taken[bucket] += length
-                if begin < end:
-                    own = indices[begin:end], seeds[begin:end], pad, replacements[bucket]
-                    upcoming = self._upcoming(indices, begin, end)
-                    yield Task(*own, upcoming, Place.after(taken), has_filler)
-
-    def _upcoming(self, indices: Array, begin: int, end: int) -> Array:
-        """Return the samples to ask the disk for, when the batch between those two is planned."""
-        ahead = READ_AHEAD * self.batch_size
-        return indices[begin + ahead if begin else 0 : end + ahead]
+        replacements, taken = self._replacements(samples), self._taken(start).tolist()
+        steps, at_once = self._steps(epoch, start), max(_PIECE // self.batch_size, 1)
+        remainders = self._remainders(steps)
+        has_filler = bool(remainders.any())
+        firsts = range(0, len(remainders), at_once)
+        pieces = (steps.select(slice(first, first + at_once)) for first in firsts)
+        batches = (batch for piece in pieces for batch in self._batches(epoch, samples, piece))
+        columns = (column.tolist() for column in (steps.buckets, steps.lengths, remainders))
+        for (indices, seeds, pad, upcoming), bucket, length, remainder in zip(batches, *columns):
+            taken[bucket] += length
+            if len(indices):
+                reached = Place.after(taken, remainder)
+                yield Task(indices, seeds, pad, replacements[bucket], upcoming, reached, has_filler)

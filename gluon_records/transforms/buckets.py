@@ -18,7 +18,7 @@ Buckets = tuple[tuple[int, int], ...]  # each (width, height), from the tallest 
 
 
 def checked_buckets(buckets: Iterable[Size]) -> Buckets:
-    """Return the user's buckets, sorted, so that the order in which they were given is no matter."""
+    """Return the user's buckets, sorted, so that their order does not matter."""
     listed = list(buckets) if isinstance(buckets, Iterable) else []
     if not listed or any(np.shape(bucket) != (2,) for bucket in listed):
         raise ValueError(
