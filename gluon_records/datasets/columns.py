@@ -10,7 +10,7 @@ import numpy as np
 from ..base.types import Array
 from ..engine.pipeline import Pipeline
 from ..engine.relabelling import Relabelling, Targets
-from ..fields.value_kinds import kind_of
+from ..fields.value_kinds import ValueKind, kind_of
 from ..sources.source import Source
 from ..sources.user_dataset import UserDataset
 from .stored_columns import all_sizes, all_values, no_such_field
@@ -157,8 +157,12 @@ class Columns:
         if not pipeline.source.has_stored_field(name):
             raise no_such_field(name, pipeline.source.stored_field_names())
         values = all_values(pipeline, name)
-        kind = pipeline.columns[f"kind of {name}"] = kind_of(values)
+        kind = self._seen_kinds()[name] = kind_of(values)
         return _read_only(kind.collated(values))
+
+    def _seen_kinds(self) -> dict[str, ValueKind]:
+        """What `column` has found the values of some fields to be."""
+        return self._pipeline.columns.setdefault("kinds", {})
 
     @yielding_property
     def sizes(self) -> Array:

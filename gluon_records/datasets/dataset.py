@@ -15,6 +15,7 @@ from ..base.types import Array, whole_number
 from ..engine.pipeline import Pipeline
 from ..engine.relabelling import Relabelling
 from ..engine.samples import load_samples
+from ..fields.value_kinds import ValueKind
 from ..sources.user_dataset import UserDataset
 from ..transforms.snapshots import Snapshot
 from .assignments import Assignments
@@ -89,7 +90,7 @@ class Dataset(Assignments):
                 `as_dict(pixel_values="image", labels="label", text="caption")`.
         """
         pipeline = pipeline_of(self)
-        return self._view(pipeline.named(naming_for(pipeline, names)))
+        return self._view(pipeline.named(naming_for(pipeline, names, self._seen_kinds())))
 
     def filter(self, fn: Callable[[Any], bool]) -> View:
         """Return a view of the samples that pass a test. This decodes all of them, now.
@@ -251,6 +252,12 @@ class View(Dataset):
         if self._origin and self._origin.indices is None:
             return self._origin.parent.targets
         return super()._derived_targets()
+
+    def _seen_kinds(self) -> dict[str, ValueKind]:
+        """A view of all the samples shares its parent's."""
+        if self._origin and self._origin.indices is None:
+            return self._origin.parent._seen_kinds()
+        return super()._seen_kinds()
 
     def _class_names(self) -> list[str] | None:
         return self._origin.parent.classes if self._origin else super()._class_names()

@@ -6,13 +6,19 @@ from collections.abc import Mapping
 
 from ..engine.dicts import IMAGE, LABEL, Naming
 from ..engine.pipeline import Pipeline
+from ..fields.value_kinds import ValueKind
 from .stored_columns import kind_of_field, no_such_field
 
 _EXAMPLE = 'as_dict(pixel_values="image", labels="label", text="caption")'
 
 
-def naming_for(pipeline: Pipeline, given: Mapping[str, str]) -> Naming:
-    """Return the naming that gives each of those keys the image, the label or a stored field."""
+def naming_for(
+    pipeline: Pipeline, given: Mapping[str, str], seen: Mapping[str, ValueKind]
+) -> Naming:
+    """Return the naming that gives each of those keys the image, the label or a stored field.
+
+    `seen` has the kinds of the fields that have been read for all its samples.
+    """
     if pipeline.naming and not pipeline.names_last:
         raise ValueError(
             "These samples are dicts already, which your code has had or which are kept in "
@@ -34,7 +40,8 @@ def naming_for(pipeline: Pipeline, given: Mapping[str, str]) -> Naming:
                 "DataLoader's batch_transform."
             )
     stored = {key: name for key, name in names.items() if name not in (IMAGE, LABEL)}
-    return Naming(names, {key: kind_of_field(pipeline, name) for key, name in stored.items()})
+    kinds = {key: seen.get(name) or kind_of_field(pipeline, name) for key, name in stored.items()}
+    return Naming(names, kinds)
 
 
 def _meaning(pipeline: Pipeline, key: str, name: str) -> str:

@@ -66,8 +66,6 @@ def kind_of_field(pipeline: Pipeline, name: str) -> ValueKind:
 
     That they are takes a look at all, which is left out for files on a server.
     """
-    if known := pipeline.columns.get(f"kind of {name}"):  # as `column` has seen all
-        return known
     is_remote = any(stored.container.storage.is_remote for stored in pipeline.stored_sources())
     indices = spread(len(pipeline), _REMOTE_LOOK if is_remote else _FIRST_LOOK)
     kind = _kind_in(pipeline, pipeline.source_rows(indices), name)

@@ -65,7 +65,7 @@ class Naming(NamedTuple):
             raise ValueError(
                 f"The field {self.names[key]!r} is delivered as {kind.value}, like the values that "
                 f"as_dict has looked at, but one is {odd!r:.80}. For a dataset on a server, call "
-                f"dataset.column({self.names[key]!r}) before as_dict, so that it has seen them all."
+                f"dataset.column({self.names[key]!r}) before as_dict, and after choosing samples."
             )
         if kind is ValueKind.FLOAT:
             return [float(value) if type(value) is int else value for value in values]

@@ -77,6 +77,12 @@ class Settings(WorkerLifecycle):
         return {name: value}
 
     def _subclass_defines(self, name: str) -> bool:
+        if name == "batch_transform" and self._settings.get(name) is None:
+            # A subclass that iterates by itself may keep a function there, and apply it too.
+            return self._is_from_subclass("__iter__") or self._is_from_subclass(name)
+        return self._is_from_subclass(name)
+
+    def _is_from_subclass(self, name: str) -> bool:
         owner = next((kind for kind in type(self).__mro__ if name in vars(kind)), Settings)
         return not owner.__module__.startswith("gluon_records.")
 

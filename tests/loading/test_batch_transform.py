@@ -138,3 +138,14 @@ def test_a_change_between_epochs_reaches_all_of_the_next(dataset, auto_reload):
     for state["epoch"] in range(3):
         assert list(loader) == [state["epoch"]] * 6
         threading.Event().wait(0.02)  # for any work that would run ahead
+
+
+def test_a_subclass_that_applies_a_function_of_that_name_itself(dataset):
+    class Own(DataLoader):
+        def __iter__(self):
+            return map(self.batch_transform, super().__iter__())
+
+    loader = Own(dataset, 11)
+    loader.batch_transform = len
+    assert list(loader) == [2, 2]
+    assert list(Own(dataset, 11, batch_transform=type)) == [type, type]

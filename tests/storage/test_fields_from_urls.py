@@ -36,4 +36,5 @@ def test_a_rare_odd_value_is_an_error_until_the_column_has_been_read(http, tmp_p
     with pytest.raises(ValueError, match=r"one is None\. .*dataset\.column\('n'\) before as_dict"):
         next(iter(DataLoader(dataset.as_dict(pixels="image", n="n"), 2)))
     dataset.column("n")
-    assert next(iter(DataLoader(dataset.as_dict(pixels="image", n="n"), 2)))["n"] == [0, None]
+    view = dataset.cache(2**20).as_dict(pixels="image", n="n")
+    assert next(iter(DataLoader(view, 2)))["n"] == [0, None]

@@ -203,3 +203,14 @@ def test_hugging_faces_trainer(dataset, tokenizer, tmp_path, has_our_loader):
     arguments = transformers.TrainingArguments(tmp_path, num_train_epochs=1, **quiet)
     Trainer(Model(), arguments, train_dataset=dataset.as_dict(**KEYS)).train()
     assert sorted(seen) == list(range(COUNT))
+
+
+def test_torchvisions_steps_after_it_get_the_image(path):
+    v2 = pytest.importorskip("torchvision.transforms.v2")
+    view = ours.ImageRecordDataset(path).as_dict(**KEYS)
+    fused = v2.Compose([v2.Resize(8), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])
+    loader = ours.DataLoader(view.transform(fused), 5, num_workers=1)
+    assert checked_numbers(loader) == list(range(COUNT)) and loader.stats().unfused == ()
+    sample = view.transform(v2.ElasticTransform()).transform(v2.PILToTensor())[2]
+    assert sample["pixels"].shape == (3, 32, 32) and sample["text"] == fields_of(2)["caption"]
+    assert view.transform(lambda sample: sample["pixels"].mode)[0] == "RGB"
