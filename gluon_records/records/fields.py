@@ -23,7 +23,7 @@ _MAGIC = b"GRFD"
 _MARK = int.from_bytes(_MAGIC, "little")  # the upper half of `id2`; the lower is the size
 _HEAD = struct.Struct("<4sHH")  # the magic word, the version and the number of fields
 _ENTRY = struct.Struct("<BBI")  # a field's kind, and the sizes of its name and of its value
-_JSON, _ANNOTATION = 0, 1
+_JSON, _ANNOTATION, _BYTES = 0, 1, 2
 _Bytes = TypeVar("_Bytes", bytes, memoryview)
 
 
@@ -69,11 +69,13 @@ def fields_in(data: bytes, id2: int) -> dict[str, Any]:
 
 
 def encode_fields(fields: Mapping[str, Any]) -> bytes:
-    """Return the bytes to put after the image. A value is an `Annotation`, or what JSON holds."""
+    """Return what to put after the image. A value is an `Annotation`, bytes, or as JSON holds."""
     parts = [_HEAD.pack(_MAGIC, VERSION, len(fields))]
     for name, value in fields.items():
         if isinstance(value, Annotation):
             kind, data = _ANNOTATION, value.encoded()
+        elif isinstance(value, bytes):
+            kind, data = _BYTES, value
         else:
             kind, data = _JSON, json.dumps(value, separators=(",", ":")).encode()
         encoded_name = name.encode()
@@ -94,6 +96,12 @@ def decode_fields(encoded: bytes, only: Container[str] | None = None) -> dict[st
         raise FieldsError(f"has damaged stored fields: {error}") from None
 
 
+def _value(kind: int, data: bytes) -> Any:
+    if kind == _JSON:
+        return json.loads(data.decode())
+    return Annotation.decoded(data) if kind == _ANNOTATION else data
+
+
 def _entries(encoded: bytes, count: int, only: Container[str] | None) -> dict[str, Any]:
     fields, names, position = {}, set(), _HEAD.size
     for _ in range(count):
@@ -103,11 +111,10 @@ def _entries(encoded: bytes, count: int, only: Container[str] | None) -> dict[st
         position = value_start + value_size
         name = encoded[name_start:value_start].decode()
         names.add(name)
-        if kind not in (_JSON, _ANNOTATION):
+        if kind not in (_JSON, _ANNOTATION, _BYTES):
             raise ValueError(f"{name!r} is of an unknown kind")
         if only is None or name in only:
-            data = encoded[value_start:position]
-            fields[name] = json.loads(data.decode()) if kind == _JSON else Annotation.decoded(data)
+            fields[name] = _value(kind, encoded[value_start:position])
     if position != len(encoded) or len(names) != count:
         raise ValueError("they do not fill their place")
     return fields

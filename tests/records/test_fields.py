@@ -99,3 +99,9 @@ def test_mutated_fields(tmp_path):
     rng = random.Random(0)
     for _ in range(10):
         fields_round(tmp_path / "a.rec", rng)
+
+
+def test_only_the_fields_that_are_asked_for_are_parsed():
+    encoded = encode_fields({"mask": b"\xff\0", "caption": "a cat", "other": [1]})
+    assert decode_fields(encoded) == {"mask": b"\xff\0", "caption": "a cat", "other": [1]}
+    assert decode_fields(encoded[:-1] + b"?", only={"caption"}) == {"caption": "a cat"}

@@ -40,6 +40,8 @@ def _plain(value: Any, where: str, depth: int) -> Any:
         value = value.item()
     if isinstance(value, str):
         return _text(value, where)
+    if isinstance(value, bytes) and depth == 0:  # only a whole field can be bytes
+        return bytes(value)
     if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, list):

@@ -160,8 +160,8 @@ class RecordWriter:
             image: Encoded bytes or a path, whose bytes are stored unchanged; or a Pillow image, an
                 RGB array of (height, width, channels) or a tensor, which is stored without loss.
             label: A number, a vector of numbers or a class name. None is stored as -1.
-            **fields: Values that JSON holds, such as a caption. Every record of a file has the
-                same names, with None for a missing value.
+            **fields: Values that JSON holds, such as a caption, or bytes. Every record of a file
+                has the same names, with None for a missing value.
         """
         self._check_owner()
         change, labels = self._session.change, self._session.labels

@@ -158,7 +158,7 @@ REFUSED = [
     ({"note": (1, 2)}, "Give a list"),
     ({"note": {"a": [np.zeros(2)]}}, r"note\['a'\]\[0\] is of type ndarray"),
     ({"note": {1: 2}}, "has the key 1"),
-    ({"note": b"bytes"}, "type bytes"),
+    ({"note": [b"bytes"]}, "type bytes"),
     ({"note": datetime.date(2020, 1, 1)}, "type date"),
     ({"note": np.datetime64("2020-01-01T00:00:00.000000000")}, "type datetime64"),
     ({"note": "\ud83d" + "\ude00"}, "surrogates"),
@@ -203,7 +203,7 @@ VALUES = st.recursive(SCALARS, lambda x: st.lists(x) | st.dictionaries(st.text()
 
 
 @settings(max_examples=15, deadline=None, derandomize=True, database=None)
-@given(values=st.lists(VALUES, min_size=1, max_size=5))
+@given(values=st.lists(VALUES | st.binary(), min_size=1, max_size=5))
 def test_what_json_holds_comes_back_unchanged(tmp_path_factory, values):
     path = tmp_path_factory.mktemp("values") / "a.rec"
     with RecordWriter(path) as writer:
