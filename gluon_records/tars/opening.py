@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -127,7 +128,7 @@ def _named_index(tar: StoredFile, index_path: str) -> StoredFile:
         raise file_error(index_path, "does not exist", remedy) from None
 
 
-def shared_advance(bar: tqdm[None]) -> Advance:
+def shared_advance(bar: tqdm[Any]) -> Advance:
     """Return a function by which several threads may advance the bar."""
     lock = threading.Lock()
 

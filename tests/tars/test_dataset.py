@@ -13,6 +13,7 @@ from gluon_records.datasets.tar_dataset import ImageTarDataset
 from gluon_records.storage.local import LocalStorage
 
 from ..support import (
+    as_numpy,
     checked_labels,
     decode,
     encode,
@@ -214,3 +215,51 @@ def test_arrays_are_read_in_pieces(tmp_path, executor, storage_log):
     image, label = ImageTarDataset(path, flag=1).transform(T.CenterCrop(10))[0]
     assert np.array_equal(image, array[245:255, 295:305]) and label == 3
     assert sum(size for kind, _, size in storage_log if kind != "prefetch") < array.nbytes / 4
+
+
+@pytest.mark.parametrize("label", [None, "cls", "txt"])
+@pytest.mark.parametrize("options", [{}, {"num_workers": 1, "thread_pool": False}])
+def test_dict_batches_have_each_images_own_fields(shards, label, options):
+    dataset = ImageTarDataset(shards, label).transform(T.ToTensor()).cache(1 << 22)
+    view = dataset.as_dict(pixels="image", label="label", number="cls", text="txt", meta="json")
+    with DataLoader(view, 30, shuffle=True, **options) as loader:
+        for batch in [*loader, *loader]:
+            numbers = numbers_in(batch["pixels"]).tolist()
+            assert batch["number"].tolist() == list(batch.indices) == numbers
+            assert batch["text"] == list(map(caption, numbers))
+            assert batch["meta"] == [{"twice": 2 * n, "url": None} for n in numbers]
+            labels = {None: [0] * len(numbers), "cls": numbers, "txt": batch["text"]}
+            assert list(batch["label"]) == labels[label]
+
+
+def test_a_batch_has_a_list_of_bytes(tmp_path):
+    members = [("a.jpg", numbered_image(1)), ("a.pyd", b"1\0"), ("b.jpg", numbered_image(2))]
+    dataset = ImageTarDataset(write_tar(tmp_path / "a.tar", members), None)
+    (batch,) = DataLoader(dataset.as_dict(image="image", data="pyd"), 2, num_workers=0)
+    assert batch["data"] == [b"1\0", None]
+
+
+@pytest.mark.parametrize("name", ["torch", "gluon"])
+def test_the_frameworks_have_it(shards, rec, name):
+    module = pytest.importorskip(f"gluon_records.{name}", exc_type=ImportError)
+
+    def loaded(dataset):
+        with module.DataLoader(dataset.transform_first(CROP), 16, shuffle=True, seed=3) as loader:
+            return list(loader)
+
+    expected = loaded(module.ImageRecordDataset(rec))
+    assert same_batches(loaded(module.ImageTarDataset(shards)), expected)
+    numbers = as_numpy(expected[0][1]).astype(int).tolist()
+    assert loaded(module.ImageTarDataset(shards, "txt"))[0][1] == list(map(caption, numbers))
+    metadata = [{"twice": 2 * n, "url": None} for n in numbers]
+    assert loaded(module.ImageTarDataset(shards, "json"))[0][1] == metadata
+    assert module.ImageTarDataset(shards, "json")[0][1] == {"twice": 0, "url": None}
+
+
+def test_mixup_is_that_of_a_rec(shards, rec):
+    steps = T.Compose([T.Resize(16), T.ToTensor()])
+    loaders = [
+        DataLoader(one.transform(steps), 16, shuffle=True, seed=1, mix=T.Mixup(100), num_workers=0)
+        for one in (ImageTarDataset(shards), ImageRecordDataset(rec, label="class"))
+    ]
+    assert same_batches(*loaders)
