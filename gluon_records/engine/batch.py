@@ -43,6 +43,7 @@ class Batch:
     """
 
     # After `read`
+    is_group = False  # whether it has several of a loader's batches
     columns: Sequence[Any] = ()  # one for each field, or one of whole samples
     parts: Sequence[Part] = ()  # of a concatenation, in the place of columns
     stored: Stored | None = None  # the fields that `as_dict` has named, if the samples become dicts
@@ -54,6 +55,7 @@ class Batch:
     fused = 0  # the number of steps that rendering does
     is_stackable = False  # whether rendering is all that is left to do, and the shapes suit a batch
     moved: Mapping[int, Any] = {}  # if so, the other fields' columns after the steps
+    has_several_shapes = False  # in a group, each of whose batches may yet have one
 
     # After `submit`
     renderings: Mapping[int, Rendering] = {}  # for each field whose images are being stacked
@@ -80,6 +82,8 @@ class Batch:
         """Return the batch of some slots of a planned one. The two share all that is planned."""
         batch = object.__new__(Batch)
         vars(batch).update(vars(self), slots=slots)
+        if self.has_several_shapes and self.is_stackable:
+            batch.is_stackable = all(one.has_one_size(slots) for one in self.images.values())
         if self.parts:
             cut_parts = (_cut_part(part, slots) for part in self.parts)
             batch.parts = [part for part in cut_parts if len(part.slots)]

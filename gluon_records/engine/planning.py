@@ -116,10 +116,10 @@ def _plan_fields(batch: Batch) -> None:
     batch.images, batch.fused = images, images[0].fused
 
     others = {number: one for number, one in enumerate(pipeline.fields) if number not in images}
-    images_stack = all(
-        one.is_fully_fused and (one.has_one_type if batch.ragged else one.uniform)
-        for one in images.values()
-    )
+    shapes_agree = batch.ragged is not None or all(one.uniform for one in images.values())
+    batch.has_several_shapes = batch.is_group and not shapes_agree
+    are_all_fused = all(one.is_fully_fused and one.has_one_type for one in images.values())
+    images_stack = are_all_fused and (shapes_agree or batch.is_group)
     others_stack = all(field.is_stackable(columns[number]) for number, field in others.items())
     may_be_refused = any(
         field.may_refuse(pipeline.steps_by_field[number], images[number].plan)

@@ -67,6 +67,10 @@ class PlannedImages:
         """Whether all results have one shape and type."""
         return self.renderer is not None and self.renderer.uniform
 
+    def has_one_size(self, slots: slice) -> bool:
+        """Whether the results of those slots have, in each view."""
+        return all((plan.size[slots] == plan.size[slots.start]).all() for plan in self.plans)
+
     @property
     def image_bytes(self) -> int:
         """The size of one sample's results, or of the largest's, if they have one type."""

@@ -69,7 +69,9 @@ class Route(NamedTuple):
         drawn = [task.partners for task in tasks if task.partners is not None]
         partners = np.concatenate(drawn) if drawn else None
         reading = Reading(most_held, is_ahead=True)
-        return planning.read(self.pipeline, indices, seeds, reading, partners=partners)
+        batch = planning.read(self.pipeline, indices, seeds, reading, partners=partners)
+        batch.is_group = len(tasks) > 1
+        return batch
 
     def plan(self, batch: Batch) -> None:
         """Draw each step's random numbers, and fuse the steps into a plan for each image."""

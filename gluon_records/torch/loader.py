@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Callable
 
 import torch
-from torch.utils.data import BatchSampler
 
 from ..base.docstrings import adapted
 from ..base.rng import digest
@@ -25,6 +24,7 @@ from ..loading.stats import Meter
 from ..sources.user_dataset import UserDataset
 from ..transforms.mixup import Mixup
 from . import datasets, trainers, with_accelerate, with_lightning
+from .bucket_batches import BucketBatches, batch_sampler_type
 from .device import Device
 from .framework import _FRAMEWORK, drawn_seed
 from .workers import WorkerStart
@@ -149,7 +149,8 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
             batch_size, bool(shuffle), sampler, last_batch, batch_sampler, seed, shard
         )
         order = order.reclaimed(dataset)
-        self._recorder = batch_sampler if order.batch_sampler is None else None
+        notes_positions = order.batch_sampler is None and type(batch_sampler) is not BucketBatches
+        self._recorder = batch_sampler if notes_positions else None
 
         self._is_sharded = order.shard is not None
         self._settings = {
@@ -255,7 +256,7 @@ class DataLoader(loader.DataLoader, torch.utils.data.DataLoader):  # type: ignor
         self._stock_batches = None
         if batch_sampler is None:
             self._followed = order.batch_size, order.last_batch == "discard", self._listener
-            batch_sampler = BatchSampler(self._listener, *self._followed[:2])
+            batch_sampler = batch_sampler_type(order)(self._listener, *self._followed[:2])
             self._stock_batches = batch_sampler
         return {"sampler": sampler, "batch_sampler": batch_sampler}
 

@@ -17,6 +17,7 @@ from ..engine.route import Route
 from ..loading.delivery import converted
 from ..loading.order import Order, OwnOrder
 from ..loading.progress import Progress, tell_epoch
+from .bucket_batches import BucketBatches
 from .with_lightning import meant_epochs
 
 _Init = TypeVar("_Init", bound=Callable[..., None])
@@ -65,9 +66,14 @@ class OrderView(_Listener, Sampler):  # type: ignore[misc]
         order = self._undropped()
         return order._end(0) // order.ranks
 
-    def __iter__(self) -> Iterator[int]:
-        order, epoch = self._undropped(), self.epoch
+    def begin_pass(self) -> int:
+        """Return the epoch that an `iter()` gives now."""
+        epoch = self.epoch
         self._passes = self._progress.stamp, epoch + 1 - self._progress.epoch
+        return epoch
+
+    def __iter__(self) -> Iterator[int]:
+        order, epoch = self._undropped(), self.begin_pass()
         return (index for task in order.tasks(epoch) for index in task.indices.tolist())
 
 
@@ -155,6 +161,10 @@ class OrderArguments(NamedTuple):
     def reclaimed(self, dataset: Any) -> OrderArguments:
         """Lightning hands our order back inside samplers of its own, and then it stays ours."""
         sampler, batches = self.sampler, self.batch_sampler
+        if type(batches) is BucketBatches:
+            last_batch = "discard" if batches.drop_last else self.last_batch
+            parts = batches.batch_size, False, batches.sampler, last_batch, None
+            return OrderArguments(*parts, self.seed, self.shard).reclaimed(dataset)
         view = getattr(getattr(sampler, "dataset", None), "_sampler", None)
         if isinstance(sampler, DistributedSampler) and type(view) is OrderView:
             seed = view.order.seed if view.has_common_seed else sampler.seed

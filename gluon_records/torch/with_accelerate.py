@@ -15,6 +15,7 @@ from typing import Any, Callable
 import torch
 from torch.utils.data import BatchSampler
 
+from ..loading.bucket_order import Place
 from ..loading.loader import DataLoader, Epoch
 from ..loading.marks import marked_like, marks_of
 from ..loading.order import Dealing, OwnOrder, SamplerOrder
@@ -29,6 +30,22 @@ def add_hooks() -> None:
     """Hook into Accelerate, if it is imported."""
     add_hook("accelerate.accelerator", "prepare_data_loader", _prepare)
     add_hook("accelerate.data_loader", "DataLoader", _make_loader)
+    add_hook("accelerate.accelerator", "Accelerator.gather_for_metrics", _gather_for_metrics)
+
+
+def _gather_for_metrics(
+    original: Callable[..., Any], accelerator: Any, *arguments: Any, **options: Any
+) -> Any:
+    """Accelerate drops filler only at an epoch's end, and each aspect bucket may end in some."""
+    tracker = accelerator.gradient_state.active_dataloader
+    is_ours = isinstance(tracker, _tracker_class())
+    if not is_ours or tracker.end_of_dataloader or tracker.remainder <= 0:
+        return original(accelerator, *arguments, **options)
+    tracker.end_of_dataloader = True
+    try:
+        return original(accelerator, *arguments, **options)
+    finally:
+        tracker.end_of_dataloader = False
 
 
 def note_owner(batch_sampler: Any, loader: DataLoader) -> None:
@@ -254,6 +271,8 @@ class Acceleration:
         tracker.begin()
         try:
             for batch in epoch:
+                if isinstance(place := epoch._prefetcher.reached, Place):
+                    tracker.remainder = place.remainder
                 if epoch._is_used_up():
                     tracker.end_of_dataloader, tracker.remainder = True, _remainder(epoch)
                 yield self._moved(batch)
