@@ -177,6 +177,49 @@ def test_a_detection_peer_that_delivers_other_batches_is_noticed(parts, kind, ob
         table.check_agreement(kinds, runs)
 
 
+def test_the_benchmark_of_captions_beside_torchvision(tmp_path):
+    for library in ("torchvision", "webdataset"):
+        if not importlib.util.find_spec(library):
+            pytest.skip(f"could not import {library!r}")
+    works, out = benchmark(tmp_path, "--work", "captions")
+    runs = works["captions"]["runs"]
+    assert [len(own) for name, own in runs.items() if name != "DALI"] == [2, 2, 2, 1, 1]
+    ours = np.median([run["images/s"] for run in runs["gluon_records, tar"]])
+    theirs = runs["webdataset, Pillow"][0]["images/s"]
+    assert re.search(rf"Pillow's decoder .*\| {ours / theirs:.2f} +\|\n", out)
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        (lambda images, captions: (images, captions), None),
+        (lambda images, captions: (images, captions[::-1]), "delivers the captions"),
+        (lambda images, captions: (images, None), "delivers the captions"),
+        (lambda images, captions: (images[1:], captions[1:]), "each image once"),
+        (lambda images, captions: (images[::-1], captions[::-1]), "does not shuffle"),
+        (lambda images, captions: (images[:, ::-1], captions), "does not normalise"),
+        (lambda images, captions: (images[..., 1:], captions), "delivers float32 images of"),
+    ],
+)
+def test_a_loader_of_captions_that_delivers_other_batches_is_noticed(parts, fault, error):
+    from benchmarks import harness, recipes
+    from benchmarks.captions import check, job
+
+    numbers = np.arange(check.RECORDS)[::-1]
+    colours = (check.grey_level(numbers)[:, None] / 255 - recipes.MEAN) / recipes.STD
+    images = np.broadcast_to(colours.astype("f4")[..., None, None], (len(numbers), 3, 224, 224))
+    batch = job.Batch(*fault(images, [check.caption_of(number) for number in numbers]))
+    with pytest.raises(harness.BenchmarkError, match=error) if error else contextlib.nullcontext():
+        check.check_epoch("peer", [batch])
+
+
+def test_the_benchmark_of_many_shards(tmp_path):
+    works, out = benchmark(tmp_path, "--work", "shards")
+    (figures,) = works["shards"]["runs"]["gluon_records"]
+    assert figures["samples/s"] * figures["seconds"] == pytest.approx(16_000)
+    assert re.search(r"\| 1,000 +\| 16 ", out)
+
+
 def test_the_benchmarks_of_our_loader_alone(tmp_path):
     (tmp_path / "a.jpg").write_bytes(numbered_image(0))
     names = "faces, workers=1", "gluon_records", "faces, busy thread", "2 epochs", "scaled, crop"

@@ -21,6 +21,7 @@ from benchmarks import (
     loaders,
     machine,
     many_cores,
+    many_shards,
     masks,
     mixing,
     other_commit,
@@ -37,6 +38,7 @@ from benchmarks import (
     sources,
     unusual,
 )
+from benchmarks.captions import table as captions
 from benchmarks.detection import table as detection
 from benchmarks.harness import TOOLS, BenchmarkError, Report
 from benchmarks.recipes import CLASSIC, CONTESTED, PIPELINES
@@ -50,6 +52,8 @@ WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     "costs": costs.compare,
     "cliffs": cliffs.compare,
     "detection": detection.compare,
+    "captions": captions.compare,
+    "shards": many_shards.compare,
     "mix": mixing.compare,
     "sources": sources.compare,
     "remote": remote.compare,
@@ -70,7 +74,7 @@ WORKS: dict[str, Callable[[argparse.Namespace, Path], Report]] = {
     "pack": pack_scale.compare,
     "unusual": unusual.compare,
 }
-_IN_DOCS = "headline", "costs", "cliffs", "remote", "cores", "detection"
+_IN_DOCS = "headline", "costs", "cliffs", "remote", "cores", "detection", "captions", "shards"
 
 
 def parse() -> argparse.Namespace:

@@ -23,7 +23,12 @@ _OTHER_COMMIT = ", other commit"
 TOOLS = Path(__file__).parent.parent
 # A peer's environment is named after its module, and so is its folder in .venvs, but for these.
 _MODULES = {"dali": "nvidia.dali"}
-_FOLDERS = {"timm": "torchvision", "ultralytics": "torchvision", "gluoncv": "mxnet"}
+_FOLDERS = {
+    "timm": "torchvision",
+    "ultralytics": "torchvision",
+    "webdataset": "torchvision",
+    "gluoncv": "mxnet",
+}
 
 
 class BenchmarkError(Exception):

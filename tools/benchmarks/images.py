@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import cv2
 import numpy as np
 
 from gluon_records import ImageRecordDataset, RecordFileDataset, recordio
+from gluon_records.cli import main
 
 from .harness import BenchmarkError
 from .recipes import CACHED_RECORDS, CAMERA_BATCH, RECIPES, RECORDS, SHORT_EDGE, Job
@@ -108,13 +111,27 @@ def _unique(number: int, image: bytes) -> bytes:
     return image[:2] + comment + image[2:] if image.startswith(b"\xff\xd8") else image
 
 
+def unique_copies(source: Path | None, count: int, kind: str) -> Iterator[bytes]:
+    """As `repeated`, but no two JPEGs have the same bytes."""
+    return map(_unique, range(count), repeated(source, count, kind))
+
+
+def command(*arguments: Any) -> None:
+    """Runs gluon-records, whose output is shown only if it fails."""
+    said = io.StringIO()
+    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+        status = main(list(map(str, arguments)))
+    if status:
+        raise BenchmarkError(f"{arguments[0]} failed on {arguments[1]}:\n{said.getvalue()}")
+
+
 def job_for(work: str, options: argparse.Namespace, folder: Path, count: int = 0) -> Job:
     """Packs the work's images, unless that has been done. `count` overrides --records."""
     kind, cached = RECIPES[work].images, RECIPES[work].cached
     count = count or options.records or (CACHED_RECORDS if cached else RECORDS[kind])
     path = folder / f"{kind}-{count}.rec"
     if not path.exists():
-        write_rec(path, map(_unique, range(count), repeated(options.source, count, kind)))
+        write_rec(path, unique_copies(options.source, count, kind))
         with open(path, "ab") as file:
             os.fsync(file.fileno())  # or the first runs would share the cores with the writing
     batch_size = min(options.batch_size, CAMERA_BATCH) if kind == "camera" else options.batch_size

@@ -94,7 +94,7 @@ def _consume(batches: Iterable[Any]) -> int:
     return sum(map(arrived, batches))
 
 
-def _rate(batches: Iterator[Any], seconds: float, stride: int) -> Figures:
+def rate(batches: Iterator[Any], seconds: float, stride: int) -> Figures:
     """Until the time is up or the batches end."""
     images, cpu, start = 0, cpu_seconds(), time.perf_counter()
     while more := _consume(islice(batches, stride)):
@@ -109,7 +109,7 @@ def steady(epochs: Epochs, seconds: float) -> Figures:
     """Prefetched batches are used up first, so that the loader has no head start."""
     batches = endless(epochs)
     _consume(islice(batches, _SETTLING))
-    return _rate(batches, seconds, _STRIDE)
+    return rate(batches, seconds, _STRIDE)
 
 
 def later_epochs(epochs: Epochs, seconds: float) -> Figures:
@@ -118,7 +118,7 @@ def later_epochs(epochs: Epochs, seconds: float) -> Figures:
     return steady(epochs, seconds)
 
 
-def _warm_up(batches: Iterator[Any], seconds: float, turn: int) -> int:
+def warm_up(batches: Iterator[Any], seconds: float, turn: int) -> int:
     """Returns the batches to time at a stretch: fewer if they take long, but in whole turns."""
     deadline, count = time.perf_counter() + seconds, 0
     while count < _WARM_UP and _consume(islice(batches, turn)):
@@ -141,13 +141,13 @@ def by_epoch(batches: Iterator[Any], job: Job, seconds: float, epochs: int = 1) 
     arrived(next(epoch))
     first_batch = time.perf_counter() - start
     # Batches can come in bursts: one from each of PyTorch's workers, or the two in DALI's queue.
-    stride = _warm_up(islice(epoch, length // 4), seconds * 2 / 3, turn=math.lcm(job.workers, 2))
+    stride = warm_up(islice(epoch, length // 4), seconds * 2 / 3, turn=math.lcm(job.workers, 2))
     # The loop has never paused, so the loader has no head start.
-    figures = _rate(epoch, seconds, stride)
+    figures = rate(epoch, seconds, stride)
     for number in range(2, epochs + 1):
         _consume(epoch)
         epoch = islice(batches, length)
-        figures[epoch_figure(number)] = _rate(epoch, seconds, stride)["images/s"]
+        figures[epoch_figure(number)] = rate(epoch, seconds, stride)["images/s"]
     return {**figures, "first batch s": first_batch}
 
 
@@ -180,7 +180,7 @@ def measure(name: str, job: list[Any], seconds: float, memory: bool = True) -> F
     module = peer(name, chosen)
     if chosen.recipe.cached:
         cached = module.epochs(name, chosen)
-        filling = _rate(iter(cached()), math.inf, _STRIDE)["images/s"]
+        filling = rate(iter(cached()), math.inf, _STRIDE)["images/s"]
         return {**steady(cached, seconds), FILLING: filling}
     imported, batches = mebibytes(), _built_on_demand(module, name, chosen)
     epochs = chosen.recipe.epochs if name == OURS else 1

@@ -1,7 +1,7 @@
 # The benchmark, and the environments of its peers.
 PEERS := $(patsubst %,.venvs/%/ready,dali turboloader spdl)
 
-.PHONY: bench bench-readme bench-detection bench-peers
+.PHONY: bench bench-readme bench-detection bench-captions bench-peers
 
 # With AGAINST=COMMIT, our loaders also run on that commit, in turns with this checkout.
 bench: extension-mxnet extension-torchvision $(PEERS)
@@ -14,6 +14,10 @@ bench-readme: servers
 # Rewrites the table of detection in docs/performance.md. COCO is a folder in COCO's layout.
 bench-detection: extension-mxnet extension-torchvision .venvs/dali/ready
 	$(MXNET)/python tools/benchmark.py $(COCO) --work detection --seconds 1 --update-docs $(ARGS)
+
+# Rewrites the tables of captions and tar shards in docs/performance.md.
+bench-captions: extension-mxnet extension-torchvision .venvs/dali/ready
+	$(MXNET)/python tools/benchmark.py $(PHOTOS) --work captions shards --seconds 1.5 --update-docs $(ARGS)
 
 # The optional peer of `bench`, which has to be compiled.
 bench-peers: .venvs/ffcv/ready

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import io
 import json
@@ -14,10 +13,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from gluon_records.cli import main
-
 from ..harness import BenchmarkError
-from ..images import generated
+from ..images import command, generated
 from .rows import SPLIT, Files
 
 _DRAWN_IMAGES, _DRAWN_CLASSES = 50, 8
@@ -140,17 +137,9 @@ def write(files: Files, distinct: list[Scene], names: list[str], count: int) -> 
     files.class_names.write_text(json.dumps(names))
 
 
-def _pack(*arguments: Any) -> None:
-    said = io.StringIO()
-    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-        status = main(["pack", *map(str, arguments)])
-    if status:
-        raise BenchmarkError(f"{arguments[0]} could not be packed:\n{said.getvalue()}")
-
-
 def pack_objects(files: Files) -> None:
-    _pack(files.coco, files.objects_rec, "--boxes", "--root", files.images)
+    command("pack", files.coco, files.objects_rec, "--boxes", "--root", files.images)
 
 
 def pack_scenes(files: Files) -> None:
-    _pack(files.images, files.scenes_rec, "--targets", files.masks)
+    command("pack", files.images, files.scenes_rec, "--targets", files.masks)

@@ -37,9 +37,9 @@ def decode_crop(data: Any, recipe: Recipe) -> Any:
     return fn.decoders.image(data, **DECODING)
 
 
-def _graph(job: Job) -> Any:
-    recipe, size = job.recipe, job.recipe.size
-    data, label = read(job)
+def augmented(data: Any, recipe: Recipe) -> Any:
+    """The normalised image that the recipe makes of a file's bytes."""
+    size = recipe.size
     image = decode_crop(data, recipe)
     if recipe.crop in ("random", "centre"):
         image = fn.resize(
@@ -56,7 +56,7 @@ def _graph(job: Job) -> Any:
             mean = mean - fn.random.normal(stddev=LIGHTING) * types.Constant(component)
     mirror = fn.random.coin_flip() if recipe.flips else 0
     std = [255 * value for value in STD]
-    return fn.crop_mirror_normalize(image, mirror=mirror, mean=mean, std=std), label
+    return fn.crop_mirror_normalize(image, mirror=mirror, mean=mean, std=std)
 
 
 def epochs(name: str, job: Job) -> Epochs:
@@ -64,7 +64,8 @@ def epochs(name: str, job: Job) -> Epochs:
     dynamic = job.recipe.crop is not None
     pipeline = dali.Pipeline(job.batch_size, job.workers, device_id=None, exec_dynamic=dynamic)
     with pipeline:
-        pipeline.set_outputs(*_graph(job))
+        data, label = read(job)
+        pipeline.set_outputs(augmented(data, job.recipe), label)
     pipeline.build()
     steps = -(-pipeline.epoch_size("reader") // job.batch_size)
     return lambda: (pipeline.run()[0] for _ in range(steps))

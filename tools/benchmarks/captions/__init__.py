@@ -1,0 +1,1 @@
+"""The random crop with captions, from tar shards and from a .rec."""
