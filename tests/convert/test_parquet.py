@@ -139,11 +139,12 @@ def test_values_that_json_lacks_are_converted_with_a_remark(cli):
         "code": (pa.array([code.bytes], pa.uuid()), str(code)),
     }
     plain = {"half": np.array([0.5], np.float16), "large": [2**62 + 1], "far": [math.inf]}
+    plain["raw"] = [b"\xff"]
     plain["kind"] = pa.array(["x"]).dictionary_encode()
     write("set.parquet", image=jpegs(1), **plain, **{name: one[0] for name, one in columns.items()})
     said = cli("pack", "set.parquet", "a.rec").err
     expected = {name: one[1] for name, one in columns.items()}
-    expected.update(half=0.5, large=2**62 + 1, far=math.inf, kind="x")
+    expected.update(half=0.5, large=2**62 + 1, far=math.inf, kind="x", raw=b"\xff")
     assert fields_in("a.rec") == [expected]
     assert all(f"Column {name!r} is stored with its" in said for name in columns)
 

@@ -1,6 +1,5 @@
 """Packing the tar shards of WebDataset."""
 
-import base64
 import bz2
 import gzip
 import lzma
@@ -9,9 +8,8 @@ import zipfile
 
 import pytest
 
-from gluon_records import DataLoader, ImageRecordDataset
+from gluon_records import DataLoader, ImageRecordDataset, ImageTarDataset
 from gluon_records import transforms as T
-from gluon_records.datasets.tar_dataset import ImageTarDataset
 
 from ..support import numbered_image
 from .conftest import put
@@ -131,8 +129,14 @@ class Trap:
 def test_other_members_keep_their_bytes_and_no_pickle_is_loaded(cli, tmp_path):
     trap = pickle.dumps(Trap())
     put(tmp_path / "0.tar", shard_of([0], cls=digit, pyd=lambda n: trap))
-    assert "'pyd' are stored with their bytes as Base64" in cli("pack", "0.tar", "a.rec").err
-    assert base64.b64decode(fields_in("a.rec")[0]["pyd"]) == trap
+    assert "'pyd' are not decoded" in cli("pack", "0.tar", "a.rec").err
+    assert list(ImageRecordDataset("a.rec").column("pyd")) == [trap]
+    cli("verify", "a.rec")
+    cli("info", "a.rec")
+    cli("show", "a.rec")
+    cli("extract", "a.rec", "apart")
+    cli("pack", "apart/list.jsonl", "b.rec")
+    assert (tmp_path / "a.rec").read_bytes() == (tmp_path / "b.rec").read_bytes()
     assert not (tmp_path / "loaded").exists()
 
 

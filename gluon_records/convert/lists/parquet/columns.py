@@ -14,7 +14,7 @@ from ..entries import NO_LABEL, ReadOptions
 from ..field_names import chosen_columns, stored_names
 from ..value_labels import LABEL_TITLES, holds_labels
 from .files import ParquetFile, arrow
-from .values import conversions, is_binary
+from .values import changes, conversions, is_binary
 
 _IMAGE_TITLES = {"image", "img", *(ext.lstrip(".") for ext in IMAGE_EXTS)}
 
@@ -143,8 +143,8 @@ def field_names(
     titles = titles if reading.fields else [title for title in titles if title not in used]
     for title in titles:
         file = next(file for file in files if title in file.types)
-        if changes := list(dict.fromkeys(conversions(file.types[title]))):
-            note(f"Column {title!r} is stored with its {' and '.join(changes)}; see --fields.")
+        if changed := changes(file.types[title]):
+            note(f"Column {title!r} is stored with its {' and '.join(changed)}; see --fields.")
         for names in _inner_classes(file.features.get(title)):
             note(
                 f"Column {title!r} is stored with its class numbers. Their names, {some(names)}, "

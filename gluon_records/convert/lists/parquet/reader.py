@@ -18,7 +18,7 @@ from ..value_labels import labels_of
 from .columns import field_names, image_title, label_columns
 from .files import ParquetFile
 from .outside import read_inside
-from .values import json_values
+from .values import field_values
 
 # Where img2dataset says why a row has no image.
 _REASON = "error_message"
@@ -57,7 +57,7 @@ class _RowGroups(Container):
             try:
                 is_there = title in file.types
                 columns[name] = (
-                    json_values(batch.column(title)) if is_there else [None] * len(batch)
+                    field_values(batch.column(title)) if is_there else [None] * len(batch)
                 )
             except (ValueError, OverflowError, NotImplementedError) as error:
                 raise InputError(

@@ -1,4 +1,4 @@
-"""Arrow's values as JSON holds them."""
+"""Arrow's values as stored fields hold them."""
 
 from __future__ import annotations
 
@@ -72,9 +72,14 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value  # older pyarrow's float16
 
 
-def json_values(column: Any) -> list[Any]:
+def changes(kind: Any) -> list[str]:
+    """Return the `conversions` of a whole column. One of plain bytes needs none."""
+    return [] if is_binary(kind) else list(dict.fromkeys(conversions(kind)))
+
+
+def field_values(column: Any) -> list[Any]:
     """Return the values of one of Arrow's arrays."""
-    if "halffloat" in str(column.type) or any(conversions(column.type)):
+    if "halffloat" in str(column.type) or changes(column.type):
         return list(map(_converted, column))
     values: list[Any] = column.to_pylist()
     return values

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,11 +34,10 @@ class _Listed(NamedTuple):
 
 
 def _value(read: Read, member: Member) -> Any:
-    """What ImageTarDataset gives for a member, except that bytes become Base64 text."""
+    """What ImageTarDataset gives for a member."""
     members.check_size(member.field, member.size)
     check_size(member.size)
-    value = members.decode_member(member.field, read(member))
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
+    return members.decode_member(member.field, read(member))
 
 
 def _image_name(sample: Sample) -> str:
@@ -131,7 +129,7 @@ def _field_names(
     kept = chosen_columns(source, others, reading.fields)
     kept = kept if reading.fields else [field for field in kept if field not in labels]
     if raw := [field for field in kept if not members.is_decoded(field)]:
-        note(f"The members {some(raw)} are stored with their bytes as Base64 text; see --fields.")
+        note(f"The members {some(raw)} are not decoded, and are stored as bytes; see --fields.")
     return stored_names(source, kept, note)
 
 
