@@ -48,6 +48,7 @@ def _check_flags(options: argparse.Namespace) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    *options.more, options.out = options.out, *options.more  # the output is the last of the paths
     _check_flags(options)
     typed = copy.copy(options)
     if options.encoding == ".npy" and options.color is None:
@@ -80,15 +81,16 @@ def run(options: argparse.Namespace) -> int:
 def add_parser(commands: Any) -> None:
     parser = add_command(commands, "pack", run, "make a dataset from class folders or a list")
     parser.set_defaults(default_of=parser.get_default)
+    parser.usage = "%(prog)s SOURCE [SOURCE ...] OUT.rec [options]"
     add = parser.add_argument
     add(
         "source",
         type=local_path,
         metavar="SOURCE",
-        help="a folder, tar or zip of class folders, a list, or WebDataset or Parquet files",
+        help="a folder, tar or zip of class folders, a list, or any number of shards or Parquet files",
     )
-    add("more", nargs="*", default=[], type=local_path, metavar="SOURCE", help="more such files")
     add("out", type=local_path, metavar="OUT.rec")
+    add("more", nargs="*", default=[], type=local_path, help=argparse.SUPPRESS)
     add("--force", action="store_true", help="replace an earlier dataset of this name")
     add(
         "--baseline",
