@@ -87,7 +87,7 @@ def add_parser(commands: Any) -> None:
         "source",
         type=local_path,
         metavar="SOURCE",
-        help="a folder, tar or zip of class folders, a list, or any number of shards or Parquet files",
+        help="a folder, tar or zip of class folders, a list, or tar shards or Parquet files",
     )
     add("out", type=local_path, metavar="OUT.rec")
     add("more", nargs="*", default=[], type=local_path, help=argparse.SUPPRESS)
