@@ -6,6 +6,7 @@ import pytest
 from gluon_records import transforms as T
 
 from ..datasets.captioned import COUNT, captioned_rec, checked_numbers, fields_of
+from ..fields.painted import pack_painted
 from .test_adapter import ours, stock, torch
 from .test_imitated_cuda import calls  # noqa: F401
 
@@ -74,6 +75,13 @@ def test_the_stock_loader_gives_our_batches(dataset, function, workers, forking)
     assert list(map(described, theirs)) == list(map(described, batches))
     collate = ours.DataLoader(view, 5).collate_fn
     assert described(collate([view[index] for index in range(5)])) == described(batches[0])
+
+
+def test_the_stock_loader_lists_objects(tmp_path):
+    objects = ours.ImageRecordDataset(pack_painted(tmp_path), label="objects")
+    view = objects.transform(T.ToTensor()).as_dict(pixels="image", labels="label")
+    (batch,) = stock.DataLoader(view, 8)
+    assert [len(target["boxes"]) for target in batch["labels"]] == [3] * 7 + [0]
 
 
 def test_a_concatenation_has_types_that_suit_all_its_parts(dataset, tmp_path):
