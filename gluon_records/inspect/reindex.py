@@ -40,12 +40,12 @@ class ReindexResult(NamedTuple):
     old_copy: Path | None
 
 
-def _old_index(path: Path, found: Survey, note: Note) -> Index | None:
+def _old_index(path: Path, file: StoredFile, found: Survey, note: Note) -> Index | None:
     """What can be read of the existing index. None if there is none, or it is another file's."""
     if not path.exists():
         return None
     try:
-        old = salvage_index(str(path))
+        old = salvage_index(str(path)).without_appended(file)
     except RecordError:
         old = Index(np.empty(0, np.int64), np.empty(0, np.int64), None)
     old = _realigned(old, found)
@@ -189,7 +189,7 @@ def reindex(
     valid = ~np.isin(found.offsets, list(found.damaged))
     if not valid.any():
         raise InputError(f"{path} holds no valid record, so no index was written. Copy it again.")
-    old = _old_index(target, found, note)
+    old = _old_index(target, file, found, note)
     if old is None:
         index = Index(keys_from(found.ids[valid]), found.offsets[valid], None)
         if not np.array_equal(index.keys, found.ids[valid]):
