@@ -26,7 +26,7 @@ class _GrowingColumn:
         self._dtype, self._data = dtype, bytearray()
 
     def add(self, values: Array) -> None:
-        self._data += values.astype(self._dtype).data
+        self._data += np.ascontiguousarray(values, self._dtype).data
 
     def finished(self) -> SharedArray:
         return SharedArray(np.frombuffer(self._data, self._dtype))

@@ -4,9 +4,8 @@ import pickle
 
 import pytest
 
-from gluon_records import DataLoader, RecordError
+from gluon_records import DataLoader, ImageTarDataset, RecordError
 from gluon_records import transforms as T
-from gluon_records.datasets.tar_dataset import ImageTarDataset
 
 from ..convert.conftest import cli
 from ..support import noise, npy, same_batches

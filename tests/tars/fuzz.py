@@ -6,8 +6,7 @@ from unittest import mock
 
 import numpy as np
 
-from gluon_records import DataLoader, RecordError, native
-from gluon_records.datasets.tar_dataset import ImageTarDataset
+from gluon_records import DataLoader, ImageTarDataset, RecordError, native
 from gluon_records.errors import InputError
 from gluon_records.fields.value_kinds import is_json
 from gluon_records.storage import open_file

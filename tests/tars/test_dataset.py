@@ -7,9 +7,8 @@ import pickle
 import numpy as np
 import pytest
 
-from gluon_records import DataLoader, ImageRecordDataset, RecordError
+from gluon_records import DataLoader, ImageRecordDataset, ImageTarDataset, RecordError
 from gluon_records import transforms as T
-from gluon_records.datasets.tar_dataset import ImageTarDataset
 from gluon_records.storage.local import LocalStorage
 
 from ..support import (

@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gluon_records import DataLoader, RecordError
+from gluon_records import DataLoader, ImageTarDataset, RecordError
 from gluon_records import transforms as T
-from gluon_records.datasets.tar_dataset import ImageTarDataset
 from gluon_records.tars import opening
 
 from ..support import checked_labels, noise, npy, overwrite

@@ -12,8 +12,7 @@ import warnings
 import numpy as np
 import pytest
 
-from gluon_records import RecordError
-from gluon_records.datasets.tar_dataset import ImageTarDataset
+from gluon_records import ImageTarDataset, RecordError
 from gluon_records.storage import open_file
 from gluon_records.tars import entries, headers
 from gluon_records.tars.patterns import expand_shards
