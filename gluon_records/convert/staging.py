@@ -8,6 +8,7 @@ import os
 import shutil
 import stat
 import sys
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ from ..errors import InputError
 from ..records.writer import own_sidecars
 
 _LOCK = ".gluon_records.lock"  # in the staging folder
+_ATTEMPTS, _PAUSE = 100, 0.1  # at renaming a file that a program is reading; seconds
 
 
 class Busy(InputError):
@@ -197,7 +199,18 @@ def publish(folder: Path, obsolete: Iterable[Path] = ()) -> None:
     sync_folder(home)
 
 
-def _put_aside(path: Path) -> list[Path]:
+def _move_aside(path: Path) -> None:
+    """On Windows that has to wait for a dataset that is just reading its index."""
+    aside = path.with_name(f".{path.name}.{uuid.uuid4().hex}.aside")
+    for _ in range(_ATTEMPTS):
+        with contextlib.suppress(PermissionError):
+            path.rename(aside)
+            return
+        time.sleep(_PAUSE)
+    path.rename(aside)
+
+
+def _moved_aside(path: Path) -> list[Path]:
     return list(path.parent.glob(f".{glob.escape(path.name)}.*.aside"))
 
 
@@ -213,16 +226,16 @@ def replace(new: Path, old: Path) -> None:
     except PermissionError:
         if sys.platform != "win32":
             raise
-        old.rename(old.with_name(f".{old.name}.{uuid.uuid4().hex}.aside"))
+        _move_aside(old)
         os.replace(new, old)
-    for aside in _put_aside(old):
+    for aside in _moved_aside(old):
         with contextlib.suppress(OSError):  # it was deleted before, and is still open
             aside.unlink()
 
 
 def bring_back(path: Path) -> None:
     """Restore a file that `replace` had moved away when it was killed."""
-    if not path.exists() and (aside := _put_aside(path)):
+    if not path.exists() and (aside := _moved_aside(path)):
         max(aside, key=os.path.getmtime).rename(path)
 
 

@@ -11,7 +11,7 @@ import json
 import os
 
 from .descriptors import OpenFile
-from .marker import Marker, State, can_be_appended_to, marker_path, parse_marker
+from .marker import COMMITTED, Marker, State, can_be_appended_to, marker_path, parse_marker
 
 _CHUNK = 1 << 16
 
@@ -62,9 +62,17 @@ def history_until(rec_path: str, now: State) -> list[State]:
     return [now]
 
 
+def _is_in_progress(rec_path: str, marker: Marker) -> bool:
+    """Whether the file is as the marker's append has it at any of its steps."""
+    read = OpenFile(rec_path).read
+    return marker.counts_for(read) or read(marker.size, len(COMMITTED)) in (b"", COMMITTED)
+
+
 def only_appended(rec_path: str, then: State, now: State) -> bool:
     """Whether a file that was in one state has reached the other by appends alone."""
     if now[0] < then[0]:
         return False
     marker = stored_marker(rec_path)
-    return bool(marker and then in marker.history) or then in history_until(rec_path, now)
+    if marker and then in marker.history and _is_in_progress(rec_path, marker):
+        return True
+    return then in history_until(rec_path, now)

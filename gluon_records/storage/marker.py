@@ -15,6 +15,7 @@ from ..errors import file_error
 
 SUFFIX = ".append.json"
 UNFINISHED = b"\x89APP"
+COMMITTED = b"\x0a\x23\xd7\xce"  # the magic word
 
 _FORMAT, _VERSION = "gluon_records append", 1
 MAGIC = json.dumps({"format": _FORMAT})[:-1].encode()

@@ -96,15 +96,19 @@ def _describe_more(rec: Path, size: int) -> bool:
     return index.exists() and bool((read_index(str(index), str(rec)).offsets >= size).any())
 
 
+def _described_anew(rec: Path, folder: Path) -> list[Path]:
+    """Write the files that go beside the .rec for its old records alone, and return them."""
+    with ExitStack() as stack:
+        earlier = Earlier.at(rec)
+        return NewRecords(stack, rec, folder, earlier).finish(earlier.file)
+
+
 def _restore_beside(rec: Path, folder: Path, marker: Marker) -> None:
     """Files that are as they were are not written, so that a full disk is no hindrance."""
     for path in (sum_path(rec), names_path(rec), rec.with_suffix(".idx"), names_beside(rec)):
         bring_back(Path(path))
     if _describe_more(rec, marker.size):
-        with ExitStack() as stack:
-            earlier = Earlier.at(rec)
-            made = NewRecords(stack, rec, folder, earlier).finish(earlier.file)
-        for path in made:
+        for path in _described_anew(rec, folder):
             if path.name[len(rec.stem) :] not in marker.beside:
                 replace(path, rec.with_name(path.name))
     for suffix in (".idx", _NAMES_SUFFIX, class_names.SUFFIX):

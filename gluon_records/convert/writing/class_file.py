@@ -49,3 +49,6 @@ def share(rec: Path, columns: list[Column]) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(_PAUSE)
+        except (InputError, OSError):  # a writer that has finished takes the workspace away
+            if not check_shared(rec, columns):
+                raise

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,8 @@ from ...storage.interface import StoredFile
 _SAMPLE = 8
 
 
-class Earlier(NamedTuple):
+@dataclass(frozen=True)
+class Earlier:
     """A .rec file without what an unfinished append has added to it, or to the files beside it."""
 
     file: StoredFile

@@ -35,7 +35,7 @@ class NewRecords:
     """
 
     def __init__(self, stack: ExitStack, rec: Path, folder: Path, earlier: Earlier | None) -> None:
-        self._rec, self._folder, self._earlier = rec, folder, earlier
+        self._rec, self._folder = rec, folder
         self.end = earlier.file.size if earlier else 0
         self._first_key = earlier.next_key() if earlier else 0
         self._offsets = array("q")

@@ -174,6 +174,14 @@ def test_an_open_dataset_still_notices_any_other_change(tmp_path):
         dataset[0]
 
 
+def test_a_marker_does_not_excuse_a_rewritten_file(tmp_path):
+    copy = unfinished_copy(write(tmp_path / "here" / "a.rec", range(2)), tmp_path / "there")
+    dataset = ImageRecordDataset(copy, checksums=False)
+    copy.write_bytes(write(tmp_path / "other.rec", [0, 2, 1, 4]).read_bytes())
+    with pytest.raises(RecordError, match="modified while open"):
+        dataset[0]
+
+
 @pytest.mark.parametrize("replacement", ["finished", "longer", "shorter"])
 def test_a_stale_marker_hides_nothing_and_cuts_nothing(tmp_path, replacement):
     path = write(tmp_path / "here" / "a.rec", range(2))

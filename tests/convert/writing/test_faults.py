@@ -20,9 +20,9 @@ class Scene:
     """A folder that can be put back, a change to its dataset, and what both look like."""
 
     def __init__(self, root, kind):
-        self.kind, self.folder, self._kept = kind, root / "data", root / "kept"
+        self.kind, self._root, self._numbers = kind, root, itertools.count()
+        self.folder = root / "first"
         self.folder.mkdir()
-        self.path = self.folder / "a.rec"
         if kind == "append":
             write(self.path, range(2))
         elif kind != "new":
@@ -39,13 +39,20 @@ class Scene:
         assert {"write", "fsync", "replace"} <= set(self.steps)
         self.reset()
 
+    @property
+    def path(self):
+        return self.folder / "a.rec"
+
+    def _copy_of(self, folder):
+        return shutil.copytree(folder, self._root / str(next(self._numbers)))
+
     def keep(self):
-        shutil.rmtree(self._kept, ignore_errors=True)
-        shutil.copytree(self.folder, self._kept)
+        self._kept = self._copy_of(self.folder)
 
     def reset(self):
-        shutil.rmtree(self.folder)
-        shutil.copytree(self._kept, self.folder)
+        """In a new folder, since Windows may keep the old one while a file in it is open."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder = self._copy_of(self._kept)
 
     def change(self):
         if self.kind in ("new", "append"):
@@ -138,14 +145,14 @@ def test_a_kill_within_a_write_leaves_the_old_dataset(tmp_path):
 
 def test_a_kill_is_hidden_from_the_commands(tmp_path, cli):
     scene = Scene(tmp_path, "append")
-    info = cli("info", scene.path).out
+    info = cli("info", scene.path).out.replace(str(scene.folder), "")
     stop_just_before_the_commit(scene)
-    assert cli("info", scene.path).out == info
+    assert cli("info", scene.path).out.replace(str(scene.folder), "") == info
     cli("verify", scene.path)
     cli("extract", scene.path, "out")
     assert len((tmp_path / "out" / "list.jsonl").read_bytes().splitlines()) == 2
     for command in ("checksum", "reindex"):
-        cli(command, scene.path)
+        assert "lost" not in "".join(cli(command, scene.path)).lower()
         assert seen(scene.path) == scene.before
     scene.change()
     assert seen(scene.path) == scene.after

@@ -1,6 +1,5 @@
 """The guide's tasks on a local Ray cluster, which stays on this machine."""
 
-import importlib.util
 import re
 import tempfile
 import textwrap
@@ -14,11 +13,6 @@ from ..conftest import put
 
 pytestmark = pytest.mark.heavy
 
-SETTINGS = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, Ray then uses loopback alone
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "AWS_EC2_METADATA_DISABLED": "true",
-}
 START = """
 import os, sys
 from pathlib import Path
@@ -64,11 +58,7 @@ jobs = [(folder / f"own-{n:05}.rec", files[8 * n : 8 * n + 8], None) for n in ra
 """
 
 
-def test_tasks_that_die_and_are_retried_write_one_dataset(tmp_path, monkeypatch):
-    if not importlib.util.find_spec("ray"):
-        pytest.skip("could not import 'ray'")
-    for name, value in SETTINGS.items():
-        monkeypatch.setenv(name, value)
+def test_tasks_that_die_and_are_retried_write_one_dataset(tmp_path, offline_ray):
     names = ["ant", "bee", "cat", "dog"]
     for number in range(24):
         put(tmp_path / "photos" / names[number // 6] / f"{number:02}.jpg", numbered_image(number))
