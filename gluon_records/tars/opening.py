@@ -28,6 +28,7 @@ from .scan import scan_shard
 from .shard import Shard
 
 _QUIET_SECONDS = 2.0
+_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"  # without bytes, of which only a few are read
 _LEAST_AT_ONCE = 16  # even on few cores, since most of the time goes in waiting
 _HEADERS_COMPARED, _LEAST_HEADERS_COMPARED = 1 << 12, 4  # in all the shards; in each
 
@@ -143,10 +144,10 @@ def open_shards(
     storage: Storage, indexes: Sequence[str | None], *, with_sums: bool, with_keys: bool = False
 ) -> Iterator[Shard]:
     """Yield the table of each of the storage's files. Several are opened at once."""
-    title = f"finding the samples of {counted(len(indexes), 'shard')}"
+    title = f"opening {counted(len(indexes), 'shard')}"
     total = sum(storage.sizes)
     with tqdm(
-        desc=title, total=total, unit="B", unit_scale=True, delay=_QUIET_SECONDS, mininterval=0.5
+        desc=title, total=total, bar_format=_BAR, delay=_QUIET_SECONDS, mininterval=0.5
     ) as bar:
         advance = shared_advance(bar)
         openers = (

@@ -199,3 +199,10 @@ def test_lists_and_names_that_are_no_patterns(tmp_path):
     for name in (tmp_path, tmp_path / "*.tar"):
         with pytest.raises(ValueError, match="is not a shard"):
             ImageTarDataset(name)
+
+
+def test_a_slow_opening_shows_its_progress(tmp_path, monkeypatch, capsys):
+    path = write_tar(tmp_path / "a.tar", numbered_members([0]))
+    monkeypatch.setattr("gluon_records.tars.opening._QUIET_SECONDS", 0)
+    ImageTarDataset([path, path])
+    assert "opening 2 shards: 100%" in capsys.readouterr().err
