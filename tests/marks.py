@@ -11,6 +11,8 @@ SLOW = [
     "test_tools.py::test_torchvisions_detector",
     "transforms/test_beside_ultralytics.py",
     "test_docs.py::test_the_examples_run*guides/detection.md",
+    "test_docs.py::test_the_examples_run*guides/captions.md",
+    "test_docs.py::test_the_examples_run*-ray",
     "gluon/test_gluoncv.py::test_*distributed_as",
     "gluon/test_gluoncv.py::test_an_ssd_learns",
     "gluon/test_detection_iterator.py::test_*distributed_as",
@@ -44,6 +46,8 @@ SLOW = [
     "*::test_damage_of_any_kind_costs_only_a_new_fetch",
     "*::test_an_archive_that_is_replaced_is_an_error_and_can_be_opened_again",
     "torch/test_huggingface.py",
+    "convert/writing/test_faults.py::test_a_kill_at_every_step",
+    "convert/writing/test_faults.py::test_a_full_disk_at_every_step",
 ]
 # These train on two ranks, once for all the tests that use them.
 SLOW_FIXTURES = {"lightning_ranks", "accelerate_ranks"}
