@@ -19,7 +19,8 @@ from .parsing import Parser, note, print_error
 
 
 def _parser() -> Parser:
-    parser = Parser(prog="gluon-records", description="Make, check and look into .rec files.")
+    description = "Make, check and look into .rec files and tar shards."
+    parser = Parser(prog="gluon-records", description=description)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (pack, im2rec, info, verify, checksum, reindex, extract, show):

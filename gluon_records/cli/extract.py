@@ -7,12 +7,19 @@ from typing import Any
 
 from ..base.messages import counted
 from ..base.shell import quoted
+from ..errors import InputError
 from ..inspect import extract
 from ..inspect.subject import open_subject
+from ..tars.patterns import names_shards
 from .parsing import add_command, add_file, add_workers, local_path, say
 
 
 def run(options: argparse.Namespace) -> int:
+    if names_shards(options.file):
+        raise InputError(
+            "extract needs a .rec file, and tar -xf unpacks a shard. The commands pack, info, "
+            "verify, show, reindex and checksum take shards."
+        )
     subject = open_subject(options.file, options.index)
     result = extract.extract(subject, options.folder, options.workers)
     for finding in result.bad:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..base.messages import counted, some
 from ..images.progressive import finding
 from ..inspect import info
+from ..inspect.shard_info import shard_info
+from ..inspect.shards import ShardSet, shards_among
 from ..inspect.subject import Subject, open_subjects
 from ..inspect.totals import totals
 from .parsing import add_command, add_files, add_json, say
@@ -21,6 +23,23 @@ def _range(extremes: dict[str, int]) -> str:
     if extremes["min"] == extremes["max"]:
         return f"{extremes['min']:,}"
     return "{min:,} to {max:,}, median {median:,}".format(**extremes)
+
+
+def _balance_rows(summary: dict[str, Any], classes_shown: int) -> Iterator[tuple[str, str]]:
+    yield "balance", f"images in a class: {_range(summary['balance'])}"
+    for one in summary["classes"][:classes_shown]:
+        yield "", f"{one['count']:>9,} of {one['label']} {one['name'] or ''}".rstrip()
+    if len(summary["classes"]) > classes_shown > 0:
+        yield "", "      ... --json lists them all"
+
+
+def _formats(sample: dict[str, Any]) -> str:
+    formats = ", ".join(f"{count} {name}" for name, count in sample["formats"].items())
+    return f"{formats} (a sample of {sample['sampled']})"
+
+
+def _size_rows(sample: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    return ((name, _range(sample[name])) for name in ("width", "height", "bytes") if name in sample)
 
 
 def _label_rows(summary: dict[str, Any], classes_shown: int) -> Iterator[tuple[str, str]]:
@@ -36,11 +55,7 @@ def _label_rows(summary: dict[str, Any], classes_shown: int) -> Iterator[tuple[s
     if classes := summary["classes"]:
         by_first = any(widths) and not summary["looks_like"]
         yield "classes", f"{len(classes):,}{', by the first number' if by_first else ''}"
-        yield "balance", f"images in a class: {_range(summary['balance'])}"
-        for one in classes[:classes_shown]:
-            yield "", f"{one['count']:>9,} of {one['label']} {one['name'] or ''}".rstrip()
-        if len(classes) > classes_shown > 0:
-            yield "", "      ... --json lists them all"
+        yield from _balance_rows(summary, classes_shown)
     elif names := summary["class_names"]:
         yield "classes", f"{len(names):,}: {some(names, _CLASSES_SHOWN)}"
 
@@ -88,13 +103,10 @@ def _file_rows(
         if not subject.is_verification_set:
             yield from _label_rows(summary, classes_shown)
             yield from _field_rows(subject, summary)
-        formats = ", ".join(f"{count} {name}" for name, count in sample["formats"].items())
-        yield "formats", f"{formats} (a sample of {sample['sampled']})"
+        yield "formats", _formats(sample)
         if sample["baseline_would_pay"] and not subject.is_verification_set:
             yield "speed", _baseline_advice(subject, sample)
-        yield from (
-            (name, _range(sample[name])) for name in ("width", "height", "bytes") if name in sample
-        )
+        yield from _size_rows(sample)
     if count := summary.get("unreadable"):
         labels = counted(count, "label")
         yield "damage", f"{labels} cannot be read; to list them: {subject.command('verify')}"
@@ -110,7 +122,50 @@ def _total_rows(total: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield from (("remark", remark) for remark in total["remarks"])
 
 
+def _share(count: int, shards: ShardSet, verb: str) -> str:
+    if count == len(shards.names):
+        return "in every shard"
+    return f"in {count:,} of {counted(len(shards.names), 'shard')}; see: {shards.command(verb)}"
+
+
+def _shard_rows(shards: ShardSet, summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "file", f"{summary['file']} ({summary['bytes']:,} bytes)"
+    yield "layout", counted(summary["shards"], "tar shard")
+    yield "index", _share(summary["indexed_shards"], shards, "reindex")
+    yield "checksum", _share(summary["shards_with_checksums"], shards, "checksum")
+    yield "images", f"{summary['images']:,}"
+    fields = ", ".join(f"{name!r} in {count:,}" for name, count in summary["fields"].items())
+    yield "fields", fields or "none"
+    if summary["classes"]:
+        yield "classes", f"{len(summary['classes']):,}"
+        yield from _balance_rows(summary, _CLASSES_SHOWN)
+    if summary["images"]:
+        yield "formats", _formats(summary["sample"])
+        yield from _size_rows(summary["sample"])
+    if count := summary.get("unreadable"):
+        labels = counted(count, "label")
+        yield "damage", f"{labels} cannot be read; to list them: {shards.command('verify')}"
+    yield from (("remark", remark) for remark in summary["remarks"])
+
+
+def _print(rows: Iterable[tuple[str, str]], native: str | None) -> None:
+    decoder = f"native, on {native}" if native else "OpenCV; the native one is not in use"
+    for name, text in [*rows, ("decoder", decoder)]:
+        say(f"{name:9}{text}".rstrip())
+
+
+def _run_on_shards(shards: ShardSet, as_json: bool) -> int:
+    summary = shard_info(shards)
+    if as_json:
+        print(json.dumps(summary, indent=1))
+    else:
+        _print(_shard_rows(shards, summary), summary["native_decoder"])
+    return 0
+
+
 def run(options: argparse.Namespace) -> int:
+    if shards := shards_among([options.file, *options.more], options.index, options.image):
+        return _run_on_shards(shards, options.json)
     subjects = open_subjects([options.file, *options.more], options.index)
     summaries = list(map(info.info, subjects))
     total = totals(summaries) if options.more else None
@@ -122,10 +177,7 @@ def run(options: argparse.Namespace) -> int:
         rows += _file_rows(subject, summary, 0 if total else _CLASSES_SHOWN)
         rows += [("", "")] if total else []
     rows += _total_rows(total) if total else []
-    native = summaries[0]["native_decoder"]
-    decoder = f"native, on {native}" if native else "OpenCV; the native one is not in use"
-    for name, text in [*rows, ("decoder", decoder)]:
-        say(f"{name:9}{text}".rstrip())
+    _print(rows, summaries[0]["native_decoder"])
     return 0
 
 

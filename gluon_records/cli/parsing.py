@@ -13,6 +13,12 @@ from ..base.messages import printable
 from ..images.encoded import MAX_PIXELS
 from ..storage.urls import is_url
 
+_FLAGS = {
+    "(index=)": "(--index)",
+    "index='indexes/'": "--index indexes/",
+    "ImageTarDataset's image=, such as image='left.jpg'": "--image, such as --image left.jpg",
+}
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -29,8 +35,15 @@ def note(text: str) -> None:
 
 
 def print_error(text: str) -> None:
-    for line in f"error: {text}".replace("(index=)", "(--index)").split("\n"):
+    for line in f"error: {with_flags(text)}".split("\n"):
         note(line)
+
+
+def with_flags(text: str) -> str:
+    """Return a dataset's message with the command's flags in the place of its arguments."""
+    for argument, flag in _FLAGS.items():
+        text = text.replace(argument, flag)
+    return text
 
 
 def between(
@@ -69,10 +82,17 @@ def add_file(parser: Parser) -> None:
 
 
 def add_files(parser: Parser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a .rec file, or a face verification .bin")
+    kinds = "a .rec file, a face verification .bin, or a .tar shard or a pattern of them"
+    parser.add_argument("file", metavar="FILE", help=kinds)
     parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="more of them")
-    where = "if not the .idx beside FILE; once for each FILE"
+    where = "if not beside FILE; once for each FILE, or for shards their folder, ending in /"
     parser.add_argument("--index", action="append", metavar="IDX", help=where)
+    add_image(parser)
+
+
+def add_image(parser: Parser) -> None:
+    which = "for shards with several images in a sample: the ending of one, such as left.jpg"
+    parser.add_argument("--image", metavar="ENDING", help=which)
 
 
 def add_json(parser: Parser) -> None:

@@ -7,14 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from ..base.messages import counted
+from ..datasets.sheets.lettering import value_text
+from ..errors import InputError
 from ..inspect import sheet
+from ..inspect.shards import shards_among
 from ..inspect.subject import open_subject
-from .parsing import add_command, add_file, add_lenient, between, local_path, note, say
+from .parsing import add_command, add_file, add_image, add_lenient, between, local_path, note, say
 
 
 def run(options: argparse.Namespace) -> int:
+    indexes = [options.index] if options.index else None
+    shards = shards_among([options.file, *options.more], indexes, options.image)
+    if options.more and not shards:
+        raise InputError("show takes one .rec or .bin file, or any number of .tar shards.")
     images = sheet.show(
-        open_subject(options.file, options.index),
+        shards or open_subject(options.file, options.index),
         options.output,
         options.count,
         options.keys or (),
@@ -26,13 +33,20 @@ def run(options: argparse.Namespace) -> int:
     for shown in images:
         if shown.source is not None:
             say(f"{shown.title}: {shown.source}")
+        elif shown.fields:
+            say(f"{shown.title}:")
+        for name, value in shown.fields.items():
+            say(f"  {name}: {value_text(value)}")
     say(f"{options.output}: {counted(len(images), 'image')}")
     return 0
 
 
 def add_parser(commands: Any) -> None:
-    parser = add_command(commands, "show", run, "draw a contact sheet with keys, labels and files")
+    summary = "draw a contact sheet with keys, labels and files, and print the stored fields"
+    parser = add_command(commands, "show", run, summary)
     add_file(parser)
+    parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="more .tar shards")
+    add_image(parser)
     add_lenient(parser)
     add = parser.add_argument
     add("-o", "--output", type=local_path, default=Path("sheet.png"), help="default: sheet.png")

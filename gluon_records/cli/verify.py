@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import argparse
 import json
-from typing import Any
+from functools import partial
+from typing import Any, Callable
 
 from ..base.messages import counted, some
 from ..images.encoded import Decoding
 from ..inspect import verify
+from ..inspect.shard_check import verify_shard
+from ..inspect.shards import shards_among
 from ..inspect.subject import Subject, open_subjects
 from ..records.checksums import CHANGED
 from .parsing import (
@@ -20,17 +23,21 @@ from .parsing import (
     add_workers,
     note,
     say,
+    with_flags,
 )
+
+_Check = Callable[[], verify.VerifyResult]
 
 
 def _verdict(subject: Subject, result: verify.VerifyResult) -> str:
     records, bad = result.records, result.bad
-    things = counted(records, "image" if subject.is_verification_set else "record")
+    unit = "sample" if subject.is_shard else "record"
+    things = counted(records, "image" if subject.is_verification_set else unit)
     placed = [finding for finding in bad if finding.is_of_a_record]
     damaged = len(placed) - result.undecoded - result.bad_boxes - result.bad_fields
     if not bad and records == 1:  # the sentences below are in the plural
         state = "loads only with strict=False" if result.tolerated else "is valid"
-        return f"its one record {state}{', and matches its checksum' * result.checksums}."
+        return f"its one {unit} {state}{', and matches its checksum' * result.checksums}."
     if not bad and result.tolerated:
         return f"all {things} load, {result.tolerated:,} only with strict=False."
     if not bad:
@@ -47,6 +54,8 @@ def _verdict(subject: Subject, result: verify.VerifyResult) -> str:
     verdict = f"{len(placed):,} bad, of {things}."
     if subject.is_verification_set:
         return f"{verdict} Download it again, or make it anew."
+    if subject.is_shard:
+        return f"{verdict} Copy it again, or let the DataLoader replace them with on_error='skip'."
     if result.bad_boxes:
         verdict += f" Correct the boxes of {result.bad_boxes:,} at their source, and pack again."
     if result.bad_fields:
@@ -67,28 +76,38 @@ def _summary(subject: Subject, result: verify.VerifyResult, lenient: bool) -> di
     }
 
 
-def run(options: argparse.Namespace) -> int:
+def _checks(options: argparse.Namespace) -> list[tuple[Subject, _Check]]:
+    """Open all files first, so that a mistyped name is reported before hours of work."""
     decoding = Decoding(max_pixels=options.max_pixels, strict=not options.lenient)
-    subjects = open_subjects([options.file, *options.more], options.index)
-    summaries, failed = [], []
-    for subject in subjects:
-        result = verify.verify(subject, options.workers, decoding, note)
+    files, settings = [options.file, *options.more], (options.workers, decoding, note)
+    if shards := shards_among(files, options.index, options.image):
+        subjects, check = shards.subjects(), partial(verify_shard, shards.image)
+        return [(one, partial(check, one, *settings)) for one in subjects]
+    subjects = open_subjects(files, options.index)
+    return [(one, partial(verify.verify, one, *settings)) for one in subjects]
+
+
+def run(options: argparse.Namespace) -> int:
+    checks = _checks(options)
+    summaries, failed, are_several = [], [], len(checks) > 1
+    for subject, check in checks:
+        result = check()
         failed += [subject.name] if result.bad else []
         if options.json:
             summaries.append(_summary(subject, result, options.lenient))
             continue
         for finding in result.bad:
-            is_anonymous = options.more and finding.is_of_a_record
-            say(f"{subject.name}: {finding}" if is_anonymous else str(finding))
+            is_anonymous = are_several and finding.is_of_a_record
+            say(with_flags(f"{subject.name}: {finding}" if is_anonymous else str(finding)))
         say(f"{subject.name}: {_verdict(subject, result)}")
         if any(finding.problem == CHANGED for finding in result.bad):
             say(f"If the changes were meant, accept them: {subject.command('checksum')} --force")
     if options.json:
-        print(json.dumps({"files": summaries} if options.more else summaries[0], indent=1))
-    elif options.more and failed:
-        say(f"{len(failed):,} of {len(subjects):,} files failed: {some(failed)}.")
-    elif options.more:
-        say(f"All {len(subjects):,} files passed.")
+        print(json.dumps({"files": summaries} if are_several else summaries[0], indent=1))
+    elif are_several and failed:
+        say(f"{len(failed):,} of {len(checks):,} files failed: {some(failed)}.")
+    elif are_several:
+        say(f"All {len(checks):,} files passed.")
     return bool(failed)
 
 

@@ -2,15 +2,57 @@
 
 from __future__ import annotations
 
+from array import array
+from collections import defaultdict
+
 import numpy as np
 
+from ..base.messages import some
 from ..base.types import Array
 from ..fields.boxes import parse_boxes
-from ..records.annotation import Annotation, annotation_in
+from ..records.annotation import FIELD_NAME, IMAGE_ID, Annotation, annotation_in
 from ..records.fields import FieldsError, fields_in, size_of_fields
 from ..records.header import HEADER, unpack
 
 _TOLERANCE = 1e-4  # of the image's size, for the rounding of a label to float32
+
+
+class FieldCheck:
+    """Checks each record, and that all have the same names. A dataset reads those from a few."""
+
+    def __init__(self) -> None:
+        self._problems: dict[int, str] = {}
+        self._offsets: defaultdict[frozenset[str], array[int]] = defaultdict(lambda: array("q"))
+
+    def add(self, offset: int, payload: bytes) -> None:
+        """Check a record whose header has no problem."""
+        if problem := fields_problem(payload):
+            self._problems[offset] = problem
+        else:
+            self._offsets[_names(payload)].append(offset)
+
+    def problems(self) -> dict[int, str]:
+        """Return what is wrong with each bad record, by its offset."""
+        problems = dict(self._problems)
+        usual = max(self._offsets, key=lambda names: len(self._offsets[names]), default=frozenset())
+        for names in self._offsets.keys() - {usual}:
+            problem = f"has {_listed(names)}, where most records have {_listed(usual)}"
+            problems.update(dict.fromkeys(self._offsets[names], problem))
+        return problems
+
+
+def _listed(names: frozenset[str]) -> str:
+    if not names:
+        return "no stored fields"
+    return f"the stored field{'s' * (len(names) > 1)} {some(sorted(names), 12)}"
+
+
+def _names(payload: bytes) -> frozenset[str]:
+    """Return those of its fields that all records of a file must share."""
+    if not size_of_fields(HEADER.unpack_from(payload)[3]):
+        return frozenset()
+    header, data = unpack(payload)
+    return frozenset(fields_in(data, header.id2)) - {FIELD_NAME, IMAGE_ID}
 
 
 def fields_problem(payload: bytes) -> str | None:

@@ -38,7 +38,7 @@ _SAMPLE = 200
 _CHUNK = 1 << 13
 
 
-def _extremes(values: Any) -> dict[str, int]:
+def extremes(values: Any) -> dict[str, int]:
     low, middle, high = np.quantile(values, [0, 0.5, 1]).round().astype(int).tolist()
     return {"min": low, "median": middle, "max": high}
 
@@ -55,13 +55,13 @@ def _sample_records(
         tally.add(data, header.id2)
         return split_fields(data, header.id2)[0]
 
-    sample = _sample(file, len(index.offsets), image_of, index.key, remarks)
+    sample = sample_images(file, len(index.offsets), image_of, index.key, remarks)
     if fields := tally.summary():
         sample["fields"] = fields
     return sample, labels
 
 
-def _sample(
+def sample_images(
     file: StoredFile,
     count: int,
     image_of: Callable[[int], bytes],
@@ -93,7 +93,7 @@ def _sample(
         census.add(len(data), progressive=is_progressive(data))
     summary: dict[str, Any] = {"sampled": len(rows), "formats": dict(formats.most_common())}
     summary.update(progressive=census.progressive, baseline_would_pay=census.transcoding_pays)
-    summary.update(zip(("width", "height", "bytes"), map(_extremes, zip(*sizes))))
+    summary.update(zip(("width", "height", "bytes"), map(extremes, zip(*sizes))))
     return summary
 
 
@@ -171,12 +171,12 @@ def _labels(
         "classes": classes,
         "class_names": names or None,
         **_named_by_annotations(columns),
-        "balance": _extremes([one["count"] for one in classes]) if classes else None,
+        "balance": extremes([one["count"] for one in classes]) if classes else None,
         "unreadable": unreadable,
     }
 
 
-def _native_decoder() -> str | None:
+def native_decoder() -> str | None:
     if not native.core:
         return None
     name = f"libjpeg-turbo {native.core.LIBJPEG_TURBO}"
@@ -205,6 +205,8 @@ def _check_beside(subject: Subject, index: Index, remarks: list[str]) -> str | N
 def _of_records(subject: Subject, remarks: list[str]) -> dict[str, Any]:
     file = subject.file
     index = open_index(file, subject.index_name)
+    if file.is_appended:
+        remarks.append(subject.remark_on_append)
     summary: dict[str, Any] = {
         "index": index.path,
         "checksums": _check_beside(subject, index, remarks),
@@ -227,7 +229,7 @@ def _of_pairs(subject: Subject, remarks: list[str]) -> dict[str, Any]:
         "images": len(images),
         "pairs": len(images.same),
         "same": int(images.same.sum()),
-        "sample": _sample(subject.file, len(images), images.image, int, remarks),
+        "sample": sample_images(subject.file, len(images), images.image, int, remarks),
     }
 
 
@@ -238,6 +240,6 @@ def info(subject: Subject) -> dict[str, Any]:
         "file": subject.name,
         "bytes": subject.file.size,
         **(_of_pairs if subject.is_verification_set else _of_records)(subject, remarks),
-        "native_decoder": _native_decoder(),
+        "native_decoder": native_decoder(),
         "remarks": remarks,
     }

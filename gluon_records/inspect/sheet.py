@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-import cv2
 import numpy as np
 
 from ..base.messages import Note, some
@@ -17,21 +15,34 @@ from ..base.types import Array
 from ..convert.classes import class_names
 from ..convert.staging import staged
 from ..datasets.record_datasets import ImageRecordDataset, PairedRecordDataset
+from ..datasets.sheets.lettering import (
+    INK,
+    LINE_HEIGHT,
+    PAPER,
+    drawable,
+    label_text,
+    shortened,
+    wrapped,
+    write,
+)
+from ..datasets.sheets.overlays import draw_annotation, draw_boxes, fitted, visible
+from ..datasets.sheets.sheet import GAP, encoded, grid
+from ..datasets.sheets.targets import mark_mask
 from ..datasets.verification import VerificationDataset
 from ..errors import BadRecordError, InputError
-from ..images.codecs import imencode
 from ..records.annotation import Annotation, annotation_in
 from ..records.catalog import Catalog
 from ..records.checks import spread
 from ..records.class_names import columns_beside
 from ..records.fields import FieldsError, fields_in
 from ..records.header import unpack
-from .overlays import FONT, draw_annotation, draw_boxes, draw_mask, visible
+from .shard_info import CLASS_FIELD
+from .shards import ShardSet
 from .subject import Subject
 
 MOST_IMAGES = 2000
-_EDGE, _LINE, _GAP = 160, 15, 6
-_PAPER, _INK, _ALARM = 255, (0, 0, 0), (200, 0, 0)
+_EDGE, _ALARM = 160, (200, 0, 0)
+_TEXT_LINES = 3
 
 
 class Overlay(NamedTuple):
@@ -40,36 +51,23 @@ class Overlay(NamedTuple):
     exif: bool = False
 
 
-def caption(label: Array, names: list[str]) -> str:
-    values = np.ravel(label).tolist()
-    words = [f"{value:.0f}" if value % 1 == 0 else f"{value:.4g}" for value in values]
-    if values[0] % 1 == 0 and 0 <= values[0] < len(names):
-        words.insert(1, names[int(values[0])])
-    return " ".join(words)
-
-
-def _ascii(text: str) -> str:
-    """OpenCV 4 draws nothing else."""
-    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return "".join(c if " " <= c <= "~" else "?" for c in letters)
-
-
 def _write(
-    tile: Array, line: int, text: str, colour: tuple[int, int, int] = _INK, keep_end: bool = False
+    tile: Array, line: int, text: str, colour: tuple[int, int, int] = INK, keep_end: bool = False
 ) -> None:
-    text = _ascii(text[-80:] if keep_end else text[:80])
-    while cv2.getTextSize(text, *FONT, 1)[0][0] > _EDGE:
-        if keep_end:
-            text = "..." + text.removeprefix("...")[1:]
-        else:
-            text = text.removesuffix("...")[:-1] + "..."
-    cv2.putText(tile, text, (0, _EDGE + _LINE * (line + 1) - 3), *FONT, colour, 1, cv2.LINE_AA)
+    write(tile, shortened(text, _EDGE, keep_end=keep_end), 0, _EDGE + LINE_HEIGHT * line, colour)
 
 
 class Shown(NamedTuple):
     row: int
     title: str
     source: str | None = None
+    fields: Mapping[str, Any] = {}
+
+    @property
+    def text(self) -> str | None:
+        """The first text among its fields, such as its caption."""
+        values = (one[0] if isinstance(one, list) and one else one for one in self.fields.values())
+        return next((value for value in values if isinstance(value, str)), None)
 
 
 class _Selection(NamedTuple):
@@ -79,10 +77,36 @@ class _Selection(NamedTuple):
     annotate: Callable[[Array, Any, float], str]
     # Gives the stored annotation of a row, if one is to be drawn. It may raise `BadRecordError`.
     annotation_of: Callable[[int], Annotation | None] = lambda row: None
+    # Gives the words for a label that is among the fields.
+    label_of: Callable[[Shown], str] = lambda shown: ""
+
+
+def _with_fields(images: list[Shown], dataset: Any, note: Note) -> list[Shown]:
+    """Return them with the stored fields of the dataset's samples, which are those images."""
+    pipeline = dataset._pipeline
+    try:
+        names = dataset.fields
+    except BadRecordError as error:
+        note(str(error).partition("\n")[0])
+        return images
+    rows = pipeline.source_rows(np.arange(len(images)))
+    columns, errors = pipeline.source.stored_values(rows, names) if names else ([], {})
+    for bad in errors.values():
+        note(str(bad).partition("\n")[0])
+    values = ([column[shown.row] for column in columns] for shown in images)
+    return [
+        shown._replace(fields={name: one for name, one in zip(names, own) if one is not None})
+        for shown, own in zip(images, values)
+    ]
 
 
 def _tile(selection: _Selection, shown: Shown, lines: int, note: Note) -> Array:
-    tile = np.full((_EDGE + lines * _LINE + _GAP, _EDGE + _GAP, 3), _PAPER, np.uint8)
+    """`lines` is the number of those before any text."""
+    texts = wrapped(shown.text, _EDGE, _TEXT_LINES) if shown.text else []
+    height = _EDGE + (lines + len(texts)) * LINE_HEIGHT + GAP
+    tile = np.full((height, _EDGE + GAP, 3), PAPER, np.uint8)
+    for number, line in enumerate(texts, lines):
+        _write(tile, number, line)
     _write(tile, 0, shown.title)
     if shown.source:
         _write(tile, 2, shown.source, keep_end=True)
@@ -95,17 +119,14 @@ def _tile(selection: _Selection, shown: Shown, lines: int, note: Note) -> Array:
         tile[:_EDGE, :_EDGE] = _ALARM
         _write(tile, 1, "unreadable", _ALARM)
         return tile
-    scale = _EDGE / max(image.shape[:2])
-    height, width = (max(1, round(edge * scale)) for edge in image.shape[:2])
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_NEAREST
-    picture = cv2.resize(visible(image), (width, height), interpolation=method)
-    text = selection.annotate(picture, label, scale)
+    picture = fitted(visible(image), _EDGE)
+    text = selection.annotate(picture, label, _EDGE / max(image.shape[:2]))
     if annotation:
         draw_annotation(picture, annotation)
         crowds = np.count_nonzero(annotation.objects["is_crowd"])
         text += f", crowds: {crowds}" if crowds else ""
-    _write(tile, 1, text)
-    tile[_EDGE - height : _EDGE, :width] = picture
+    _write(tile, 1, selection.label_of(shown) or text)
+    tile[_EDGE - len(picture) : _EDGE, : picture.shape[1]] = picture
     return tile
 
 
@@ -150,7 +171,7 @@ def _annotation_of(catalog: Catalog, rows: Sequence[int], position: int) -> Anno
 
 
 def _select_records(
-    subject: Subject, count: int, keys: Sequence[str], overlay: Overlay, strict: bool
+    subject: Subject, count: int, keys: Sequence[str], overlay: Overlay, strict: bool, note: Note
 ) -> _Selection:
     options: dict[str, Any] = {"flag": -1, "exif": overlay.exif, "strict": strict}
     options["index"] = subject.index_name
@@ -166,6 +187,7 @@ def _select_records(
         )
     chosen, sources = dataset.keys.tolist(), dataset.files or [None] * len(dataset)
     images = [Shown(row, f"key {key}", sources[row]) for row, key in enumerate(chosen)]
+    images = _with_fields(images, dataset, note)
     if overlay.masks:
         pairs = zip(chosen, chosen)
         dataset = PairedRecordDataset(subject.file.location, overlay.masks, pairs=pairs, **options)
@@ -173,21 +195,43 @@ def _select_records(
 
     def annotate(picture: Array, label: Array, scale: float) -> str:
         if overlay.masks:
-            draw_mask(picture, label)
-            ids = np.unique(label)[:40]
-            return "mask of colours" if label.ndim == 3 else f"mask {caption(ids, [])}"
+            return mark_mask(picture, np.atleast_3d(label))
         if overlay.boxes:
-            draw_boxes(picture, label, scale, [_ascii(caption(c, names)) for c in label[:, 4]])
+            draw_boxes(picture, label, scale, [drawable(label_text(c, names)) for c in label[:, 4]])
             return f"boxes: {len(label)}"
-        return f"label {caption(label, names)}"
+        return f"label {label_text(label, names)}"
 
     if overlay.boxes:
         return _Selection(dataset, images, annotate, annotation_of)
     return _Selection(dataset, images, annotate)
 
 
+def _select_samples(
+    shards: ShardSet, count: int, keys: Sequence[str], overlay: Overlay, strict: bool, note: Note
+) -> _Selection:
+    if overlay.masks or overlay.boxes:
+        raise InputError(
+            f"{'--masks' if overlay.masks else '--boxes'} is for .rec files, and {shards.name} is "
+            "a tar. Leave it out."
+        )
+    dataset: Any = shards.dataset(flag=-1, exif=overlay.exif, strict=strict)
+    rows = [_row_of(dataset, key, shards.name) for key in keys]
+    rows = rows or spread(len(dataset), count).tolist()
+    if not rows:
+        raise InputError(f"{shards.name} holds no samples. See its files with: tar -tf")
+    places = map(dataset._pipeline.source.files.place, rows)
+    images = [Shown(row, f"key {place.key}") for row, place in enumerate(places)]
+    dataset = dataset.sample(rows)
+
+    def label_of(shown: Shown) -> str:
+        return f"label {shown.fields[CLASS_FIELD]}" if CLASS_FIELD in shown.fields else ""
+
+    images = _with_fields(images, dataset, note)
+    return _Selection(dataset, images, lambda picture, label, scale: "", label_of=label_of)
+
+
 def show(
-    subject: Subject,
+    subject: Subject | ShardSet,
     out: Path,
     count: int,
     keys: Sequence[str],
@@ -205,17 +249,18 @@ def show(
         raise InputError(
             f"--keys has {len(keys):,} keys, and a sheet takes {MOST_IMAGES:,}. Draw several."
         )
-    select = _select_pairs if subject.is_verification_set else _select_records
-    selection = select(subject, count, keys, overlay, not lenient)
+    has_pairs = isinstance(subject, Subject) and subject.is_verification_set
+    if isinstance(subject, ShardSet):
+        selection = _select_samples(subject, count, keys, overlay, not lenient, note)
+    elif has_pairs:
+        selection = _select_pairs(subject, count, keys, overlay, not lenient)
+    else:
+        selection = _select_records(subject, count, keys, overlay, not lenient, note)
     lines = 2 + any(shown.source for shown in selection.images)
     tiles = [_tile(selection, shown, lines, note) for shown in selection.images]
     across = min(len(tiles), math.ceil(math.sqrt(2 * len(tiles))))
-    if subject.is_verification_set:
+    if has_pairs:
         across += across % 2  # a pair stays on one line
-    tiles += [np.full_like(tiles[0], _PAPER)] * (-len(tiles) % across)
-    sheet = np.vstack([np.hstack(tiles[at : at + across]) for at in range(0, len(tiles), across)])
-    sheet = np.pad(sheet, [(_GAP, 0), (_GAP, 0), (0, 0)], constant_values=_PAPER)
     with staged(out) as folder:
-        quality = 3 if out.suffix.lower() == ".png" else 92
-        (folder / out.name).write_bytes(imencode(sheet[..., ::-1], out.suffix, quality))
+        (folder / out.name).write_bytes(encoded(grid(tiles, across), out.suffix))
     return selection.images

@@ -22,9 +22,17 @@ class Subject(NamedTuple):
     file: StoredFile
     index_name: str | None
     is_verification_set: bool
+    is_shard: bool = False
 
     def command(self, verb: str) -> str:
         return f"gluon-records {verb} {quoted(self.name)}"
+
+    @property
+    def remark_on_append(self) -> str:
+        return (
+            f"An unfinished append to {self.name} is ignored. The next RecordWriter with "
+            "append=True removes it."
+        )
 
     def require_records(self, verb: str) -> None:
         if self.is_verification_set:

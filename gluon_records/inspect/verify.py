@@ -25,7 +25,7 @@ from ..sources.rec.layouts import face_bound, surely_images
 from ..sources.verification import FaceImages
 from ..storage.interface import StoredFile
 from .box_check import BoxCheck
-from .field_check import fields_problem
+from .field_check import FieldCheck
 from .subject import Subject
 from .survey import Examined, Finding, Survey, examine_image, survey, with_sources
 
@@ -49,7 +49,7 @@ class _ImageFinding(Finding):
         return f"image {self.key} (pair {pair}) {self.problem}"
 
 
-def _about_a_file(error: Exception) -> Finding:
+def about_a_file(error: Exception) -> Finding:
     return Finding(getattr(error, "key", None), None, str(error).replace("\n", " "))
 
 
@@ -72,12 +72,12 @@ def _index(subject: Subject, bad: list[Finding], note: Note) -> tuple[Index | No
         note(f"{subject.name} has no index. To open it at once: {subject.command('reindex')}")
         return None, None
     try:
-        index = read_index(name, subject.file.path)
+        index = read_index(name, subject.file.path).without_appended(subject.file)
         return index, index
     except RecordError as error:
-        bad.append(_about_a_file(error))
+        bad.append(about_a_file(error))
     with contextlib.suppress(RecordError):
-        return None, salvage_index(name)
+        return None, salvage_index(name).without_appended(subject.file)
     return None, None
 
 
@@ -112,7 +112,7 @@ def _sums(file: StoredFile, listed: Array, bad: list[Finding]) -> SumTable | Non
         if table and table.block_count:
             open_sums(file, listed, thorough=True)
     except UnusableSums as error:
-        bad.append(_about_a_file(error))
+        bad.append(about_a_file(error))
     return table
 
 
@@ -131,16 +131,16 @@ def _box_problems(subject: Subject, boxes: BoxCheck, note: Note) -> dict[int, st
 def _verify_records(
     subject: Subject, workers: int | None, decoding: Decoding, note: Note
 ) -> VerifyResult:
-    file, boxes = subject.file, BoxCheck()
+    file, boxes, fields = subject.file, BoxCheck(), FieldCheck()
     bad: list[Finding] = []
-    of_fields: dict[int, str] = {}
 
     def check_labels(records: list[Whole], sizes: list[tuple[int, int]]) -> None:
         boxes.add(records, sizes)
         for record in records:
-            if problem := fields_problem(record.payload):
-                of_fields[record.offset] = problem
+            fields.add(record.offset, record.payload)
 
+    if file.is_appended:
+        note(subject.remark_on_append)
     index, listed = _index(subject, bad, note)
     sums = _sums(file, listed.offsets if listed else NO_OFFSETS, bad)
     found = survey(file, workers, decoding, sums, check_labels)
@@ -160,7 +160,7 @@ def _verify_records(
         bad += _index_findings(subject, index, found, left_out)
 
     found.remark_on_tolerated(index, note)
-    of_boxes = _box_problems(subject, boxes, note)
+    of_boxes, of_fields = _box_problems(subject, boxes, note), fields.problems()
     for offset in left_out.tolist() if of_boxes or of_fields else ():  # that is a remedy
         of_boxes.pop(offset, None)
         of_fields.pop(offset, None)
@@ -210,4 +210,4 @@ def verify(subject: Subject, workers: int | None, decoding: Decoding, note: Note
     try:
         return check(subject, workers, decoding, note)
     except RecordError as error:
-        return VerifyResult(0, [Finding(None, None, _about_a_file(error).problem)])
+        return VerifyResult(0, [Finding(None, None, about_a_file(error).problem)])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gluon_records import RecordFileDataset
-from gluon_records.inspect.overlays import CROWD_COLOUR, KEYPOINT_COLOUR
+from gluon_records.datasets.sheets.overlays import CROWD_COLOUR, KEYPOINT_COLOUR
 from gluon_records.records.fields import encode_fields
 
 from ..records.annotated import (

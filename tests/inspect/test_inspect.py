@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gluon_records import DataLoader, ImageRecordDataset, RecordError, RecordFileDataset, recordio
-from gluon_records.inspect.sheet import caption
+from gluon_records.datasets.sheets.lettering import label_text
 
 from ..datasets.test_layouts import face_file
 from ..support import (
@@ -263,7 +263,7 @@ def test_show_draws_the_images_asked_for_with_captions(cli, path):
     assert "--force" in cli("show", path, "-o", "s.png", status=1).err
     assert "no image with the key 'x'" in cli("show", path, "--keys", "x", status=1).err
     assert cli("show", path, "-o", "s.png", "--force").out == "s.png: 20 images\n"
-    assert caption(np.float32([1, 0.25]), ["cat", "dog"]) == "1 dog 0.25"
+    assert label_text(np.float32([1, 0.25]), ["cat", "dog"]) == "1 dog 0.25"
 
 
 def test_one_damaged_header_does_not_renumber_the_rest(cli, tmp_path):

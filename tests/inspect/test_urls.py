@@ -14,6 +14,7 @@ from gluon_records import RecordError, VerificationDataset
 
 from ..datasets.test_verification import assert_holds, write_bin
 from ..support import offsets_of, overwrite
+from ..tars.shards import numbered_shards
 
 QUERY = "token=hush"
 
@@ -87,3 +88,13 @@ def test_a_url_is_refused_where_a_path_is_needed(cli, tmp_path, command):
     error = cli(*words, status=2).err
     assert "must be a local path" in error and "hush" not in error
     assert not (tmp_path / "http:").exists()
+
+
+def test_the_commands_take_a_pattern_of_shards(cli, url, tmp_path):
+    local, remote = numbered_shards(tmp_path, [3, 2]), url("train-{000..001}.tar")
+    printed = [cli("verify", remote), cli("info", remote, status=1)]
+    assert "All 2 files passed" in printed[0].out and "reindex" in printed[1].err
+    cli("reindex", local)
+    printed += [cli(command, remote) for command in ("verify", "info", "show")]
+    assert "'txt' in 5" in printed[-2].out and "txt: number 4" in printed[-1].out
+    assert "hush" not in str(printed)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..base.types import Array
-from ..images.outlines import Outlines, rasterise, rectangles_of_runs
-from ..images.resampling import resized
-from ..native.structs import Filter
-from ..records.annotation import Annotation
+from ...base.types import Array
+from ...images.outlines import Outlines, rasterise, rectangles_of_runs
+from ...images.resampling import resized
+from ...native.structs import Filter
+from ...records.annotation import Annotation
+from .lettering import FONT
 
-FONT = cv2.FONT_HERSHEY_SIMPLEX, 0.4
 CROWD_COLOUR, KEYPOINT_COLOUR = (160, 160, 160), (255, 255, 255)
 _FRACTION_BITS = 4  # OpenCV draws at fixed-point positions
 _FARTHEST = 1 << 14  # pixels; it takes those as int32
@@ -31,6 +31,14 @@ def visible(image: Array) -> Array:
         return np.nan_to_num((values - low) / (high - low or 1) * 255).clip(0, 255).astype(np.uint8)
 
 
+def fitted(image: Array, edge: int) -> Array:
+    """Return a new picture of an 8-bit image, whose longer side has `edge` pixels."""
+    scale = edge / max(image.shape[:2])
+    height, width = (max(1, round(side * scale)) for side in image.shape[:2])
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_NEAREST
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
 def _colours(classes: Array) -> Array:
     """Neighbouring numbers get hues far apart."""
     hues = (np.nan_to_num(np.atleast_2d(classes).astype(float)) % 1e6 * 0.618034 % 1 * 180).astype(
@@ -46,6 +54,15 @@ def draw_mask(picture: Array, mask: Array) -> None:
     colours = visible(mask) if mask.shape[2] >= 3 else _colours(mask[..., 0])
     marked = mask[..., :3].any(axis=2)
     picture[marked] = picture[marked] // 2 + colours[marked] // 2
+
+
+def draw_object_masks(picture: Array, masks: Array, classes: Array) -> None:
+    """Each object's mask gets the colour of its class."""
+    for mask, number in zip(masks, classes):
+        ones = (mask > 0.5).astype(np.uint8)[..., None]
+        marked = resized(ones, picture.shape[1], picture.shape[0], Filter.CENTRED_NEAREST)
+        marked = marked[..., 0] > 0
+        picture[marked] = picture[marked] // 2 + _colours(number)[0, 0] // 2
 
 
 def draw_boxes(picture: Array, boxes: Array, scale: float, captions: list[str]) -> None:
@@ -74,9 +91,15 @@ def draw_annotation(picture: Array, annotation: Annotation) -> None:
             _tint(picture, rectangles_of_runs(own_runs, annotation.size[1]), matrix, colour)
         if one["is_crowd"]:
             cv2.rectangle(picture, box[:2], box[2:], colour)
-    labelled = annotation.keypoints[annotation.keypoints[..., 2] > 0]
-    places = _fixed_point(annotation.in_image(labelled[:, :2]) * size)
-    for place, visibility in zip(places.tolist(), labelled[:, 2].tolist()):
+    keypoints = annotation.keypoints.reshape(-1, 3)
+    draw_keypoints(picture, annotation.in_image(keypoints[:, :2]) * size, keypoints[:, 2])
+
+
+def draw_keypoints(picture: Array, points: Array, visibilities: Array) -> None:
+    """Draw those that COCO's visibility says are labelled."""
+    is_labelled = visibilities > 0
+    places = _fixed_point(points[is_labelled])
+    for place, visibility in zip(places.tolist(), visibilities[is_labelled].tolist()):
         thickness = cv2.FILLED if visibility > 1 else 1  # a hidden one is hollow
         radius = 2 << _FRACTION_BITS
         cv2.circle(picture, place, radius, KEYPOINT_COLOUR, thickness, cv2.LINE_8, _FRACTION_BITS)

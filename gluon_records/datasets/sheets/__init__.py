@@ -1,0 +1,1 @@
+"""Pictures of samples, for `dataset.show` and for the command of that name."""
