@@ -49,7 +49,7 @@ class ImageTarDataset(Dataset):
     Args:
         shards: The path or URL of a .tar, a pattern such as "train-{0000..1023}.tar", or a list of
             those. "::" joins patterns.
-        label: The ending of the member that is the label. With None, every label is 0.
+        label: The ending of the member that is the label. With None, every label is -1.
         image: The ending of the member that is the image, such as "left.jpg". It is needed only
             where samples have several images and none ends in a plain "jpg", "png" or the like.
         flag: 1 for RGB, 0 for grey, or -1 for the stored depth and channels.

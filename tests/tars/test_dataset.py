@@ -76,7 +76,7 @@ def test_what_is_known_without_decoding(shards, executor):
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("whole", [False, True])
 def test_any_decoded_member_can_be_the_label(shards, workers, whole):
-    expected = {"txt": caption, "json": lambda n: {"twice": 2 * n, "url": None}, None: lambda n: 0}
+    expected = {"txt": caption, "json": lambda n: {"twice": 2 * n, "url": None}, None: lambda n: -1}
     for label, value_of in expected.items():
         dataset = ImageTarDataset(shards, label, transform=flipped if whole else None)
         assert dataset[7][1] == dataset.labels[7] == value_of(7)
@@ -158,7 +158,7 @@ def test_a_bad_sample_is_named_and_can_be_skipped(tmp_path, executor, member, da
 def test_a_bad_field_spoils_only_what_asks_for_it(tmp_path, monkeypatch):
     members = [("a.jpg", numbered_image(0)), ("a.txt", b"\xff"), ("a.json", b"[" * 100_000)]
     dataset = ImageTarDataset(write_tar(tmp_path / "a.tar", members), None)
-    assert dataset.cache(1 << 20)[0][1] == 0
+    assert dataset.cache(1 << 20)[0][1] == -1
     with pytest.raises(RecordError, match=r"sample 'a'.* \.txt that is not UTF-8"):
         dataset.column("txt")
     with pytest.raises(RecordError, match=r"\.json that is (nested too deeply|not valid)"):
@@ -227,7 +227,7 @@ def test_dict_batches_have_each_images_own_fields(shards, label, options):
             assert batch["number"].tolist() == list(batch.indices) == numbers
             assert batch["text"] == list(map(caption, numbers))
             assert batch["meta"] == [{"twice": 2 * n, "url": None} for n in numbers]
-            labels = {None: [0] * len(numbers), "cls": numbers, "txt": batch["text"]}
+            labels = {None: [-1] * len(numbers), "cls": numbers, "txt": batch["text"]}
             assert list(batch["label"]) == labels[label]
 
 

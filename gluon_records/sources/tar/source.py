@@ -22,6 +22,7 @@ from ..stored_images import StoredImages
 from .files import Errors, TarFiles
 
 _LABELS_AT_ONCE = 1 << 12
+_NO_LABEL = -1  # as `pack` stores it; 0 would pass for a class
 _MEND = "Mend the shard, or let the DataLoader replace the sample with on_error='skip'."
 
 
@@ -48,7 +49,7 @@ class ValueLabel(Field):
 
 
 class TarSource(ImageSource):
-    """Samples of (image, label). `label` is a field, or None for labels that are all 0."""
+    """Samples of (image, label). `label` is a field, or None for labels that are all -1."""
 
     kind = "the ImageTarDataset"
     container: TarFiles
@@ -94,7 +95,7 @@ class TarSource(ImageSource):
         self, files: TarFiles, rows: Array, tails: list[bytes] | None
     ) -> tuple[Array, Errors]:
         if self._label is None:
-            return np.zeros(len(rows), np.int64), {}
+            return np.full(len(rows), _NO_LABEL, np.int64), {}
         values, errors = _column(files, rows, self._label, tails)
         if None in values:
             for slot in np.flatnonzero(files.table.members(rows, self._label) < 0).tolist():
