@@ -20,6 +20,8 @@ from ..sources.user_dataset import UserDataset
 from ..transforms.snapshots import Snapshot
 from .assignments import Assignments
 from .naming import naming_for
+from .sheets.samples import KeptSamples, sheet_of
+from .sheets.sheet import Sheet
 
 
 class Dataset(Assignments):
@@ -153,6 +155,16 @@ class Dataset(Assignments):
         limit = whole_number("max_bytes", max_bytes, 0)
         return self._view(pipeline_of(self).cached(limit), cache_bytes=limit)
 
+    def show(self, count: int = 16) -> Sheet:
+        """Return a sheet of transformed samples, with their targets and fields.
+
+        A notebook displays it, and its `.save(path)` writes it. `Normalize` is undone.
+
+        Args:
+            count: How many samples to take, from all over the dataset.
+        """
+        return sheet_of(self, pipeline_of(self), count)
+
     def _view(
         self,
         pipeline: Pipeline,
@@ -164,7 +176,7 @@ class Dataset(Assignments):
         if lazy:
             view._origin = _Origin(self, pipeline_of(self), indices, cache_bytes)
         else:
-            view = self._view_type(pipeline.over(list(view)))
+            view = self._view_type(pipeline.over(KeptSamples.of(view, pipeline)))
         view._inherit(self, indices, everything=not lazy)
         return view
 

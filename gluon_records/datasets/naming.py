@@ -59,4 +59,5 @@ def _meaning(pipeline: Pipeline, key: str, name: str) -> str:
             "that your own __getitem__ or __len__ has chosen. Call it before lazy=False, or move "
             "that code to dataset.transform(function) and dataset.sample(positions)."
         )
-    raise no_such_field(name, pipeline.source.stored_field_names())
+    advice = f" The image is called {IMAGE!r}, and its label {LABEL!r}."
+    raise no_such_field(name, pipeline.source.stored_field_names(), advice)

@@ -16,13 +16,14 @@ _AT_ONCE = 1 << 12
 _FIRST_LOOK, _REMOTE_LOOK = 16, 256  # samples
 
 
-def no_such_field(name: Any, names: list[str]) -> ValueError:
+def no_such_field(name: Any, names: list[str], advice: str = "") -> ValueError:
     if not names:
         return ValueError(
             f"This dataset has no field {name!r}, nor any other. gluon-records pack --fields and "
-            "RecordWriter store values such as captions with the images."
+            f"RecordWriter store values such as captions with the images.{advice}"
         )
-    return ValueError(f"This dataset has no field {name!r}. It has {', '.join(map(repr, names))}.")
+    listed = ", ".join(map(repr, names))
+    return ValueError(f"This dataset has no field {name!r}. It has {listed}.{advice}")
 
 
 def _chunks(pipeline: Pipeline) -> Iterator[tuple[Array, Array]]:

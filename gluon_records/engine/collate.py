@@ -16,6 +16,7 @@ from ..transforms.foreign.forms import is_pillow
 
 _IMAGE_REMEDY = (
     "Give the images one size with a transform such as Resize, CenterCrop or RandomResizedCrop, "
+    "give ResizeToBucket a sampler=samplers.AspectBuckets with the same buckets, "
     "give the DataLoader ragged='list' or ragged='pad'"
 )
 _LABEL_REMEDY = "Use label='class' to keep each label's first value, pad them in a transform"
