@@ -1,5 +1,6 @@
 """The files that the manual's examples take for granted."""
 
+import io
 import json
 import pickle
 import tarfile
@@ -32,6 +33,54 @@ def write_data(folder):
     _write_voc(folder / "VOC2007", jpegs)
     _write_whole_coco(folder / "coco", jpegs)
     _write_yolo(folder / "yolo", jpegs)
+    _write_shards(folder / "laion")
+
+
+def _captioned(numbers):
+    """A JPEG and a caption for each number. The images are wide, tall and square."""
+    for number in numbers:
+        width, height = [(60, 40), (40, 60), (48, 48)][number % 3]
+        yield encode(picture(width, height, number)), f"a photo of a {CLASSES[number % 2]}"
+
+
+def _write_shards(folder):
+    """With img2dataset's members."""
+    folder.mkdir()
+    for shard in range(2):
+        with tarfile.open(folder / f"{shard:05}.tar", "w") as archive:
+            for row, (jpeg, caption) in enumerate(_captioned(range(10 * shard, 10 * shard + 10))):
+                facts = json.dumps({"similarity": 0.25 + row / 100})
+                members = {"jpg": jpeg, "json": facts.encode(), "txt": caption.encode()}
+                for ending, content in members.items():
+                    header = tarfile.TarInfo(f"{shard:05}{row:04}.{ending}")
+                    header.size = len(content)
+                    archive.addfile(header, io.BytesIO(content))
+
+
+def write_parquet(folder):
+    """A dataset as it lies on Hugging Face's Hub."""
+    import datasets
+
+    jpegs, captions = zip(*_captioned(range(12)))
+    columns = {"image": [{"bytes": jpeg, "path": None} for jpeg in jpegs], "caption": captions}
+    table = datasets.Dataset.from_dict(columns).cast_column("image", datasets.Image())
+    (folder / "hub/data").mkdir(parents=True)
+    table.to_parquet(folder / "hub/data/train-00000-of-00001.parquet")
+
+
+def write_clip(folder):
+    """A tiny CLIP with random weights, and CLIP's own kind of tokenizer with a few words."""
+    from transformers import CLIPConfig, CLIPModel, CLIPTokenizer
+
+    captions = [caption for _, caption in _captioned(range(2))]
+    tokenizer = CLIPTokenizer(model_max_length=77).train_new_from_iterator(captions, 300)
+    tokenizer.save_pretrained(folder / "clip")
+    layers = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    layers["num_hidden_layers"] = 1
+    special = ("bos_token_id", "eos_token_id", "pad_token_id")
+    tokens = {name: getattr(tokenizer, name) for name in special}
+    text = {**layers, **tokens, "vocab_size": len(tokenizer)}
+    CLIPModel(CLIPConfig(text_config=text, vision_config=layers)).save_pretrained(folder / "clip")
 
 
 def _write_masks(folder, jpegs):

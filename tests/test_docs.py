@@ -13,7 +13,7 @@ import pytest
 
 from gluon_records import cli
 
-from .docs_data import write_data
+from .docs_data import write_clip, write_data, write_parquet
 from .support import ROOT, run_script
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
@@ -103,6 +103,11 @@ def test_the_examples_run(example, data, tmp_path, request):
         else:
             pytest.importorskip(library)
     shutil.copytree(data, tmp_path, dirs_exist_ok=True)
+    if "'hub/data/" in example.program:
+        pytest.importorskip("datasets")
+        write_parquet(tmp_path)
+    if 'from_pretrained("clip")' in example.program:
+        write_clip(tmp_path)
     setup = "from pathlib import Path\nfrom gluon_records.cli import main\n"
     if "'photos', 'train.rec'" not in example.program:
         setup += "assert main(['pack', 'photos', 'train.rec']) == 0\n"
