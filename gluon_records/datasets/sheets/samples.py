@@ -45,7 +45,7 @@ class KeptSamples(list[Any]):
 
 def _conversions(pipeline: Pipeline) -> list[Conversions]:
     """Return those of each view. There is one if the samples have no views."""
-    inner = getattr(pipeline.source, "dataset", None)
+    inner: Any = getattr(pipeline.source, "dataset", None)
     if pipeline.reads_images:
         earlier = [Conversions(is_known=pipeline.image_fields[0].decoding.flag >= 0)]
     elif isinstance(inner, KeptSamples):
@@ -159,7 +159,7 @@ class _Painter:
             return mark_objects(picture, target, scale, self._names, self._box_format)
         if self._kind == "mask" and (masks := images_in(target)):
             return mark_mask(picture, masks[0])
-        shape = getattr(target, "shape", ())
+        shape: tuple[int, ...] = getattr(target, "shape", ())
         if self._kind == "boxes" and is_numeric(target) and len(shape) == 2 and shape[1] >= 4:
             rows = as_array(target)
             is_padding = (rows == -1).all(axis=1)

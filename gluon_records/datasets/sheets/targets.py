@@ -50,11 +50,17 @@ def mark_mask(picture: Array, mask: Array) -> str:
     )
 
 
+def _class_name(number: float, names: Sequence[Any]) -> str:
+    """A bare number in a list of objects would read as their count."""
+    has_name = number % 1 == 0 and 0 <= number < len(names)
+    return str(names[int(number)]) if has_name else f"class {label_text(number, [])}"
+
+
 def mark_boxes(picture: Array, rows: Array, scale: float, names: Sequence[Any]) -> str:
     """Draw rows of corners and any class, and return their words."""
     has_classes = rows.shape[1] > 4
     rows = np.nan_to_num(rows if has_classes else np.column_stack([rows, np.zeros(len(rows))]))
-    words = [label_text(number, names) if has_classes else "" for number in rows[:, 4]]
+    words = [_class_name(number, names) if has_classes else "" for number in rows[:, 4]]
     draw_boxes(picture, rows, scale, list(map(drawable, words)))
     counts = Counter(filter(None, words)).most_common()
     listed = (word if count == 1 else f"{word} ({count})" for word, count in counts)
