@@ -222,3 +222,10 @@ def test_torchvisions_steps_after_it_get_the_image(path):
     sample = view.transform(v2.ElasticTransform()).transform(v2.PILToTensor())[2]
     assert sample["pixels"].shape == (3, 32, 32) and sample["text"] == fields_of(2)["caption"]
     assert view.transform(lambda sample: sample["pixels"].mode)[0] == "RGB"
+
+
+def test_a_tokenizers_result_is_pinned_and_stays_whole(dataset, tokenizer, calls):  # noqa: F811
+    options = {"num_workers": 1, "pin_memory": True, "batch_transform": tokenizing(tokenizer)}
+    batch = next(iter(ours.DataLoader(dataset.as_dict(**KEYS), 8, **options)))
+    assert batch["input_ids"].pinned and batch["pixels"].pinned
+    assert batch.tokens(1)[2] == "001" and batch.indices.tolist() == list(range(8))
