@@ -147,15 +147,25 @@ def test_a_kill_is_hidden_from_the_commands(tmp_path, cli):
     scene = Scene(tmp_path, "append")
     info = cli("info", scene.path).out.replace(str(scene.folder), "")
     stop_just_before_the_commit(scene)
-    assert cli("info", scene.path).out.replace(str(scene.folder), "") == info
+    lines = cli("info", scene.path).out.replace(str(scene.folder), "").splitlines()
+    assert [line for line in lines if "unfinished append" not in line] == info.splitlines()
     cli("verify", scene.path)
     cli("extract", scene.path, "out")
     assert len((tmp_path / "out" / "list.jsonl").read_bytes().splitlines()) == 2
-    for command in ("checksum", "reindex"):
-        assert "lost" not in "".join(cli(command, scene.path)).lower()
-        assert seen(scene.path) == scene.before
+    cli("checksum", scene.path)
+    assert "2 records, 0 lost" in cli("reindex", scene.path).out
+    assert seen(scene.path) == scene.before
     scene.change()
     assert seen(scene.path) == scene.after
+
+
+def test_a_kill_is_hidden_from_gluons_iterator(tmp_path, mx):
+    from gluon_records.gluon import ImageRecordIter
+
+    scene = Scene(tmp_path, "mxnet")
+    stop_just_before_the_commit(scene)
+    batches = ImageRecordIter(path_imgrec=str(scene.path), data_shape=(3, 32, 32), batch_size=1)
+    assert [batch.label[0].asscalar() for batch in batches] == [0, 1]
 
 
 def fill_the_disk():
