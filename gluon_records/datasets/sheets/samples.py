@@ -100,10 +100,10 @@ def _stored_fields(pipeline: Pipeline, index: int) -> dict[str, Any]:
     return {name: column[0] for name, column in zip(names, columns)}
 
 
-def _is_placeholder(label: Any, pipeline: Pipeline) -> bool:
-    """Whether it is the 0 that shards have with label=None."""
-    has_none = isinstance(pipeline.source, TarSource) and pipeline.source._label is None
-    return has_none and not pipeline.relabelling and described(label) == "0"
+def _is_unlabelled(label: Any) -> bool:
+    """Whether it is None, or the -1 that a sample without a label has."""
+    is_number = is_numeric(label) and as_array(label).shape in ((), (1,))
+    return label is None or (is_number and as_array(label).item() == -1)
 
 
 def _texts(name: str, value: Any) -> list[str]:
@@ -147,7 +147,7 @@ class _Painter:
         texts = [f"sample {index}"]
         if self._kind == "second image" and images_in(target):
             pictures += [self._picture(image, 0) for image in images_in(target)]
-        elif target is not None and not _is_placeholder(target, self._pipeline):
+        elif not _is_unlabelled(target):
             texts.append(self._mark(pictures[0], target, _EDGE / max(images[0].shape[:2])))
         values = [*others.items(), *_stored_fields(self._pipeline, index).items()]
         texts += [text for pair in values if pair[1] is not None for text in _texts(*pair)]
