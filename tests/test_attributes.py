@@ -77,6 +77,7 @@ STEPS = {
     T.RandomSaturation: {"saturation": (0.1, 0.9)},
     T.RandomSolarize: {"threshold": (99, 9), "p": (1, 0)},
     T.Resize: {"size": (9, 8), "keep_ratio": (False, True), **FILTER},
+    T.ResizeToBucket: {"buckets": ([(20, 20)], [(12, 9), (9, 12)]), **FILTER},
     T.Rotate: {"rotation_degrees": (30, 9), **ZOOM},
     T.ToTensor: {"layout": ("CHW", "HWC"), "dtype": ("float32", "uint8")},
     T.TrivialAugmentWide: {"num_magnitude_bins": (31, 2), **WARP},

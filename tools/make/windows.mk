@@ -3,7 +3,7 @@
 WINDOWS_NUMPY ?= numpy==1.26.4 opencv-python-headless==4.11.0.86
 # Left out: long sweeps, and most of what only starts more workers. Each takes seconds under Wine.
 WINDOWS_TESTS ?= tests/windows tests/compatibility tests/datasets tests/caching tests/convert \
-	tests/cli tests/inspect tests/base tests/test_recordio.py \
+	tests/cli tests/inspect tests/base tests/test_recordio.py tests/tars tests/fields/test_outlines.py \
 	tests/storage/test_local.py tests/storage/test_cache_anywhere.py \
 	$(patsubst %,tests/records/test_%.py,catalog filenames index) \
 	$(patsubst %,tests/loading/test_%.py,loader mixing order skip) \
