@@ -48,7 +48,8 @@ def _check_flags(options: argparse.Namespace) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    *options.more, options.out = options.out, *options.more  # the output is the last of the paths
+    paths = [options.out, *options.more]
+    options.more, options.out = paths[:-1], paths[-1]  # the output comes last
     _check_flags(options)
     typed = copy.copy(options)
     if options.encoding == ".npy" and options.color is None:
