@@ -68,6 +68,10 @@ def is_integer(field: str) -> bool:
     return _DECODERS.get(_extension(field)) is _integer
 
 
+def is_text(field: str) -> bool:
+    return _DECODERS.get(_extension(field)) is _text
+
+
 def check_size(field: str, size: int) -> None:
     """Raise `MemberError` for a member that is too large to decode, before it is read."""
     if size > LARGEST_DECODED and is_decoded(field):

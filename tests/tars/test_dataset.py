@@ -91,6 +91,23 @@ def test_a_transform_can_take_a_class_from_the_json(shards):
     assert labels.dtype == np.int64 and labels.tolist() == [0, 2, 4]
 
 
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize(
+    ("odd", "expected"), [(7, "int64"), (0.5, "float64"), (None, "list"), ("seven", "list")]
+)
+def test_labels_from_json_have_one_type_in_all_batches(tmp_path, odd, expected, whole):
+    values = [odd if number == 37 else number for number in range(40)]
+    members = []
+    for number, value in enumerate(values):
+        members += [(f"{number}.jpg", numbered_image(number))]
+        members += [(f"{number}.json", json.dumps(value).encode())]
+    shard = write_tar(tmp_path / "scores.tar", members)
+    dataset = ImageTarDataset(shard, "json", transform=flipped if whole else None)
+    batches = [labels for _, labels in DataLoader(dataset, 4, num_workers=0)]
+    assert {str(getattr(labels, "dtype", "list")) for labels in batches} == {expected}
+    assert [label for labels in batches for label in labels] == values
+
+
 def test_a_label_that_is_not_there_is_refused_at_once(tmp_path, shards):
     bare = write_tar(tmp_path / "bare.tar", numbered_members([1])[1:])
     with pytest.raises(ValueError, match=r"bare.tar has no \.cls.*label='txt' or label=None"):

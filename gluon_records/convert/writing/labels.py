@@ -80,6 +80,11 @@ def _number(value: object) -> float:
         raise InputError(
             f"the label {number} is no finite float32. Give another number, or store it as a field."
         )
+    if isinstance(number, int) and int(np.float32(number)) != number:
+        raise InputError(
+            f"the label {number:,} would be stored as {int(np.float32(number)):,}, since labels "
+            "are float32. Store it as a field, or give a float to accept the rounding."
+        )
     return number
 
 

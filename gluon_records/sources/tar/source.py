@@ -8,44 +8,22 @@ from typing import Any
 import numpy as np
 
 from ...base.caching import cached_property
-from ...base.types import Allocator, Array
+from ...base.types import Array
 from ...errors import InputError
 from ...fields.field import Field
 from ...fields.images import ImageField
-from ...fields.value_kinds import is_json, kind_of
-from ...tars.members import MemberError, decode_member, is_decoded, is_integer
+from ...fields.value_kinds import ValueKind, kind_of
+from ...tars.members import MemberError, decode_member, is_decoded, is_integer, is_text
 from ..cached_images import CachePart
 from ..image_files import Heads
 from ..images import ImageSource
 from ..source import StoredValues
 from ..stored_images import StoredImages
 from .files import Errors, TarFiles
+from .value_labels import ValueLabel, in_chunks, kind_of_labels, objects
 
-_LABELS_AT_ONCE = 1 << 12
 _NO_LABEL = -1  # as `pack` stores it; 0 would pass for a class
 _MEND = "Mend the shard, or let the DataLoader replace the sample with on_error='skip'."
-
-
-def _objects(values: Sequence[Any]) -> Array:
-    return np.fromiter(values, object, len(values))
-
-
-class ValueLabel(Field):
-    """A label that is text or JSON. A batch has a list of them, unless they are all numbers."""
-
-    def column_of(self, value: Any, size: Array) -> Array:
-        return _objects([value])
-
-    def is_stackable(self, column: Array) -> bool:
-        return True
-
-    def stacked(self, column: Array, empty: Allocator) -> Any:
-        values = column.tolist()
-        return kind_of(values).collated(values)
-
-    def listed(self, values: Sequence[Any], empty: Allocator) -> list[Any] | None:
-        are_stored_values = all(map(is_json, values))  # a transform may have made arrays of them
-        return list(values) if are_stored_values and not kind_of(values).is_numeric else None
 
 
 class TarSource(ImageSource):
@@ -60,7 +38,10 @@ class TarSource(ImageSource):
         self._has_numbers = label is None or is_integer(label)
         if label is not None:
             _check_label(files, label)
-        super().__init__(files, image, Field() if self._has_numbers else ValueLabel())
+        self._label_kind = _label_kind(files, label)
+        super().__init__(
+            files, image, Field() if self._has_numbers else ValueLabel(self._label_kind)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "labels"}
@@ -100,17 +81,33 @@ class TarSource(ImageSource):
         if None in values:
             for slot in np.flatnonzero(files.table.members(rows, self._label) < 0).tolist():
                 errors[slot] = files.place(rows[slot]).error(f"has no .{self._label}", _MEND)
-        if not self._has_numbers:
-            return _objects(values), errors
-        for slot in errors:
-            values[slot] = 0
-        return np.array(values, np.int64), errors
+        if self._label_kind.is_numeric:
+            zero = self._label_kind.collated([0]).item()
+            for slot in errors:
+                values[slot] = zero
+        if self._has_numbers:
+            return np.array(values, np.int64), errors
+        if self._label_kind.is_numeric:
+            values = self._in_one_type(rows, values)
+        return objects(values), errors
+
+    def _in_one_type(self, rows: Array, values: list[Any]) -> list[Any]:
+        """Return labels from JSON as numbers of the type that was found on opening."""
+        kind = self._label_kind
+        for row, value in zip(rows.tolist(), values):
+            if kind.joined(kind_of([value])) is not kind:
+                raise ValueError(
+                    f"{self.name(row)} has the label {value!r:.80}, but those that were read on "
+                    f"opening are {kind.value}. Open the shards with label=None, and call "
+                    f"column({self._label!r}) and then as_dict."
+                )
+        numbers: list[Any] = kind.collated(values).tolist()
+        return numbers
 
     @cached_property
     def labels(self) -> Array:
         labels = np.empty(len(self), np.int64 if self._has_numbers else object)
-        for start in range(0, len(self), _LABELS_AT_ONCE):
-            rows = np.arange(start, min(start + _LABELS_AT_ONCE, len(self)))
+        for rows in in_chunks(len(self)):
             labels[rows], errors = self._read_labels(self.files, rows, None)
             if errors:
                 raise errors[min(errors)]
@@ -156,6 +153,21 @@ def _column(
             values.append(None)
             errors[slot] = files.place(rows[slot]).error(str(error), _MEND)
     return values, errors
+
+
+def _label_kind(files: TarFiles, label: str | None) -> ValueKind:
+    """Return what the labels are. Only JSON has to be read for that."""
+    if label is None or is_integer(label):
+        return ValueKind.INT
+    if is_text(label):
+        return ValueKind.OTHER
+
+    def good_labels(rows: Array) -> list[Any]:
+        values, errors = _column(files, rows, label, None)
+        has_label = (files.table.members(rows, label) >= 0).tolist()
+        return [one for slot, one in enumerate(values) if has_label[slot] and slot not in errors]
+
+    return kind_of_labels(good_labels, len(files), is_remote=files.storage.is_remote)
 
 
 def _check_label(files: TarFiles, label: str) -> None:

@@ -164,9 +164,6 @@ def read_shards(
     if own_class is not None and not label_fields:
         columns, label = one_class(source, own_class, reading, note)
         all_labels = [label] * len(good)
-    elif not label_fields and not reading.classes:
-        note(f"{source} has no labels, so every record gets the label 0, as in ImageTarDataset.")
-        columns, all_labels = [], [0] * len(good)
     else:
         values = [[sample.labels[place] for sample in good] for place in range(len(label_fields))]
         titled = list(map(Column, label_fields))
