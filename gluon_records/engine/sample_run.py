@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any, Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..base.frameworks import Framework
 from ..base.types import Array
 from ..fields.field import Field, Movement
 from ..fields.images import ImageField
+from ..fields.objects import ObjectsField
 from ..transforms.alignment import image_size, left_behind, movers
 from ..transforms.arrays import ImageInProgress
 from ..transforms.foreign.handover import handover_after
@@ -67,6 +69,10 @@ class SampleRun:
         is_last = position == len(stages) - 1
         goes_to_user = for_user if is_last else stages[position + 1].whole
         if goes_to_user:
+            if self._gives_objects_to_function(position):
+                # v2 would take an HWC tensor for CHW, and flip its channels along with the boxes.
+                done = self._program.steps[: start + len(stages[position].steps)]
+                self._images[0].keep_form(self._pipeline.decoded_form, done)
             self._hand_over(values)
         return tuple(values) if isinstance(sample, tuple) else values[0]
 
@@ -173,6 +179,14 @@ class SampleRun:
             image.value = value
         self._images[number] = image
         return image.run(program, start, stop)
+
+    def _gives_objects_to_function(self, position: int) -> bool:
+        """Whether a function that may move the image and its objects follows that stage."""
+        if not any(isinstance(one, ObjectsField) for one in self._pipeline.followers.values()):
+            return False
+        later = self._pipeline.stages_from_source[position + 1 :]
+        functions = [stage.steps[0] for stage in takewhile(lambda stage: stage.whole, later)]
+        return not all(getattr(one, "leaves_the_image", False) for one in functions)
 
     def _hand_over(self, values: list[Any]) -> None:
         """Give the images in `values` the types that the user's code expects."""

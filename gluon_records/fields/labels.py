@@ -9,9 +9,9 @@ from ..transforms.program import step_name
 from .field import Field, Steps, keeping_size
 
 _SAY_WHICH_LABELS = (
-    "The file holds detection labels. Open it with label='boxes' and give the steps to "
-    "dataset.transform(...), which moves both. If the labels are not boxes, or are to stay as they "
-    "are, open it with label='stored'."
+    "The file holds detection labels. Open it with label='boxes' or label='objects', and give the "
+    "steps to dataset.transform(...), which moves both. If the labels are not boxes, or are to "
+    "stay as they are, open it with label='stored'."
 )
 
 

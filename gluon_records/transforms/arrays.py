@@ -25,6 +25,7 @@ from .program import (
     inherits_call,
     is_builtin,
     is_untranslated,
+    leaves,
     step_name,
     traits,
 )
@@ -200,6 +201,17 @@ class ImageInProgress:
         image = cls(pixels, framework, Layout(planar, shape))
         image.is_ours, image.handover = True, handover
         return image
+
+    def keep_form(self, decoded: Form | None, steps: Sequence[Any]) -> None:
+        """Have it `given` in its `decoded` form, unless one of its `steps` has chosen another."""
+        is_hwc = self.is_ours and self.layout and not self.layout.planar
+        if not is_hwc or self.handover is not None or not isinstance(self.value, np.ndarray):
+            return
+        if any(one._sets_layout or one._converts_values for one in map(traits, leaves(steps))):
+            return
+        fits_pillow = self.value.dtype == np.uint8 and self.value.shape[2:] in [(1,), (3,)]
+        if fits_pillow or decoded is not Form.PILLOW:
+            self.handover = decoded
 
     def given(self) -> Any:
         """The image as the user's code should get it."""

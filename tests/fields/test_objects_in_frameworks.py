@@ -5,7 +5,7 @@ import pytest
 
 from gluon_records import transforms as T
 
-from .painted import KEYPOINTS
+from .painted import KEYPOINTS, OBJECTS
 
 KEYS = ("iscrowd", "area", "masks", "keypoints")
 
@@ -67,6 +67,43 @@ def test_the_users_v2_code_moves_the_targets(painted, ours, v2, first, workers):
     assert (target["masks"][:, 7:, 5:] == before["masks"]).all()
     np.testing.assert_allclose(target["keypoints"][0], np.add(KEYPOINTS[0], [5, 7, 0]), atol=1e-4)
     assert target["keypoints"][1, 2].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("flag", [1, -1])
+def test_v2_code_after_built_in_steps_moves_the_image_too(painted, ours, v2, flag):
+    flip = v2.RandomHorizontalFlip(1)
+    dataset = ours.ImageRecordDataset(painted, label="objects", flag=flag)
+    boxed = dataset.transform(T.Letterbox(64))
+    expected = boxed[0][0].flip(1).permute(2, 0, 1)
+    image, _ = boxed.transform(lambda image, target: flip(image, target))[0]
+    assert (v2.functional.to_image(image) == expected).all()
+
+
+def test_a_layout_that_was_asked_for_is_kept_for_a_function(painted, ours):
+    dataset = ours.ImageRecordDataset(painted, label="objects")
+    asked = dataset.transform(T.Compose([T.Letterbox(64), T.ToTensor("HWC", "uint8")]))
+    assert asked.transform(lambda image, target: image.shape)[0] == (64, 64, 3)
+    planar = dataset.transform(lambda image, target: (T.ToTensor()(image), target))
+    boxed = planar.transform(T.Letterbox(64, fill=0))
+    assert boxed.transform(lambda image, target: image.shape)[0] == (3, 64, 64)
+
+
+def test_a_function_that_changes_nothing_leaves_the_batch_as_it_is(painted, ours):
+    boxed = ours.ImageRecordDataset(painted, label="objects").transform(T.Letterbox(64))
+    ((expected, _),) = ours.DataLoader(boxed, 8)
+    ((images, _),) = ours.DataLoader(boxed.transform(lambda image, target: (image, target)), 8)
+    assert images.shape == expected.shape and (images == expected).all()
+
+
+def test_the_stock_loader_cannot_leak_mosaic_partners_into_a_subset(painted, ours):
+    from torch.utils.data import DataLoader, Subset
+
+    dataset = ours.ImageRecordDataset(painted, label="objects").transform(T.Mosaic(32))
+    subset = Subset(dataset, [0, 1])
+    with pytest.raises(ValueError, match=r"subset.dataset.sample\(subset.indices\)"):
+        next(iter(DataLoader(subset, 2, collate_fn=list)))
+    (samples,) = DataLoader(subset.dataset.sample(subset.indices), 2, collate_fn=list)
+    assert all(target["labels"].max() <= 2 * OBJECTS for _, target in samples)
 
 
 def test_v2_code_that_drops_only_some_of_an_objects_keys_is_refused(painted, ours, v2):

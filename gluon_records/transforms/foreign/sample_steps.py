@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Sequence
 from itertools import groupby
@@ -18,9 +17,8 @@ from . import by_type
 from .calls import accepts
 from .forms import Form, is_pillow
 from .libraries import class_name, has_own_forward, is_v2, is_v2_compose
+from .object_keys import keep_in_step
 from .translation import Setting, in_sequence, untranslated
-
-_OF_EACH_OBJECT = ("masks", "labels", "area", "iscrowd", "keypoints", "visibility")
 
 
 def split(translated: Any, original: Any, setting: Setting) -> list[Any]:
@@ -142,24 +140,10 @@ def _called(steps: Sequence[Any], *sample: Any) -> tuple[Any, ...]:
                 "returned no target. If it is for the image alone and moves no pixel, say so with "
                 "transforms.Pixelwise(step)."
             )
-        if class_name(original) == "SanitizeBoundingBoxes" and isinstance(sample[1], dict):
-            _drop_whole_objects(original, sample[1], result[1])
+        if _is_generic(original):
+            keep_in_step(original, sample[1], result[1])
         sample = tuple(result) if isinstance(result, (tuple, list)) else (result,)
     return sample
-
-
-def _drop_whole_objects(step: Any, before: dict[str, Any], after: dict[str, Any]) -> None:
-    """Shorten the entries of `after` that the step's `labels_getter` has not named."""
-    if "boxes" not in before or len(after["boxes"]) == len(before["boxes"]):
-        return
-    functional = importlib.import_module("torchvision.transforms.v2.functional")
-    limits = {name: vars(step)[name] for name in ("min_size", "min_area") if name in vars(step)}
-    _, kept = functional.sanitize_bounding_boxes(before["boxes"], **limits)
-    types = sys.modules["torchvision.tv_tensors"]
-    for key in _OF_EACH_OBJECT:
-        if key in after and len(after[key]) == len(kept):
-            values, is_typed = after[key][kept], isinstance(after[key], types.TVTensor)
-            after[key] = types.wrap(values, like=after[key]) if is_typed else values
 
 
 def _with_types(image: Any, target: dict[str, Any]) -> dict[str, Any]:

@@ -129,3 +129,20 @@ def test_what_would_go_wrong_is_an_error(scenes, v2, turn):
         dataset.transform(v2.Compose([v2.ToImage(), lambda image, strength=1: image]))[0]
     with pytest.raises(ValueError, match="without its target"):  # v2 does not move NumPy's arrays
         ImageRecordDataset(scenes.rec, label="objects").transform(v2.RandomPerspective())
+
+
+def test_areas_follow_the_boxes(scenes, v2, turn):
+    dataset = scenes.dataset("objects", ("area",))
+    before = dataset[2][1]["area"]
+    steps = [turn, v2.Resize((32, 128)), v2.ConvertBoundingBoxFormat("XYWH"), v2.Resize((16, 32))]
+    np.testing.assert_allclose(dataset.transform(v2.Compose(steps))[2][1]["area"], before / 8)
+    turned = dataset.transform(v2.RandomRotation((30, 30), expand=True))
+    np.testing.assert_allclose(turned[2][1]["area"], before)
+
+
+def test_padding_does_not_bring_back_a_keypoint_that_was_cut_off(scenes, v2, turn):
+    dataset = scenes.dataset("objects", ("keypoints",))
+    steps = [turn, v2.CenterCrop((24, 40))]
+    cropped = dataset.transform(v2.Compose(steps))[3][1]["keypoints"][..., 2]
+    padded = dataset.transform(v2.Compose([*steps, v2.Pad(60)]))[3][1]["keypoints"][..., 2]
+    assert set(cropped.ravel().tolist()) == {0, 2} and padded.tolist() == cropped.tolist()
