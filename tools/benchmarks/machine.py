@@ -24,7 +24,8 @@ def describe() -> str:
 
 def conditions(options: argparse.Namespace) -> str:
     images = "real photographs" if options.source else "generated images"
+    unit = "second" if options.seconds == 1 else "seconds"
     return (
-        f"These are medians of {options.runs} runs of up to {options.seconds:g} seconds, on "
+        f"These are medians of {options.runs} runs of up to {options.seconds:g} {unit}, on "
         f"{images} with {options.workers} workers ({describe()})."
     )
