@@ -12,7 +12,6 @@ SLOW = [
     "transforms/test_beside_ultralytics.py",
     "test_docs.py::test_the_examples_run*guides/detection.md",
     "test_docs.py::test_the_examples_run*guides/captions.md",
-    "test_docs.py::test_the_examples_run*-ray",
     "gluon/test_gluoncv.py::test_*distributed_as",
     "gluon/test_gluoncv.py::test_an_ssd_learns",
     "gluon/test_detection_iterator.py::test_*distributed_as",

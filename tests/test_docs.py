@@ -34,9 +34,8 @@ LIBRARIES = {
     "pyarrow": r"(import|from) pyarrow|'pack', .*\.parquet'",
     "webdataset": r"(import|from) webdataset",
     "datasets": r"(?m)^(import|from) datasets",
-    "ray": r"import ray\b",
 }
-FIXTURES = {"mxnet": "mx", "ray": "offline_ray"}  # which import the library, and prepare it
+FIXTURES = {"mxnet": "mx"}  # which import the library, and prepare it
 
 
 class Example(NamedTuple):
