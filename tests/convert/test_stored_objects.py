@@ -170,6 +170,16 @@ def test_run_lengths_must_fit_the_image_itself(pack):
     assert "is 100 x 80 pixels, but has run lengths for 80 x 100" in pack(coco([turned]), status=1)
 
 
+@pytest.mark.parametrize(
+    ("used", "ids"), [([2], [2, 9]), ([0], [0, 9]), ([9], [2, 9]), ([0, 2], None)]
+)
+def test_categories_of_one_name_get_the_id_that_their_objects_have(pack, used, ids):
+    content = coco([{"bbox": [5, 5, 9, 9], "category_id": key} for key in used])
+    content["categories"].append({"id": 0, "name": "fox", "supercategory": "none"})
+    assert ("give each category its own name" in pack(content)) == (ids is None)
+    assert column_of("a.rec")[1:3] == (["fox", "owl"], ids)
+
+
 def test_ids_that_are_text(pack):
     content = coco([{"id": "c0ffee", "bbox": [1, 1, 5, 5], "image_id": "x"}], {"id": "x"})
     assert "loses those of 1 annotation" in pack(content)

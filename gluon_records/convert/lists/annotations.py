@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,8 +80,29 @@ def number_classes(
     return classes, numbered(names, classes, source)
 
 
+def _ids_by_name(
+    source: Path, names_by_id: dict[Any, str], used_ids: Container[Any], note: Note
+) -> dict[str, Any]:
+    """Return the id that each name's objects have. It is empty if one name has several such ids.
+
+    Roboflow lists a category without objects first, which often has the name of a real one.
+    """
+    used = {key: name for key, name in names_by_id.items() if key in used_ids}
+    if twice := [name for name, count in Counter(used.values()).items() if count > 1]:
+        note(
+            f"The objects named {some(twice)} have several category ids in {source}, so no "
+            "category_ids are stored. To evaluate by those, give each category its own name."
+        )
+        return {}
+    return {name: key for key, name in [*names_by_id.items(), *used.items()]}
+
+
 def class_column(
-    source: Path, names_by_id: dict[Any, str], reading: ReadOptions, note: Note
+    source: Path,
+    names_by_id: dict[Any, str],
+    reading: ReadOptions,
+    note: Note,
+    used_ids: Container[Any] = (),
 ) -> tuple[Column, dict[Any, int]]:
     """As `number_classes`, for a source that gives its classes ids. Returns each id's number."""
     names = list(dict.fromkeys(names_by_id.values()))
@@ -88,9 +110,10 @@ def class_column(
         note(f"{source} has categories of the same name, and each name becomes one class.")
     classes, by_name = number_classes(source, names, reading, note)
     numbers = {key: by_name[name] for key, name in names_by_id.items()}
-    first_ids = {number: key for key, number in reversed(numbers.items())}
-    ids = [first_ids.get(number) for number in range(len(classes))]
-    return Column("class", classes or None, ids if first_ids else None), numbers
+    own_ids = _ids_by_name(source, names_by_id, used_ids, note)
+    ids_by_number = {by_name[name]: key for name, key in own_ids.items()}
+    ids = [ids_by_number.get(number) for number in range(len(classes))]
+    return Column("class", classes or None, ids if own_ids else None), numbers
 
 
 def images_folder(

@@ -286,13 +286,13 @@ def read_coco(source: Path, reading: ReadOptions, note: Note) -> Listing:
     keypoints = None if reading.boxes_only else coco_details.keypoint_names(parts["categories"])
     categories, images = _by_id(source, parts, "categories"), _by_id(source, parts, "images")
     in_order = sorted(categories, key=lambda key: (isinstance(key, str), key))
-    column, numbers = class_column(
-        source, {id_: categories[id_] for id_ in in_order}, reading, note
-    )
+    objects = _items(source, parts, "annotations")
+    names = {key: categories[key] for key in in_order}
+    used_ids = {one.category for one in objects}
+    column, numbers = class_column(source, names, reading, note, used_ids)
     if keypoints:
         pairs = coco_details.mirrored_pairs(keypoints)
         column = column._replace(keypoints=keypoints, keypoint_pairs=pairs)
-    objects = _items(source, parts, "annotations")
     _add_objects(source, objects, images, numbers, with_details=not reading.boxes_only)
     if not reading.boxes_only:
         _remark_on_ids(source, objects, note)
