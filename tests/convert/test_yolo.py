@@ -123,6 +123,69 @@ def test_folders_need_no_yaml(cli, tmp_path, monkeypatch, pattern, class_file):
     assert "pip install PyYAML" in cli("pack", "set", "b.rec", "--boxes", status=1).err
 
 
+@pytest.mark.parametrize("pattern", ["{kind}/{split}", "{split}/{kind}"])
+@pytest.mark.parametrize("names_in", ["set/a/b/data.yaml", "set/a/classes.txt", "set/classes.txt"])
+def test_folders_around_the_dataset_hide_neither_its_splits_nor_its_names(
+    cli, tmp_path, pattern, names_in
+):
+    draw_splits(tmp_path / "set/a/b", pattern)
+    text = "fox\nowl\n"
+    if names_in.endswith(".yaml"):
+        pytest.importorskip("yaml")
+        folder = pattern.replace("{kind}", "images").format
+        text = f"train: {folder(split='train')}\nval: {folder(split='val')}\n{NAMES}"
+    put(tmp_path / names_in, text.encode())
+    cli("pack", "set", "a.rec", "--boxes")
+    check_splits()
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "prefix", "line"),
+    [
+        ("obj", "obj", "", "data/obj/{}.png"),
+        ("", "", "", "Q:\\darknet\\data\\{}.png"),
+        ("images", "labels", "autosplit_", "./images/{}.png"),
+        ("images", "labels", "", "{}"),
+    ],
+)
+def test_lists_divide_one_folder_of_images(cli, tmp_path, images, labels, prefix, line):
+    draw(tmp_path / "set", images, labels, a=FOX + OWL, b=None, c=OWL)
+    put(tmp_path / "set/obj.names", b"fox\nowl\n")
+    for split, stems in {"train": "ab", "val": "c"}.items():
+        put(tmp_path / f"set/{prefix}{split}.txt", "\r\n".join(map(line.format, stems)).encode())
+    assert "those of the lists" in cli("pack", "set", "a.rec", "--boxes").err
+    check_splits(f"a_{prefix}val.rec")
+
+
+def test_lists_tell_images_of_one_name_apart_by_their_folders(cli, tmp_path):
+    for split, folder, text in [("train", "day", FOX), ("val", "night", OWL)]:
+        draw(tmp_path / "set", folder, folder, a=text)
+        put(tmp_path / f"set/{split}.txt", f"data/{folder}/a.png".encode())
+    cli("pack", "set", "a.rec", "--boxes")
+    assert [boxes(), boxes("a_val.rec")] == [{"a.png": [FOX_BOX]}, {"a.png": [OWL_BOX]}]
+
+
+def test_the_label_files_of_images_named_like_splits_are_no_lists(cli, tmp_path):
+    draw(tmp_path / "set", "", "", train1=FOX, test=OWL)
+    cli("pack", "set", "a.rec", "--boxes")
+    assert boxes() == {"train1.png": [FOX_BOX], "test.png": [OWL_BOX]}
+
+
+@pytest.mark.parametrize("pattern", ["%s/{split}/{kind}", "{kind}/%s/{split}"])
+def test_splits_further_down_are_not_mixed(cli, tmp_path, pattern):
+    for part in ("day", "night"):
+        draw_splits(tmp_path / "set", pattern % part)
+    error = cli("pack", "set", "a.rec", "--boxes", status=1).err
+    assert "the splits 'train', 'val', which would be mixed" in error
+
+
+@pytest.mark.parametrize("name", ["train/_annotations.coco.json", "annotations/instances.json"])
+def test_a_folder_in_cocos_format_gets_its_file_named(cli, tmp_path, name):
+    draw(tmp_path / "set", "train", "", a=None)
+    put(tmp_path / "set" / name, b"{}")
+    assert name.partition("/")[2] in cli("pack", "set", "a.rec", "--boxes", status=1).err
+
+
 def test_classes_without_names_keep_their_numbers(cli, tmp_path):
     draw(tmp_path / "set", "images", "labels", a=OWL, b=OWL)
     assert "give --classes" in cli("pack", "set", "a.rec", "--boxes", "--val-ratio", 0.5).err
@@ -175,10 +238,11 @@ def test_keypoints(pack_lines, tmp_path, values, numbers, visibility):
     assert column_of("a.rec")[3:] == (["nose", "l", "r"], [[1, 2]])
 
 
-def test_keypoints_are_not_taken_for_polygons(cli, tmp_path):
-    lines = "".join(f"0 0.5 0.5 0.4 0.{n} 0.4 0.5 0.6 0.45\n" for n in range(30, 60))
+@pytest.mark.parametrize(("values", "points"), [(2, "0.4 0.5 0.6 0.45"), (3, "0.4 0.5 1 0 0 0")])
+def test_keypoints_are_not_taken_for_polygons(cli, tmp_path, values, points):
+    lines = "".join(f"0 0.5 0.5 0.4 0.{n} {points}\n" for n in range(30, 60))
     draw(tmp_path / "set", "images", "labels", a=lines)
-    assert "kpt_shape: [2, 2]" in cli("pack", "set", "a.rec", "--boxes", status=1).err
+    assert f"kpt_shape: [2, {values}]" in cli("pack", "set", "a.rec", "--boxes", status=1).err
 
 
 @pytest.mark.parametrize(
@@ -200,7 +264,7 @@ def test_a_line_as_tools_write_it(pack_lines, text):
     ("line", "more", "message"),
     [
         ("0 0.5 0.5 0.1", "", "3 numbers after its class"),
-        ("0 0.5 0.5 0.1 0.1 0.93", "", "5 numbers after its class"),
+        ("0 0.5 0.5 0.1 0.1 0.93", "", "a prediction's confidence"),
         ("0 0.5 0.5 0.1 0.1 0.5 0.5 2", "", "their kpt_shape"),
         ("0 0.5 0.5 0.1 0.1 0.5 0.5 2 0.5 0.5 2", "", "their kpt_shape"),
         ("0 50 40 10 10", "", "the coordinate 50"),

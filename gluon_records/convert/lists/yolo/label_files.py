@@ -72,7 +72,9 @@ class LabelFiles:
 
     def class_file(self, root: Path) -> Path | None:
         """Return the file of class names, which tools put at the top or among the labels."""
-        for folder in dict.fromkeys([root, *self._trees, *self._folders.values(), *self._folders]):
+        among_labels = [*self._trees, *self._folders.values(), *self._folders]
+        between = [one for images in self._folders for one in images.parents if root in one.parents]
+        for folder in dict.fromkeys([root, *among_labels, *between]):
             names = {name.lower(): name for name in os.listdir(folder)}
             files = (folder / names[name] for name in CLASS_FILES if name in names)
             if file := next((one for one in files if one not in self._claimed), None):

@@ -95,8 +95,13 @@ def _shape(values: list[float], shape: KeypointShape | None) -> tuple[Box, Detai
         return _box(values[:_BOX]), Details(keypoints=_keypoints(values[_BOX:], shape))
     if len(values) == _BOX:
         return _box(values), Details()
+    if len(values) == _BOX + 1:
+        raise Malformed(
+            f"{count} after its class, not the 4 of a box: if the last is a prediction's "
+            "confidence or a tracker's id, remove it"
+        )
     if len(values) < _BOX or len(values) % 2:
-        remedy = f": {_IF_KEYPOINTS}" if len(values) > _BOX + 1 else ""
+        remedy = f": {_IF_KEYPOINTS}" if len(values) > _BOX else ""
         raise Malformed(
             f"{count} after its class, not the 4 of a box or the pairs of a polygon{remedy}"
         )
@@ -118,10 +123,18 @@ def labelled(
     return Labelled(int(class_id), *_shape(values, shape))
 
 
-def could_be_keypoints(points: Array) -> bool:
-    """Whether a polygon's first four numbers are also a box that holds the rest of its points."""
-    centre, size, rest = points[0], points[1], points[2:]
-    rest = rest[(rest > 0).all(axis=1)]
-    slack = 0.02
+def _holds_its_points(box: Array, points: Array) -> bool:
+    centre, size, slack = box[:2], box[2:], 0.02
+    points = points[(points > 0).all(axis=1)]
     box_fits = (np.abs(centre - 0.5) + size / 2 <= 0.5 + slack).all()
-    return bool(box_fits and (np.abs(rest - centre) <= size / 2 + slack).all())
+    return bool(box_fits and (np.abs(points - centre) <= size / 2 + slack).all())
+
+
+def possible_keypoint_shape(polygons: list[Array]) -> KeypointShape | None:
+    """Return the shape with which polygons of one size would all be a box and its keypoints."""
+    lines = np.reshape(polygons, (len(polygons), -1))
+    boxes, rest = lines[:, :_BOX], lines[:, _BOX:]
+    if rest.shape[1] % 3 == 0 and np.isin(rest[:, 2::3], (0, 1)).all():  # a flag after each point
+        return KeypointShape(rest.shape[1] // 3, 3)
+    points = rest.reshape(len(rest), -1, 2)
+    return KeypointShape(points.shape[1], 2) if all(map(_holds_its_points, boxes, points)) else None

@@ -1,4 +1,4 @@
-"""Where the images of each split are: as a data.yaml says, or as the folders show."""
+"""Finding a data.yaml, and the images of each split that it names."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Listed(NamedTuple):
     problem: str | None = None
 
 
-def _absolute(path: Path) -> Path:
+def absolute(path: Path) -> Path:
     """Links stay as they are, since the labels lie beside a link rather than beside its target."""
     return Path(os.path.abspath(path))
 
@@ -51,50 +51,12 @@ def config_in(folder: Path, encoding: str | None, note: Note) -> Config | None:
 
 def config_above(folder: Path, encoding: str | None, note: Note) -> Config | None:
     """Return the data.yaml of the dataset that `folder` is a split of, as train/ may be."""
-    folder = _absolute(folder)
+    folder = absolute(folder)
     while is_split(folder.name) or folder.name.lower() == "images":
         folder = folder.parent
         if (folder / "data.yaml").is_file():
             return read_config(folder / "data.yaml", encoding, note)
     return None
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    inside = (path for path in sorted(folder.iterdir()) if not is_hidden_or_system(path.name))
-    return [path for path in inside if path.is_dir()]
-
-
-def _images_folder(folder: Path) -> Path:
-    """Its images/, or else itself."""
-    return next((one for one in _subfolders(folder) if one.name.lower() == "images"), folder)
-
-
-def _holds_images(folder: Path, finder: Finder, note: Note) -> bool:
-    tree = walk(folder, note, is_hidden_or_system)
-    return any(finder.is_wanted(name) for _, names in tree for name in names)
-
-
-def layout_of_folder(source: Path, finder: Finder, note: Note) -> Layout:
-    """The splits are images/train and so on, or train/images, or train/. Else all is one split."""
-    root = _absolute(source)
-    home = _images_folder(root)
-    folders = [one for one in _subfolders(home) if _holds_images(one, finder, note)]
-    splits = {one.name: [_images_folder(one)] for one in folders if is_split(one.name)}
-    if not splits:
-        return Layout(root, {TRAIN: [home]})
-    others = [one.name for one in folders if one.name not in splits]
-    others += filter(finder.is_wanted, sorted(os.listdir(home)))
-    training = [name for name in splits if "train" in name.lower()]
-    if others and (home != root or not training):
-        raise InputError(
-            f"{home} has the splits {some(splits)}, but also {some(others)}. Move those into a "
-            "split or out of the dataset, or name the splits in a data.yaml."
-        )
-    if others:
-        note(f"Left out what is in none of the splits of {source}: {some(others)}.")
-    if len(training) == 1:
-        splits[TRAIN] = splits.pop(training[0])
-    return Layout(root, splits)
 
 
 def _names_in(path: str) -> list[str]:
@@ -117,16 +79,14 @@ def _places(written: str, starts: list[Path]) -> Iterator[Path]:
 
 
 def _find(written: str, starts: list[Path]) -> Path | None:
-    return next(
-        (_absolute(path) for path in _places(written, starts) if os.path.exists(path)), None
-    )
+    return next((absolute(path) for path in _places(written, starts) if os.path.exists(path)), None)
 
 
 def _find_split(written: str, root: Path, config: Config) -> Path | None:
     # Roboflow means the folder beside its data.yaml, even if there is another export above that.
     inside = root / written.removeprefix("../")
     if config.is_roboflows and os.path.exists(inside):
-        return _absolute(inside)
+        return absolute(inside)
     return _find(written, [root])
 
 
@@ -150,14 +110,14 @@ def _root(config: Config, note: Note) -> Path:
     first = (config.splits.get(TRAIN) or next(iter(config.splits.values())))[0]
     found = (root for root in roots if os.path.isdir(root) and _find_split(first, root, config))
     root = next(found, roots[0])
-    if _absolute(root) != _absolute(roots[0]):
+    if absolute(root) != absolute(roots[0]):
         note(f"The dataset of {config.source} is taken from {root}; --root names another folder.")
     return root
 
 
 def layout_of_config(config: Config, given_root: Path | None, note: Note) -> Layout:
     """Exports often name a split that they lack, so only `train` has to be there."""
-    root = _absolute(given_root or _root(config, note))
+    root = absolute(given_root or _root(config, note))
     splits, found = {}, {}
     for split, written in config.splits.items():
         found.update({one: path for one in written if (path := _find_split(one, root, config))})

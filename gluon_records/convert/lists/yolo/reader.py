@@ -16,17 +16,10 @@ from ..finder import Finder, relative
 from ..outlines import Malformed, Polygons
 from ..text import read_text
 from .config import Config, read_config
+from .folders import layout_of_folder, nested_folders
 from .label_files import LabelFiles
-from .label_lines import cells_of, could_be_keypoints, labelled
-from .layout import (
-    Layout,
-    Listed,
-    config_above,
-    config_in,
-    images_of,
-    layout_of_config,
-    layout_of_folder,
-)
+from .label_lines import cells_of, labelled, possible_keypoint_shape
+from .layout import Layout, Listed, config_above, config_in, images_of, layout_of_config
 
 _ENOUGH_TO_TELL = 20  # objects; fewer polygons could all look like keypoints by chance
 
@@ -45,7 +38,8 @@ def _config_and_layout(
 ) -> tuple[Config | None, Layout]:
     encoding = reading.text_encoding
     if source.is_dir():
-        config = config_in(source, encoding, note)
+        folders = nested_folders(source, Finder(source, reading.exts), note)
+        config = next(filter(None, (config_in(one, encoding, note) for one in folders)), None)
     elif not (config := read_config(source, encoding, note)):
         raise InputError(
             f"{source} has none of the keys 'train', 'val' and 'names'. Give the dataset's "
@@ -54,7 +48,7 @@ def _config_and_layout(
     if config and config.splits:
         return config, layout_of_config(config, reading.root, note)
     folder = reading.root or (source if source.is_dir() else source.parent)
-    layout = layout_of_folder(folder, Finder(folder, reading.exts), note)
+    layout = layout_of_folder(folder, Finder(folder, reading.exts), encoding, note)
     return config or config_above(folder, encoding, note), layout
 
 
@@ -127,12 +121,13 @@ def _refuse_keypoints_as_polygons(source: Path, images: list[Annotated]) -> None
     outlines = [one.outline for image in images for one in image.details or ()]
     polygons = [one.points for one in outlines if isinstance(one, Polygons)]
     are_alike = len(polygons) == len(outlines) and len(set(map(len, polygons))) == 1
-    if are_alike and len(polygons) >= _ENOUGH_TO_TELL and all(map(could_be_keypoints, polygons)):
-        points = len(polygons[0]) - 2
+    if not are_alike or len(polygons) < _ENOUGH_TO_TELL:
+        return
+    if shape := possible_keypoint_shape(polygons):
         raise InputError(
             f"each line of the labels of {source} could be a polygon, or a box and "
-            f"{counted(points, 'keypoint')}. Put a data.yaml there with the classes' 'names' and, "
-            f"if they are keypoints, with 'kpt_shape: [{points}, 2]'."
+            f"{counted(shape.points, 'keypoint')}. Put a data.yaml there with the classes' 'names' "
+            f"and, if they are keypoints, with 'kpt_shape: {list(shape)}'."
         )
 
 
@@ -152,6 +147,12 @@ def _paired(
     return splits
 
 
+def _coco_files(folder: Path) -> list[Path]:
+    """Return the files that are named and placed as COCO's, CVAT's and Roboflow's are."""
+    patterns = "annotations/*.json", "*coco*.json", "*/*coco*.json"
+    return sorted({file for pattern in patterns for file in folder.glob(pattern)})
+
+
 def _check_labels_exist(source: Path, splits: dict[str, _Split], labels: LabelFiles) -> None:
     """The first split is `train`, if there is one. Others may have no labels, as tests often do."""
     first = next(iter(splits.values()), [])
@@ -168,6 +169,11 @@ def _check_labels_exist(source: Path, splits: dict[str, _Split], labels: LabelFi
     if found:
         folder = labels.folder_for(found[0].parent)
         lacks = f"no label files, such as {found[0].stem}.txt in {folder} or in a labels/"
+    if source.is_dir() and (coco := _coco_files(source)):
+        raise InputError(
+            f"{source} has {lacks}. If its boxes are in COCO's format, give the .json file itself "
+            f"as the source, one at a time: {some(map(str, coco), 3)}."
+        )
     raise InputError(
         f"{source} holds no .xml files of Pascal VOC and, as a dataset of YOLO, has {lacks}. With "
         "--boxes, give one of those, COCO's .json file itself, or a CSV with one row for each box."
