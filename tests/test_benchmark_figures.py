@@ -184,7 +184,8 @@ def test_the_docs_have_a_place_for_each_block_and_nothing_else_changes(part, hea
     def read(root):
         return "".join((root / page).read_text(encoding="utf-8") for page in pages)
 
-    others = dict.fromkeys(["costs", "cliffs", "remote", "cores", "detection"], r"\1")
+    blocks = ["costs", "cliffs", "remote", "cores", "detection", "captions", "shards"]
+    others = dict.fromkeys(blocks, r"\1")
     reports = {"headline": headline, "costs": harness.Report("", {}, blocks=[*others.items()])}
     results.write(reports, "a machine", tmp_path)
     with pytest.raises(harness.BenchmarkError, match="benchmark: other"):

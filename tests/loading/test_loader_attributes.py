@@ -155,6 +155,8 @@ TABLE = {
     "collate_fn": Row(len, list, {**PROCESSES, "persistent_workers": True}, TORCH),
     "batch_transform": Row(len, list, THREADS),
     "mix": Row(T.Mixup(12), batches, {"seed": 0}),
+    "ragged": Row("list", lambda loader: type(next(iter(loader))[0]), THREADS),
+    "pad_multiple": Row(20, lambda loader: next(iter(loader))[0].shape, {"ragged": "pad"}),
     "on_error": Row("skip", outcome, damaged=True),
     "max_skipped": Row(0, outcome, {"on_error": "skip"}, damaged=True),
     "num_workers": Row(1, made_in("kind"), {"num_workers": 0, **LOCATED}),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from gluon_records import DataLoader, ImageRecordDataset
+from gluon_records.engine.task import Task
 from gluon_records.loading.executors.lookahead import Lookahead
 from gluon_records.storage import demand, network, open_storage, read_ahead, slots
 
@@ -79,7 +80,8 @@ def test_a_distant_server_gets_more_requests_at_once_up_to_the_limit(http, tmp_p
 def test_more_is_fetched_ahead_and_known_when_more_is_used_during_a_fetch(http, tmp_path, clock):
     dataset = ImageRecordDataset(http.put(large_rec(tmp_path / "a.rec", 64)))
     fetcher = dataset._pipeline.source.container.storage.fetcher
-    lookahead, tasks = Lookahead.of(dataset._pipeline), [SimpleNamespace(indices=np.arange(64))]
+    lookahead = Lookahead.of(dataset._pipeline)
+    tasks = [Task(indices=np.arange(64), seeds=np.arange(64))]
     before = fetcher.needed_bytes
     list(DataLoader(dataset, 64, num_workers=0))
     lookahead.add(tasks)
