@@ -274,3 +274,15 @@ def test_without_pyarrow_the_extra_is_named(cli, monkeypatch):
     write("one.parquet", image=jpegs(1))
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "its parquet extra" in cli("pack", "one.parquet", "a.rec", status=1).err
+
+
+@pytest.mark.parametrize("ids", [[391895, 7], ["a1", None]])
+def test_a_column_of_image_ids_is_what_the_dataset_gives(cli, ids):
+    write("set.parquet", image=jpegs(2), image_id=ids)
+    cli("pack", "set.parquet", "a.rec")
+    cli("verify", "a.rec")
+    cli("extract", "a.rec", "out")
+    cli("pack", "out/list.jsonl", "b.rec")
+    for packed in map(ImageRecordDataset, ["a.rec", "b.rec"]):
+        assert packed.fields == ["image_id"] and list(packed.column("image_id")) == ids
+        assert [one["id"] for one in packed.as_dict(pixels="image", id="image_id")] == ids

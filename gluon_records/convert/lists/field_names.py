@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ...base.messages import Note, some
 from ...errors import InputError
-from ...records.annotation import FIELD_NAME, IMAGE_ID
+from ...records.annotation import FIELD_NAME
 
 NONE = "0"  # as the value of --fields or --label-columns
 LONGEST_NAME = 255  # bytes
 MOST_FIELDS = 65535
-TAKEN_NAMES = {"image", "label", FIELD_NAME, IMAGE_ID}
+TAKEN_NAMES = {"image", "label", FIELD_NAME}
 
 
 def wants_none(wanted: Sequence[str] | None, titles: Iterable[str] = ()) -> bool:

@@ -11,7 +11,6 @@ from ...base.shell import quoted
 from ...base.text import read_bytes, verbatim_lines
 from ...base.types import Array
 from ...errors import BadRecordError, InputError, RecordError, file_error
-from ...records.annotation import IMAGE_ID
 from ...records.checks import spread
 from ...records.checksums import open_sums
 from ...records.fields import FieldsError, fields_in
@@ -77,7 +76,7 @@ class Earlier:
         for row in spread(len(self.index.offsets), _SAMPLE).tolist():
             try:
                 header, data = unpack(read_row(self.file, self.index, row).payload)
-                return [name for name in fields_in(data, header.id2) if name != IMAGE_ID]
+                return list(fields_in(data, header.id2))
             except (BadRecordError, FieldsError) as error:
                 problem = error
         raise file_error(self.file.path, f"has damaged records: {problem}", "Copy it again.")

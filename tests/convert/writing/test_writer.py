@@ -288,3 +288,13 @@ def test_importing_the_package_does_not_load_the_writer(tmp_path):
     assert gluon_records.RecordWriter and not hasattr(gluon_records, "Writer")
     """
     run_script(tmp_path, script)
+
+
+def test_an_image_id_is_a_field_like_any_other(tmp_path):
+    with RecordWriter(path := tmp_path / "a.rec") as writer:
+        writer.add(IMAGE, image_id=70, caption="a")
+    with RecordWriter(path, append=True) as writer:
+        with pytest.raises(InputError, match="lacks 'image_id'"):
+            writer.add(IMAGE, caption="b")
+        writer.add(IMAGE, caption="b", image_id=5)
+    assert ImageRecordDataset(path).column("image_id").tolist() == [70, 5]
