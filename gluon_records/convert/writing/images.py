@@ -12,7 +12,7 @@ import numpy as np
 
 from ...base.types import Array
 from ...images.encoded import MAX_PIXELS
-from ...images.formats import ImageError
+from ...images.formats import ImageError, describe
 from ..encoding import check, without_loss
 from ..lists.finder import check_size, read_file
 
@@ -26,7 +26,21 @@ class StoredImage(NamedTuple):
     source: str | None = None  # the file that it was read from
 
 
+def _holds_a_file(array: Array) -> bool:
+    """Whether it is encoded bytes. Older versions of `cv2.imencode` return those as a column."""
+    if array.dtype != np.uint8 or array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        return False
+    if array.ndim == 1:
+        return True
+    try:
+        return describe(array.tobytes()) is not None
+    except ImageError:  # a column of pixels that merely starts like a file
+        return False
+
+
 def _from_array(pixels: Array) -> bytes:
+    if _holds_a_file(pixels):
+        return pixels.tobytes()
     if pixels.ndim not in (2, 3) or not pixels.size:
         raise ImageError(f"has the shape {pixels.shape}: give (height, width, channels)")
     if pixels.dtype.kind not in "uif":
@@ -67,6 +81,8 @@ def _is_a(value: object, module: str, name: str) -> bool:
 def _encoded(image: Any) -> StoredImage:
     if isinstance(image, (bytes, bytearray, memoryview)):
         return StoredImage(bytes(image))
+    if isinstance(image, io.BytesIO):
+        return StoredImage(image.getvalue())
     if isinstance(image, (str, os.PathLike)):
         path = Path(os.fsdecode(image))
         return StoredImage(read_file(path), path.as_posix())

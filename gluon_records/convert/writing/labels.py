@@ -25,6 +25,11 @@ class Numbered(NamedTuple):
     new_names: list[tuple[int, str]]  # the column and the name of each class that it would add
 
 
+def _text(name: str) -> str:
+    """Return a name as a plain str. Of an Enum's member, `str` would give "Animal.CAT"."""
+    return str.__str__(name)
+
+
 def checked_classes(classes: Iterable[str]) -> list[str]:
     """Return the argument `classes` as a list."""
     is_unordered = isinstance(classes, (set, frozenset, Mapping))
@@ -40,7 +45,7 @@ def checked_classes(classes: Iterable[str]) -> list[str]:
         raise InputError("classes is empty. Name the classes, or leave it out.")
     if twice := [name for name, count in Counter(map(canonical, names)).items() if count > 1]:
         raise InputError(f"classes names {twice[0]!r} twice. Make the names distinct.")
-    return list(map(str, names))
+    return list(map(_text, names))
 
 
 def with_classes(columns: list[Column], classes: list[str]) -> list[Column]:
@@ -138,7 +143,7 @@ class Labels:
 
     def _of_value(self, place: int, value: Any, new_names: list[tuple[int, str]]) -> float:
         if isinstance(value, str):
-            return self._of_name(place, str(value), new_names)
+            return self._of_name(place, _text(value), new_names)
         number, count = _number(value), self._class_count(place)
         if count and number != NO_LABEL and not (0 <= number < count and number == int(number)):
             raise InputError(

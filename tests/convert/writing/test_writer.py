@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import enum
 import gc
 import io
 import json
@@ -61,6 +62,15 @@ def test_encoded_bytes_are_stored_unchanged(tmp_path):
     path = written(tmp_path / "a.rec", [IMAGE, bytearray(png), memoryview(IMAGE), file, str(file)])
     assert [image for image, _ in stored(path)] == [IMAGE, png, IMAGE, png, png]
     assert ImageRecordDataset(path).files == [None] * 3 + [file.as_posix()] * 2
+
+
+def test_encoded_bytes_in_an_array_or_a_buffer_are_not_taken_for_pixels(tmp_path):
+    flat = np.frombuffer(IMAGE, np.uint8)
+    path = written(tmp_path / "a.rec", [flat, flat[:, None], io.BytesIO(IMAGE)])
+    assert [image for image, _ in stored(path)] == [IMAGE] * 3
+    column = np.array([[255], [216], [7]], np.uint8)  # a JPEG starts with the same two bytes
+    ((image, _),) = ImageRecordDataset(written(tmp_path / "b.rec", [column]), flag=0)
+    assert image[..., 0].tolist() == column.tolist()
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", ">u2", "i2", "f4"])
@@ -130,6 +140,22 @@ def test_labels_are_numbers_vectors_or_names(tmp_path):
     names = [None, "z", "é", np.str_("z"), "e\u0301", 1]
     assert labelled(tmp_path / "c.rec", names) == ([-1, 0, 1, 0, 1, 1], ["z", "é"])
     assert labelled(tmp_path / "d.rec", ["b", 0], classes=["a", "b", "c"]) == ([1, 0], list("abc"))
+
+
+def test_an_enums_member_is_the_name_that_it_equals(tmp_path):
+    animal = enum.Enum("Animal", {"CAT": "cat", "DOG": "dog"}, type=str)
+    labels = [animal.DOG, "dog", "cat"]
+    assert labelled(tmp_path / "a.rec", labels) == ([0, 0, 1], ["dog", "cat"])
+    assert labelled(tmp_path / "b.rec", labels, classes=animal) == ([1, 1, 0], ["cat", "dog"])
+
+
+def test_a_whole_label_is_stored_exactly_or_refused(tmp_path):
+    exact = [2**24, -(2**24), 2**24 + 2, np.int64(2**40)]
+    assert labelled(tmp_path / "a.rec", exact) == (exact, None)
+    for label in (2**24 + 1, np.int64(2**24 + 1), np.array([0, 2**24 + 1])):
+        with pytest.raises(InputError, match="16,777,217 would be stored as 16,777,216"):
+            labelled(tmp_path / "b.rec", [label])
+    assert labelled(tmp_path / "b.rec", [float(2**24 + 1)]) == ([2**24], None)
 
 
 CIRCLE = []
