@@ -128,7 +128,6 @@ def test_img2datasets_failed_rows_are_unreadable_images(cli, tmp_path):
 
 
 def test_values_that_json_lacks_are_converted_with_a_remark(cli):
-    code = uuid.UUID(int=1)
     columns = {
         "blob": ([{"inner": [b"\xff\0"]}], {"inner": ["/wA="]}),
         "at": (pa.array([1_000_000_001], pa.timestamp("ns")), "1970-01-01 00:00:01.000000001"),
@@ -136,8 +135,10 @@ def test_values_that_json_lacks_are_converted_with_a_remark(cli):
         "wait": (pa.array([5], pa.duration("ms")), 5),
         "price": ([decimal.Decimal("0.10")], "0.10"),
         "counts": (pa.array([[(1, "a")]], pa.map_(pa.int8(), pa.string())), [[1, "a"]]),
-        "code": (pa.array([code.bytes], pa.uuid()), str(code)),
     }
+    if hasattr(pa, "uuid"):  # older versions lack the type
+        code = uuid.UUID(int=1)
+        columns["code"] = pa.array([code.bytes], pa.uuid()), str(code)
     plain = {"half": np.array([0.5], np.float16), "large": [2**62 + 1], "far": [math.inf]}
     plain["raw"] = [b"\xff"]
     plain["kind"] = pa.array(["x"]).dictionary_encode()
@@ -286,3 +287,44 @@ def test_a_column_of_image_ids_is_what_the_dataset_gives(cli, ids):
     for packed in map(ImageRecordDataset, ["a.rec", "b.rec"]):
         assert packed.fields == ["image_id"] and list(packed.column("image_id")) == ids
         assert [one["id"] for one in packed.as_dict(pixels="image", id="image_id")] == ids
+
+
+def test_json_columns_come_back_as_datasets_gives_them(cli, datasets):
+    if not hasattr(datasets, "Json"):
+        pytest.skip("this version of datasets has no Json")
+    rows = [{"meta": {"a": [1, "b"]}, "notes": [{"n": 1}, [2]]}, {"meta": None, "notes": []}]
+    kinds = {"meta": datasets.Json(), "notes": datasets.List(datasets.Json())}
+    features = datasets.Features(image=datasets.Image(), **kinds)
+    whole = [{"image": image, **row} for image, row in zip(jpegs(2), rows)]
+    dataset = datasets.Dataset.from_list(whole, features)
+    dataset.to_parquet("set.parquet")
+    cli("pack", "set.parquet", "a.rec")
+    assert fields_in("a.rec") == list(dataset.remove_columns("image")) == rows
+
+
+def test_an_image_may_be_a_struct_without_a_path(cli):
+    write("set.parquet", image=[{"bytes": data} for data in jpegs(2)])
+    cli("pack", "set.parquet", "a.rec")
+    assert images_in("a.rec") == jpegs(2)
+
+
+@pytest.mark.parametrize("title", ["label", "Label", "labels", "cls"])
+def test_the_usual_titles_of_labels(cli, title):
+    write("set.parquet", jpg=jpegs(3), **{title: [2, 0, 1]})
+    cli("pack", "set.parquet", "a.rec")
+    assert labels_in("a.rec") == [2, 0, 1]
+
+
+def test_no_label_is_nan_or_infinite(cli):
+    write("set.parquet", image=jpegs(2), label=[0.5, math.nan], far=[1, math.inf])
+    assert "1 row has no 'label'" in cli("pack", "set.parquet", "a.rec").err
+    assert labels_in("a.rec") == [0.5, -1]
+    said = cli("pack", "set.parquet", "b.rec", "--label-columns", "far", status=1).err
+    assert "'far' has 'inf'" in said
+
+
+def test_an_unfinished_download_gets_a_remark(cli):
+    for name in ("train-00000-of-00003", "train-00002-of-00003", "test-00000-of-00001"):
+        write(f"set/{name}.parquet", image=jpegs(1))
+    said = cli("pack", "set", "a.rec").err
+    assert "only 2 of the 3 files of 'train'" in said and "files of 'test'" not in said

@@ -11,7 +11,7 @@ from .entries import Entry, Listing, ReadOptions
 from .field_names import chosen_columns, stored_names
 from .metadata import file_title, jsonl_rows
 from .text import read_text
-from .value_labels import LABEL_TITLES, holds_labels, labels_of
+from .value_labels import holds_labels, label_titles, labels_of
 
 
 def is_metadata_list(source: Path, reading: ReadOptions) -> bool:
@@ -32,7 +32,7 @@ def read_metadata_list(source: Path, reading: ReadOptions, note: Note) -> Listin
     if reading.label_columns:
         chosen = chosen_columns(source, titles, reading.label_columns, "--label-columns")
     else:
-        free = [one for one in LABEL_TITLES if one in titles and one not in (reading.fields or ())]
+        free = [one for one in label_titles(titles) if one not in (reading.fields or ())]
         chosen = [title for title in free if holds_labels(values[title])][:1]
     columns, labels = labels_of(
         source, list(map(Column, chosen)), [values[one] for one in chosen], len(rows), reading, note

@@ -16,7 +16,8 @@ from .finder import Finder
 
 PARQUET = (".parquet", ".parq", ".pq")
 TARS = (".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_NUMBERED = re.compile(r"(?P<split>.+?)-[0-9]{5,}-of-[0-9]{5,}")  # as Hugging Face names them
+# As Hugging Face names them.
+_NUMBERED = re.compile(r"(?P<split>.+?)-[0-9]{5,}-of-(?P<total>[0-9]{5,})")
 _SPLIT_WORD = re.compile(
     r"(?<![a-z])(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval(uation)?|unlabell?ed)"
     r"(set|data|split)?(_(?P<rest>[a-z][a-z_]*)(?![0-9a-z]))?(?![a-z])"
@@ -110,6 +111,18 @@ def _check_one_subset(source: Path, files: list[Path]) -> None:
         )
 
 
+def _remark_on_missing(folder: Path, files: Sequence[Path], note: Note) -> None:
+    """A download that was broken off leaves whole files, so only their names show it."""
+    matches = filter(None, (_NUMBERED.match(file.name) for file in files))
+    counts = Counter((match["split"], int(match["total"])) for match in matches)
+    for (split, total), count in counts.items():
+        if count < total:
+            note(
+                f"{folder} has only {count:,} of the {total:,} files of {split!r}. To get the "
+                "whole split, download the others, and pack it again."
+            )
+
+
 def by_split(files: Sequence[Path], note: Note, *, folder: Path | None) -> dict[str, list[Path]]:
     """Return the files of each split. If there is only one, it counts as the training split.
 
@@ -118,6 +131,8 @@ def by_split(files: Sequence[Path], note: Note, *, folder: Path | None) -> dict[
     counts = Counter(map(os.path.abspath, files))
     if twice := [path for path, count in counts.items() if count > 1]:
         raise InputError(f"{twice[0]} is given more than once. Name each file once.")
+    if folder:
+        _remark_on_missing(folder, files, note)
     names = short_names(files)
     named = [_split_of(name) for name in names]
     splits: dict[str, list[Path]] = defaultdict(list)

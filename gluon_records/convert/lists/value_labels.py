@@ -15,19 +15,29 @@ from ...records.header import EXACT_INTEGERS
 from ..classes import Column, numbered, ordered
 from .entries import NO_LABEL, Label, ReadOptions, label_of, remark_on_no_labels
 
-LABEL_TITLES = ("label", "labels")
+_LABEL_TITLES = ("label", "labels", "cls")  # the last is WebDataset's
 _LARGEST = float(np.finfo(np.float32).max)
+
+
+def label_titles(titles: Sequence[str]) -> list[str]:
+    """Return those that a column of labels usually has, with the likeliest first."""
+    return [title for usual in _LABEL_TITLES for title in titles if title.lower() == usual]
+
+
+def _with_gaps(values: Sequence[Any]) -> list[Any]:
+    """Return the values with None for NaN, which is how NumPy and pandas mark a missing one."""
+    return [None if isinstance(one, float) and math.isnan(one) else one for one in values]
 
 
 def _fits_a_label(value: Any) -> bool:
     if isinstance(value, float):
-        return not math.isfinite(value) or abs(value) <= _LARGEST
+        return abs(value) <= _LARGEST
     return isinstance(value, int) and abs(value) <= EXACT_INTEGERS
 
 
 def holds_labels(values: Sequence[Any]) -> bool:
     """Whether they are all class names, or all numbers that a float32 holds."""
-    known = [value for value in values if value is not None]
+    known = [value for value in _with_gaps(values) if value is not None]
     return all(isinstance(value, str) for value in known) or all(map(_fits_a_label, known))
 
 
@@ -39,7 +49,7 @@ def _labelled(
         odd = next((one for one in values if one is not None and not _fits_a_label(one)), None)
         raise InputError(
             f"{source}: column {own.name!r} has {str(odd)[:60]!r}, but a label is either a class "
-            f"name in every row, or a number of at most {EXACT_INTEGERS:,} if it is whole. Choose "
+            f"name in every row, or a finite number, of at most {EXACT_INTEGERS:,} if it is whole. Choose "
             "another with --label-columns, or give that 0 for none."
         )
     words = dict.fromkeys(value for value in values if isinstance(value, str))
@@ -83,6 +93,7 @@ def labels_of(
     if not own:
         remark_on_no_labels(source, note)
         return given, [NO_LABEL] * count
+    values = list(map(_with_gaps, values))
     triples = zip(own, values, _given(source, own, given))
     columns, numbers = zip(*(_labelled(source, *triple) for triple in triples))
     note(f"{source}: the labels are in {some(column.name for column in own)}.")

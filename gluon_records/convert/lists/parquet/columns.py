@@ -12,7 +12,7 @@ from ....errors import InputError
 from ...classes import Column
 from ..entries import NO_LABEL, ReadOptions
 from ..field_names import chosen_columns, stored_names
-from ..value_labels import LABEL_TITLES, holds_labels
+from ..value_labels import holds_labels, label_titles
 from .files import ParquetFile, arrow
 from .values import changes, conversions, is_binary
 
@@ -24,9 +24,10 @@ def _kind(feature: Any) -> Any:
 
 
 def _may_hold_images(kind: Any) -> bool:
-    """Whether it is bytes, or Hugging Face's pair of `bytes` and `path`."""
-    is_pair = arrow().types.is_struct(kind) and {one.name for one in kind} == {"bytes", "path"}
-    return is_pair or is_binary(kind)
+    """Whether it is bytes, or Hugging Face's struct of `bytes` and `path`, or of `bytes` alone."""
+    if not arrow().types.is_struct(kind):
+        return is_binary(kind)
+    return {one.name for one in kind} in ({"bytes", "path"}, {"bytes"})
 
 
 def image_title(file: ParquetFile, wanted: str | None) -> str:
@@ -69,7 +70,7 @@ def _is_small(files: Sequence[ParquetFile], title: str) -> bool:
     return not any(kind.num_fields or any(conversions(kind)) for kind in kinds)
 
 
-def _label_titles(source: Path, files: Sequence[ParquetFile], reading: ReadOptions) -> list[str]:
+def _chosen_labels(source: Path, files: Sequence[ParquetFile], reading: ReadOptions) -> list[str]:
     titles = _titles(files)
     if reading.label_columns:
         chosen = chosen_columns(source, titles, reading.label_columns, "--label-columns")
@@ -80,8 +81,8 @@ def _label_titles(source: Path, files: Sequence[ParquetFile], reading: ReadOptio
             )
         return chosen
     free = [one for one in titles if one not in (reading.fields or ()) and _is_small(files, one)]
-    for title in LABEL_TITLES:
-        if title in free and holds_labels([one for file in files for one in file.values(title)]):
+    for title in label_titles(free):
+        if holds_labels([one for file in files for one in file.values(title)]):
             free = [title, *(other for other in free if other != title)]
             return [one for one in free if one == title or _has_classes(files, one)]
     return [title for title in free if _has_classes(files, title)]
@@ -122,7 +123,7 @@ def label_columns(
     source: Path, files: Sequence[ParquetFile], reading: ReadOptions
 ) -> tuple[list[Column], list[list[Any]]]:
     """Return the labels' titles with any class names, and their values in all the files."""
-    pairs = [_label_column(files, title) for title in _label_titles(source, files, reading)]
+    pairs = [_label_column(files, title) for title in _chosen_labels(source, files, reading)]
     return [column for column, _ in pairs], [values for _, values in pairs]
 
 

@@ -59,7 +59,7 @@ class _RowGroups(Container):
                 columns[name] = (
                     field_values(batch.column(title)) if is_there else [None] * len(batch)
                 )
-            except (ValueError, OverflowError, NotImplementedError) as error:
+            except (ValueError, OverflowError, NotImplementedError, RecursionError) as error:
                 raise InputError(
                     f"{file.path} has a value in column {title!r} that cannot be read ({error}). "
                     "Correct it, or name the other columns with --fields."
@@ -70,7 +70,7 @@ class _RowGroups(Container):
         try:
             value = cell.as_py()
             image, path = (
-                (value["bytes"], value["path"]) if isinstance(value, dict) else (value, None)
+                (value["bytes"], value.get("path")) if isinstance(value, dict) else (value, None)
             )
             if image is None and path and isinstance(path, str):
                 image = read_inside(path, self._images_root or file.path.parent)

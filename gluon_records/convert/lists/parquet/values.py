@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,11 @@ _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nan
 
 def is_binary(kind: Any) -> bool:
     return "binary" in str(kind).partition("<")[0]
+
+
+def _is_json(kind: Any) -> bool:
+    """Whether it is Arrow's type for JSON, which `datasets` gives decoded."""
+    return getattr(kind, "extension_name", None) == "arrow.json"
 
 
 def _children(kind: Any) -> list[Any]:
@@ -49,6 +55,8 @@ def _converted(scalar: Any) -> Any:
     types, kind = arrow().types, scalar.type
     if not scalar.is_valid:
         return None
+    if _is_json(kind):
+        return json.loads(scalar.value.as_py())
     if hasattr(kind, "storage_type") and isinstance(value := scalar.as_py(), uuid.UUID):
         return str(value)
     if hasattr(kind, "storage_type") or types.is_dictionary(kind):
@@ -77,9 +85,15 @@ def changes(kind: Any) -> list[str]:
     return [] if is_binary(kind) else list(dict.fromkeys(conversions(kind)))
 
 
+def _has_encoded_values(kind: Any) -> bool:
+    """Whether it holds, at any depth, what fits a field once it is decoded."""
+    is_encoded = _is_json(kind) or arrow().types.is_float16(kind)
+    return is_encoded or any(map(_has_encoded_values, _children(kind)))
+
+
 def field_values(column: Any) -> list[Any]:
     """Return the values of one of Arrow's arrays."""
-    if "halffloat" in str(column.type) or changes(column.type):
+    if _has_encoded_values(column.type) or changes(column.type):
         return list(map(_converted, column))
     values: list[Any] = column.to_pylist()
     return values
