@@ -18,6 +18,7 @@ from .index import Index, line_number, rebuild
 REMOTE_SAMPLE = 4
 _UNPACK = "Unpack it, and open the {} file that is inside."
 _SHARDS = "If it is a shard of WebDataset, open it with ImageTarDataset."
+_CONVERT = "Make a .rec file of it with: gluon-records pack NAME.parquet OUT.rec"
 _DOWNLOAD = "The download failed or needs a login. Download the file again."
 _IMPOSTORS = [
     (0, b"version https://git-lfs", "a Git LFS pointer", "Fetch the data with: git lfs pull"),
@@ -29,6 +30,7 @@ _IMPOSTORS = [
     (0, b"7z\xbc\xaf", "a 7-Zip archive", _UNPACK),
     (0, b"Rar!", "a RAR archive", _UNPACK),
     (257, b"ustar", "a tar archive", f"{_UNPACK} {_SHARDS}"),
+    (0, b"PAR1", "a Parquet file", _CONVERT),
     (0, b"<!DOCTYPE", "a web page", _DOWNLOAD),
     (0, b"<!doctype", "a web page", _DOWNLOAD),
     (0, b"<html", "a web page", _DOWNLOAD),

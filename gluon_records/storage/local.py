@@ -54,7 +54,8 @@ class _Identity(NamedTuple):
 def _identity(path: str) -> _Identity:
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
-        raise file_error(path, "is not a regular file", "Give the path of a .rec file.")
+        remedy = "Give the path of a .rec file, or those of shards, as in FOLDER/*.tar."
+        raise file_error(path, "is not a regular file", remedy)
     # An inode is unsigned, and on Windows has up to 128 bits. The extension compares an int64.
     inode = (status.st_ino + 2**63) % 2**64 - 2**63
     return _Identity(status.st_size, status.st_mtime_ns, inode)

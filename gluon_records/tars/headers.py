@@ -220,7 +220,8 @@ def _not_a_header(file: StoredFile, at: int, block: bytes) -> RecordError:
         if block and block[_MAGIC][:5] != b"ustar":
             return RecordError(
                 f"{file.path} is not a tar, or its first header is damaged.\n"
-                "Give WebDataset's .tar files. A .rec file is opened with ImageRecordDataset.",
+                "Give WebDataset's .tar files. A .rec file is opened with ImageRecordDataset, and "
+                "gluon-records pack makes one from Parquet.",
                 file.path,
                 offset=0,
             )

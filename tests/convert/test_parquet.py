@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gluon_records import ImageRecordDataset
+from gluon_records import ImageRecordDataset, ImageTarDataset, RecordError
 from gluon_records.convert.lists.parquet.files import ParquetFile
 
 from ..support import by_pillow, decode, noise, numbered_image, picture
@@ -328,3 +328,11 @@ def test_an_unfinished_download_gets_a_remark(cli):
         write(f"set/{name}.parquet", image=jpegs(1))
     said = cli("pack", "set", "a.rec").err
     assert "only 2 of the 3 files of 'train'" in said and "files of 'test'" not in said
+
+
+def test_opening_a_parquet_file_points_to_pack(cli):
+    write("set.parquet", image=jpegs(1))
+    assert "gluon-records pack NAME.parquet" in cli("info", "set.parquet", status=1).err
+    for kind in (ImageRecordDataset, ImageTarDataset):
+        with pytest.raises(RecordError, match="gluon-records pack"):
+            kind("set.parquet")

@@ -8,7 +8,7 @@ from gluon_records import DataLoader, ImageTarDataset, RecordError
 from gluon_records import transforms as T
 
 from ..convert.conftest import cli
-from ..support import noise, npy, same_batches
+from ..support import noise, npy, numbered_image, same_batches
 from ..tars.shards import caption, numbered_shards, write_tar
 from .support import CROP, batches
 
@@ -80,3 +80,19 @@ def test_only_the_needed_rows_of_an_array_are_fetched(http, cli, tmp_path):
     image, text = dataset.transform(T.CenterCrop(10))[0]
     assert (image == array[495:505, 495:505]).all() and text == "noise"
     assert sum(one.size for one in data_requests(http)) < array.nbytes / 10
+
+
+def test_a_json_label_of_an_unforeseen_type_is_an_error_and_not_rounded(http, cli, tmp_path):
+    scores = [0.5 if number == 1 else number for number in range(600)]  # opening skips the second
+    members = []
+    for number, score in enumerate(scores):
+        members += [(f"{number}.jpg", numbered_image(0)), (f"{number}.json", str(score).encode())]
+    cli("reindex", write_tar(tmp_path / "scores.tar", members))
+    upload(http, tmp_path, "scores.tar*")
+    dataset = ImageTarDataset(f"{http.root}/scores.tar", "json")
+    assert dataset[2][1] == 2
+    with pytest.raises(ValueError, match=r"has the label 0\.5.*label=None"):
+        dataset[1]
+    unlabelled = ImageTarDataset(f"{http.root}/scores.tar", None)
+    assert unlabelled.column("json").tolist() == scores
+    assert unlabelled.as_dict(pixels="image", score="json")[1]["score"] == 0.5

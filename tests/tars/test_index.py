@@ -171,3 +171,8 @@ def test_a_sample_takes_at_most_64_bytes_even_while_opening(cli, tmp_path):
     finally:
         tracemalloc.stop()
     assert len(dataset) == 250_000 and peak < 64 * len(dataset)
+
+
+@pytest.mark.parametrize("command", ["info", "verify", "show", "reindex", "checksum"])
+def test_a_folder_of_shards_gets_a_remedy(cli, tar, command):
+    assert "FOLDER/*.tar" in cli(command, tar.parent, status=1).err

@@ -49,8 +49,8 @@ def _labelled(
         odd = next((one for one in values if one is not None and not _fits_a_label(one)), None)
         raise InputError(
             f"{source}: column {own.name!r} has {str(odd)[:60]!r}, but a label is either a class "
-            f"name in every row, or a finite number, of at most {EXACT_INTEGERS:,} if it is whole. Choose "
-            "another with --label-columns, or give that 0 for none."
+            f"name in every row, or a finite number, of at most {EXACT_INTEGERS:,} if it is "
+            "whole. Choose another with --label-columns, or give that 0 for none."
         )
     words = dict.fromkeys(value for value in values if isinstance(value, str))
     classes = given.classes if given else own.classes or (ordered(words) if words else None)
