@@ -152,6 +152,8 @@ def test_a_stray_quote_is_an_error(cli, tmp_path, cell):
         ("author", ["Nan", ""], [], None),
         ("safe", ["True", "false"], [], [True, False]),
         ("text_length", ["1", "2"], [], [1, 2]),
+        ("comment_number", ["0", "1"], [], [0, 1]),
+        ("text_similarity", ["0.25", "1"], [], [0.25, 1.0]),
         ("zip", ["01234", "12345"], [], None),
         ("age", ["1", "NA"], [], None),
         ("hash", ["12e34", "1"], [], None),

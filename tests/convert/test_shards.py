@@ -219,3 +219,27 @@ def test_labels_outside_a_shard_are_not_lost(cli, tmp_path):
         archive.writestr("0.cls", "3")
         archive.writestr("0.jpg", numbered_image(0))
     assert "--sort=name" in cli("pack", "set.zip", "a.rec", status=1).err
+
+
+def test_a_class_number_needs_a_name_in_the_given_classes(cli, tmp_path):
+    put(tmp_path / "0.tar", shard_of([0, 2], cls=digit))
+    put(tmp_path / "two.txt", b"ant\nbee\n")
+    put(tmp_path / "three.txt", b"ant\nbee\ncat\n")
+    said = cli("pack", "0.tar", "a.rec", "--classes", "two.txt", status=1).err
+    assert "'cls' has 2, but --classes names only the numbers from 0 to 1" in said
+    cli("pack", "0.tar", "a.rec", "--classes", "three.txt")
+    assert labels_in("a.rec") == [0, 2]
+
+
+def test_a_member_that_never_decodes_can_be_left_out(cli, tmp_path):
+    put(tmp_path / "0.tar", shard_of([0, 1], cls=digit, txt=digit, id=lambda n: b"c0ffee"))
+    assert "--fields chooses" in cli("pack", "0.tar", "a.rec", status=1).err
+    cli("pack", "0.tar", "a.rec", "--fields", "txt")
+    assert ImageRecordDataset("a.rec").column("txt") == ["0", "1"]
+
+
+def test_shards_without_a_class_get_no_label(cli, tmp_path):
+    for number in range(2):
+        put(tmp_path / f"{number}.tar", shard_of([number], txt=digit))
+    cli("pack", "{0..1}.tar", "a.rec")
+    assert labels_in("a.rec") == [-1, -1]

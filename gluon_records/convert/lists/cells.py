@@ -18,7 +18,9 @@ _TEXT_TITLE = re.compile(
     "caption|te?xt|prompt|title|descr|sentence|question|answer|transcr|comment|name|word|^alt$",
     re.IGNORECASE,
 )
-_MEASURE_TITLE = re.compile(r"(id|count|len|length|score|size)$|^(n|num)[ _]", re.IGNORECASE)
+_MEASURE_TITLE = re.compile(
+    r"(id|idx|index|number|count|len|length|score|similarity|size)$|^(n|num)[ _]", re.IGNORECASE
+)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,37}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+)")
 _WORDS = {"true": True, "false": False, "nan": math.nan, "inf": math.inf, "-inf": -math.inf}

@@ -41,6 +41,15 @@ def holds_labels(values: Sequence[Any]) -> bool:
     return all(isinstance(value, str) for value in known) or all(map(_fits_a_label, known))
 
 
+def _check_class_numbers(source: Path, title: str, values: Sequence[Any], count: int) -> None:
+    valid = {None, NO_LABEL, *range(count)}
+    if odd := [value for value in values if value not in valid]:
+        raise InputError(
+            f"{source}: column {title!r} has {odd[0]!r}, but --classes names only the numbers "
+            f"from 0 to {count - 1:,}. Give a name for each number, or leave --classes out."
+        )
+
+
 def _labelled(
     source: Path, own: Column, values: Sequence[Any], given: Column | None
 ) -> tuple[Column, list[float]]:
@@ -61,6 +70,8 @@ def _labelled(
         used = {value: own.classes[value] for value in set(values) - {None, NO_LABEL}}
         by_name = numbered(used.values(), classes or [], source)
         number_of.update((value, by_name[name]) for value, name in used.items())
+    elif given and classes:
+        _check_class_numbers(source, own.name, values, len(classes))
     return Column(own.name, classes), [float(number_of.get(value, value)) for value in values]
 
 

@@ -72,7 +72,9 @@ class _Shards(Container):
                 elif member.field in self._names:
                     fields[self._names[member.field]] = _value(read, member)
         except (members.MemberError, ImageError) as error:
-            return entry._replace(problem=str(error))
+            # Every sample may have such a member, as with a .id that is text.
+            remedy = "" if member == sample.image else " (--fields chooses the members to keep)"
+            return entry._replace(problem=f"{error}{remedy}")
         return entry._replace(content=content, fields=fields or None)
 
 
