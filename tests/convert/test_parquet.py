@@ -136,9 +136,8 @@ def test_values_that_json_lacks_are_converted_with_a_remark(cli):
         "price": ([decimal.Decimal("0.10")], "0.10"),
         "counts": (pa.array([[(1, "a")]], pa.map_(pa.int8(), pa.string())), [[1, "a"]]),
     }
-    if hasattr(pa, "uuid"):  # older versions lack the type
-        code = uuid.UUID(int=1)
-        columns["code"] = pa.array([code.bytes], pa.uuid()), str(code)
+    code = uuid.UUID(int=1)
+    columns["code"] = pa.array([code.bytes], pa.uuid()), str(code)
     plain = {"half": np.array([0.5], np.float16), "large": [2**62 + 1], "far": [math.inf]}
     plain["raw"] = [b"\xff"]
     plain["kind"] = pa.array(["x"]).dictionary_encode()
