@@ -12,7 +12,7 @@ import numpy as np
 from ..base.frameworks import Framework
 from ..base.types import Array
 from ..fields.field import Field, Movement
-from ..fields.images import ImageField
+from ..fields.images import ImageField, MaskField
 from ..fields.objects import ObjectsField
 from ..transforms.alignment import image_size, left_behind, movers
 from ..transforms.arrays import ImageInProgress
@@ -69,8 +69,8 @@ class SampleRun:
         is_last = position == len(stages) - 1
         goes_to_user = for_user if is_last else stages[position + 1].whole
         if goes_to_user:
-            if self._gives_objects_to_function(position):
-                # v2 would take an HWC tensor for CHW, and flip its channels along with the boxes.
+            if self._function_may_move_target(position):
+                # v2 would take an HWC tensor for CHW, and flip its channels along with the target.
                 done = self._program.steps[: start + len(stages[position].steps)]
                 self._images[0].keep_form(self._pipeline.decoded_form, done)
             self._hand_over(values)
@@ -180,9 +180,10 @@ class SampleRun:
         self._images[number] = image
         return image.run(program, start, stop)
 
-    def _gives_objects_to_function(self, position: int) -> bool:
-        """Whether a function that may move the image and its objects follows that stage."""
-        if not any(isinstance(one, ObjectsField) for one in self._pipeline.followers.values()):
+    def _function_may_move_target(self, position: int) -> bool:
+        """Whether a function that may move the image and its objects or mask follows that stage."""
+        followers = self._pipeline.followers.values()
+        if not any(isinstance(one, (ObjectsField, MaskField)) for one in followers):
             return False
         later = self._pipeline.stages_from_source[position + 1 :]
         functions = [stage.steps[0] for stage in takewhile(lambda stage: stage.whole, later)]

@@ -146,3 +146,10 @@ def test_padding_does_not_bring_back_a_keypoint_that_was_cut_off(scenes, v2, tur
     cropped = dataset.transform(v2.Compose(steps))[3][1]["keypoints"][..., 2]
     padded = dataset.transform(v2.Compose([*steps, v2.Pad(60)]))[3][1]["keypoints"][..., 2]
     assert set(cropped.ravel().tolist()) == {0, 2} and padded.tolist() == cropped.tolist()
+
+
+def test_v2_code_after_built_in_steps_moves_the_image_with_its_mask(scenes, v2):
+    flip = v2.RandomHorizontalFlip(1)
+    cropped = scenes.dataset("mask").transform(T.CenterCrop(32))
+    expected = [np.asarray(value)[:, ::-1] for value in cropped[0]]
+    assert_same(cropped.transform(lambda image, mask: flip(image, mask))[0], expected)
