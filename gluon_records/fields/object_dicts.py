@@ -86,6 +86,13 @@ def _check_counts(target: Mapping[str, Any]) -> None:
             )
 
 
+def without_stale_matrix(target: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A geometric step of v2 leaves the matrix empty, since it cannot remove the key."""
+    if getattr(target.get("matrix"), "shape", None) != (0, 3):
+        return target
+    return {key: value for key, value in target.items() if key != "matrix"}
+
+
 def objects_in(target: Any, size: Array) -> Objects:
     """Return the column of one image, of that `size`, from what the user's code has made."""
     box_format = getattr(target.get("boxes"), "format", None) if isinstance(target, Mapping) else 0
@@ -95,6 +102,7 @@ def objects_in(target: Any, size: Array) -> Objects:
             "Built-in steps move a dict whose 'boxes' are corners (XYXY), which your code has "
             "turned into something else. Put that code after the steps."
         )
+    target = without_stale_matrix(target)
     _check_counts(target)
     values = {key: _as_numpy(target[key]) for key in _TYPES if key in target}
     values["boxes"] = values["boxes"].reshape(-1, 4)
@@ -144,5 +152,7 @@ def joined_after_function(result: Mapping[str, Any], image: Any) -> dict[str, An
         size = np.array(image_size(image))
         is_seen = ((points >= -SLACK) & (points <= size + SLACK)).all(axis=2) & (visibility > 0)
         joined = np.dstack([points, visibility]).astype(np.float32)
-        target["keypoints"] = framework.wrap(np.where(is_seen[..., None], joined, np.float32(0)))
+        own = {"keypoints": np.where(is_seen[..., None], joined, np.float32(0))}
+        is_typed = hasattr(target["keypoints"], "canvas_size")
+        target.update(framework.wrap_objects(own, size.tolist() if is_typed else None))
     return target

@@ -14,7 +14,14 @@ from ..transforms.program import leaves, step_name, traits
 from ..transforms.tracks import Tracks
 from .field import Field, Movement, Steps, Tiles
 from .object_column import Objects
-from .object_dicts import Target, joined_after_function, objects_in, split_for_function, targets_of
+from .object_dicts import (
+    Target,
+    joined_after_function,
+    objects_in,
+    split_for_function,
+    targets_of,
+    without_stale_matrix,
+)
 
 OPTIONAL_KEYS = "iscrowd", "area", "masks", "keypoints"
 
@@ -98,7 +105,14 @@ class ObjectsField(Field):
         if not all(isinstance(value, (Objects, Mapping)) for value in values):
             return None
         ours = iter(targets_of([one for one in values if isinstance(one, Objects)], empty))
-        return [next(ours) if isinstance(one, Objects) else Target(one) for one in values]
+        return [
+            next(ours) if isinstance(one, Objects) else Target(without_stale_matrix(one))
+            for one in values
+        ]
+
+    def shape_remedy(self) -> str:
+        """Only dicts are listed, so this is for a function that has made an array of one."""
+        return "Have your function return each image's objects in a dict, and not as an array"
 
 
 def _padded(key: str, value: Any, size: tuple[int, int]) -> Any:

@@ -16,6 +16,11 @@ def _tv_tensors() -> Any:
     return importlib.import_module("torchvision.tv_tensors") if is_installed else None
 
 
+@lru_cache(maxsize=1)
+def _unmovable() -> Any:
+    return importlib.import_module(".unmovable", __package__)
+
+
 def with_tv_tensors(target: dict[str, Any], size: Sequence[int], box_format: str) -> dict[str, Any]:
     """Return a dict of objects in which the tensors of places have their types."""
     types, typed, canvas_size = _tv_tensors(), dict(target), (size[1], size[0])
@@ -34,4 +39,8 @@ def with_tv_tensors(target: dict[str, Any], size: Sequence[int], box_format: str
                 "behind. Install torchvision 0.23 or newer, or use only built-in steps."
             )
         typed["keypoints"] = types.KeyPoints(typed["keypoints"], canvas_size=canvas_size)
+    elif "keypoints" in typed:
+        typed["keypoints"] = typed["keypoints"].as_subclass(_unmovable().JoinedKeypoints)
+    if "matrix" in typed:
+        typed["matrix"] = typed["matrix"].as_subclass(_unmovable().Matrix)
     return typed

@@ -79,6 +79,54 @@ def test_v2_code_after_built_in_steps_moves_the_image_too(painted, ours, v2, fla
     assert (v2.functional.to_image(image) == expected).all()
 
 
+class Wrapper:
+    """Applies steps to the samples of another dataset, as people do after `random_split`."""
+
+    def __init__(self, dataset, steps):
+        self.dataset, self.steps = dataset, steps
+
+    def __len__(self):
+        return len(self.dataset)
+
+    def __getitem__(self, index):
+        return self.steps(*self.dataset[index])
+
+
+@pytest.mark.parametrize("first", [T.Compose([]), lambda image, target: (image, target)])
+def test_v2_in_a_wrapper_cannot_leave_keypoints_behind(painted, ours, v2, first):
+    dataset = ours.ImageRecordDataset(painted, label="objects", target_keys=KEYS).transform(first)
+    for step in (v2.RandomHorizontalFlip(1), v2.Resize(32), v2.Pad(2), v2.RandomRotation(9)):
+        with pytest.raises(ValueError, match=r"cannot move the keypoints.*dataset.transform"):
+            Wrapper(dataset, step)[0]
+    _, target = Wrapper(dataset, v2.Compose([v2.ColorJitter(0.5), v2.ToImage()]))[0]
+    assert (target["keypoints"] == dataset[0][1]["keypoints"]).all()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_v2_in_a_wrapper_leaves_no_stale_matrix(painted, ours, v2, workers):
+    dataset = ours.ImageRecordDataset(painted, label="objects")
+    moved, kept = (Wrapper(dataset, step) for step in (v2.Resize(32), v2.ToImage()))
+    assert len(moved[0][1]["matrix"]) == 0
+    ((_, targets),) = ours.DataLoader(moved, 8, ragged="list", num_workers=workers)
+    assert "matrix" not in targets[0]
+    ((_, targets),) = ours.DataLoader(kept, 8, ragged="list", num_workers=workers)
+    assert targets[0]["matrix"].tolist() == [[1, 0, 0], [0, 1, 0]]
+
+
+def test_built_in_steps_do_not_revive_a_matrix_that_a_subclass_made_stale(painted, ours, v2):
+    class Padded(ours.ImageRecordDataset):
+        def __getitem__(self, index):
+            return v2.Pad(2)(*super().__getitem__(index))
+
+    assert "matrix" not in Padded(painted, label="objects").transform(T.Letterbox(32))[0][1]
+
+
+def test_objects_as_one_array_are_refused_with_a_remedy_that_works(painted, ours):
+    dataset = ours.ImageRecordDataset(painted, label="objects")
+    with pytest.raises(ValueError, match="objects in a dict"):
+        list(ours.DataLoader(dataset.transform(lambda image, one: (image, one["boxes"])), 8))
+
+
 def test_a_layout_that_was_asked_for_is_kept_for_a_function(painted, ours):
     dataset = ours.ImageRecordDataset(painted, label="objects")
     asked = dataset.transform(T.Compose([T.Letterbox(64), T.ToTensor("HWC", "uint8")]))
