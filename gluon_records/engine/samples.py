@@ -21,6 +21,7 @@ from ..transforms.foreign.handover import handed_over, handover_after
 from . import planning
 from .batch import Batch
 from .dicts import Stored, is_dict_sample
+from .partners import Partners, has_mosaic
 from .pipeline import Pipeline
 from .planning import LABEL
 from .ragged import LISTED, Ragged
@@ -138,9 +139,18 @@ def _made(batch: Batch, empty: Allocator, workers: Workers, *, for_user: bool) -
     return _together(batch, empty, workers)
 
 
-def load_samples(pipeline: Pipeline, indices: Array) -> list[Any]:
-    """Return samples as the user's code gets them, for a caller other than our loader."""
-    batch = planning.read(pipeline, indices, pipeline.unseeded(len(indices)), Reading())
+def load_samples(
+    pipeline: Pipeline, indices: Array, *, partners_from: Array | None = None
+) -> list[Any]:
+    """Return samples as the user's code gets them, for a caller other than our loader.
+
+    Mosaics take their partners from the samples `partners_from`, or else from all.
+    """
+    seeds = pipeline.unseeded(len(indices))
+    partners = (
+        Partners(pipeline, partners_from).of(indices, seeds) if has_mosaic(pipeline) else None
+    )
+    batch = planning.read(pipeline, indices, seeds, Reading(), partners=partners)
     planning.plan(batch)
     is_quicker_together = batch.is_stackable and len(batch.images) == 1
     samples = make_samples(batch, np.empty, CALLER, for_user=not is_quicker_together)

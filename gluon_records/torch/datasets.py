@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +14,6 @@ from ..base.docstrings import adapted
 from ..base.types import Array
 from ..datasets import dataset as _dataset
 from ..datasets import folders, record_datasets, tar_dataset, verification
-from ..engine.partners import has_mosaic
 from ..engine.pipeline import Pipeline
 from ..engine.samples import load_samples
 from . import stock_collation
@@ -28,11 +26,6 @@ _IMAGES = (
     "After a built-in step it is a tensor, which is HWC until `ToTensor`."
 )
 _MASKS = "A mask is a tensor, and a `tv_tensors.Mask` once torchvision is imported."
-_MOSAIC_IN_SUBSET = (
-    "Under PyTorch's own DataLoader, Mosaic would take images from outside the Subset, such as "
-    "validation images. Use gluon_records.torch.DataLoader, or replace the Subset with "
-    "subset.dataset.sample(subset.indices)."
-)
 
 
 class _Dataset(_dataset.Dataset, torch.utils.data.Dataset):  # type: ignore[misc]
@@ -42,10 +35,11 @@ class _Dataset(_dataset.Dataset, torch.utils.data.Dataset):  # type: ignore[misc
         """Load the samples at `indices` together. The stock loader calls this for each batch."""
         self._look_for_edits(indices)
         pipeline = _dataset.pipeline_of(self)
-        # A Subset passes on only this batch's indices, so just the caller shows that there is one.
-        if has_mosaic(pipeline) and isinstance(sys._getframe(1).f_locals.get("self"), Subset):
-            raise ValueError(_MOSAIC_IN_SUBSET)
-        return load_samples(pipeline, pipeline.checked(indices)) if len(indices) else []
+        if not len(indices):
+            return []
+        # A Subset or a sampler may keep other samples apart. Only these are known to be in use.
+        checked = pipeline.checked(indices)
+        return load_samples(pipeline, checked, partners_from=checked)
 
 
 class _View(_dataset.View, _Dataset):

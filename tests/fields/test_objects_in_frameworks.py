@@ -5,7 +5,7 @@ import pytest
 
 from gluon_records import transforms as T
 
-from .painted import KEYPOINTS, OBJECTS
+from .painted import KEYPOINTS
 
 KEYS = ("iscrowd", "area", "masks", "keypoints")
 
@@ -141,17 +141,6 @@ def test_a_function_that_changes_nothing_leaves_the_batch_as_it_is(painted, ours
     ((expected, _),) = ours.DataLoader(boxed, 8)
     ((images, _),) = ours.DataLoader(boxed.transform(lambda image, target: (image, target)), 8)
     assert images.shape == expected.shape and (images == expected).all()
-
-
-def test_the_stock_loader_cannot_leak_mosaic_partners_into_a_subset(painted, ours):
-    from torch.utils.data import DataLoader, Subset
-
-    dataset = ours.ImageRecordDataset(painted, label="objects").transform(T.Mosaic(32))
-    subset = Subset(dataset, [0, 1])
-    with pytest.raises(ValueError, match=r"subset.dataset.sample\(subset.indices\)"):
-        next(iter(DataLoader(subset, 2, collate_fn=list)))
-    (samples,) = DataLoader(subset.dataset.sample(subset.indices), 2, collate_fn=list)
-    assert all(target["labels"].max() <= 2 * OBJECTS for _, target in samples)
 
 
 def test_v2_code_that_drops_only_some_of_an_objects_keys_is_refused(painted, ours, v2):

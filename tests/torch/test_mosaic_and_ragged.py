@@ -52,6 +52,16 @@ def test_the_stock_loader_gets_mosaics_too(paths):
     assert images.shape == (5, 32, 32, 3) and boxes[:, 0, 4].tolist() == list(range(5))
 
 
+def test_the_stock_loader_keeps_partners_in_a_subset_and_in_a_samplers_split(paths):
+    dataset, split = datasets(paths, T.Mosaic(16))[0], [1, 4, 9]
+    for loader in [
+        stock.DataLoader(stock.Subset(dataset, split), 3),
+        stock.DataLoader(dataset, 3, sampler=stock.SubsetRandomSampler(split)),
+    ]:
+        mosaics = [one for _ in range(4) for one in members(loader)]
+        assert set(chain(*(one[1:] for one in mosaics))) == set(split)
+
+
 def test_a_stock_loader_can_collate_as_ours_does(paths):
     dataset = datasets(paths, T.ToTensor())[0]
     loader = ours.DataLoader(dataset, 4, ragged="pad", pad_multiple=16)
