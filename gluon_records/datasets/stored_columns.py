@@ -10,6 +10,7 @@ import numpy as np
 from ..base.types import Array
 from ..engine.pipeline import Pipeline
 from ..fields.value_kinds import ValueKind, kind_of
+from ..records.annotation import FIELD_NAME as ANNOTATION
 from ..records.checks import spread
 
 _AT_ONCE = 1 << 12
@@ -17,6 +18,11 @@ _FIRST_LOOK, _REMOTE_LOOK = 16, 256  # samples
 
 
 def no_such_field(name: Any, names: list[str], advice: str = "") -> ValueError:
+    if name == ANNOTATION and name not in names:
+        return ValueError(
+            f"{name!r} cannot be read as a field. Open the file with label='objects', which makes "
+            "them each sample's label."
+        )
     if not names:
         return ValueError(
             f"This dataset has no field {name!r}, nor any other. gluon-records pack --fields and "

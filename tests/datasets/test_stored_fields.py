@@ -46,6 +46,8 @@ def test_an_unknown_name_is_answered_with_the_known_ones(path, rec):
     with pytest.raises(ValueError, match=r"no field 'text'\. It has 'caption', 'captions'"):
         ImageRecordDataset(path).column("text")
     assert ImageRecordDataset(rec).fields == []
+    with pytest.raises(ValueError, match="label='objects'"):
+        ImageRecordDataset(rec).column("objects")
     with pytest.raises(ValueError, match=r"nor any other.*--fields"):
         ImageRecordDataset(rec).column("text")
 
