@@ -3,6 +3,9 @@
 Neither a fork nor the program's exit may meet a thread that is inside OpenCV. OpenCV locks what it
 sets up at its first use, and a child that inherits such a lock waits for good. A daemon thread that
 comes out of OpenCV while Python exits aborts the process.
+
+A thread is inside OpenCV once more as it ends, to free what OpenCV has kept for it. That comes
+after `Thread.join` has returned, so a fork waits until the system says that the thread is gone.
 """
 
 from __future__ import annotations
@@ -22,6 +25,8 @@ _PAUSE = 0.0005
 _calling: set[threading.Thread] = set()
 _forking: dict[threading.Thread, HeldInterrupts] = {}
 _shut_out: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+_ending: dict[int, float] = {}  # by the system's id of a thread, until when to wait for it
+_own = threading.local()
 _in_parent: list[Callable[[], None]] = []
 _in_child: list[Callable[[], None]] = []
 
@@ -36,9 +41,41 @@ def in_forked_child(function: Callable[[], None]) -> None:
     _in_child.append(function)
 
 
+class _Lifetime:
+    """What a thread keeps in its local storage, and so lets go of as it ends."""
+
+
+def end_between_forks() -> None:
+    """Keep forks away from the end of the calling thread, whenever that comes."""
+    if not hasattr(_own, "lifetime"):
+        _own.lifetime = _Lifetime()
+        ids = os.getpid(), threading.get_native_id()
+        weakref.finalize(_own.lifetime, _begin_ending, *ids).atexit = False
+
+
+def _begin_ending(pid: int, thread_id: int) -> None:
+    if pid != os.getpid():  # a forked child drops the other threads' storage
+        return
+    _any_is_ending()  # which forgets those that are gone
+    deadline = _ending[thread_id] = time.monotonic() + _PATIENCE
+    while _forking and time.monotonic() < deadline:
+        _ending.pop(thread_id, None)
+        time.sleep(_PAUSE)
+        _ending[thread_id] = deadline
+
+
+def _any_is_ending() -> bool:
+    """Only Linux tells. Other systems do not fork by default."""
+    for thread_id, deadline in _ending.copy().items():
+        if time.monotonic() > deadline or not os.path.exists(f"/proc/self/task/{thread_id}"):
+            _ending.pop(thread_id, None)
+    return bool(_ending)
+
+
 def between_forks(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """Call `function`. A fork in another thread waits for it to return."""
     thread = threading.current_thread()
+    end_between_forks()
     try:
         _calling.add(thread)
         while _forking and thread not in _forking:
@@ -66,7 +103,7 @@ def _begin_fork() -> None:
         return
     _forking[thread] = HeldInterrupts().__enter__()
     deadline = time.monotonic() + _PATIENCE
-    while _calling - {thread} and time.monotonic() < deadline:
+    while (_calling - {thread} or _any_is_ending()) and time.monotonic() < deadline:
         time.sleep(_PAUSE)
     for function in _in_parent:
         function()
@@ -85,6 +122,7 @@ def _end_fork_in_child() -> None:
     held = _forking.get(threading.current_thread())
     _forking.clear()
     _calling.clear()
+    _ending.clear()
     try:
         for function in _in_child:
             function()

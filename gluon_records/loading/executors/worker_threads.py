@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import Any, Callable, Optional
 
 from ... import native
-from ...base.forking import shut_out
+from ...base.forking import end_between_forks, shut_out
 from ...base.interrupts import HeldInterrupts
 from ...base.resources import starting
 from ...base.workers import Workers
@@ -63,6 +63,7 @@ class WorkerThreads(Workers):
                 thread.start()
 
     def _serve(self, queue: _Queue, setup: Callable[[], Any] | None) -> None:
+        end_between_forks()  # the user's code may call OpenCV too
         if setup:
             setup()
         while (work := queue.get()) and not self.stopping:
