@@ -39,4 +39,4 @@ def _stays_a_list(labels: list[Any]) -> bool:
 
 def register() -> None:
     """Add our type to PyTorch's table, as its documentation says to. No other type is affected."""
-    stock.default_collate_fn_map[DictSample] = _collate_dicts
+    stock.default_collate_fn_map.update({DictSample: _collate_dicts})
