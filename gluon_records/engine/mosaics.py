@@ -23,7 +23,8 @@ def joined_columns(
     has_tile = np.column_stack([np.ones(len(seeds), bool), partners != NO_PARTNER])
     counts, stored_sizes = has_tile.sum(axis=1), columns[0].sizes
     sizes = mosaic._scaling.scaled(stored_sizes)
-    layout = Layout(np.append(0, counts.cumsum()), mosaic._corners(seeds, has_tile, sizes))
+    bounds = np.append(0, counts.cumsum(dtype=np.int64))
+    layout = Layout(bounds, mosaic._corners(seeds, has_tile, sizes))
     tiles = Tiles(
         canvases=np.arange(len(seeds)).repeat(counts),
         scales=sizes / stored_sizes,

@@ -13,8 +13,8 @@ from ..transforms.planning import planned
 from .test_jobs import ALL, COUNT, PASTE, SIZES, images, renderer_of  # noqa: F401
 
 TILING = Tiling(
-    bounds=np.array([0, 3, COUNT]),
-    corners=np.array([[-4, -4], [6, 0], [500, 2], [0, 0], [12, 12]]),
+    bounds=np.array([0, 3, COUNT], np.int64),
+    corners=np.array([[-4, -4], [6, 0], [500, 2], [0, 0], [12, 12]], np.int64),
     plan=renderer_of([T.Resize((8, 8))]).packed[0],
     first_slot=0,
     fill=(1, 2, 3),
@@ -47,7 +47,10 @@ def test_a_tile_that_is_smaller_than_its_plan_leaves_its_canvas_undone(images): 
 
 
 MISFITS = [
-    *({"bounds": np.array(one)} for one in [[0, 3], [-1, 3, 5], [0, 3, 6], [3, 2, 5], [9, 9, 9]]),
+    *(
+        {"bounds": np.array(one, np.int64)}
+        for one in [[0, 3], [-1, 3, 5], [0, 3, 6], [3, 2, 5], [9, 9, 9]]
+    ),
     {"corners": TILING.corners[:4]},
     {"corners": TILING.corners + 2**62},
     {"corners": TILING.corners - 2**62},

@@ -6,8 +6,8 @@ WINDOWS_TESTS ?= tests/windows tests/compatibility tests/datasets tests/caching 
 	tests/cli tests/inspect tests/base tests/test_recordio.py tests/tars tests/fields/test_outlines.py \
 	tests/storage/test_local.py tests/storage/test_cache_anywhere.py \
 	$(patsubst %,tests/records/test_%.py,catalog filenames index) \
-	$(patsubst %,tests/loading/test_%.py,loader mixing order skip) \
-	$(patsubst %,tests/native/test_%.py,bindings kernels) \
+	$(patsubst %,tests/loading/test_%.py,buckets loader mixing order ragged skip) \
+	$(patsubst %,tests/native/test_%.py,bindings canvases kernels) \
 	-k '(not opencv or test_open_files or test_large_files) and not any_one_injury \
 	and not every_instruction_set'
 

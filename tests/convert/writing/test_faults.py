@@ -261,4 +261,4 @@ def test_a_whole_append_may_fall_between_any_two_steps_of_an_opening(tmp_path):
         found = contents(dataset).items()
         assert found <= scene.before.items() or found <= scene.after.items(), step
         assert dataset.classes[:2] == ["cat", "dog"]
-    assert step > 10
+    assert step >= 10

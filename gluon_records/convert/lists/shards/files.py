@@ -73,9 +73,11 @@ def scanned(path: Path, scratch: Path) -> Shard:
             shutil.copyfileobj(file, plain, _CHUNK)
         return scan_shard(open_file(copy))._replace(path=str(path))
     except RecordError as error:
-        raise InputError(str(error).replace(str(copy), str(path))) from None
+        # The error keeps the copy open, and Windows cannot then remove it.
+        message = str(error).replace(str(copy), str(path))
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+    raise InputError(message)
 
 
 def _only(shard: Shard, kept: Array) -> Shard:
