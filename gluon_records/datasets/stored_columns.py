@@ -9,12 +9,11 @@ import numpy as np
 
 from ..base.types import Array
 from ..engine.pipeline import Pipeline
-from ..fields.value_kinds import ValueKind, kind_of
+from ..fields.value_kinds import FIRST_LOOK, REMOTE_LOOK, ValueKind, kind_of_parts
 from ..records.annotation import FIELD_NAME as ANNOTATION
 from ..records.checks import spread
 
 _AT_ONCE = 1 << 12
-_FIRST_LOOK, _REMOTE_LOOK = 16, 256  # samples
 
 
 def no_such_field(name: Any, names: list[str], advice: str = "") -> ValueError:
@@ -73,22 +72,17 @@ def kind_of_field(pipeline: Pipeline, name: str) -> ValueKind:
 
     That they are takes a look at all, which is left out for files on a server.
     """
+    looks = filter(len, _looks(pipeline))
+    return kind_of_parts(_good_values(pipeline, rows, name) for rows in looks) or ValueKind.MIXED
+
+
+def _looks(pipeline: Pipeline) -> Iterator[Array]:
     is_remote = any(stored.container.storage.is_remote for stored in pipeline.stored_sources())
-    indices = spread(len(pipeline), _REMOTE_LOOK if is_remote else _FIRST_LOOK)
-    kind = _kind_in(pipeline, pipeline.source_rows(indices), name)
-    is_settled = is_remote or (kind is not None and not kind.is_numeric)
-    for _, rows in () if is_settled else _chunks(pipeline):
-        found = _kind_in(pipeline, rows, name)
-        kind = kind.joined(found) if kind and found else kind or found
-        if kind and not kind.is_numeric:
-            break
-    return kind or ValueKind.MIXED
+    yield pipeline.source_rows(spread(len(pipeline), REMOTE_LOOK if is_remote else FIRST_LOOK))
+    if not is_remote:
+        yield from (rows for _, rows in _chunks(pipeline))
 
 
-def _kind_in(pipeline: Pipeline, rows: Array, name: str) -> ValueKind | None:
-    """Return that of the good ones among those rows, if there are any."""
-    if not len(rows):
-        return None
+def _good_values(pipeline: Pipeline, rows: Array, name: str) -> list[Any]:
     (column,), errors = pipeline.source.stored_values(rows, [name])
-    good = [value for slot, value in enumerate(column) if slot not in errors]
-    return kind_of(good) if good else None
+    return [value for slot, value in enumerate(column) if slot not in errors]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
+FIRST_LOOK, REMOTE_LOOK = 16, 256  # samples whose kind is read at first, and from a server
 _EXACT_IN_A_FLOAT = 2**53
 _SCALARS = {str, bytes, int, float, bool, type(None)}
 
@@ -50,6 +51,19 @@ def kind_of(values: Sequence[Any]) -> ValueKind:
         return ValueKind.FLOAT if are_exact else ValueKind.MIXED
     has_others = bool(types - {type(None)})
     return ValueKind.OTHER if has_others and not types & {int, float, bool} else ValueKind.MIXED
+
+
+def kind_of_parts(parts: Iterable[Sequence[Any]]) -> ValueKind | None:
+    """Return the kind of all their values, or None if there are none.
+
+    It takes no further part once it knows that they are not all numbers.
+    """
+    kind = None
+    for values in filter(None, parts):
+        kind = kind.joined(kind_of(values)) if kind else kind_of(values)
+        if not kind.is_numeric:
+            break
+    return kind
 
 
 def is_json(value: Any) -> bool:

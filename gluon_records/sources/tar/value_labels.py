@@ -9,11 +9,17 @@ import numpy as np
 
 from ...base.types import Allocator, Array
 from ...fields.field import Field
-from ...fields.value_kinds import ValueKind, is_json, kind_of
+from ...fields.value_kinds import (
+    FIRST_LOOK,
+    REMOTE_LOOK,
+    ValueKind,
+    is_json,
+    kind_of,
+    kind_of_parts,
+)
 from ...records.checks import spread
 
 _AT_ONCE = 1 << 12
-_FIRST_LOOK, _REMOTE_LOOK = 16, 256  # samples
 
 
 def objects(values: Sequence[Any]) -> Array:
@@ -53,8 +59,8 @@ def in_chunks(count: int) -> Iterator[Array]:
 
 
 def _looks(count: int, *, is_remote: bool) -> Iterator[Array]:
-    yield spread(count, _FIRST_LOOK)
-    yield from [spread(count, _REMOTE_LOOK)] if is_remote else in_chunks(count)
+    yield spread(count, FIRST_LOOK)
+    yield from [spread(count, REMOTE_LOOK)] if is_remote else in_chunks(count)
 
 
 def kind_of_labels(
@@ -64,10 +70,5 @@ def kind_of_labels(
 
     That they are takes a look at all, or at some more of those on a server.
     """
-    kind = None
-    for rows in _looks(count, is_remote=is_remote):
-        if len(rows) and (labels := good_labels(rows)):
-            kind = kind.joined(kind_of(labels)) if kind else kind_of(labels)
-            if not kind.is_numeric:
-                break
-    return kind or ValueKind.OTHER
+    looks = filter(len, _looks(count, is_remote=is_remote))
+    return kind_of_parts(map(good_labels, looks)) or ValueKind.OTHER
