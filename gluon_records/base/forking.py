@@ -56,7 +56,7 @@ def end_between_forks() -> None:
 def _begin_ending(pid: int, thread_id: int) -> None:
     if pid != os.getpid():  # a forked child drops the other threads' storage
         return
-    _any_is_ending()  # which forgets those that are gone
+    _forget_ended()
     deadline = _ending[thread_id] = time.monotonic() + _PATIENCE
     while _forking and time.monotonic() < deadline:
         _ending.pop(thread_id, None)
@@ -64,12 +64,11 @@ def _begin_ending(pid: int, thread_id: int) -> None:
         _ending[thread_id] = deadline
 
 
-def _any_is_ending() -> bool:
-    """Only Linux tells. Other systems do not fork by default."""
+def _forget_ended() -> None:
+    """Only Linux tells whether a thread is gone. Other systems do not fork by default."""
     for thread_id, deadline in _ending.copy().items():
         if time.monotonic() > deadline or not os.path.exists(f"/proc/self/task/{thread_id}"):
             _ending.pop(thread_id, None)
-    return bool(_ending)
 
 
 def between_forks(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -103,8 +102,10 @@ def _begin_fork() -> None:
         return
     _forking[thread] = HeldInterrupts().__enter__()
     deadline = time.monotonic() + _PATIENCE
-    while (_calling - {thread} or _any_is_ending()) and time.monotonic() < deadline:
+    _forget_ended()
+    while (_calling - {thread} or _ending) and time.monotonic() < deadline:
         time.sleep(_PAUSE)
+        _forget_ended()
     for function in _in_parent:
         function()
 

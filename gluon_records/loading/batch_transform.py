@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Callable
 
+from ..base.forking import in_forked_child
 from ..engine.batch import Batch
 from ..engine.route import Route
 from ..errors import annotate
@@ -44,8 +44,7 @@ class _Turns:
 
 
 _TURNS = _Turns()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_TURNS.renew)
+in_forked_child(_TURNS.renew)
 
 
 def check_callable(function: Any) -> None:
